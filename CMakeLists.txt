@@ -1,0 +1,74 @@
+cmake_minimum_required(VERSION 3.25)
+project(gradus VERSION 0.1.0 LANGUAGES CXX)
+
+option(GRADUS_BUILD_TESTS "Build the tests and the examples" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+# Options are designated initializers that leave most fields out. A product and a sum are fused only
+# where a kernel says so, so that recomputing a value gives the same bits.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
+
+find_package(CURL REQUIRED)
+find_package(Iconv REQUIRED)
+find_package(LibArchive REQUIRED)
+find_package(OpenSSL REQUIRED)
+find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
+find_package(dnnl 3.10 CONFIG REQUIRED)
+find_package(fmt 11 CONFIG REQUIRED)
+find_package(hwy 1.3 CONFIG REQUIRED)
+find_package(nlohmann_json 3.11 CONFIG REQUIRED)
+find_package(yaml-cpp 0.8 CONFIG REQUIRED)
+
+# A file that comes or goes touches its folder. (CONFIGURE_DEPENDS would start CMake on every ./run.)
+function(watch_folders_of)
+  list(TRANSFORM ARGN REPLACE "/[^/]+$" "" OUTPUT_VARIABLE folders)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${folders})
+endfunction()
+
+# The .cc files in the given folders of src/.
+function(sources_in result)
+  list(TRANSFORM ARGN REPLACE "(.+)" "src/\\1/*.cc" OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE files ${patterns})
+  watch_folders_of(${files})
+  set(${result} ${files} PARENT_SCOPE)
+endfunction()
+
+# The engine: all that include/gradus/ declares.
+sources_in(engine_sources base graph ops passes runtime backends nn optim)
+add_library(gradus ${engine_sources})
+add_library(gradus::gradus ALIAS gradus)
+target_compile_features(gradus PUBLIC cxx_std_20)
+target_include_directories(gradus PUBLIC include PRIVATE src)
+target_link_libraries(gradus PRIVATE DNNL::dnnl Iconv::Iconv OpenSSL::Crypto Threads::Threads fmt::fmt hwy::hwy)
+# Kernels are compiled for SSE2, AVX2 and AVX-512, and chosen at run time. They keep vectors in arrays,
+# which instruction sets without a fixed vector size do not allow.
+sources_in(kernel_sources backends/cpu)
+set_source_files_properties(${kernel_sources} PROPERTIES
+  COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>
+  COMPILE_DEFINITIONS
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_ZEN4|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE|HWY_RVV)")
+
+# The trainer on top of it.
+sources_in(trainer_sources net formats models data settings train)
+add_library(gradus_trainer STATIC ${trainer_sources})
+target_include_directories(gradus_trainer PUBLIC src)
+target_link_libraries(gradus_trainer
+  PUBLIC gradus fmt::fmt nlohmann_json::nlohmann_json
+  PRIVATE CURL::libcurl LibArchive::LibArchive ZLIB::ZLIB yaml-cpp::yaml-cpp)
+
+sources_in(program_sources cli)
+add_executable(gradus_program ${program_sources})
+set_target_properties(gradus_program PROPERTIES OUTPUT_NAME gradus)
+target_compile_definitions(gradus_program PRIVATE GRADUS_VERSION="${PROJECT_VERSION}")
+target_link_libraries(gradus_program PRIVATE gradus_trainer)
+
+if(GRADUS_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(examples)
+  add_subdirectory(tests)
+endif()

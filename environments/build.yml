@@ -1,0 +1,20 @@
+# The compiler and the libraries: all that `./run train` installs.
+channels: [conda-forge]
+dependencies:
+  - gxx=14
+  - sysroot_linux-64=2.28 # So that the program runs on older systems.
+  - cmake
+  - ninja
+  - ccache
+  - onednn=3.13=threadpool* # Runs on our thread pool; an OpenMP build would start its own.
+  - libhwy=1.4
+  - libiconv
+  - zlib
+  - libarchive
+  - libcurl
+  - openssl
+  - yaml-cpp
+  - nlohmann_json
+  - fmt
+  - gtest
+  - rapidcheck
