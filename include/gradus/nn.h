@@ -1,0 +1,91 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "gradus/init.h"
+#include "gradus/ops.h"
+
+namespace gradus {
+
+struct ScopeOptions {
+  /// Dropout drops, and batch norm uses the batch's statistics and moves its running ones.
+  bool training = false;
+  /// Consecutive examples that share batch-norm statistics; 0 for the whole batch.
+  int64_t norm_group = 0;
+  /// i32 [N, 2], a pair for each example, such as its epoch and index. Dropout then depends on that pair
+  /// and not on the batch around it. Without keys, it draws anew on each run.
+  Value example_keys;
+};
+
+/// How a piece of state moves in one step.
+struct StateChange {
+  Variable variable;
+  std::function<Value(Value current)> next;
+};
+
+/// A place in a tree of names, such as "layer2.0.conv1". A variable is made when its name is first asked
+/// for, so a model called twice, for training and for evaluation, shares its weights.
+class Scope {
+ public:
+  explicit Scope(const Graph& graph, const ScopeOptions& options = {});
+  Scope operator[](const std::string& name) const;
+  Scope operator[](int index) const;
+
+  const Graph& graph() const;
+  const ScopeOptions& options() const;
+  const std::string& path() const { return path_; }
+
+  /// A variable that is trained, and one that is only kept.
+  Variable parameter(const std::string& name, const Shape& shape, const Initializer& initializer) const;
+  Variable state(const std::string& name, const TensorType& type, const Initializer& initializer) const;
+  /// Notes a change for effect() to make.
+  void change(Variable variable, std::function<Value(Value current)> next) const;
+  void assign(Variable variable, Value value) const;
+
+  /// What the whole tree has gathered so far, in order.
+  std::vector<Variable> parameters() const;
+  std::vector<Variable> states() const;
+  std::vector<StateChange> changes() const;
+  Effect effect() const;
+
+ private:
+  struct Tree;
+  std::shared_ptr<Tree> tree_;
+  std::string path_;
+};
+
+// Layers. Their variables have PyTorch's names: weight, bias, running_mean, running_var.
+
+struct DenseLayer {
+  int64_t features = 0;
+  bool bias = true;
+  Initializer weight = init::fan_in_uniform();
+};
+
+struct ConvLayer {
+  int64_t channels = 0;
+  Size2d kernel = 1;
+  Size2d stride = 1;
+  Padding padding;
+  Size2d dilation = 1;
+  int64_t groups = 1;
+  bool bias = false;
+  Initializer weight = init::he_normal();
+};
+
+struct BatchNormLayer {
+  double momentum = 0.1;
+  double epsilon = 1e-5;
+  Initializer weight = init::ones();
+};
+
+Value dense(const Scope& scope, const Input& x, const DenseLayer& layer);
+Value conv2d(const Scope& scope, const Input& x, const ConvLayer& layer);
+Value batch_norm(const Scope& scope, const Input& x, const BatchNormLayer& layer = {});
+/// In training, zeroes each element with probability `rate` and scales up the others.
+Value dropout(const Scope& scope, const Input& x, double rate);
+
+}  // namespace gradus

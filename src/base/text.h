@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gradus {
+
+std::string_view trim(std::string_view text);
+std::string lower_case(std::string_view text);
+std::string join(const std::vector<std::string>& parts, std::string_view separator = ", ");
+/// The lines of a text, whether they end in LF, CRLF or CR.
+std::vector<std::string_view> split_lines(std::string_view text);
+
+bool is_utf8(std::string_view text);
+/// A text file's content as UTF-8, from UTF-8, UTF-16 or Windows-1252, without a byte-order mark.
+std::string decode_text(std::string_view bytes);
+/// One line that is safe to show on a terminal: control characters and stray bytes become \xNN.
+std::string printable(std::string_view text);
+
+/// The whole text as a number, in any locale.
+std::optional<double> parse_number(std::string_view text);
+std::optional<int64_t> parse_integer(std::string_view text);
+
+/// "824,458"
+std::string with_commas(int64_t number);
+/// "31 MiB"
+std::string in_mebibytes(int64_t bytes);
+
+/// The number of insertions, deletions and replacements between two words.
+int edit_distance(std::string_view a, std::string_view b);
+std::string nearest(std::string_view word, const std::vector<std::string>& candidates);
+
+}  // namespace gradus

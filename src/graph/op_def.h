@@ -1,0 +1,78 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string_view>
+
+#include "gradus/graph.h"
+#include "graph/array.h"
+#include "graph/node.h"
+
+namespace gradus {
+
+/// What passes and back ends may assume of an op.
+enum class OpKind : uint8_t {
+  leaf,        ///< A placeholder, a variable or a constant.
+  arithmetic,  ///< Element-wise with broadcasting, and cheaper than a trip to memory.
+  function,    ///< Element-wise with broadcasting, and costly.
+  reduction,   ///< Folds the axes where its result has size 1.
+  view,        ///< The same bytes under another shape.
+  other,
+};
+
+/// One step of differentiation: y = op(x(0), x(1), ...), and dy is the gradient at y.
+struct Backward {
+  Value x(int input = 0) const;
+  template <class T>
+  const T& attribute() const {
+    return node.attribute.get<T>();
+  }
+
+  const Node& node;
+  Value y;
+  Value dy;
+  int wanted;  ///< The input whose gradient is asked for.
+};
+
+/// The arguments of a reference kernel. y arrives as zeros.
+struct Evaluation {
+  const Array& x(int input = 0) const { return *inputs[input]; }
+  template <class T>
+  const T& attribute() const {
+    return node.attribute.get<T>();
+  }
+
+  const Node& node;
+  std::span<const Array* const> inputs;
+  Array& y;
+};
+
+/// A use of an op. The tests feed it random inputs, check its gradient against finite differences, and
+/// compare every back end with the reference.
+struct Sample {
+  std::vector<Shape> inputs;
+  std::function<Value(const Values& x)> build;
+};
+using Samples = std::vector<Sample>;
+
+/// A primitive operation. Its shape rule is the function beside it that adds it to a graph.
+struct OpDef {
+  bool is_elementwise() const { return kind == OpKind::arithmetic || kind == OpKind::function; }
+
+  std::string_view name;
+  OpKind kind = OpKind::other;
+  /// Null, or an empty result, where no gradient flows.
+  Value (*gradient)(const Backward& op) = nullptr;
+  void (*reference)(const Evaluation& op) = nullptr;
+  Samples (*samples)() = nullptr;
+};
+
+/// The leaves. The attribute of the first two is their position in the Graph; of the last, a Tensor.
+extern const OpDef kPlaceholder;
+extern const OpDef kVariable;
+extern const OpDef kConstant;
+
+/// Runs a node's reference kernel.
+Array evaluate(const Node& node, std::span<const Array* const> inputs);
+
+}  // namespace gradus

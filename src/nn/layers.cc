@@ -1,0 +1,66 @@
+#include "base/random.h"
+#include "gradus/nn.h"
+#include "graph/op_call.h"
+#include "ops/normalization.h"
+#include "ops/primitives.h"
+
+namespace gradus {
+
+Value dense(const Scope& scope, const Input& x, const DenseLayer& layer) {
+  const OpCall call("dense", x);
+  if (x.rank() != 2) throw call.error("takes [N, features], but got {}", describe(x)).fix("use flatten(x)");
+  const Value y = matmul(x, scope.parameter("weight", {x.dim(1), layer.features}, layer.weight));
+  return layer.bias ? y + scope.parameter("bias", {layer.features}, init::zeros()) : y;
+}
+
+Value conv2d(const Scope& scope, const Input& x, const ConvLayer& layer) {
+  const OpCall call("conv2d", x);
+  call.expect_axes(0, "N, H, W, C");
+  if (layer.groups < 1 || x.dim(3) % layer.groups != 0) {
+    throw call.error("{} groups do not divide the channels of {}", layer.groups, describe(x));
+  }
+  const Shape shape{layer.kernel.height, layer.kernel.width, x.dim(3) / layer.groups, layer.channels};
+  const Value y = conv2d(x, scope.parameter("weight", shape, layer.weight),
+                         {layer.stride, layer.padding, layer.dilation, layer.groups});
+  return layer.bias ? y + scope.parameter("bias", {layer.channels}, init::zeros()) : y;
+}
+
+Value batch_norm(const Scope& scope, const Input& x, const BatchNormLayer& layer) {
+  const OpCall call("batch_norm", x);
+  call.expect_rank_from(0, 2);
+  if (!(layer.momentum >= 0) || layer.momentum > 1) {
+    throw call.error("the momentum is {}, but must be from 0 to 1", layer.momentum);
+  }
+  const Shape channels{x.dim(-1)};
+  const Value weight = scope.parameter("weight", channels, layer.weight);
+  const Value bias = scope.parameter("bias", channels, init::zeros());
+  const Variable running_mean = scope.state("running_mean", {f32, channels}, init::zeros());
+  const Variable running_var = scope.state("running_var", {f32, channels}, init::ones());
+  const Variable tracked = scope.state("num_batches_tracked", {i32, {}}, init::zeros());
+  if (!scope.options().training)
+    return batch_norm(x, {running_mean, running_var}, weight, bias, layer.epsilon);
+
+  const int64_t group = scope.options().norm_group;
+  const Moments moments = batch_moments(x, group);
+  const auto toward = [group, momentum = layer.momentum](Value figures) {
+    return [=](Value running) { return moving_average(running, figures, momentum, group); };
+  };
+  scope.change(running_mean, toward(moments.mean));
+  scope.change(running_var, toward(unbiased_variance(moments.variance, x, group)));
+  scope.change(tracked, [groups = group_count(x, group)](Value count) { return count + groups; });
+  return batch_norm(x, moments, weight, bias, layer.epsilon);
+}
+
+Value dropout(const Scope& scope, const Input& x, double rate) {
+  const OpCall call("dropout", x);
+  call.expect_f32();
+  if (!(rate >= 0) || rate >= 1) throw call.error("the rate is {}, but must be at least 0 and below 1", rate);
+  if (!scope.options().training || rate == 0) return x;
+  const Value keys = scope.options().example_keys;
+  const uint64_t seed = derive_key(GraphData::of(x).seed, scope["dropout"].path());
+  const Value draws =
+      keys ? keyed_uniform({keys, x.place}, x.shape(), seed) : random_uniform(x.graph(), x.shape());
+  return where(less(draws, rate), 0, x * (1 / (1 - rate)));
+}
+
+}  // namespace gradus

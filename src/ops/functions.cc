@@ -1,0 +1,154 @@
+#include <algorithm>
+#include <cmath>
+
+#include "graph/op_call.h"
+#include "ops/primitives.h"
+
+// Element-wise ops of one input.
+namespace gradus {
+namespace {
+
+template <auto kFunction>
+void each(const Evaluation& op) {
+  std::ranges::transform(op.x().values, op.y.values.begin(), kFunction);
+}
+
+using Unary = Value (*)(const Input&);
+
+template <Unary kBuild>
+Samples anywhere() {
+  const auto build = [](const Values& x) { return kBuild(x[0] * 4); };
+  return {{{{}}, build}, {{{3, 47}}, build}};
+}
+
+template <Unary kBuild>
+Samples above_zero() {
+  return anywhere<[](const Input& x) { return kBuild(square(x) + 0.125); }>();
+}
+
+Samples there_and_back() {
+  return anywhere<[](const Input& x) { return cast(cast(x, i32), f32) * x; }>();
+}
+
+Value unary(const OpDef& op, const Input& x) {
+  const OpCall call(op.name, x);
+  call.expect_f32();
+  return call.add(op, x.type());
+}
+
+}  // namespace
+
+const OpDef kAbs{
+    .name = "abs",
+    .kind = OpKind::arithmetic,
+    .gradient = [](const Backward& op) { return op.dy * (greater(op.x(), 0) - less(op.x(), 0)); },
+    .reference = each<[](double x) { return std::abs(x); }>,
+    .samples = anywhere<abs>};
+
+const OpDef kSquare{.name = "square",
+                    .kind = OpKind::arithmetic,
+                    .gradient = [](const Backward& op) { return (2 * op.dy) * op.x(); },
+                    .reference = each<[](double x) { return x * x; }>,
+                    .samples = anywhere<square>};
+
+const OpDef kSqrt{.name = "sqrt",
+                  .kind = OpKind::function,
+                  .gradient = [](const Backward& op) { return 0.5 * op.dy / op.y; },
+                  .reference = each<[](double x) { return std::sqrt(x); }>,
+                  .samples = above_zero<sqrt>};
+
+const OpDef kExp{.name = "exp",
+                 .kind = OpKind::function,
+                 .gradient = [](const Backward& op) { return op.dy * op.y; },
+                 .reference = each<[](double x) { return std::exp(x); }>,
+                 .samples = anywhere<exp>};
+
+const OpDef kExpm1{.name = "expm1",
+                   .kind = OpKind::function,
+                   .gradient = [](const Backward& op) { return op.dy * (op.y + 1); },
+                   .reference = each<[](double x) { return std::expm1(x); }>,
+                   .samples = anywhere<expm1>};
+
+const OpDef kLog{.name = "log",
+                 .kind = OpKind::function,
+                 .gradient = [](const Backward& op) { return op.dy / op.x(); },
+                 .reference = each<[](double x) { return std::log(x); }>,
+                 .samples = above_zero<log>};
+
+const OpDef kSin{.name = "sin",
+                 .kind = OpKind::function,
+                 .gradient = [](const Backward& op) { return op.dy * cos(op.x()); },
+                 .reference = each<[](double x) { return std::sin(x); }>,
+                 .samples = anywhere<sin>};
+
+const OpDef kCos{.name = "cos",
+                 .kind = OpKind::function,
+                 .gradient = [](const Backward& op) { return -op.dy * sin(op.x()); },
+                 .reference = each<[](double x) { return std::cos(x); }>,
+                 .samples = anywhere<cos>};
+
+const OpDef kTanh{.name = "tanh",
+                  .kind = OpKind::function,
+                  .gradient = [](const Backward& op) { return op.dy * (1 - square(op.y)); },
+                  .reference = each<[](double x) { return std::tanh(x); }>,
+                  .samples = anywhere<tanh>};
+
+const OpDef kSigmoid{.name = "sigmoid",
+                     .kind = OpKind::function,
+                     .gradient = [](const Backward& op) { return op.dy * (op.y * (1 - op.y)); },
+                     .reference = each<[](double x) { return 1 / (1 + std::exp(-x)); }>,
+                     .samples = anywhere<sigmoid>};
+
+const OpDef kRelu{.name = "relu",
+                  .kind = OpKind::arithmetic,
+                  .gradient = [](const Backward& op) { return where(op.y, op.dy, 0); },
+                  .reference = each<[](double x) { return x < 0 ? 0 : x; }>,
+                  .samples = anywhere<relu>};
+
+const OpDef kFloor{.name = "floor",
+                   .kind = OpKind::arithmetic,
+                   .reference = each<[](double x) { return std::floor(x); }>,
+                   .samples = anywhere<floor>};
+
+const OpDef kToF32{.name = "to_f32",
+                   .kind = OpKind::arithmetic,
+                   .reference = each<std::identity{}>,
+                   .samples = there_and_back};
+
+const OpDef kToI32{.name = "to_i32",
+                   .kind = OpKind::arithmetic,
+                   .reference = each<[](double x) {
+                     return std::isnan(x) ? 0 : std::trunc(std::clamp<double>(x, INT32_MIN, INT32_MAX));
+                   }>,
+                   .samples = there_and_back};
+
+// A moved pivot changes nothing here, so finite differences agree that no gradient flows through it.
+const OpDef kStopGradient{.name = "stop_gradient",
+                          .kind = OpKind::view,
+                          .reference = each<std::identity{}>,
+                          .samples = anywhere<[](const Input& x) {
+                            const Value pivot = stop_gradient(x);
+                            return exp(x - pivot) * exp(pivot);
+                          }>};
+
+Value abs(const Input& x) { return unary(kAbs, x); }
+Value square(const Input& x) { return unary(kSquare, x); }
+Value sqrt(const Input& x) { return unary(kSqrt, x); }
+Value exp(const Input& x) { return unary(kExp, x); }
+Value expm1(const Input& x) { return unary(kExpm1, x); }
+Value log(const Input& x) { return unary(kLog, x); }
+Value sin(const Input& x) { return unary(kSin, x); }
+Value cos(const Input& x) { return unary(kCos, x); }
+Value tanh(const Input& x) { return unary(kTanh, x); }
+Value sigmoid(const Input& x) { return unary(kSigmoid, x); }
+Value relu(const Input& x) { return unary(kRelu, x); }
+Value floor(const Input& x) { return unary(kFloor, x); }
+Value stop_gradient(const Input& x) { return OpCall("stop_gradient", x).add(kStopGradient, x.type()); }
+
+Value cast(const Input& x, DType dtype) {
+  const OpCall call("cast", x);
+  if (x.dtype() == dtype) return x;
+  return call.add(dtype == f32 ? kToF32 : kToI32, {dtype, x.shape()});
+}
+
+}  // namespace gradus

@@ -1,0 +1,126 @@
+#include "ops/normalization.h"
+
+#include <cmath>
+
+#include "graph/op_call.h"
+#include "ops/primitives.h"
+
+// Batch norm is a composition. Each example is summarised alone, and only the small summaries meet, in
+// group_sum. So the back end's fuser serves it, and that one op is all that spans examples.
+namespace gradus {
+namespace {
+
+Value group_sum(Value x, int64_t group) { return add_node(kGroupSum, {x}, x.type(), Attribute::of(group)); }
+
+/// [N, 1...], with the rank of `like`.
+Shape one_per_example(Value like) {
+  Shape shape(like.rank(), 1);
+  shape[0] = like.dim(0);
+  return shape;
+}
+
+Value group_sizes(Value like, int64_t group) {
+  return group_sum(ones(like.graph(), {f32, one_per_example(like)}), group);
+}
+
+/// Each example's group, counted from 0.
+Value group_numbers(Value like, int64_t group) {
+  const Value example = iota(like.graph(), one_per_example(like));
+  return group > 0 ? floor((example + 0.5) / static_cast<double>(group)) : zeros_like(example);
+}
+
+/// The values that one example has for each channel.
+double pixel_count(Value x) {
+  return static_cast<double>(element_count({x.shape().begin() + 1, x.shape().end() - 1}));
+}
+
+Moments example_moments(Value x) {
+  if (pixel_count(x) == 1) return {x, zeros_like(x)};
+  Axes pixel_axes;
+  std::vector<Range> first_pixel(1);
+  for (int axis = 1; axis < x.rank() - 1; ++axis) {
+    pixel_axes.push_back(axis);
+    first_pixel.push_back({.stop = 1});
+  }
+  // One pass, around a value of the data itself: E[x^2] - E[x]^2 would cancel for a mean far from 0.
+  const Value pivot = stop_gradient(slice(x, first_pixel));
+  const Value shifted = x - pivot;
+  const Value offset = mean(shifted, pixel_axes, {.keep_dims = true});
+  const Value spread = mean(square(shifted), pixel_axes, {.keep_dims = true});
+  return {pivot + offset, spread - square(offset)};
+}
+
+}  // namespace
+
+const OpDef kGroupSum{
+    // y[n] = the sum of x[m] over the examples m in n's group.
+    .name = "group_sum",
+    .gradient = [](const Backward& op) { return group_sum(op.dy, op.attribute<int64_t>()); },
+    .reference =
+        [](const Evaluation& op) {
+          const int64_t examples = op.y.shape[0];
+          const int64_t length = op.y.size() / examples;
+          const int64_t group = op.attribute<int64_t>() > 0 ? op.attribute<int64_t>() : examples;
+          for (int64_t i = 0; i < op.y.size(); ++i) {
+            const int64_t first = i / length / group * group;
+            for (int64_t m = first; m < std::min(examples, first + group); ++m) {
+              op.y.values[i] += op.x().values[m * length + i % length];
+            }
+          }
+        },
+    .samples =
+        [] {
+          const auto normalized = [](const Shape& shape, int64_t group) {
+            return Sample{{shape, {shape.back()}, {shape.back()}}, [=](const Values& x) {
+                            return batch_norm(x[0], batch_moments(x[0], group), x[1], x[2]);
+                          }};
+          };
+          return Samples{{{{5, 19}}, [](const Values& x) { return group_sum(x[0], 2); }},
+                         normalized({3, 5, 2, 7}, 0),
+                         normalized({5, 3, 3, 17}, 2),
+                         normalized({9, 3}, 0)};
+        }};
+
+Moments batch_moments(const Input& x, int64_t group) {
+  const OpCall call("batch_moments", x);
+  call.expect_f32();
+  call.expect_rank_from(0, 2);
+  call.expect_fixed(0, 1);
+  if (group < 0) throw call.error("the group has {} examples", group).fix("pass 0 for the whole batch");
+  const Moments example = example_moments(x);
+  const Value sizes = group_sizes(x, group);
+  const Value mean = group_sum(example.mean, group) / sizes;
+  return {mean, group_sum(example.variance + square(example.mean - mean), group) / sizes};
+}
+
+Value batch_norm(const Input& x, const Moments& moments, Value weight, Value bias, double epsilon) {
+  const OpCall call("batch_norm", x.place, {x, moments.mean, moments.variance, weight, bias});
+  call.expect_f32();
+  call.expect_rank_from(0, 2);
+  for (const Value figure : {moments.mean, moments.variance, weight, bias}) {
+    if (broadcast(figure.shape(), x.shape()) != x.shape()) {
+      throw call.error("{} does not fit the channels of {}", describe(figure), describe(x));
+    }
+  }
+  const Value scale = weight / sqrt(moments.variance + epsilon);
+  const Value shift = bias - moments.mean * scale;
+  return x * scale + shift;
+}
+
+Value unbiased_variance(Value variance, Value x, int64_t group) {
+  const Value count = group_sizes(x, group) * pixel_count(x);
+  return variance * (count / maximum(count - 1, 1));
+}
+
+Value group_count(Value x, int64_t group) { return cast(max(group_numbers(x, group)), i32) + 1; }
+
+Value moving_average(Value running, Value figures, double momentum, int64_t group) {
+  // A group with k later ones weighs momentum * (1 - momentum)^k, which its examples share.
+  const Value own_group = group_numbers(figures, group);
+  const Value weight = momentum * exp((max(own_group) - own_group) * finite_log(1 - momentum));
+  return running + sum_to((figures - running) * (weight / group_sizes(figures, group)), running.shape());
+}
+
+double finite_log(double x) { return std::max(std::log(x), -80.0); }
+
+}  // namespace gradus

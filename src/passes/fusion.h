@@ -1,0 +1,22 @@
+#pragma once
+
+#include "passes/program.h"
+
+namespace gradus {
+
+/// One pass over memory: a single node, or a loop that computes many element-wise nodes and reductions.
+struct Step {
+  bool is_loop = false;
+  Shape shape;  ///< What a loop runs over.
+  /// The nodes that it reads from memory and writes to it. A loop computes all that lies between them.
+  std::vector<int> inputs;
+  std::vector<int> outputs;
+};
+
+/// Cuts a simplified program into steps, in the order to run them. Leaves and views need none.
+std::vector<Step> fuse(const Program& program);
+
+/// The node whose memory holds a value: the node itself, or the one under a view.
+int storage_of(const Program& program, int id);
+
+}  // namespace gradus

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <vector>
+
+#include "graph/graph_data.h"
+
+namespace gradus {
+
+/// What one kind of run computes: the part of a graph that it needs, with every size known.
+/// Nodes stand in an order in which they can be computed.
+struct Program {
+  struct Store {
+    int variable;  ///< Its position in the Graph, which is also the attribute of a node that reads it.
+    int value;
+  };
+
+  const Shape& shape(int id) const { return nodes[id].type.shape; }
+  /// The outputs and the stored values: all that outlives a run.
+  std::vector<int> results() const;
+
+  std::vector<Node> nodes;
+  /// The placeholder of each feed, as a position in the Graph.
+  std::vector<int> feeds;
+  std::vector<int> outputs;
+  std::vector<Store> stores;
+};
+
+/// Fills in `request`, whose outputs and stores name nodes of the graph, with the nodes that they need.
+/// A batch of 0 says that no feed has set one.
+Program extract(const GraphData& graph, Program request, int64_t batch);
+
+/// The same program without the nodes that no result needs.
+Program prune(Program program);
+
+}  // namespace gradus

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <span>
+
+#include "gradus/session.h"
+#include "passes/program.h"
+
+namespace gradus {
+
+class Executable {
+ public:
+  virtual ~Executable() = default;
+  /// Reads the feeds, fills the outputs and makes the stores, each in the order of its Program.
+  virtual void run(std::span<const Feed> feeds, std::span<const Tensor> outputs) = 0;
+};
+
+/// Variables are known by their position in the Graph. Each is written before a program uses it.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+  virtual std::unique_ptr<Executable> compile(const Program& program) = 0;
+  virtual Tensor read(int variable) const = 0;
+  virtual void write(int variable, const Tensor& value) = 0;
+  /// What the variables and the programs compiled so far hold.
+  virtual int64_t planned_bytes() const = 0;
+};
+
+/// A back end that keeps its variables in host memory. They never move once written.
+class HostBackend : public Backend {
+ public:
+  Tensor read(int variable) const override { return variables_.at(variable).clone(); }
+  void write(int variable, const Tensor& value) override;
+  int64_t planned_bytes() const override;
+
+  std::byte* address(int variable) const { return variables_.at(variable).bytes().data(); }
+
+ private:
+  std::map<int, Tensor> variables_;
+};
+
+}  // namespace gradus
