@@ -1,0 +1,17 @@
+#pragma once
+
+#include "base/thread_pool.h"
+#include "gradus/session.h"
+#include "runtime/profile.h"
+
+namespace gradus {
+
+/// What a back end shares with whoever opens it.
+struct BackendResources {
+  std::shared_ptr<ThreadPool> pool;  ///< The caller may use it between runs.
+  std::shared_ptr<Profile> profile = std::make_shared<Profile>();
+};
+
+std::shared_ptr<Backend> cpu_backend_on(const BackendResources& resources);
+
+}  // namespace gradus

@@ -1,0 +1,43 @@
+#include "backends/cpu/kernel.h"
+
+#include <map>
+
+#include "backends/cpu/kernels/kernels.h"
+#include "backends/cpu/loop/loop.h"
+#include "base/error.h"
+#include "ops/primitives.h"
+
+namespace gradus::cpu {
+namespace {
+
+Kernel convolution_kernel(const KernelRequest& request) {
+  const Convolution conv = convolution_of(request);
+  if (suits_winograd(conv)) return winograd_kernel(request);
+  if (conv.groups == 1) return patches_kernel(request);
+  return onednn_convolution_kernel(request);
+}
+
+}  // namespace
+
+Kernel make_kernel(const KernelRequest& request) {
+  if (request.step.is_loop) return loop_kernel(request);
+  static const std::map<const OpDef*, Kernel (*)(const KernelRequest&)> kMakers{
+      {&kTranspose, copy_kernel},
+      {&kSlice, copy_kernel},
+      {&kUnslice, copy_kernel},
+      {&kKeyedUniform, random_kernel},
+      {&kGroupSum, group_sum_kernel},
+      {&kMatmul, matmul_kernel},
+      {&kConv, convolution_kernel},
+      {&kConvInputGradient, convolution_kernel},
+      {&kConvWeightGradient, convolution_kernel},
+      {&kAvgPool, pooling_kernel},
+      {&kAvgUnpool, pooling_kernel},
+      {&kPickAtMax, pooling_kernel},
+      {&kPlaceAtMax, pooling_kernel}};
+  const auto maker = kMakers.find(request.node().op);
+  if (maker == kMakers.end()) throw error("cpu back end", "has no kernel for {}", request.node().op->name);
+  return maker->second(request);
+}
+
+}  // namespace gradus::cpu

@@ -1,0 +1,48 @@
+#include "backends/cpu/kernels/kernels.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/kernels/group_sum.cc"
+#include <hwy/foreach_target.h>
+
+#include "backends/cpu/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace gradus::cpu::HWY_NAMESPACE {
+
+Kernel make_group_sum(const KernelRequest& request) {
+  const int64_t examples = request.output()[0];
+  const int64_t length = element_count(request.output()) / examples;
+  const int64_t asked = request.node().attribute.get<int64_t>();
+  const int64_t group = asked > 0 ? std::min(asked, examples) : examples;
+
+  const auto run = [=](const Buffers& buffers) {
+    buffers.pool.for_ranges(ceil_div(examples, group), grain_for(group * length),
+                            [&](int64_t begin, int64_t end, int) {
+                              for (int64_t first = begin * group; first < end * group; first += group) {
+                                const int64_t last = std::min(examples, first + group);
+                                for_each_vector(length, [&](int64_t i, auto lanes) {
+                                  Vector total = zero();
+                                  for (int64_t n = first; n < last; ++n)
+                                    total += lanes.load(buffers.inputs[0] + n * length + i);
+                                  for (int64_t n = first; n < last; ++n)
+                                    lanes.store(total, buffers.outputs[0] + n * length + i);
+                                });
+                              }
+                            });
+  };
+  return {.name = "group_sum", .run = run, .in_place = {{0, 0}}};
+}
+
+}  // namespace gradus::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace gradus::cpu {
+
+HWY_EXPORT(make_group_sum);
+Kernel group_sum_kernel(const KernelRequest& request) {
+  return HWY_DYNAMIC_DISPATCH(make_group_sum)(request);
+}
+
+}  // namespace gradus::cpu
+#endif

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "backends/cpu/kernel.h"
+#include "ops/convolution.h"
+
+// The kernels of the ops that do not fuse, by the file that holds them.
+namespace gradus::cpu {
+
+Kernel copy_kernel(const KernelRequest& request);
+Kernel group_sum_kernel(const KernelRequest& request);
+Kernel matmul_kernel(const KernelRequest& request);
+Kernel pooling_kernel(const KernelRequest& request);
+Kernel random_kernel(const KernelRequest& request);
+
+// Each convolution kernel serves all three ops.
+inline Convolution convolution_of(const KernelRequest& request) {
+  return {request.node(), request.input(0), request.input(1)};
+}
+
+/// 3 x 3 windows at stride 1, with under half of the multiplications.
+Kernel winograd_kernel(const KernelRequest& request);
+bool suits_winograd(const Convolution& conv);
+
+/// Any convolution of one group, as matrix products over its windows.
+Kernel patches_kernel(const KernelRequest& request);
+
+Kernel onednn_convolution_kernel(const KernelRequest& request);
+
+}  // namespace gradus::cpu

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+#include "base/thread_pool.h"
+
+namespace gradus::cpu {
+
+/// The best that the pool's threads reach together, to hold a kernel's figures against.
+struct Limits {
+  std::string instruction_set;
+  double flops_per_second = 0;  ///< Of a bare loop of fused multiply-adds.
+  double bytes_per_second = 0;  ///< Read and written, in a pass over far more than the caches hold.
+};
+
+/// Takes about half a second.
+Limits measure_limits(ThreadPool& pool);
+
+}  // namespace gradus::cpu

@@ -1,0 +1,158 @@
+#include "backends/cpu/loop/code.h"
+
+#include <algorithm>
+#include <map>
+#include <ranges>
+
+#include "base/shape.h"
+#include "ops/primitives.h"
+
+namespace gradus::cpu {
+namespace {
+
+using enum Opcode;
+
+/// The opcodes for when the accumulator holds the first input, and for when it holds the second.
+struct Forms {
+  Opcode forward;
+  Opcode reversed = forward;
+};
+
+Forms forms_of(const OpDef* op, DType inputs) {
+  static const std::map<const OpDef*, Forms> kOnFloats{{&kAdd, {add}},
+                                                       {&kSubtract, {subtract, subtract_reversed}},
+                                                       {&kMultiply, {multiply}},
+                                                       {&kDivide, {divide, divide_reversed}},
+                                                       {&kMaximum, {Opcode::maximum}},
+                                                       {&kMinimum, {Opcode::minimum}},
+                                                       {&kLess, {Opcode::less, less_reversed}},
+                                                       {&kEqual, {Opcode::equal}},
+                                                       {&kAbs, {Opcode::abs}},
+                                                       {&kSquare, {Opcode::square}},
+                                                       {&kSqrt, {Opcode::sqrt}},
+                                                       {&kExp, {Opcode::exp}},
+                                                       {&kExpm1, {Opcode::expm1}},
+                                                       {&kLog, {Opcode::log}},
+                                                       {&kSin, {Opcode::sin}},
+                                                       {&kCos, {Opcode::cos}},
+                                                       {&kTanh, {Opcode::tanh}},
+                                                       {&kSigmoid, {Opcode::sigmoid}},
+                                                       {&kRelu, {Opcode::relu}},
+                                                       {&kFloor, {Opcode::floor}},
+                                                       {&kToI32, {to_i32}},
+                                                       {&kSum, {sum_into}},
+                                                       {&kMax, {max_into}}};
+  static const std::map<const OpDef*, Forms> kOnIntegers{
+      {&kAdd, {add_i32}},           {&kSubtract, {subtract_i32, subtract_i32_reversed}},
+      {&kMultiply, {multiply_i32}}, {&kMaximum, {maximum_i32}},
+      {&kMinimum, {minimum_i32}},   {&kLess, {less_i32, less_i32_reversed}},
+      {&kEqual, {equal_i32}},       {&kToF32, {to_f32}}};
+  return (inputs == f32 ? kOnFloats : kOnIntegers).at(op);
+}
+
+class Generator {
+ public:
+  Generator(const Program& program, const Step& step, const std::vector<Cursor>& cursors)
+      : program_(program) {
+    for (const int id : step.inputs) in_memory_[id] = new_slot(cursors[code_.slot_count]);
+    for (const int id : step.outputs) destinations_[id] = new_slot(cursors[code_.slot_count]);
+    for (const int id : step.outputs) count_uses(id);
+    for (const int id : step.outputs) {
+      if (!in_memory_.contains(id)) compute(id);
+    }
+  }
+
+  Code take_code() { return std::move(code_); }
+
+ private:
+  Slot new_slot(Cursor cursor) { return {static_cast<uint16_t>(code_.slot_count++), cursor}; }
+
+  void emit(Opcode opcode, Slot operand = {}, Slot second = {}) {
+    code_.instructions.push_back({opcode, operand, second});
+  }
+
+  void count_uses(int id) {
+    if (uses_[id]++ > 0 || in_memory_.contains(id)) return;
+    for (const int input : program_.nodes[id].inputs) count_uses(input);
+  }
+
+  /// Leaves the node's value in memory.
+  Slot operand(int id) {
+    if (!in_memory_.contains(id)) compute(id);
+    if (!in_memory_.contains(id)) keep(id);
+    return in_memory_.at(id);
+  }
+
+  void keep(int id) {
+    const auto destination = destinations_.find(id);
+    emit(store,
+         in_memory_[id] = destination == destinations_.end() ? new_slot(Cursor::fixed) : destination->second);
+  }
+
+  /// Leaves the node's value in the accumulator.
+  void compute(int id) {
+    if (held_ == id) return;
+    const Node& node = program_.nodes[id];
+    if (in_memory_.contains(id)) {
+      emit(load, in_memory_.at(id));
+    } else if (node.op->kind == OpKind::reduction) {
+      compute(node.inputs[0]);
+      emit(forms_of(node.op, f32).forward, destinations_.at(id));
+      return;
+    } else {
+      apply(node);
+      if (uses_[id] > 1 || destinations_.contains(id)) keep(id);
+    }
+    held_ = id;
+  }
+
+  void apply(const Node& node) {
+    const std::vector<int>& x = node.inputs;
+    if (node.op == &kWhere) {
+      const std::array choices{operand(x[1]), operand(x[2])};
+      compute(x[0]);
+      emit(select, choices[0], choices[1]);
+    } else if (x.size() == 1) {
+      compute(x[0]);
+      if (node.op != &kBroadcast) emit(forms_of(node.op, program_.nodes[x[0]].type.dtype).forward);
+    } else {
+      const Forms forms = forms_of(node.op, program_.nodes[x[0]].type.dtype);
+      const bool reversed =
+          in_memory_.contains(x[0]) && held_ != x[0] && (held_ == x[1] || !in_memory_.contains(x[1]));
+      const Slot other = operand(x[reversed ? 0 : 1]);
+      compute(x[reversed ? 1 : 0]);
+      emit(reversed ? forms.reversed : forms.forward, other);
+    }
+  }
+
+  const Program& program_;
+  Code code_;
+  std::map<int, Slot> in_memory_;
+  std::map<int, Slot> destinations_;
+  std::map<int, int> uses_;
+  int held_ = -1;
+};
+
+}  // namespace
+
+Code generate_code(const Program& program, const Step& step, const std::vector<Cursor>& cursors) {
+  Code code = Generator(program, step, cursors).take_code();
+  const int inputs = static_cast<int>(step.inputs.size());
+  std::vector<bool> read_later(code.slot_count);
+  for (const Instruction& instruction : std::views::reverse(code.instructions)) {
+    const int output = instruction.operand.index - inputs;
+    if (instruction.opcode == store && output < std::ssize(step.outputs)) {
+      for (int input = 0; input < inputs; ++input) {
+        const bool alike = element_count(program.shape(step.inputs[input])) == element_count(step.shape);
+        if (alike && !read_later[input]) code.in_place.emplace_back(output, input);
+      }
+    }
+    // Only streams matter: a table is a copy, made before the code runs.
+    for (const Slot slot : {instruction.operand, instruction.second}) {
+      if (slot.cursor == Cursor::stream) read_later[slot.index] = true;
+    }
+  }
+  return code;
+}
+
+}  // namespace gradus::cpu

@@ -1,0 +1,196 @@
+#include "backends/cpu/loop/loop.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <utility>
+
+#include "backends/cpu/loop/code.h"
+#include "backends/cpu/loop/geometry.h"
+#include "ops/primitives.h"
+
+namespace gradus::cpu {
+namespace {
+
+constexpr int64_t kWidestTile = 4096;
+
+/// The two ways to reduce.
+struct Fold {
+  float identity() const { return is_max ? -std::numeric_limits<float>::infinity() : 0; }
+  /// to[i % width] takes in from[i], for each i below count.
+  void operator()(const float* from, int64_t count, float* to, int64_t width) const {
+    for (int64_t start = 0; start < count; start += width) {
+      const float* row = from + start;
+      const int64_t length = std::min(width, count - start);
+      if (is_max) {
+        for (int64_t i = 0; i < length; ++i) to[i] = to[i] < row[i] || std::isnan(row[i]) ? row[i] : to[i];
+      } else {
+        for (int64_t i = 0; i < length; ++i) to[i] += row[i];
+      }
+    }
+  }
+  bool is_max = false;
+};
+
+/// table[i] = row[i % width], for each i below count.
+void repeat(const float* row, int64_t width, float* table, int64_t count) {
+  int64_t filled = std::min(width, count);
+  std::memcpy(table, row, filled * sizeof(float));
+  for (; filled < count; filled *= 2)
+    std::memcpy(table + filled, table, std::min(filled, count - filled) * sizeof(float));
+}
+
+/// A plane is cut into tiles, and each tile is a job. A tile's reductions go to partial results in the
+/// workspace, which are then folded in order.
+class Loop {
+ public:
+  explicit Loop(const KernelRequest& request)
+      : inputs_(std::ssize(request.step.inputs)), geometry_(request.program, request.step) {
+    width_ = std::min(geometry_.columns, kWidestTile);
+    height_ = ceil_div(geometry_.rows, ceil_div(geometry_.rows, std::max<int64_t>(grain_for(width_), 16)));
+    across_ = ceil_div(geometry_.columns, width_);
+    down_ = ceil_div(geometry_.rows, height_);
+    tiles_ = element_count(geometry_.planes) * down_ * across_;
+
+    std::vector<Cursor> cursors;
+    cursors.reserve(geometry_.accesses.size());
+    for (const Geometry::Access& access : geometry_.accesses) cursors.push_back(add_tensor(access));
+    code_ = generate_code(request.program, request.step, cursors);
+    temporaries_ = scratch_floats_;
+    scratch_floats_ += (code_.slot_count - std::ssize(tensors_)) * kLongestStrip;
+    slots_stride_ = round_up(code_.slot_count, kCacheLine);
+    slots_.resize(slots_stride_ * request.threads);
+  }
+
+  const Code& code() const { return code_; }
+  int64_t workspace_floats(int threads) const { return partial_floats_ + threads * scratch_floats_; }
+
+  void operator()(const Buffers& buffers) {
+    buffers.pool.for_ranges(tiles_, grain_for(height_ * width_), [&](int64_t begin, int64_t end, int thread) {
+      float* scratch = buffers.workspace + partial_floats_ + thread * scratch_floats_;
+      float** slots = &slots_[thread * slots_stride_];
+      for (int64_t i = 0; i < code_.slot_count - std::ssize(tensors_); ++i) {
+        slots[tensors_.size() + i] = scratch + temporaries_ + i * kLongestStrip;
+      }
+      for (int64_t index = begin; index < end; ++index) run_tile(tile_at(index), buffers, scratch, slots);
+    });
+    for (int64_t i = inputs_; i < std::ssize(tensors_); ++i) {
+      if (tensors_[i].partials >= 0) fold_partials(i, buffers);
+    }
+  }
+
+ private:
+  struct TensorUse {
+    Geometry::Access access;
+    Cursor cursor = Cursor::stream;
+
+    int64_t table = 0;      // Its place in a thread's scratch, unless it is a stream.
+    int64_t partials = -1;  // A reduction's place in the workspace, unless each tile has its own results.
+    Fold fold;
+  };
+  struct Tile {
+    int64_t index, plane, row, rows, column, columns;
+  };
+
+  Cursor add_tensor(const Geometry::Access& access) {
+    const bool reduces = access.reduction != nullptr;
+    TensorUse use{.access = access, .fold = {access.reduction == &kMax}};
+    const int64_t row = use.access.has_columns ? width_ : 1;
+    if (reduces || !use.access.has_columns || (use.access.row_stride == 0 && geometry_.rows > 1)) {
+      use.cursor = use.access.has_columns ? Cursor::periodic : Cursor::fixed;
+      use.table = std::exchange(scratch_floats_, scratch_floats_ + whole_lines(row - 1 + kLongestStrip));
+    }
+    if (reduces && use.access.size != tiles_ * row) {
+      use.partials = std::exchange(partial_floats_, partial_floats_ + whole_lines(tiles_ * row));
+    }
+    return tensors_.emplace_back(use).cursor;
+  }
+
+  Tile tile_at(int64_t index) const {
+    const int64_t row = index / across_ % down_ * height_;
+    const int64_t column = index % across_ * width_;
+    return {index,  index / (across_ * down_),
+            row,    std::min(height_, geometry_.rows - row),
+            column, std::min(width_, geometry_.columns - column)};
+  }
+
+  /// The tile's first element in tensor i.
+  float* corner(const Tile& tile, int64_t i, const Buffers& buffers) const {
+    const Geometry::Access& access = tensors_[i].access;
+    return (i < inputs_ ? buffers.inputs[i] : buffers.outputs[i - inputs_]) +
+           strided_offset(tile.plane, geometry_.planes, access.plane_strides) + tile.row * access.row_stride +
+           (access.has_columns ? tile.column : 0);
+  }
+
+  float* partial(const Tile& tile, const TensorUse& use, const Buffers& buffers) const {
+    return buffers.workspace + use.partials + tile.index * (use.access.has_columns ? width_ : 1);
+  }
+
+  void run_tile(const Tile& tile, const Buffers& buffers, float* scratch, float** slots) const {
+    // Whole rows follow each other in memory, and are one run.
+    const int64_t runs = across_ == 1 ? 1 : tile.rows;
+    const int64_t count = tile.rows * tile.columns / runs;
+    const auto row_of = [&](const TensorUse& use) { return use.access.has_columns ? tile.columns : 1; };
+    const auto table_size = [&](const TensorUse& use) {
+      return std::min(count, row_of(use) - 1 + kLongestStrip);
+    };
+
+    for (int64_t i = 0; i < std::ssize(tensors_); ++i) {
+      const TensorUse& use = tensors_[i];
+      slots[i] = use.cursor == Cursor::stream ? corner(tile, i, buffers) : scratch + use.table;
+      if (use.cursor == Cursor::stream) continue;
+      if (i < inputs_) {
+        repeat(corner(tile, i, buffers), row_of(use), slots[i], table_size(use));
+      } else {
+        std::fill_n(slots[i], table_size(use), use.fold.identity());
+      }
+    }
+    for (int64_t run = 0; run < runs; ++run) {
+      for (int64_t i = 0; i < std::ssize(tensors_) && run > 0; ++i) {
+        if (tensors_[i].cursor == Cursor::stream) slots[i] += geometry_.columns;
+      }
+      run_code(code_.instructions, slots, count, tile.columns);
+    }
+    for (int64_t i = inputs_; i < std::ssize(tensors_); ++i) {
+      const TensorUse& use = tensors_[i];
+      if (use.cursor == Cursor::stream) continue;
+      float* result = use.partials >= 0 ? partial(tile, use, buffers) : corner(tile, i, buffers);
+      std::fill_n(result, row_of(use), use.fold.identity());
+      use.fold(slots[i], table_size(use), result, row_of(use));
+    }
+  }
+
+  void fold_partials(int64_t i, const Buffers& buffers) const {
+    const TensorUse& use = tensors_[i];
+    std::fill_n(buffers.outputs[i - inputs_], use.access.size, use.fold.identity());
+    for (int64_t index = 0; index < tiles_; ++index) {
+      const Tile tile = tile_at(index);
+      const int64_t row = use.access.has_columns ? tile.columns : 1;
+      use.fold(partial(tile, use, buffers), row, corner(tile, i, buffers), row);
+    }
+  }
+
+  int64_t inputs_;
+  Geometry geometry_;
+  int64_t height_, width_, down_, across_, tiles_;
+  std::vector<TensorUse> tensors_;
+  Code code_;
+  int64_t partial_floats_ = 0;
+  int64_t scratch_floats_ = 0;
+  int64_t temporaries_ = 0;
+  int64_t slots_stride_ = 0;
+  std::vector<float*> slots_;  // Each thread's slot addresses.
+};
+
+}  // namespace
+
+Kernel loop_kernel(const KernelRequest& request) {
+  const Loop loop(request);
+  return {fmt::format("loop of {} instructions", loop.code().instructions.size()),
+          loop.workspace_floats(request.threads), loop, loop.code().in_place};
+}
+
+}  // namespace gradus::cpu

@@ -1,0 +1,57 @@
+// What the Highway kernels share. Like them, it is compiled once for each instruction set.
+#if defined(GRADUS_SIMD_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef GRADUS_SIMD_INL_H
+#undef GRADUS_SIMD_INL_H
+#else
+#define GRADUS_SIMD_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include <cstdint>
+
+HWY_BEFORE_NAMESPACE();
+namespace gradus::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Floats = hn::ScalableTag<float>;
+using Ints = hn::ScalableTag<int32_t>;
+using Vector = hn::Vec<Floats>;
+inline constexpr Floats kFloats;
+inline constexpr Ints kInts;
+inline constexpr int64_t kLanes = hn::MaxLanes(kFloats);
+
+HWY_INLINE Vector zero() { return hn::Zero(kFloats); }
+HWY_INLINE Vector splat(float value) { return hn::Set(kFloats, value); }
+HWY_INLINE Vector load(const float* from) { return hn::LoadU(kFloats, from); }
+HWY_INLINE void store(Vector value, float* to) { hn::StoreU(value, kFloats, to); }
+
+/// The lanes of a vector that hold data: all of them, or the first few at the end of a row.
+struct AllLanes {
+  static HWY_INLINE Vector load(const float* from) { return hn::LoadU(kFloats, from); }
+  static HWY_INLINE void store(Vector value, float* to) { hn::StoreU(value, kFloats, to); }
+};
+struct SomeLanes {
+  HWY_INLINE Vector load(const float* from) const { return hn::LoadN(kFloats, from, count); }
+  HWY_INLINE void store(Vector value, float* to) const { hn::StoreN(value, kFloats, to, count); }
+  size_t count;
+};
+
+/// Calls body(offset, lanes) for each vector of a row of `count` floats.
+template <class Body>
+HWY_INLINE void for_each_vector(int64_t count, Body body) {
+  int64_t offset = 0;
+  for (; offset + kLanes <= count; offset += kLanes) body(offset, AllLanes{});
+  if (offset < count) body(offset, SomeLanes{static_cast<size_t>(count - offset)});
+}
+
+HWY_INLINE void add_row(const float* from, float* to, int64_t count) {
+  for_each_vector(
+      count, [&](int64_t i, auto lanes) { lanes.store(lanes.load(to + i) + lanes.load(from + i), to + i); });
+}
+
+}  // namespace gradus::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
