@@ -1,0 +1,77 @@
+#include "cli/arguments.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "settings/keys.h"
+
+namespace gradus {
+namespace {
+
+/// Whether `--name word` gives the option a value. After a setting that is true or false, DATA may follow.
+bool takes(const std::string& name, const std::string& word) {
+  if (word.starts_with("--")) return false;
+  const Setting* setting = find_setting(name);
+  return setting == nullptr || !setting->fallback.is_boolean() ||
+         setting->type.read({.text = word}, name).has_value();
+}
+
+}  // namespace
+
+Arguments::Arguments(std::span<const std::string> words, std::span<const std::string_view> switches) {
+  for (size_t i = 0; i < words.size(); ++i) {
+    const std::string word = words[i] == "-h" ? "--help" : words[i];
+    if (!word.starts_with('-')) {
+      words_.push_back(word);
+      continue;
+    }
+    const size_t equals = word.find('=');
+    Option option{word.substr(0, equals).erase(0, word.starts_with("--config.") ? 9 : 2)};
+    if (!word.starts_with("--") || option.name.empty()) {
+      throw error("command line", "\"{}\" is not an option", word).fix("write an option as --name=value");
+    }
+    if (equals != std::string::npos) {
+      option.value = word.substr(equals + 1);
+    } else if (i + 1 < words.size() && std::ranges::count(switches, option.name) == 0 &&
+               takes(option.name, words[i + 1])) {
+      option.value = words[++i];
+    }
+    options_.push_back(std::move(option));
+  }
+}
+
+bool Arguments::take_switch(std::string_view name) {
+  return std::erase_if(options_, [&](const Option& option) { return option.name == name && !option.value; }) >
+         0;
+}
+
+std::vector<std::string> Arguments::take_values(std::string_view name) {
+  std::vector<std::string> values;
+  for (const Option& option : options_) {
+    if (option.name != name) continue;
+    if (!option.value)
+      throw error("command line", "--{} has no value", name).fix(fmt::format("write --{}=VALUE", name));
+    values.push_back(*option.value);
+  }
+  std::erase_if(options_, [&](const Option& option) { return option.name == name; });
+  return values;
+}
+
+std::vector<Arguments::Option> Arguments::take_options() { return std::exchange(options_, {}); }
+
+std::optional<std::string> Arguments::take_word() {
+  if (words_.empty()) return std::nullopt;
+  const std::string word = words_.front();
+  words_.erase(words_.begin());
+  return word;
+}
+
+void Arguments::expect_end() const {
+  if (options_.empty() && words_.empty()) return;
+  throw error("command line", "\"{}\" is not expected here",
+              words_.empty() ? "--" + options_[0].name : words_[0])
+      .fix("see --help; a value with spaces needs quotes");
+}
+
+}  // namespace gradus

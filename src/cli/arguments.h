@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace gradus {
+
+/// The words after a command: `--name=value`, `--name value`, bare `--name`, and plain words.
+/// A command takes what it knows, and what is left is an error or a setting.
+class Arguments {
+ public:
+  struct Option {
+    std::string name;
+    std::optional<std::string> value;
+  };
+
+  /// `switches` are the options that never take the next word as their value.
+  Arguments(std::span<const std::string> words, std::span<const std::string_view> switches);
+
+  bool take_switch(std::string_view name);
+  /// The value of each use of the option, in order.
+  std::vector<std::string> take_values(std::string_view name);
+  std::vector<Option> take_options();
+  std::optional<std::string> take_word();
+  /// Throws if anything was not taken.
+  void expect_end() const;
+
+ private:
+  std::vector<Option> options_;
+  std::vector<std::string> words_;
+};
+
+}  // namespace gradus

@@ -1,0 +1,87 @@
+#include "train/bench.h"
+
+#include <algorithm>
+
+#include "base/shape.h"
+#include "base/text.h"
+#include "cli/commands.h"
+
+namespace gradus {
+namespace {
+
+/// One object for each kind of kernel, the costliest first, with its figures for one step.
+Json kernels_of(const BenchResult& result) {
+  std::vector<std::pair<std::string, Profile::Row>> rows(result.profile.rows.begin(),
+                                                         result.profile.rows.end());
+  std::ranges::sort(rows, std::greater(), [](const auto& named) { return named.second.seconds; });
+  const auto steps = static_cast<double>(result.steps);
+  Json kernels = Json::array();
+  for (const auto& [name, row] : rows) {
+    kernels.push_back({{"name", name},
+                       {"calls", static_cast<double>(row.calls) / steps},
+                       {"ms", 1e3 * row.seconds / steps},
+                       {"gflops_per_second", 1e-9 * row.flops / row.seconds},
+                       {"gigabytes_per_second", 1e-9 * row.bytes / row.seconds}});
+  }
+  return kernels;
+}
+
+Json to_json(const BenchResult& result, bool with_profile) {
+  Json fields{{"model", result.model},
+              {"batch_size", result.batch[0]},
+              {"input_size", {result.batch[1], result.batch[2]}},
+              {"threads", result.threads},
+              {"steps", result.steps},
+              {"step_ms", 1e3 * result.median_seconds},
+              {"min_ms", 1e3 * result.least_seconds},
+              {"images_per_second", static_cast<double>(result.batch[0]) / result.median_seconds},
+              {"planned_memory_bytes", result.planned_bytes},
+              {"peak_memory_bytes", result.peak_bytes}};
+  if (!with_profile) return fields;
+  fields["machine"] = {{"instruction_set", result.limits.instruction_set},
+                       {"gflops_per_second", 1e-9 * result.limits.flops_per_second},
+                       {"gigabytes_per_second", 1e-9 * result.limits.bytes_per_second}};
+  fields["kernels"] = kernels_of(result);
+  return fields;
+}
+
+void print_profile(const BenchResult& result) {
+  fmt::println("machine: {}, {:.0f} GFLOP/s at the FMA peak, {:.0f} GB/s from memory\n",
+               result.limits.instruction_set, 1e-9 * result.limits.flops_per_second,
+               1e-9 * result.limits.bytes_per_second);
+  fmt::println("{:>9} {:>6} {:>8} {:>6}  kernel", "ms a step", "calls", "GFLOP/s", "GB/s");
+  for (const Json& kernel : kernels_of(result)) {
+    const auto figure = [&](const char* key) { return kernel[key].get<double>(); };
+    fmt::println("{:9.3f} {:6.3g} {:8.0f} {:6.1f}  {}", figure("ms"), figure("calls"),
+                 figure("gflops_per_second"), figure("gigabytes_per_second"),
+                 kernel["name"].get<std::string>());
+  }
+}
+
+}  // namespace
+
+void bench_command(Arguments& arguments) {
+  const bool as_json = arguments.take_switch("json");
+  const bool with_profile = arguments.take_switch("profile");
+  double seconds = 3;
+  for (const std::string& given : arguments.take_values("seconds")) {
+    seconds = parse_number(given).value_or(-1);
+    if (!(seconds >= 0) || seconds > 3600)
+      throw error("--seconds", "\"{}\" is not allowed", given).fix("give a number from 0 to 3600");
+  }
+  const BenchResult result = bench(take_settings(arguments).finish(), seconds, with_profile);
+
+  if (as_json) {
+    fmt::println("{}", to_json(result, with_profile).dump());
+    return;
+  }
+  fmt::println("{}, batch {}, threads: {}", result.model, to_string(result.batch), result.threads);
+  fmt::println("step: {:.2f} ms (median of {}; fastest {:.2f} ms), {:.0f} images/s",
+               1e3 * result.median_seconds, result.steps, 1e3 * result.least_seconds,
+               static_cast<double>(result.batch[0]) / result.median_seconds);
+  fmt::println("memory: {} planned, {} at the peak", in_mebibytes(result.planned_bytes),
+               in_mebibytes(result.peak_bytes));
+  if (with_profile) print_profile(result);
+}
+
+}  // namespace gradus

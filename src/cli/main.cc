@@ -1,0 +1,77 @@
+#include <array>
+#include <csignal>
+
+#include "base/table.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "settings/reference.h"
+
+namespace gradus {
+namespace {
+
+struct Command {
+  std::string_view name, usage, help;
+  void (*run)(Arguments& arguments);
+};
+
+constexpr auto kCommands = std::to_array<Command>({
+    {"train", "[DATA] [settings]", "Trains, evaluates and exports a model.", train_command},
+    {"bench", "[DATA] [settings] [--seconds S] [--profile] [--json]", "Times the step that train runs.",
+     bench_command},
+    {"models", "", "Lists the models.", models_command},
+    {"settings", "[--schema | --markdown]", "Lists the settings.", settings_command},
+});
+
+constexpr auto kSwitches = std::to_array<std::string_view>({"help", "json", "profile", "schema", "markdown"});
+
+void print_overview() {
+  fmt::println("gradus trains image classifiers.\n");
+  for (const Command& command : kCommands)
+    fmt::println("  gradus {} {}\n      {}", command.name, command.usage, command.help);
+}
+
+void print_help(const Command& command) {
+  fmt::println("usage: gradus {} {}\n\n{}", command.name, command.usage, command.help);
+  if (command.usage.find("[settings]") == std::string_view::npos) return;
+  fmt::print(
+      "\nDATA sets data.source. --config FILE reads YAML or JSON, and may be repeated; these override "
+      "it:\n\n{}",
+      settings_as_text());
+}
+
+void dispatch(const std::vector<std::string>& words) {
+  if (words.empty())
+    throw error("command line", "there is no command").fix("try `gradus train`, or `gradus --help`");
+  if (words[0] == "--help" || words[0] == "-h" || words[0] == "help") return print_overview();
+  if (words[0] == "--version") return fmt::println("gradus {}", GRADUS_VERSION);
+  const Command* command = find_named(kCommands, words[0]);
+  if (command == nullptr) {
+    throw error("command line", "\"{}\" is not a command", words[0])
+        .fix("use one of " + join(names_of(kCommands)));
+  }
+  Arguments arguments({words.begin() + 1, words.end()}, kSwitches);
+  arguments.take_switch("help") ? print_help(*command) : command->run(arguments);
+}
+
+int fail(int status, const char* message) {
+  std::fprintf(stderr, "error: %s\n", message);
+  return status;
+}
+
+}  // namespace
+}  // namespace gradus
+
+int main(int argc, char** argv) {
+  std::signal(SIGPIPE, SIG_IGN);  // A reader that goes away, such as `head`, must not end a run.
+  try {
+    gradus::dispatch({argv + 1, argv + argc});
+    return 0;
+  } catch (const gradus::Error& mistake) {
+    return gradus::fail(2, mistake.what());
+  } catch (const std::bad_alloc&) {
+    return gradus::fail(
+        1, "out of memory\n  fix: lower batch_size, and raise gradient_accumulation_steps to match");
+  } catch (const std::exception& failure) {
+    return gradus::fail(1, failure.what());
+  }
+}

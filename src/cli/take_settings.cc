@@ -1,0 +1,25 @@
+#include "base/text.h"
+#include "cli/commands.h"
+#include "settings/keys.h"
+
+namespace gradus {
+
+SettingsReader take_settings(Arguments& arguments) {
+  SettingsReader reader;
+  for (const std::string& file : arguments.take_values("config")) reader.read_file(file);
+  if (const std::optional<std::string> data = arguments.take_word())
+    reader.read_override("data.source", *data);
+  for (const auto& [name, value] : arguments.take_options()) {
+    const Setting* setting = find_setting(name);
+    if (setting != nullptr && !setting->fallback.is_boolean() && value.value_or("").empty()) {
+      throw error("command line", "--{} has no value", name).fix("give " + setting->type.allowed);
+    }
+    reader.read_override(name, value.value_or("true"));
+  }
+  arguments.expect_end();
+  for (const std::string& warning : reader.warnings())
+    fmt::print(stderr, "warning: {}\n", printable(warning));
+  return reader;
+}
+
+}  // namespace gradus

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/shape.h"
+
+namespace gradus {
+
+/// Pixels in row, column, channel order. A source gives them from 0 to 1.
+struct Image {
+  /// Keeps its memory, so an Image that is used again allocates nothing.
+  void resize(int64_t new_height, int64_t new_width, int64_t new_channels) {
+    height = new_height;
+    width = new_width;
+    channels = new_channels;
+    pixels.resize(height * width * channels);
+  }
+  float* at(int64_t row, int64_t column) { return pixels.data() + (row * width + column) * channels; }
+
+  int64_t height = 0;
+  int64_t width = 0;
+  int64_t channels = 0;
+  std::vector<float> pixels;
+};
+
+inline constexpr auto kFromByte = [](uint8_t byte) { return static_cast<float>(byte) / 255; };
+
+struct Split {
+  int64_t size() const { return std::ssize(labels); }
+
+  std::string origin;  ///< Where its labels come from, for errors.
+  std::vector<int32_t> labels;
+  /// Several threads call it at once.
+  std::function<void(int64_t index, Image& image)> load;
+};
+
+struct Dataset {
+  std::string name;
+  Shape image;                       ///< [H, W, C]
+  std::vector<std::string> classes;  ///< Empty where the source has only numbers.
+  Split train;
+  Split validation;                     ///< May be empty.
+  std::string usual_transforms = "[]";  ///< JSON: what is usually applied to it in training.
+};
+
+/// Moves a fraction of each class from training to validation. The choice depends on the data alone.
+void hold_out(Dataset& dataset, double fraction);
+
+/// The number of classes that the labels of a source without class names imply.
+int64_t implied_class_count(const Dataset& dataset);
+/// Throws if a label is not below the number of classes.
+void check_labels(const Dataset& dataset, int64_t classes);
+
+/// A digest of the classes, sizes and labels, which does not depend on where the data lies.
+std::string fingerprint(const Dataset& dataset);
+
+}  // namespace gradus

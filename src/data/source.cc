@@ -1,0 +1,69 @@
+#include "data/source.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/error.h"
+#include "base/table.h"
+#include "base/text.h"
+#include "data/sources/downloads.h"
+#include "data/sources/sources.h"
+
+namespace gradus {
+namespace {
+
+constexpr std::array kLayouts{read_idx_folder, read_cifar10_folder, read_cifar100_folder};
+
+/// The folder itself, and where the official archives and torchvision put the files inside it.
+std::optional<Dataset> read_folder(const fs::path& folder) {
+  for (const char* inner : {"", "raw", "cifar-10-batches-bin", "cifar-100-binary"}) {
+    for (const auto read : kLayouts) {
+      std::optional<Dataset> dataset = read(folder / inner);
+      if (!dataset) continue;
+      const fs::path full = fs::absolute(folder / "").lexically_normal();
+      dataset->name = full.parent_path().filename().string();
+      return dataset;
+    }
+  }
+  return std::nullopt;
+}
+
+Dataset expect_folder(const fs::path& folder) {
+  if (std::optional<Dataset> dataset = read_folder(folder)) return std::move(*dataset);
+  throw error(folder.string(), "is not a folder of data that gradus reads")
+      .fix(
+          "give a folder of IDX files (train-images-idx3-ubyte and so on), or of CIFAR's binary version "
+          "(data_batch_1.bin or train.bin)");
+}
+
+Dataset open_download(const Download& download, const fs::path& downloads) {
+  // Users also point `downloads` straight at the files.
+  std::optional<Dataset> dataset =
+      path_exists(downloads / download.name) ? std::nullopt : read_folder(downloads);
+  if (!dataset) dataset = expect_folder(ensure_downloaded(download, downloads));
+  dataset->name = download.name;
+  if (!download.classes.empty()) dataset->classes = download.classes;
+  return std::move(*dataset);
+}
+
+}  // namespace
+
+Dataset open_source(const std::string& source, const fs::path& downloads) {
+  if (path_exists(source)) return expect_folder(source);
+  if (source == "shapes") return draw_shapes();
+  if (const Download* download = find_named(named_downloads(), source))
+    return open_download(*download, downloads);
+  throw error(source, "is neither a folder nor the name of a data set")
+      .fix("check the path, or use one of shapes, " + join(names_of(named_downloads())));
+}
+
+fs::path default_download_folder() {
+  const auto variable = [](const char* name) {
+    const char* value = std::getenv(name);
+    return fs::path(value == nullptr ? "" : value);
+  };
+  const fs::path cache = variable("XDG_CACHE_HOME");
+  return (cache.empty() ? variable("HOME") / ".cache" : cache) / "gradus";
+}
+
+}  // namespace gradus

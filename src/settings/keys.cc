@@ -1,0 +1,54 @@
+#include "settings/keys.h"
+
+#include <algorithm>
+
+#include "base/table.h"
+#include "base/text.h"
+
+namespace gradus {
+namespace {
+
+struct Alias {
+  std::string_view name, setting;
+};
+
+constexpr auto kFlaxAliases = std::to_array<Alias>({
+    {"dataset", "data.source"},
+    {"dataset_dir", "data.download_dir"},
+    {"learning_rate", "optimizer.learning_rate"},
+    {"momentum", "optimizer.momentum"},
+    {"nesterov", "optimizer.nesterov"},
+    {"workdir", "run_dir"},
+});
+
+/// What other trainers call a setting, where spelling alone would suggest the wrong one.
+constexpr auto kSynonyms = std::to_array<Alias>(
+    {{"lr", "optimizer.learning_rate"}, {"epochs", "num_epochs"}, {"steps", "num_train_steps"}});
+
+std::string_view last_part(std::string_view key) { return key.substr(key.rfind('.') + 1); }
+
+}  // namespace
+
+const Setting* find_setting(std::string_view key) {
+  const Alias* alias = find_named(kFlaxAliases, key);
+  return find_named(setting_table(), alias == nullptr ? key : alias->setting);
+}
+
+bool is_section(std::string_view key) {
+  return std::ranges::any_of(setting_table(), [prefix = std::string(key) + "."](const Setting& setting) {
+    return setting.name.starts_with(prefix);
+  });
+}
+
+std::string_view nearest_setting(std::string_view key) {
+  const std::string word = lower_case(key.substr(0, 100));
+  if (const Alias* synonym = find_named(kSynonyms, last_part(word))) return synonym->setting;
+  // The last part counts most, so that a sound key in the wrong section finds its own.
+  const auto distance = [&](const Setting& setting) {
+    const int whole = edit_distance(word, setting.name);
+    return std::pair(std::min(whole, edit_distance(last_part(word), last_part(setting.name))), whole);
+  };
+  return std::ranges::min_element(setting_table(), {}, distance)->name;
+}
+
+}  // namespace gradus

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "settings/table.h"
+
+namespace gradus {
+
+/// The setting with this name or Flax alias, or null.
+const Setting* find_setting(std::string_view key);
+/// Whether the key is a section, such as "optimizer".
+bool is_section(std::string_view key);
+/// The setting that an unknown key was most likely meant to be.
+std::string_view nearest_setting(std::string_view key);
+
+}  // namespace gradus

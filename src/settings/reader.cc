@@ -1,0 +1,99 @@
+#include "settings/reader.h"
+
+#include "base/text.h"
+#include "settings/flax_config.h"
+#include "settings/keys.h"
+
+namespace gradus {
+namespace {
+
+constexpr int64_t kLargestFile = 1 << 20;
+constexpr std::string_view kCommandLine = "command line";
+
+struct Entry {
+  std::string key;
+  const Yaml& value;
+  int line;
+};
+
+/// Follows the sections down to single settings, or to keys that are not known.
+void flatten(const std::string& key, const Yaml& value, int line, std::vector<Entry>& entries) {
+  if (!key.empty() && !(is_section(key) && (value.kind == Yaml::Kind::map || value.is_null()))) {
+    entries.push_back({key, value, line});
+    return;
+  }
+  for (size_t i = 0; i + 1 < value.items.size(); i += 2) {
+    const Yaml& inner = value.items[i];
+    flatten(key.empty() && !inner.text.empty() ? inner.text : key + "." + inner.text, value.items[i + 1],
+            inner.line, entries);
+  }
+}
+
+std::string suggestion(const Entry& entry) {
+  if (is_section(entry.key) && find_setting(entry.key + ".name") != nullptr) return entry.key + ".name";
+  // A misspelt section is best told by a key inside it.
+  const bool has_keys = entry.value.kind == Yaml::Kind::map && !entry.value.items.empty();
+  return std::string(nearest_setting(has_keys ? entry.key + "." + entry.value.items[0].text : entry.key));
+}
+
+const Setting& expect_setting(const Entry& entry, const std::string& origin) {
+  if (const Setting* setting = find_setting(entry.key)) return *setting;
+  throw error(origin, "\"{:.80}\" is not a setting", printable(entry.key))
+      .fix(fmt::format("did you mean {}? `gradus settings` lists them all", suggestion(entry)));
+}
+
+}  // namespace
+
+void SettingsReader::read_file(const fs::path& path) {
+  const std::string text = decode_text(gradus::read_file(path, kLargestFile));
+  const bool is_flax = lower_case(path.extension().string()) == ".py";
+  const Yaml tree = is_flax ? parse_flax_config(text, path.string()) : parse_yaml(text, path.string());
+  if (tree.kind != Yaml::Kind::map || tree.items.empty()) {
+    throw error(path.string(), "holds no settings")
+        .fix(is_flax ? "write lines such as config.batch_size = 64" : "write lines such as `batch_size: 64`");
+  }
+  if (is_flax) flax_file_ = path.string();
+
+  std::vector<Entry> entries;
+  flatten("", tree, 1, entries);
+  std::map<std::string_view, int> lines;
+  for (const Entry& entry : entries) {
+    const std::string origin = fmt::format("{}, line {}", path.string(), entry.line);
+    if (is_flax && find_setting(entry.key) == nullptr) {
+      warnings_.push_back(fmt::format("{}: \"{}\" is not a setting and is ignored; the nearest is {}", origin,
+                                      entry.key, suggestion(entry)));
+      continue;
+    }
+    const Setting& setting = expect_setting(entry, origin);
+    if (const auto [first, is_new] = lines.emplace(setting.name, entry.line); !is_new) {
+      throw error(origin, "{} is already set on line {}", setting.name, first->second)
+          .fix("keep one of the two");
+    }
+    settings_.give(setting, entry.value, origin);
+  }
+}
+
+void SettingsReader::read_override(const std::string& key, const std::string& value) {
+  const Setting* setting = find_setting(key);
+  const bool is_quoted =
+      value.size() >= 2 && (value[0] == '"' || value[0] == '\'') && value.back() == value[0];
+  const bool is_yaml =
+      setting == nullptr ? is_section(key) && !value.empty() : !setting->type.is_text || is_quoted;
+  const Yaml tree =
+      is_yaml ? parse_yaml(value, "--" + key) : Yaml{.text = value, .quoted = setting == nullptr};
+  std::vector<Entry> entries;
+  flatten(key, tree, 1, entries);
+  for (const Entry& entry : entries)
+    settings_.give(expect_setting(entry, std::string(kCommandLine)), entry.value, std::string(kCommandLine));
+}
+
+Settings SettingsReader::finish() {
+  if (flax_file_ && !settings_.is_given("optimizer.nesterov") && settings_.get("optimizer.name") == "sgd") {
+    settings_.set("optimizer.nesterov", true);
+    notes_.push_back(
+        fmt::format("{} has no nesterov key, which in Flax's examples means Nesterov momentum", *flax_file_));
+  }
+  return settings_;
+}
+
+}  // namespace gradus

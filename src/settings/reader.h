@@ -1,0 +1,29 @@
+#pragma once
+
+#include "base/files.h"
+#include "settings/settings.h"
+
+namespace gradus {
+
+/// Gathers settings from files and overrides. What is read later wins.
+class SettingsReader {
+ public:
+  /// YAML, JSON, or a Flax example's .py, of at most 1 MiB.
+  void read_file(const fs::path& path);
+  /// From `--key=value`, where the value is YAML.
+  void read_override(const std::string& key, const std::string& value);
+
+  Settings finish();
+
+  /// For the user: what was ignored, and what was assumed.
+  const std::vector<std::string>& warnings() const { return warnings_; }
+  const std::vector<std::string>& notes() const { return notes_; }
+
+ private:
+  Settings settings_;
+  std::optional<std::string> flax_file_;
+  std::vector<std::string> warnings_;
+  std::vector<std::string> notes_;
+};
+
+}  // namespace gradus

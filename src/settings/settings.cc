@@ -1,0 +1,84 @@
+#include "settings/settings.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace gradus {
+namespace {
+
+std::string in_words(const Yaml& value) {
+  if (value.kind == Yaml::Kind::list) return "a list";
+  if (value.kind == Yaml::Kind::map) return "a mapping";
+  return value.text.empty() ? "an empty value" : fmt::format("\"{:.80}\"", printable(value.text));
+}
+
+}  // namespace
+
+Settings::Settings() {
+  for (const Setting& setting : setting_table()) slots_[setting.name].value = setting.fallback;
+}
+
+void Settings::give(const Setting& setting, const Yaml& value, const std::string& origin) {
+  Slot& slot = slots_.at(setting.name);
+  slot.origin = origin;
+  if (value.is_null() && setting.fallback.is_null()) {
+    slot.value = nullptr;
+    return;
+  }
+  const std::optional<Json> read = setting.type.read(value, place(setting.name));
+  if (!read)
+    throw error(place(setting.name), "{} is not allowed", in_words(value))
+        .fix("give " + setting.type.allowed);
+  slot.value = *read;
+}
+
+void Settings::set(std::string_view name, Json value) { slots_.at(name).value = std::move(value); }
+
+void Settings::fill_in(std::string_view name, Json value) {
+  if (slot(name).value.is_null()) slots_.at(name) = {std::move(value), ""};
+}
+
+std::string Settings::place(std::string_view name) const {
+  return is_given(name) ? fmt::format("{}: {}", slot(name).origin, name) : std::string(name);
+}
+
+Json Settings::to_json() const {
+  Json tree;
+  for (const Setting& setting : setting_table()) {
+    std::string pointer = fmt::format("/{}", setting.name);
+    std::ranges::replace(pointer, '.', '/');
+    tree[Json::json_pointer(pointer)] = slot(setting.name).value;
+  }
+  return tree;
+}
+
+std::string Settings::to_yaml() const {
+  const Json tree = to_json();
+  std::string text;
+  for (const auto& [key, value] : tree.items()) {
+    if (!value.is_object()) {
+      text += fmt::format("{}: {}\n", key, to_flow_yaml(value));
+      continue;
+    }
+    text += key + ":\n";
+    for (const auto& [inner, setting] : value.items())
+      text += fmt::format("  {}: {}\n", inner, to_flow_yaml(setting));
+  }
+  return text;
+}
+
+std::string to_flow_yaml(const Json& value) {
+  if (value.is_structured()) {
+    std::vector<std::string> items;
+    for (const auto& [key, item] : value.items())
+      items.push_back((value.is_object() ? key + ": " : "") + to_flow_yaml(item));
+    return value.is_object() ? "{" + join(items) + "}" : "[" + join(items) + "]";
+  }
+  std::string text = value.dump();
+  // YAML 1.1 takes 1e-08 for a word, and 1.0e-08 for a number.
+  if (value.is_number_float() && text.find('.') == std::string::npos) text.insert(text.find('e'), ".0");
+  return text;
+}
+
+}  // namespace gradus

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+
+#include "base/error.h"
+#include "settings/table.h"
+
+namespace gradus {
+
+/// A checked value for each setting of the table, and where the user gave it.
+class Settings {
+ public:
+  Settings();
+
+  template <class T = Json>
+  T get(std::string_view name) const {
+    return slot(name).value.get<T>();
+  }
+  /// Nothing where the value is null.
+  template <class T>
+  std::optional<T> find(std::string_view name) const {
+    return slot(name).value.is_null() ? std::nullopt : std::optional(get<T>(name));
+  }
+  bool is_given(std::string_view name) const { return !slot(name).origin.empty(); }
+
+  /// Checks and takes what the user gave. `origin` is such as "a.yaml, line 3".
+  void give(const Setting& setting, const Yaml& value, const std::string& origin);
+  /// Takes a value that was worked out.
+  void set(std::string_view name, Json value);
+  /// The same, where the value is still null.
+  void fill_in(std::string_view name, Json value);
+
+  /// For an error: the setting's name, after its origin if the user gave it.
+  std::string place(std::string_view name) const;
+  /// The values in their sections, as a config file has them.
+  Json to_json() const;
+  std::string to_yaml() const;
+
+ private:
+  struct Slot {
+    Json value;
+    std::string origin;
+  };
+  const Slot& slot(std::string_view name) const { return slots_.at(name); }
+  std::map<std::string_view, Slot> slots_;
+};
+
+/// A value on one line, such that every YAML reader takes it for the same.
+std::string to_flow_yaml(const Json& value);
+
+}  // namespace gradus

@@ -1,0 +1,96 @@
+#include "settings/table.h"
+
+#include "backends/devices.h"
+#include "base/table.h"
+#include "models/models.h"
+#include "optim/catalog.h"
+
+namespace gradus {
+namespace {
+
+std::vector<Setting> make_table() {
+  using namespace setting_type;
+  using enum SettingKind;
+  const SettingType fraction = number({.most = 1, .below_most = true});
+  const SettingType positive = number({.above_least = true});
+  std::vector<std::string> devices = names_of(kDevices);
+  devices.insert(devices.begin(), "auto");
+
+  return {
+      {"run_dir", text(), nullptr, operational, "The run's folder. By default runs/<model>-<data>-<hash>."},
+      {"seed", whole(0, INT64_MAX), 0, identity,
+       "Decides the initial weights, the shuffling, the augmentation and dropout."},
+      {"batch_size", whole(1, 1 << 20), 64, identity, "Examples in a step."},
+      {"gradient_accumulation_steps", whole(1), 1, identity, "Steps in an update."},
+      {"num_epochs", whole(1), 5, length, "Passes over the training data."},
+      {"num_train_steps", whole(-1), -1, length,
+       "If positive, the run ends at this step, whatever num_epochs says."},
+      {"steps_per_eval", whole(-1), -1, operational, "Batches in an evaluation: -1 for all, 0 to skip it."},
+      {"log_every_steps", whole(0), 100, operational, "Steps between two \"train steps\" lines; 0 for none."},
+      {"device", one_of(devices), "auto", operational,
+       "Where to compute. The reference is plain loops, for checking."},
+      {"precision", one_of({"fp32"}), "fp32", identity, "The type of the arithmetic."},
+      {"threads", whole(1, kMostThreads), nullptr, operational,
+       "For computing and loading together. By default what the affinity and the cgroup allow."},
+
+      {"model.name", one_of(names_of(models())), nullptr, identity,
+       "By default mnist_cnn for images below 32 pixels, and else resnet20."},
+      {"model.num_classes", whole(1, 1 << 20), nullptr, identity, "By default from the data."},
+      {"model.input_size", size(), nullptr, identity,
+       "By default what the transforms give. The default transforms resize to it."},
+      {"model.weights", text(), nullptr, identity,
+       "A .safetensors file to start from, with PyTorch's names and layouts."},
+      {"model.dropout", fraction, 0.0, identity, "The dropout rate before the classifier."},
+      {"model.norm_group", whole(1, 1 << 20), nullptr, identity,
+       "Consecutive examples that share batch-norm statistics. It divides batch_size, which is its default."},
+
+      {"data.source", text(), "shapes", operational,
+       "A folder, or shapes, mnist, fashion_mnist, cifar10 or cifar100. A run knows its data by a "
+       "fingerprint, so the folder may move."},
+      {"data.download_dir", text(), nullptr, operational,
+       "Where named data sets are kept. By default ~/.cache/gradus."},
+      {"data.classes", names(), nullptr, identity,
+       "The name of each label, in order. By default from the data."},
+      {"data.shuffle", flag(), true, identity, "Whether each epoch has an order of its own."},
+      {"data.drop_last", flag(), false, identity,
+       "Whether to leave out the last update of an epoch if it is short."},
+      {"data.val_fraction", fraction, 0.1, identity,
+       "The part of each class that is held out where the data has no validation split."},
+      {"data.train_transforms", transforms(), nullptr, identity,
+       "By default those usual for the data. [] gives pixel / 255."},
+      {"data.val_transforms", transforms(), nullptr, identity,
+       "By default the training transforms without their randomness."},
+
+      {"optimizer.name", one_of(names_of(optim::kOptimizers)), "sgd", identity,
+       "The equations are PyTorch's."},
+      {"optimizer.learning_rate", number(), 0.01, identity, "The rate, or a schedule's peak."},
+      {"optimizer.momentum", fraction, 0.9, identity, "For sgd."},
+      {"optimizer.nesterov", flag(), false, identity, "For sgd: whether the momentum is Nesterov's."},
+      {"optimizer.beta1", fraction, 0.9, identity, "For adam and adamw: the decay of the gradient's mean."},
+      {"optimizer.beta2", fraction, 0.999, identity, "For adam and adamw: the decay of its mean square."},
+      {"optimizer.epsilon", positive, 1e-8, identity, "For adam and adamw: added to the root of that."},
+      {"optimizer.weight_decay", number(), 0.0, identity,
+       "On all parameters: added to the gradient, or in adamw to the update."},
+      {"optimizer.clip_norm", positive, nullptr, identity,
+       "The most that the norm of an update's whole gradient may be. By default no limit."},
+
+      {"schedule.name", one_of(names_of(optim::kSchedules)), "constant", identity,
+       "How the rate moves, update by update."},
+      {"schedule.warmup_epochs", number({.most = 1e6}), 0.0, identity,
+       "For warmup_cosine: how long the rate rises from 0."},
+      {"schedule.final_learning_rate", number(), 0.0, identity,
+       "For warmup_cosine: the rate at the run's end."},
+
+      {"loss.label_smoothing", number({.most = 1}), 0.0, identity,
+       "The weight of the uniform distribution in each target."},
+  };
+}
+
+}  // namespace
+
+const std::vector<Setting>& setting_table() {
+  static const std::vector<Setting> kTable = make_table();
+  return kTable;
+}
+
+}  // namespace gradus

@@ -1,0 +1,65 @@
+#include "train/bench.h"
+
+#include <algorithm>
+
+#include "base/stopwatch.h"
+#include "base/table.h"
+#include "data/sources/sources.h"
+#include "models/models.h"
+#include "train/experiment.h"
+#include "train/resolve.h"
+
+namespace gradus {
+namespace {
+
+constexpr int kWarmUpUpdates = 2;
+constexpr size_t kFewestUpdates = 3;
+
+Dataset data_for(Settings& settings) {
+  const Model* model = find_named(models(), settings.find<std::string>("model.name").value_or(""));
+  if (model == nullptr || settings.is_given("data.source") || settings.is_given("data.download_dir"))
+    return open_data(settings);
+  const Shape size = settings.find<Shape>("model.input_size").value_or(model->input);
+  if (!settings.is_given("data.classes")) settings.fill_in("model.num_classes", model->classes);
+  return draw_shapes({size[0], size[1], model->input[2]});
+}
+
+}  // namespace
+
+BenchResult bench(Settings settings, double seconds, bool with_profile) {
+  check_settings(settings);
+  Dataset data = data_for(settings);
+  Experiment experiment(std::move(settings), std::move(data));
+  const Batch& batch = experiment.train_loader.load(0, 0, experiment.timeline.at(0).count);
+
+  int64_t steps = 0;
+  const auto time_update = [&] {
+    const Stopwatch watch;
+    steps = 0;
+    for (bool closed = false; !closed; ++steps) {
+      const Position at = experiment.timeline.at(steps);
+      experiment.learner.train(batch, at);
+      closed = at.closes_update;
+    }
+    return watch.seconds();
+  };
+  for (int i = 0; i < kWarmUpUpdates; ++i) time_update();
+  experiment.resources.profile->recording = with_profile;
+  std::vector<double> times;
+  for (double spent = 0; spent < seconds || times.size() < kFewestUpdates;)
+    spent += times.emplace_back(time_update());
+  std::ranges::sort(times);
+
+  return {.model = experiment.settings.get<std::string>("model.name"),
+          .batch = batch.images.shape(),
+          .threads = experiment.cpus.threads,
+          .steps = steps * std::ssize(times),
+          .median_seconds = times[times.size() / 2] / static_cast<double>(steps),
+          .least_seconds = times[0] / static_cast<double>(steps),
+          .planned_bytes = experiment.planned_bytes,
+          .peak_bytes = peak_resident_bytes(),
+          .profile = *experiment.resources.profile,
+          .limits = with_profile ? cpu::measure_limits(*experiment.resources.pool) : cpu::Limits{}};
+}
+
+}  // namespace gradus

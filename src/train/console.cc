@@ -1,0 +1,69 @@
+#include "train/console.h"
+
+#include <fmt/format.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <cstdio>
+
+#include "base/text.h"
+
+namespace gradus {
+namespace {
+
+constexpr std::string_view kClearLine = "\r\x1b[K";
+
+std::string as_clock(double seconds) {
+  const int64_t whole = std::llround(seconds);
+  if (whole < 3600) return fmt::format("{}:{:02}", whole / 60, whole % 60);
+  return fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
+}
+
+size_t terminal_width() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+void write_to(FILE* stream, std::string_view text) {
+  std::fwrite(text.data(), 1, text.size(), stream);
+  std::fflush(stream);
+}
+
+}  // namespace
+
+void print_line(std::string_view line) { write_to(stdout, std::string(line) + "\n"); }
+
+Console::Console(int64_t steps) : steps_(steps), on_terminal_(isatty(STDERR_FILENO) == 1) {}
+
+Console::~Console() {
+  if (on_terminal_) write_to(stderr, kClearLine);
+}
+
+void Console::on_step(int64_t step, int64_t examples) {
+  examples_ += examples;
+  const double seconds = watch_.seconds();
+  if (!on_terminal_ || seconds < next_drawing_) return;
+  next_drawing_ = seconds + 0.1;
+  const double done = static_cast<double>(step) / static_cast<double>(steps_);
+  bar_ = fmt::format("[{:<20}] step {}/{}, {} images/s, {} left",
+                     std::string(static_cast<size_t>(20 * done), '='), step, steps_,
+                     with_commas(std::llround(static_cast<double>(examples_) / seconds)),
+                     as_clock(seconds / done - seconds));
+  show(bar_);
+}
+
+void Console::on_report(const Report& report) {
+  show("");
+  const bool is_step = report.kind == Report::Kind::step;
+  print_line(fmt::format("{} {}: {}, loss: {:.4f}, accuracy: {:.2f}",
+                         report.kind == Report::Kind::eval ? "eval" : "train", is_step ? "steps" : "epoch",
+                         is_step ? report.step : report.epoch, report.loss, 100 * report.accuracy));
+  show(bar_);
+}
+
+void Console::show(const std::string& bar) const {  // A bar that wrapped could not be cleared.
+  if (on_terminal_) write_to(stderr, std::string(kClearLine) + bar.substr(0, terminal_width() - 1));
+}
+
+}  // namespace gradus

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+
+#include "base/stopwatch.h"
+#include "train/observer.h"
+
+namespace gradus {
+
+/// Writes to stdout at once, so that a pipe or a log file is never behind.
+void print_line(std::string_view line);
+
+/// Prints each report on stdout, and a progress bar on stderr if that is a terminal.
+class Console : public Observer {
+ public:
+  explicit Console(int64_t steps);
+  Console(const Console&) = delete;
+  Console& operator=(const Console&) = delete;
+  ~Console() override;
+
+  void on_step(int64_t step, int64_t examples) override;
+  void on_report(const Report& report) override;
+
+ private:
+  void show(const std::string& bar) const;
+
+  int64_t steps_;
+  bool on_terminal_;
+  Stopwatch watch_;
+  double next_drawing_ = 0;
+  int64_t examples_ = 0;
+  std::string bar_;
+};
+
+}  // namespace gradus

@@ -1,0 +1,82 @@
+#include "train/resolve.h"
+
+#include <set>
+
+#include "data/source.h"
+#include "data/transforms.h"
+#include "models/models.h"
+
+namespace gradus {
+namespace {
+
+void resolve_classes(Settings& settings, Dataset& data) {
+  data.classes = settings.find<std::vector<std::string>>("data.classes").value_or(data.classes);
+  settings.fill_in("model.num_classes",
+                   data.classes.empty() ? implied_class_count(data) : std::ssize(data.classes));
+  const auto count = settings.get<int64_t>("model.num_classes");
+  check_labels(data, count);
+  while (std::ssize(data.classes) < count) data.classes.push_back(std::to_string(data.classes.size()));
+  data.classes.resize(count);
+  if (std::set(data.classes.begin(), data.classes.end()).size() < data.classes.size()) {
+    throw error(data.train.origin, "two classes have the same name").fix("name them in data.classes");
+  }
+  settings.fill_in("data.classes", data.classes);
+}
+
+/// Returns the [H, W, C] that the model gets.
+Shape resolve_transforms(Settings& settings, const Dataset& data) {
+  const std::optional<Shape> wanted = settings.find<Shape>("model.input_size");
+  Json usual = Json::parse(data.usual_transforms);
+  if (wanted && *wanted != Shape{data.image[0], data.image[1]})
+    usual.push_back(Json::object({{"resize", *wanted}}));
+  settings.fill_in("data.train_transforms", usual);
+  settings.fill_in("data.val_transforms", without_randomness(settings.get("data.train_transforms")));
+
+  Shape image;
+  for (const char* name : {"data.train_transforms", "data.val_transforms"}) {
+    image = transformed_shape(parse_transforms(settings.get(name), settings.place(name)), data.image);
+    const Json size{image[0], image[1]};
+    settings.fill_in("model.input_size", size);
+    if (settings.get("model.input_size") != size) {
+      throw error(settings.place(name), "gives images of {}, but the model's input is {}", to_flow_yaml(size),
+                  to_flow_yaml(settings.get("model.input_size")))
+          .fix("end both lists of transforms at the size of model.input_size");
+    }
+  }
+  return image;
+}
+
+}  // namespace
+
+void check_settings(const Settings& settings) {
+  const auto batch = settings.get<int64_t>("batch_size");
+  const int64_t group = settings.find<int64_t>("model.norm_group").value_or(batch);
+  if (batch % group != 0) {
+    throw error(settings.place("model.norm_group"), "{} does not divide the batch_size of {}", group, batch)
+        .fix("choose a divisor of batch_size, so that no group is cut between two steps");
+  }
+  const auto names = settings.find<std::vector<std::string>>("data.classes");
+  const auto count = settings.find<int64_t>("model.num_classes");
+  if (names && count && std::ssize(*names) != *count) {
+    throw error(settings.place("data.classes"), "has {} names, but model.num_classes is {}", names->size(),
+                *count)
+        .fix("leave one of the two out");
+  }
+}
+
+Dataset open_data(Settings& settings) {
+  const std::optional<std::string> downloads = settings.find<std::string>("data.download_dir");
+  // A Flax config may give the folder of its data and no name.
+  if (downloads && !settings.is_given("data.source")) settings.set("data.source", *downloads);
+  return open_source(settings.get<std::string>("data.source"),
+                     downloads ? fs::path(*downloads) : default_download_folder());
+}
+
+void resolve(Settings& settings, Dataset& data) {
+  resolve_classes(settings, data);
+  if (data.validation.size() == 0) hold_out(data, settings.get<double>("data.val_fraction"));
+  settings.fill_in("model.name", default_model(resolve_transforms(settings, data)).name);
+  settings.fill_in("model.norm_group", settings.get("batch_size"));
+}
+
+}  // namespace gradus

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "data/dataset.h"
+#include "settings/settings.h"
+
+namespace gradus {
+
+/// Refuses settings that contradict each other, whatever the data.
+void check_settings(const Settings& settings);
+
+/// Reads the data that the settings name.
+Dataset open_data(Settings& settings);
+
+/// Works out the settings that follow from the data, and gives the data its classes and validation split.
+void resolve(Settings& settings, Dataset& data);
+
+}  // namespace gradus

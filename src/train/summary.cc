@@ -1,0 +1,62 @@
+#include "train/summary.h"
+
+#include "base/text.h"
+
+namespace gradus {
+namespace {
+
+std::string counted(int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", with_commas(count), noun, count == 1 ? "" : "s");
+}
+
+}  // namespace
+
+std::vector<std::string> summary_of(const Experiment& experiment, const std::vector<std::string>& notes) {
+  const Settings& settings = experiment.settings;
+  const Dataset& data = experiment.data;
+  const Timeline& timeline = experiment.timeline;
+  const Programs& programs = experiment.learner.programs();
+  const Shape& image = experiment.train_loader.image();
+  const auto text = [&](std::string_view name) { return settings.find<std::string>(name).value_or(""); };
+  const auto batch = settings.get<int64_t>("batch_size");
+  const auto accumulation = settings.get<int64_t>("gradient_accumulation_steps");
+  const auto group = settings.get<int64_t>("model.norm_group");
+
+  std::vector<std::string> lines;
+  const auto add = [&](std::string_view label, const std::string& value) {
+    lines.push_back(fmt::format("{:<11} {}", fmt::format("{}:", label), printable(value)));
+  };
+  add("run folder", text("run_dir"));
+  add("model", fmt::format("{}, {}{}", text("model.name"), counted(programs.parameters, "parameter"),
+                           text("model.weights").empty() ? "" : ", from " + text("model.weights")));
+  add("data", fmt::format("{}, {} training and {} validation images, {} x {} x {}, {} classes", data.name,
+                          with_commas(data.train.size()), with_commas(data.validation.size()), image[0],
+                          image[1], image[2], data.classes.size()));
+  add("device", fmt::format("{}, {}, 1 process, {} ({})", experiment.device.name, experiment.device.precision,
+                            counted(experiment.cpus.threads, "thread"), experiment.cpus.reason));
+  add("batch", fmt::format("{} a step x {} = {} an update", counted(batch, "example"),
+                           counted(accumulation, "step"), with_commas(batch * accumulation)));
+  if (programs.has_batch_norm) {
+    add("batch norm",
+        fmt::format(
+            "statistics are taken over {}{}", counted(group, "example"),
+            group == batch * accumulation ? "" : fmt::format(", not the update's {}", batch * accumulation)));
+  }
+  const bool nesterov = text("optimizer.name") == "sgd" && settings.get<bool>("optimizer.nesterov");
+  add("optimizer",
+      fmt::format("{}{}, rate {}, {}", text("optimizer.name"), nesterov ? " with Nesterov momentum" : "",
+                  settings.get<double>("optimizer.learning_rate"), text("schedule.name")));
+  add("length", fmt::format("{} an epoch, {} in all", counted(timeline.steps_per_epoch(), "step"),
+                            with_commas(timeline.steps())));
+  add("memory", in_mebibytes(experiment.planned_bytes) + " planned for weights, optimizer and a step");
+
+  if (timeline.drops_lone_example())
+    add("note", "each epoch leaves out its last example, which would be a batch-norm group by itself");
+  if (!timeline.at(timeline.steps() - 1).closes_update)
+    add("note", "the run ends inside an update, whose steps change no weight");
+  if (data.validation.size() == 0) add("note", "there are no validation images, so nothing is evaluated");
+  for (const std::string& note : notes) add("note", note);
+  return lines;
+}
+
+}  // namespace gradus
