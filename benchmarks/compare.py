@@ -1,0 +1,103 @@
+"""Times gradus beside its peers. They take turns, each in a new process on the same CPUs."""
+
+import argparse
+import dataclasses
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from importlib.metadata import version
+from pathlib import Path
+
+from workloads import WORKLOADS, Workload
+
+HERE = Path(__file__).resolve().parent
+GRADUS = str(HERE.parent / "build/release/bin/gradus")
+PEERS = {
+    "torch_stock": "PyTorch as installed",
+    "torch": "PyTorch, malloc tuned",
+    "torch_compile": "torch.compile, malloc tuned",
+    "jax": "JAX, malloc tuned",
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Turn:
+    step_ms: float
+    first_step_s: float
+    peak_mib: float
+
+
+def run(command: list[str]) -> tuple[float, str]:
+    """The seconds from starting the process to its line about the first step, and its last line."""
+    start, first_step, line = time.perf_counter(), float("nan"), ""
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        for line in process.stdout or ():
+            if line.startswith("train steps: 1"):
+                first_step = time.perf_counter() - start
+    if process.returncode != 0:
+        sys.exit(f"error: {' '.join(command)} failed")
+    return first_step, line
+
+
+def take_turn(who: str, workload: Workload, seconds: float) -> Turn:
+    if who == "gradus":
+        settings = [f"--model.name={workload.model}", f"--batch_size={workload.batch}"]
+        settings += [f"--threads={len(os.sched_getaffinity(0))}", f"--model.input_size={workload.side}"]
+        _, line = run([GRADUS, "bench", *settings, f"--seconds={seconds}", "--json"])
+        with tempfile.TemporaryDirectory() as folder:
+            one_step = ["--num_train_steps=1", "--log_every_steps=1", "--steps_per_eval=0"]
+            first_step, _ = run([GRADUS, "train", *settings, *one_step, f"--run_dir={folder}"])
+    else:
+        script = str(HERE / "peer_step.py")
+        first_step, line = run(
+            [sys.executable, script, who, workload.model, str(workload.batch), str(seconds)]
+        )
+    figures = json.loads(line)
+    return Turn(figures["step_ms"], first_step, figures["peak_memory_bytes"] / 2**20)
+
+
+def print_table(workload: Workload, turns: dict[str, list[Turn]]) -> None:
+    steps = {who: statistics.median(turn.step_ms for turn in taken) for who, taken in turns.items()}
+    print(
+        f"\n| `{workload.model}`, batch {workload.batch} | step, ms | range | times gradus's | first step, s | peak MiB |"
+    )
+    print("| --- | --- | --- | --- | --- | --- |")
+    for who, taken in turns.items():
+        times = [turn.step_ms for turn in taken]
+        first_step = statistics.median(turn.first_step_s for turn in taken)
+        peak = statistics.median(turn.peak_mib for turn in taken)
+        print(
+            f"| {PEERS.get(who, who)} | {steps[who]:.1f} | {min(times):.1f} to {max(times):.1f} "
+            f"| {steps[who] / steps['gradus']:.2f} | {first_step:.2f} | {peak:.0f} |"
+        )
+    fastest = min(steps[who] for who in steps if who != "gradus")
+    print(f"\ngradus is {fastest / steps['gradus']:.2f} times as fast as the fastest peer.", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./run benchmark", description=__doc__)
+    parser.add_argument("--models", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--batch", type=int, help="in place of each workload's own")
+    parser.add_argument("--turns", type=int, default=5)
+    parser.add_argument("--seconds", type=float, default=3, help="of timed steps in a turn")
+    options = parser.parse_args()
+
+    cpu = Path("/proc/cpuinfo").read_text().split("model name")[1].splitlines()[0].strip("\t :")
+    print(f"{cpu}, {len(os.sched_getaffinity(0))} threads; PyTorch {version('torch')}, JAX {version('jax')}")
+    for model in options.models:
+        workload = dataclasses.replace(WORKLOADS[model], batch=options.batch or WORKLOADS[model].batch)
+        turns: dict[str, list[Turn]] = {who: [] for who in ("gradus", *options.peers)}
+        for turn in range(options.turns):
+            print(f"{model}: turn {turn + 1} of {options.turns}", file=sys.stderr)
+            for who, taken in turns.items():
+                taken.append(take_turn(who, workload, options.seconds))
+        print_table(workload, turns)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,102 @@
+"""Times a peer's training step. Prints a line after the first step, and then one as `gradus bench --json`.
+
+usage: peer_step.py PEER MODEL BATCH SECONDS
+"""
+
+import ctypes
+import dataclasses
+import json
+import os
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from workloads import WORKLOADS, Workload
+
+Step = Callable[[], None]
+
+
+def torch_step(workload: Workload, compiled: bool) -> Step:
+    import torch
+
+    import torch_models
+
+    torch.set_num_threads(len(os.sched_getaffinity(0)))
+    model = torch_models.build(workload.model).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9, fused=True)
+    forward = torch.compile(model) if compiled else model
+    images = torch.rand(workload.batch, workload.side, workload.side, workload.channels).permute(0, 3, 1, 2)
+    labels = torch.randint(10, (workload.batch,))
+
+    def step() -> None:
+        optimizer.zero_grad()
+        torch.autograd.backward(torch.nn.functional.cross_entropy(forward(images), labels))
+        optimizer.step()
+
+    return step
+
+
+def jax_step(workload: Workload) -> Step:
+    import jax
+    import optax
+
+    import flax_models
+
+    key = jax.random.key(0)
+    images = jax.random.uniform(key, (workload.batch, workload.side, workload.side, workload.channels))
+    labels = jax.random.randint(key, (workload.batch,), 0, 10)
+    model = flax_models.build(workload.model)
+    optimizer = optax.sgd(0.01, 0.9)
+    others = dict(jax.jit(model.init)(key, images))
+    parameters = others.pop("params")
+    state = (parameters, others, optimizer.init(parameters))
+
+    def update(state: Any, images: jax.Array, labels: jax.Array) -> Any:
+        def loss(parameters: Any) -> Any:
+            logits, others = model.apply({"params": parameters, **state[1]}, images, mutable=["batch_stats"])
+            return optax.softmax_cross_entropy_with_integer_labels(logits, labels).mean(), others
+
+        gradients, others = jax.grad(loss, has_aux=True)(state[0])
+        updates, slots = optimizer.update(gradients, state[2])
+        return optax.apply_updates(state[0], updates), others, slots
+
+    compiled = jax.jit(update, donate_argnums=0)
+
+    def step() -> None:
+        nonlocal state
+        state = jax.block_until_ready(compiled(state, images, labels))  # type: ignore[no-untyped-call]
+
+    return step
+
+
+def keep_freed_memory() -> None:
+    """Spares a peer the page faults of getting its activations' memory anew in every step."""
+    trim_threshold, mmap_max = -1, -4  # From <malloc.h>.
+    libc = ctypes.CDLL(None)
+    libc.mallopt(trim_threshold, -1)
+    libc.mallopt(mmap_max, 0)
+
+
+def main() -> None:
+    peer, model, batch, seconds = sys.argv[1:]
+    workload = dataclasses.replace(WORKLOADS[model], batch=int(batch))
+    if peer != "torch_stock":
+        keep_freed_memory()
+    step = jax_step(workload) if peer == "jax" else torch_step(workload, peer == "torch_compile")
+    step()
+    print("train steps: 1", flush=True)
+    step()
+    times: list[float] = []
+    while len(times) < 3 or sum(times) < float(seconds):
+        start = time.perf_counter()
+        step()
+        times.append(time.perf_counter() - start)
+    peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
+    print(json.dumps({"step_ms": 1e3 * statistics.median(times), "peak_memory_bytes": peak}))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,21 @@
+find_package(GTest CONFIG REQUIRED)
+find_package(rapidcheck CONFIG REQUIRED)
+include(GoogleTest)
+
+file(GLOB_RECURSE test_sources *_test.cc support/*.cc)
+watch_folders_of(${test_sources})
+add_executable(gradus_tests ${test_sources})
+target_include_directories(gradus_tests PRIVATE .)
+target_compile_options(gradus_tests PRIVATE $<$<CONFIG:Release>:-O1>)
+target_link_libraries(gradus_tests PRIVATE gradus_trainer GTest::gmock_main rapidcheck hwy::hwy)
+# Property tests are seeded here. Running gradus_tests by hand draws a new seed each time.
+gtest_discover_tests(gradus_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+  PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)
+
+# It replaces malloc, so it is a program of its own.
+add_executable(count_allocations train/count_allocations.cc)
+target_link_libraries(count_allocations PRIVATE gradus_trainer GTest::gtest_main)
+gtest_discover_tests(count_allocations DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+
+add_executable(write_op_cases oracles/write_op_cases.cc)
+target_link_libraries(write_op_cases PRIVATE gradus_trainer)

@@ -1,0 +1,99 @@
+#include <rapidcheck.h>
+
+#include "base/random.h"
+#include "support/support.h"
+
+namespace gradus::test {
+namespace {
+
+/// A random program over shapes that broadcast to [5, 3, 23], with values that stay near 1.
+class RandomProgram {
+ public:
+  explicit RandomProgram(uint64_t key) : random_(key) {
+    for (const Shape& shape : {Shape{5, 3, 23}, {5, 3, 23}, {5, 1, 23}, {23}, {3, 1}, {}}) {
+      variables.push_back(
+          graph.variable("v" + std::to_string(variables.size()), random_tensor(shape, random_.bits())));
+      values_.push_back(variables.back());
+    }
+    for (int64_t count = random_.below(60); count > 0; --count) values_.push_back(next());
+    for (int64_t count = 1 + random_.below(3); count > 0; --count) outputs.push_back(pick());
+    for (const Variable variable : variables) {
+      const Value value = pick();
+      if (value.shape() == variable.shape()) effect += assign(variable, value);
+    }
+  }
+
+  Graph graph;
+  std::vector<Variable> variables;
+  Values outputs;
+  Effect effect;
+
+ private:
+  /// Recent values more often, for long chains.
+  Value pick() {
+    const int64_t reach = random_.below(2) == 0 ? 4 : std::ssize(values_);
+    return values_[values_.size() - 1 - random_.below(reach)];
+  }
+
+  Value next() {
+    const Value a = pick();
+    const Value b = pick();
+    const Axes axis = a.rank() == 0 ? Axes{} : Axes{static_cast<int>(random_.below(a.rank()))};
+    const Values choices{(a + b) * 0.5,
+                         a * b,
+                         minimum(a - b, 1),
+                         relu(a),
+                         tanh(a),
+                         a / (abs(b) + 1),
+                         where(variables[0], a, b) * less(abs(variables[0]), 1e9),
+                         mean(a, axis, {.keep_dims = true}),
+                         max(a, axis, {.keep_dims = true}),
+                         broadcast_to(a, {5, 3, 23}),
+                         reshape(reshape(a, {-1}) * 0.5, a.shape()),
+                         stop_gradient(a),
+                         ones_like(a),
+                         a.rank() == 0 ? a : slice(a, {{.step = -1}})};
+    return choices[random_.below(std::ssize(choices))];
+  }
+
+  Random random_;
+  Values values_;
+};
+
+// Simplifying, fusing, working in place and storing into variables are all at stake here.
+TEST(CpuCompiler, RandomProgramsAgreeWithTheReference) {
+  EXPECT_TRUE(rc::check([](uint64_t key) {
+    for (uint64_t variant = 0; variant < 10; ++variant) {
+      const RandomProgram program(threefry(key, variant));
+      std::vector<Fetch> fetches(program.outputs.begin(), program.outputs.end());
+      fetches.emplace_back(program.effect);
+      Session cpu(program.graph);
+      Session reference(program.graph, reference_backend());
+      const Results results = cpu.run({}, fetches);
+      const Results truth = reference.run({}, fetches);
+      for (const Value output : program.outputs)
+        RC_ASSERT(static_cast<bool>(close(results[output], truth[output])));
+      for (const Variable variable : program.variables)
+        RC_ASSERT(static_cast<bool>(close(cpu.read(variable), reference.read(variable))));
+    }
+  }));
+}
+
+TEST(CpuCompiler, ALongChainNeedsNoDeepStack) {
+  const Graph graph;
+  Value x = graph.variable("x", Tensor::of({0, 1}));
+  for (int i = 0; i < 20000; ++i) x = x + 1;
+  EXPECT_THAT(Session(graph).eval(x).to_vector(), ElementsAre(20000, 20001));
+}
+
+TEST(CpuCompiler, AnOptimizerNeedsNoMemoryBesideItsState) {
+  const Graph graph;
+  const Variable w = graph.variable("w", {f32, {1 << 20}}, init::ones());
+  const Value g = graph.placeholder("g", w.type());
+  const int64_t bytes = Session(graph, cpu_backend({2}))
+                            .prepare({{g, Tensor(w.type())}}, {optim::apply(optim::adamw(0.1), {{w, g}})});
+  EXPECT_NEAR(bytes, 3 * (4 << 20), 1 << 16);
+}
+
+}  // namespace
+}  // namespace gradus::test

@@ -1,0 +1,132 @@
+#include <rapidcheck.h>
+
+#include <cmath>
+
+#include "support/support.h"
+
+namespace gradus::test {
+namespace {
+
+int64_t between(int64_t low, int64_t high) { return *rc::gen::resize(100, rc::gen::inRange(low, high + 1)); }
+int any_threads() { return static_cast<int>(between(1, 5)); }
+Size2d any_size(int64_t low, int64_t high) { return {between(low, high), between(low, high)}; }
+
+void expect_agreement(const std::vector<Shape>& inputs, const std::function<Value(const Values&)>& build) {
+  const testing::AssertionResult verdict = backends_agree(inputs, build, any_threads());
+  if (!verdict) RC_FAIL(verdict.message());
+}
+
+TEST(CpuKernels, AnyConvolutionAgreesWithTheReference) {
+  EXPECT_TRUE(rc::check([] {
+    const ConvOptions options{any_size(1, 3),
+                              {any_size(0, 3), any_size(0, 3)},
+                              any_size(1, 2),
+                              between(0, 2) == 0 ? between(2, 5) : 1};
+    const Shape w{between(1, 4), between(1, 4), between(1, 20), between(1, 20) * options.groups};
+    const Shape x{between(1, 3), between(2 * w[0] - 1, 13), between(2 * w[1] - 1, 13), w[2] * options.groups};
+    expect_agreement({x, w}, [&](const Values& in) { return conv2d(in[0], in[1], options); });
+  }));
+}
+
+TEST(CpuKernels, AnyThreeByThreeConvolutionAgreesWithTheReference) {
+  EXPECT_TRUE(rc::check([] {
+    const ConvOptions options{.padding = {any_size(0, 3), any_size(0, 3)}};
+    const Shape w{3, 3, between(8, 35), between(8, 35)};
+    const Shape x{between(1, 4), between(3, 14), between(3, 14), w[2]};
+    expect_agreement({x, w}, [&](const Values& in) { return conv2d(in[0], in[1], options); });
+  }));
+}
+
+TEST(CpuKernels, ConvolutionsOfManyBlocksAgreeWithTheReference) {
+  for (const auto& [x, w] : std::vector<std::pair<Shape, Shape>>{{{5, 30, 27, 9}, {3, 3, 9, 16}},
+                                                                 {{2, 5, 6, 270}, {3, 3, 270, 75}},
+                                                                 {{3, 33, 31, 3}, {7, 7, 3, 20}},
+                                                                 {{3, 9, 9, 300}, {1, 1, 300, 70}}}) {
+    EXPECT_TRUE(backends_agree(
+        {x, w}, [](const Values& in) { return conv2d(in[0], in[1], {.padding = in[1].dim(0) / 2}); }, 3));
+  }
+}
+
+// A ReLU tells zero from almost zero, and Adam scales up a gradient that is almost zero.
+TEST(CpuKernels, WhatMeetsOnlyZerosInAConvolutionIsExactlyZero) {
+  const Graph graph;
+  const Shape shape{2, 12, 12, 16};
+  const Value lit = less(constant(graph, random_tensor({2, 12, 12, 1}, 1)), -0.9);
+  const Value w = graph.variable("w", random_tensor({3, 3, 16, 16}, 2));
+  const Value y = conv2d(graph.variable("x", random_tensor(shape, 3)) * lit, w, {.padding = 1});
+  const Value dw = grad(weighted_sum(y * less(constant(graph, random_tensor(shape, 4)), -0.9)), w);
+  const Values masks{equal(y, 0), equal(dw, 0)};
+  for (const Value zeros : masks) {
+    Session reference(graph, reference_backend());
+    EXPECT_GT(reference.eval(mean(zeros)).item(), 0.3);
+    EXPECT_TRUE(close(Session(graph).eval(zeros), reference.eval(zeros)));
+  }
+}
+
+TEST(CpuKernels, AnyMatmulAgreesWithTheReference) {
+  EXPECT_TRUE(rc::check([] {
+    const int64_t depth = between(1, 300);
+    expect_agreement({{between(1, 70), depth}, {depth, between(1, 150)}},
+                     [](const Values& in) { return matmul(in[0], in[1]); });
+  }));
+}
+
+TEST(CpuKernels, AnyPoolingAgreesWithTheReference) {
+  EXPECT_TRUE(rc::check([] {
+    const Size2d kernel = any_size(1, 4);
+    const auto side = [&] { return Size2d(between(0, kernel.height - 1), between(0, kernel.width - 1)); };
+    const PoolOptions options{kernel, any_size(1, 5), {side(), side()}};
+    const Shape x{between(1, 3), between(4, 40), between(4, 40), between(1, 35)};
+    // Rounded down, the values tie often.
+    expect_agreement({x}, [&](const Values& in) {
+      const Value tied = in[0] - stop_gradient(in[0]) + floor(in[0] * 2);
+      return max_pool(tied, options) + avg_pool(in[0], options);
+    });
+  }));
+}
+
+TEST(CpuKernels, LoopsOfManyTilesAgreeWithTheReference) {
+  const std::vector<std::pair<Shape, Shape>> cases{{{3, 41, 43, 24}, {3, 1, 1, 24}},
+                                                   {{37, 9001}, {9001}},
+                                                   {{37, 9001}, {37, 1}},
+                                                   {{20011, 3}, {3}},
+                                                   {{70001}, {}},
+                                                   {{3, 50, 7, 70}, {50, 1, 70}}};
+  for (const auto& [large, small] : cases) {
+    EXPECT_TRUE(backends_agree(
+        {large, small}, [](const Values& in) { return relu(in[0] - in[1]) * max(in[0], {0}) + in[1]; }, 3));
+  }
+}
+
+TEST(CpuKernels, FunctionsHandleEveryKindOfFloat) {
+  const Graph graph;
+  for (const float value : {0.0F, 1e-30F, -1e-6F, 0.9F, -1.1F, 30.0F, 88.0F, 89.0F, -80.0F, -200.0F, 1e6F,
+                            -3e38F, INFINITY, -INFINITY, NAN}) {
+    const Value x = graph.variable(testing::PrintToString(value), value);
+    const Values ys{
+        exp(x),     expm1(x), log(x),   sqrt(x), sin(x),        cos(x),        tanh(x),
+        sigmoid(x), relu(x),  floor(x), abs(x),  maximum(x, 1), minimum(1, x), max(broadcast_to(x, {70}))};
+    for (const Value y : ys) {
+      const Tensor truth = Session(graph, reference_backend()).eval(y);
+      const double tolerance = 1e-6 * std::fmin(1, std::abs(truth.item()));  // Relative, however small.
+      for_each_instruction_set([&](const char* name) {
+        EXPECT_TRUE(close(Session(graph).eval(y), truth, tolerance)) << value << " on " << name;
+      });
+    }
+  }
+}
+
+TEST(CpuKernels, ARunRepeatsBitForBit) {
+  const Graph graph;
+  const Scope scope(graph, {.training = true});
+  const Value x = constant(graph, random_tensor({16, 20, 20, 8}, 1));
+  const Value y = batch_norm(scope["norm"], conv2d(scope["first"], x, {.channels = 16, .kernel = 3}));
+  const Value loss =
+      weighted_sum(conv2d(scope["second"], relu(y), {.channels = 8, .kernel = 3, .stride = 2}));
+  const Value gradient = grad(loss, scope.parameters()[0]);
+  const Tensor first = Session(graph, cpu_backend({5})).eval(gradient);
+  for (int round = 0; round < 10; ++round) EXPECT_EQ(Session(graph, cpu_backend({5})).eval(gradient), first);
+}
+
+}  // namespace
+}  // namespace gradus::test

@@ -1,0 +1,37 @@
+#include "base/machine.h"
+
+#include "support/support.h"
+
+namespace gradus::test {
+namespace {
+
+TEST(CpuBudget, U1AQuotaIsRoundedDownToAtLeastOneThread) {
+  for (const auto& [quota, cpus, threads] :
+       {std::tuple{"200000", "2", 2}, {"250000", "2.5", 2}, {"50000", "0.5", 1}}) {
+    const TemporaryFolder v1;
+    v1.write("proc/self/cgroup", "5:cpuset:/\n4:cpu,cpuacct:/docker/abc\n");
+    v1.write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", quota);
+    v1.write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000\n");
+    const TemporaryFolder v2;
+    v2.write("proc/self/cgroup", "0::/jobs/mine\n");
+    v2.write("sys/fs/cgroup/jobs/cpu.max", std::string(quota) + " 100000\n");
+    v2.write("sys/fs/cgroup/jobs/mine/cpu.max", "max 100000\n");
+    for (const fs::path& root : {v1.path(), v2.path()}) {
+      EXPECT_EQ(cpu_budget(64, root).threads, threads);
+      EXPECT_EQ(cpu_budget(64, root).reason, std::string("a cgroup quota of ") + cpus + " CPUs");
+    }
+  }
+}
+
+TEST(CpuBudget, TheAffinityCountsWhereTheQuotaIsLooserOrAbsent) {
+  const TemporaryFolder root;
+  EXPECT_EQ(cpu_budget(6, root.path()).threads, 6);
+  root.write("proc/self/cgroup", "1:cpu:/\n0::/\n");
+  root.write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
+  root.write("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
+  root.write("sys/fs/cgroup/cpu.max", "800000 100000\n");
+  EXPECT_EQ(cpu_budget(6, root.path()).threads, 6);
+}
+
+}  // namespace
+}  // namespace gradus::test

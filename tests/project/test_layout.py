@@ -1,0 +1,46 @@
+import re
+
+from harness import ROOT
+
+# A folder of src/ includes only from itself and from the rows above it.
+ROWS = ["base", "graph", "ops", "passes", "runtime", "net", "backends", "nn formats", "optim", "models data"]
+ROWS += ["settings", "train", "cli"]
+ROW_OF = {folder: number for number, row in enumerate(ROWS) for folder in row.split()}
+PUBLIC = {"error": "base", "tensor": "base", "graph": "graph", "init": "graph", "ops": "ops"}
+PUBLIC |= {"session": "runtime", "nn": "nn", "optim": "optim"}
+
+
+def includes(folder):
+    for path in (ROOT / folder).rglob("*.[ch]*"):
+        for included in re.findall(r'#include ["<](.*)[">]', path.read_text()):
+            yield path.relative_to(ROOT / folder), included
+
+
+def test_a_folder_uses_only_the_folders_above_it():
+    for path, included in includes("src"):
+        own, (folder, _, rest) = path.parts[0], included.partition("/")
+        used = PUBLIC[rest.removesuffix(".h")] if folder == "gradus" else folder
+        if rest and used in ROW_OF:
+            assert used == own or ROW_OF[used] < ROW_OF[own], f"{path} includes {included}"
+
+
+def test_only_the_cpu_back_end_sees_its_libraries():
+    users = {path.parts[:2] for path, included in includes("src") if included.startswith(("hwy/", "oneapi/"))}
+    assert users == {("backends", "cpu")}
+
+
+def test_public_headers_need_only_each_other_and_the_standard_library():
+    assert {included.split("/")[0] for _, included in includes("include") if "." in included} == {"gradus"}
+
+
+def test_every_op_is_in_the_list_that_drives_the_op_tests():
+    defined = {
+        name
+        for path in ROOT.glob("src/ops/*.cc")
+        for name in re.findall(r"^const OpDef (\w+)", path.read_text(), re.M)
+    }
+    assert defined == set(re.findall(r"&(k\w+)", (ROOT / "src/ops/primitives.h").read_text()))
+
+
+def test_the_settings_page_is_the_table(gradus):
+    assert gradus("settings", "--markdown").stdout in (ROOT / "docs/settings.md").read_text()

@@ -1,0 +1,142 @@
+"""Runs the program as a user would, and makes the files that it reads."""
+
+import gzip
+import json
+import os
+import struct
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+from safetensors.numpy import load_file
+
+ROOT = Path(__file__).resolve().parents[2]
+BIN = Path(os.environ.get("GRADUS_BIN", ROOT / "build/release/bin"))
+CONFIGS = ROOT / "configs"
+
+
+def public_data(name):
+    folder = Path(os.environ.get("GRADUS_TEST_DATA", ROOT.parent / "shared/data")) / name
+    if not folder.is_dir():
+        pytest.skip(f"{name} is not in GRADUS_TEST_DATA")
+    return folder
+
+
+def as_arguments(settings):
+    """batch_size=8, model__name="a" gives --batch_size=8 --model.name=a."""
+    return [f"--{key.replace('__', '.')}={value}" for key, value in settings.items()]
+
+
+class Run:
+    def __init__(self, folder, process):
+        self.folder, self.stdout, self.stderr = folder, process.stdout, process.stderr
+        self.config = yaml.safe_load((folder / "config.yaml").read_text())
+        self.export = folder / "export/model.safetensors"
+        self.weights = load_file(self.export)
+        self.metrics = [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
+
+    def logged(self, kind, field):
+        return [line[field] for line in self.metrics if line["kind"] == kind]
+
+
+class Gradus:
+    def __init__(self, folder):
+        self.folder, self.runs = folder, 0
+        # Should a test name a download by mistake, it fails at once and reaches no server.
+        self.env = os.environ | {"XDG_CACHE_HOME": str(folder / "cache"), "GRADUS_DATA_MIRROR": "none://"}
+
+    def __call__(self, *arguments, status=0):
+        command = [BIN / "gradus", *map(str, arguments)]
+        process = subprocess.run(
+            command, cwd=self.folder, env=self.env, capture_output=True, text=True, timeout=900
+        )
+        assert process.returncode == status, process.stderr
+        return process
+
+    def train(self, *arguments, **settings):
+        self.runs += 1
+        folder = self.folder / settings.pop("run_dir", f"run{self.runs}")
+        return Run(folder, self("train", *arguments, *as_arguments(settings), f"--run_dir={folder}"))
+
+    def refuses(self, *arguments, **settings):
+        """Checks that training ends with status 2 and one message, having changed no file. Gives the message."""
+        before = self.files()
+        process = self("train", *arguments, *as_arguments(settings), status=2)
+        assert process.stdout == ""
+        message = process.stderr[process.stderr.index("error: ") :]
+        assert message.count("error: ") == 1
+        assert len(message.splitlines()) <= 2
+        assert self.files() == before
+        assert not (self.folder / "runs").exists()
+        return message
+
+    def files(self):
+        return {path: path.stat().st_mtime_ns for path in self.folder.rglob("*") if path.is_file()}
+
+
+def examples(count, shape=(8, 8), classes=10, seed=0):
+    """Noise whose brightness tells the label."""
+    labels = (np.arange(count) % classes).astype(np.uint8)
+    noise = np.random.default_rng(seed).integers(0, 160, (count, *shape))
+    return (noise + (labels.astype(int) * 90 // classes).reshape(-1, *[1] * len(shape))).astype(
+        np.uint8
+    ), labels
+
+
+def mnist(count):
+    images, labels = (
+        np.frombuffer(
+            gzip.decompress((public_data("mnist") / f"train-{name}-ubyte.gz").read_bytes()), np.uint8
+        )
+        for name in ("images-idx3", "labels-idx1")
+    )
+    return images[16:].reshape(-1, 28, 28)[:count], labels[8:][:count]
+
+
+def cifar(count):
+    records = np.fromfile(public_data("cifar10-small") / "data_batch_1.bin", np.uint8).reshape(-1, 3073)[
+        :count
+    ]
+    return records[:, 1:].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1), records[:, 0]
+
+
+def idx_bytes(array):
+    return struct.pack(f">HBB{array.ndim}I", 0, 8, array.ndim, *array.shape) + array.tobytes()
+
+
+def write_idx(folder, train, test=None):
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, (images, labels) in {"train": train, **({"t10k": test} if test else {})}.items():
+        (folder / f"{name}-images-idx3-ubyte").write_bytes(idx_bytes(images))
+        (folder / f"{name}-labels-idx1-ubyte").write_bytes(idx_bytes(labels))
+    return folder
+
+
+def cifar_bytes(images, *label_columns):
+    return np.column_stack([*label_columns, images.transpose(0, 3, 1, 2).reshape(len(images), -1)]).tobytes()
+
+
+def assert_close(actual, expected):
+    """Equal up to fp32 rounding."""
+    if isinstance(expected, dict):
+        assert actual.keys() == expected.keys()
+        for name in expected:
+            np.testing.assert_allclose(actual[name], expected[name], rtol=1e-4, atol=1e-5, err_msg=name)
+    else:
+        np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-5)
+
+
+def identical(a, b):
+    return a.keys() == b.keys() and all(a[name].tobytes() == b[name].tobytes() for name in a)
+
+
+def relative_distance(actual, expected, start):
+    """The distance between two sets of parameters, over the distance that the second has moved."""
+    names = [name for name in expected if name.endswith(("weight", "bias"))]
+
+    def distance(a):
+        return np.sqrt(sum(np.sum((np.float64(a[name]) - np.float64(expected[name])) ** 2) for name in names))
+
+    return distance(actual) / distance(start)
