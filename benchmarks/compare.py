@@ -62,9 +62,8 @@ def take_turn(who: str, workload: Workload, seconds: float) -> Turn:
 
 def print_table(workload: Workload, turns: dict[str, list[Turn]]) -> None:
     steps = {who: statistics.median(turn.step_ms for turn in taken) for who, taken in turns.items()}
-    print(
-        f"\n| `{workload.model}`, batch {workload.batch} | step, ms | range | times gradus's | first step, s | peak MiB |"
-    )
+    title = f"`{workload.model}`, batch {workload.batch}"
+    print(f"\n| {title} | step, ms | range | times gradus's | first step, s | peak MiB |")
     print("| --- | --- | --- | --- | --- | --- |")
     for who, taken in turns.items():
         times = [turn.step_ms for turn in taken]

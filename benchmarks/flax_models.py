@@ -4,7 +4,7 @@ import flax.linen as nn
 from jax import Array
 
 
-class MnistCnn(nn.Module):  # type: ignore[no-untyped-call]
+class MnistCnn(nn.Module):
     @nn.compact
     def __call__(self, x: Array) -> Array:
         for name, channels in (("conv1", 32), ("conv2", 64)):
@@ -14,7 +14,7 @@ class MnistCnn(nn.Module):  # type: ignore[no-untyped-call]
         return nn.Dense(10, name="fc2")(x)
 
 
-class CifarResNet(nn.Module):  # type: ignore[no-untyped-call]
+class CifarResNet(nn.Module):
     depth: int
 
     @nn.compact

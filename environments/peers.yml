@@ -2,13 +2,16 @@
 channels: [conda-forge]
 dependencies:
   - python=3.12
-  - pytorch-cpu
-  - jax
-  - jaxlib=*=cpu*
-  - flax
-  - optax
+  - pytorch-cpu>=2.13
+  - torchvision=*=cpu*
+  - timm
   - safetensors
   - pyyaml
   - jsonschema
   - pytest
   - mypy
+  - pip
+  - pip: # conda-forge's JAX cannot be installed beside a recent PyTorch.
+      - jax
+      - flax
+      - optax

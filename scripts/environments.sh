@@ -47,18 +47,23 @@ conda_client() {
   }
 }
 
-# install_packages NAME SPEC...
+# install_packages NAME SPEC...  A spec is for conda, or else starts with "pip:".
 install_packages() {
-  local client
+  local client spec conda=() pip=()
+  for spec in "${@:2}"; do
+    if [[ $spec == pip:* ]]; then pip+=("${spec#pip:}"); else conda+=("$spec"); fi
+  done
   client=$(conda_client) || exit
   if [[ $client == "$deps/micromamba" ]]; then export MAMBA_ROOT_PREFIX="$deps/mamba"; fi
   rm -rf "${deps:?}/$1"
-  "$client" create --yes --quiet --prefix "$deps/$1" --override-channels --channel conda-forge "${@:2}" >&2
+  "$client" create --yes --quiet --prefix "$deps/$1" --override-channels --channel conda-forge "${conda[@]}" >&2 ||
+    return
+  if ((${#pip[@]} > 0)); then "$deps/$1/bin/python" -I -m pip install --quiet --root-user-action=ignore "${pip[@]}" >&2; fi
 }
 
 install_unpinned() {
   local specs
-  mapfile -t specs < <(sed -n 's/^  - \([^ ]*\).*/\1/p' "$root/environments/$1.yml")
+  mapfile -t specs < <(sed -n 's/^  - \([^ :]*\)\( .*\)\?$/\1/p; s/^      - /pip:/p' "$root/environments/$1.yml")
   install_packages "$1" "${specs[@]}" ||
     fail "could not install environments/$1.yml from conda-forge" "check the network and the free disk space"
 }
@@ -84,5 +89,7 @@ pin_environment() {
   # conda-meta holds one NAME-VERSION-BUILD.json for each package.
   basename --suffix=.json "$deps/$1"/conda-meta/*.json | sed -E 's/-([^-]+)-([^-]+)$/=\1=\2/' |
     LC_ALL=C sort >"$root/environments/$1.pins"
+  find "$deps/$1/lib" -path '*/site-packages/*.dist-info/INSTALLER' -exec grep -qx pip {} \; -printf '%h\n' |
+    sed -E 's|.*/(.*)-(.*).dist-info|pip:\1==\2|' | LC_ALL=C sort >>"$root/environments/$1.pins"
   environment_stamp "$1" >"$deps/$1/.installed"
 }

@@ -33,13 +33,21 @@ def digest(entry: dict[str, str], tools: str) -> str:
     return hashlib.sha256("\0".join(parts).replace(str(ROOT), "").encode()).hexdigest()
 
 
-def passes(entry: dict[str, str], build: str, tools: str) -> bool:
+def system_flags(compiler: str) -> list[str]:
+    """Shows clang the libraries that the build's compiler finds by itself, but not its built-in headers."""
+    probe = subprocess.run(
+        [compiler, "-xc++", "-E", "-v", os.devnull], capture_output=True, text=True, check=True
+    )
+    listed = probe.stderr.split("<...> search starts here:")[1].split("End of search list")[0].split()
+    folders = [Path(folder).resolve() for folder in listed]
+    own = [folder for folder in folders if not folder.match("gcc/*/*/include*")]
+    return ["-nostdlibinc", *(f"-idirafter{f}" if "sysroot" in f.parts else f"-isystem{f}" for f in own)]
+
+
+def passes(entry: dict[str, str], build: str, tools: str, flags: list[str]) -> bool:
     stamp = PASSED / digest(entry, tools)
     if stamp.exists():
         return True
-    toolchain = ROOT / ".deps/build"
-    flags = [f"--gcc-toolchain={toolchain}", f"--sysroot={toolchain}/x86_64-conda-linux-gnu/sysroot"]
-    flags += ["--target=x86_64-conda-linux-gnu", "-DHWY_COMPILE_ONLY_STATIC"]
     command = [
         "clang-tidy",
         "--quiet",
@@ -66,9 +74,11 @@ def main() -> int:
         Path(__file__),
     ]
     tools = output_of(["clang-tidy", "--version"]) + "".join(path.read_text() for path in settings)
+    # One instruction set is enough: the kernels are the same text for each.
+    flags = [*system_flags(shlex.split(entries[0]["command"])[0]), "-DHWY_COMPILE_ONLY_STATIC"]
     PASSED.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        verdicts = list(pool.map(lambda entry: passes(entry, build, tools), entries))
+        verdicts = list(pool.map(lambda entry: passes(entry, build, tools, flags), entries))
     print(f"clang-tidy: {sum(verdicts)} of {len(verdicts)} files are clean")
     return 0 if all(verdicts) else 1
 

@@ -1,11 +1,14 @@
 #include "base/files.h"
 
+#include <fcntl.h>
 #include <fmt/ranges.h>
 #include <openssl/sha.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <array>
 #include <cstdio>
+#include <cstdlib>
 #include <memory>
 #include <system_error>
 
@@ -79,6 +82,22 @@ void make_writable_folder(const fs::path& path) {
         .fix("choose a place where you can write");
   }
 }
+
+std::string expand_home(const std::string& path) {
+  const char* home = std::getenv("HOME");
+  return home != nullptr && (path == "~" || path.starts_with("~/")) ? home + path.substr(1) : path;
+}
+
+FolderLock::FolderLock(const fs::path& folder) : descriptor_(open(folder.c_str(), O_RDONLY | O_CLOEXEC)) {
+  // Other failures mean a file system without locks, which is no reason to stop.
+  if (flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    close(descriptor_);
+    throw error(folder.string(), "is in use by another process")
+        .fix("wait for it to end, or choose another folder");
+  }
+}
+
+FolderLock::~FolderLock() { close(descriptor_); }
 
 bool path_exists(const fs::path& path) {
   std::error_code ignored;

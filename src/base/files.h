@@ -20,8 +20,23 @@ void append_to_file(const fs::path& path, std::string_view content);
 /// Makes a folder and its parents. Throws an Error if files cannot be written there.
 void make_writable_folder(const fs::path& path);
 
+/// With a leading ~ as the home folder: a shell leaves it alone in --name=~/path, and so does a config file.
+std::string expand_home(const std::string& path);
+
 /// Whether anything is at the path; false too where the system will not say.
 bool path_exists(const fs::path& path);
+
+/// Keeps other processes that ask for it out of a folder, for as long as it lives.
+class FolderLock {
+ public:
+  explicit FolderLock(const fs::path& folder);
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+  ~FolderLock();
+
+ private:
+  int descriptor_;
+};
 
 /// The SHA-256 of the bytes, in hexadecimal.
 std::string sha256(std::string_view bytes);

@@ -91,7 +91,7 @@ void ThreadPool::take_jobs(int thread) {
       seen = bounds;
     }
   }
-  if (finished > 0 && (unfinished_ -= finished) == 0) unfinished_.notify_one();
+  if (finished > 0 && unfinished_.fetch_sub(finished) == finished) unfinished_.notify_one();
 }
 
 void ThreadPool::serve(int thread) {

@@ -62,7 +62,7 @@ std::vector<Arguments::Option> Arguments::take_options() { return std::exchange(
 
 std::optional<std::string> Arguments::take_word() {
   if (words_.empty()) return std::nullopt;
-  const std::string word = words_.front();
+  std::string word = words_.front();
   words_.erase(words_.begin());
   return word;
 }

@@ -1,5 +1,5 @@
 #include <array>
-#include <csignal>
+#include <cstdio>
 
 #include "base/table.h"
 #include "base/text.h"
@@ -62,10 +62,9 @@ int fail(int status, const char* message) {
 }  // namespace gradus
 
 int main(int argc, char** argv) {
-  std::signal(SIGPIPE, SIG_IGN);  // A reader that goes away, such as `head`, must not end a run.
   try {
     gradus::dispatch({argv + 1, argv + argc});
-    return 0;
+    return std::fflush(stdout) == 0 ? 0 : gradus::fail(1, "stdout cannot be written");
   } catch (const gradus::Error& mistake) {
     return gradus::fail(2, mistake.what());
   } catch (const std::bad_alloc&) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <set>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -40,14 +39,17 @@ void hold_out(Dataset& dataset, double fraction) {
 }
 
 int64_t implied_class_count(const Dataset& dataset) {
-  // A small sample of digits may lack some. Past 9, a label counts only if the training labels lead up to
-  // it without a gap, so that a damaged one is reported and does not become a class.
-  const std::set<int32_t> trained(dataset.train.labels.begin(), dataset.train.labels.end());
+  // A small sample of digits may lack some. Past 9, a label counts only if the training labels lead up to it
+  // without a gap and it is no stray among them, so that a damaged one does not become a class.
+  std::map<int32_t, int64_t> examples;
+  for (const int32_t label : dataset.train.labels) ++examples[label];
+  const int64_t usual = dataset.train.size() / std::ssize(examples);
+  const int64_t fewest = usual < 3 ? 1 : std::max<int64_t>(2, usual / 50);
   int32_t count = 1;
   for (const Split* split : {&dataset.train, &dataset.validation}) {
     for (const int32_t label : split->labels) count = label < 10 ? std::max(count, label + 1) : count;
   }
-  while (trained.contains(count)) ++count;
+  while (examples[count] >= fewest) ++count;
   return count;
 }
 

@@ -43,6 +43,7 @@ struct Dataset {
   Split train;
   Split validation;                     ///< May be empty.
   std::string usual_transforms = "[]";  ///< JSON: what is usually applied to it in training.
+  std::vector<std::string> notes;       ///< What the user should know of it.
 };
 
 /// Moves a fraction of each class from training to validation. The choice depends on the data alone.

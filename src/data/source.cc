@@ -14,22 +14,21 @@ namespace {
 
 constexpr std::array kLayouts{read_idx_folder, read_cifar10_folder, read_cifar100_folder};
 
-/// The folder itself, and where the official archives and torchvision put the files inside it.
-std::optional<Dataset> read_folder(const fs::path& folder) {
-  for (const char* inner : {"", "raw", "cifar-10-batches-bin", "cifar-100-binary"}) {
-    for (const auto read : kLayouts) {
-      std::optional<Dataset> dataset = read(folder / inner);
-      if (!dataset) continue;
-      const fs::path full = fs::absolute(folder / "").lexically_normal();
-      dataset->name = full.parent_path().filename().string();
-      return dataset;
-    }
+std::optional<Dataset> read_layout(const fs::path& folder) {
+  for (const auto read : kLayouts) {
+    if (std::optional<Dataset> dataset = read(folder)) return dataset;
   }
   return std::nullopt;
 }
 
+/// The folder itself, or where the official archives and torchvision put the files inside it.
 Dataset expect_folder(const fs::path& folder) {
-  if (std::optional<Dataset> dataset = read_folder(folder)) return std::move(*dataset);
+  for (const char* inner : {"", "raw", "MNIST/raw", "cifar-10-batches-bin", "cifar-100-binary"}) {
+    std::optional<Dataset> dataset = read_layout(folder / inner);
+    if (!dataset) continue;
+    dataset->name = fs::absolute(folder / "").lexically_normal().parent_path().filename().string();
+    return std::move(*dataset);
+  }
   throw error(folder.string(), "is not a folder of data that gradus reads")
       .fix(
           "give a folder of IDX files (train-images-idx3-ubyte and so on), or of CIFAR's binary version "
@@ -37,10 +36,21 @@ Dataset expect_folder(const fs::path& folder) {
 }
 
 Dataset open_download(const Download& download, const fs::path& downloads) {
-  // Users also point `downloads` straight at the files.
-  std::optional<Dataset> dataset =
-      path_exists(downloads / download.name) ? std::nullopt : read_folder(downloads);
-  if (!dataset) dataset = expect_folder(ensure_downloaded(download, downloads));
+  const auto fits = [&](const std::optional<Dataset>& found) {
+    return found && found->image == download.image &&
+           (found->classes.empty() || std::ssize(found->classes) == download.class_count);
+  };
+  // Users also point `downloads` at a copy that they have.
+  std::optional<Dataset> dataset;
+  for (const fs::path& folder : {downloads / download.name, downloads / download.other_folder / "raw",
+                                 downloads / download.other_folder, downloads}) {
+    if (!fits(dataset)) dataset = read_layout(folder);
+  }
+  if (!fits(dataset)) dataset = read_layout(ensure_downloaded(download, downloads));
+  if (!dataset || !fits(dataset)) {
+    throw error((downloads / download.name).string(), "holds something other than {}", download.name)
+        .fix("remove the folder, and it is downloaded again");
+  }
   dataset->name = download.name;
   if (!download.classes.empty()) dataset->classes = download.classes;
   return std::move(*dataset);

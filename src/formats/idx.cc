@@ -66,7 +66,7 @@ ByteArray read_idx(const fs::path& path) {
 
   ByteArray array;
   int64_t count = 1;
-  for (int axis = 0; axis < magic[3]; ++axis) {
+  for (uint8_t axis = 0; axis < magic[3]; ++axis) {
     const std::vector<uint8_t> word = reader.read(4);
     if (word.size() < 4) throw reader.broken("it ends inside its header");
     const int64_t size = int64_t{word[0]} << 24 | word[1] << 16 | word[2] << 8 | word[3];

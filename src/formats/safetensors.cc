@@ -80,7 +80,7 @@ std::optional<Shape> as_sizes(const nlohmann::json& list) {
   const auto is_size = [](const nlohmann::json& size) {
     return size.is_number_unsigned() && size.get<uint64_t>() <= INT64_MAX;
   };
-  if (!list.is_array() || !std::all_of(list.begin(), list.end(), is_size)) return std::nullopt;
+  if (!list.is_array() || !std::ranges::all_of(list, is_size)) return std::nullopt;
   return list.get<Shape>();
 }
 
@@ -143,7 +143,7 @@ void SafetensorsFile::parse_header(const std::string& header) {
       entries_[name] = parse_entry(path_, name, fields);
     } else if (!fields.is_null()) {
       const auto is_text = [](const nlohmann::json& value) { return value.is_string(); };
-      if (!fields.is_object() || !std::all_of(fields.begin(), fields.end(), is_text))
+      if (!fields.is_object() || !std::ranges::all_of(fields, is_text))
         throw broken(path_, "its metadata is not all text");
       metadata_ = fields.get<Metadata>();
     }

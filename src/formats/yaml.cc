@@ -4,8 +4,10 @@
 #include <yaml-cpp/exceptions.h>
 #include <yaml-cpp/parser.h>
 
+#include <charconv>
 #include <map>
 #include <sstream>
+#include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -23,7 +25,10 @@ class Builder : public YAML::EventHandler {
   Builder(std::string_view text, std::string_view source) : text_(text), source_(source) {}
   std::vector<Yaml>& documents() { return open_[0].node.items; }
 
-  void OnDocumentStart(const YAML::Mark&) override {}
+  void OnDocumentStart(const YAML::Mark& mark) override {  // At a stray comma the parser stands still.
+    if (std::exchange(document_start_, mark.pos) == mark.pos)
+      throw YAML::Exception(mark, "an unexpected character");
+  }
   void OnDocumentEnd() override {}
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& text) override {
@@ -76,7 +81,8 @@ class Builder : public YAML::EventHandler {
   /// An alias counts as all that it stands for, so a few lines cannot unfold into gigabytes.
   void count(const Yaml& node, size_t depth, bool with_items) {
     if (depth > kDeepest) throw failure(node.line, "is nested more than 16 levels deep");
-    if (++values_ > kMostValues || (letters_ += node.text.size()) > kMostText) {
+    letters_ += node.text.size();
+    if (++values_ > kMostValues || letters_ > kMostText) {
       throw failure(node.line, "holds more than 100,000 values or 16 MiB of text");
     }
     for (size_t i = 0; with_items && i < node.items.size(); ++i) count(node.items[i], depth + 1, true);
@@ -101,9 +107,27 @@ class Builder : public YAML::EventHandler {
   std::string_view source_;
   std::vector<Open> open_{1};
   std::map<YAML::anchor_t, Yaml> anchors_;
+  int document_start_ = -1;
   size_t values_ = 0;
   size_t letters_ = 0;
 };
+
+/// JSON writes a character past U+FFFF as two escapes, and YAML as one.
+std::string with_surrogates_joined(std::string text) {
+  const auto half = [&](size_t at, uint32_t first) {
+    uint32_t code = 0;
+    if (text.size() >= at + 6 && text.compare(at, 2, "\\u") == 0)
+      std::from_chars(&text[at + 2], &text[at + 6], code, 16);
+    return code - first;
+  };
+  for (size_t at = text.find('\\'); at != std::string::npos; at = text.find('\\', at + 2)) {
+    const uint32_t high = half(at, 0xD800);
+    const uint32_t low = half(at + 6, 0xDC00);
+    if (high < 0x400 && low < 0x400)
+      text.replace(at, 12, fmt::format("\\U{:08x}", 0x10000 + (high << 10) + low));
+  }
+  return text;
+}
 
 /// The text with LF line ends. The parser takes some tab indents as part of a value, so they stop here.
 std::string checked_lines(const std::string& text, const std::string& source) {
@@ -123,7 +147,9 @@ std::string checked_lines(const std::string& text, const std::string& source) {
       throw error(place, "is indented with a tab").fix("indent with spaces");
     joined += std::string(line) + "\n";
   }
-  return joined;
+  joined.erase(joined.find_last_not_of('\n') +
+               1);  // Before a last newline, the parser accepts an open quote.
+  return is_json ? with_surrogates_joined(joined) : joined;
 }
 
 }  // namespace

@@ -10,7 +10,7 @@ namespace {
 
 /// start + i * step for each i below count.
 Value progression(const Graph& graph, double start, double step, int64_t count, DType dtype) {
-  Tensor tensor({dtype, {count}});
+  const Tensor tensor({dtype, {count}});
   for (int64_t i = 0; i < count; ++i) {
     const double value = start + static_cast<double>(i) * step;
     if (dtype == f32) {

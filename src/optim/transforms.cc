@@ -80,7 +80,9 @@ Transform scale_by_adam(double beta1, double beta2, double epsilon) {
       throw error("adam", "a beta is {}, but must be at least 0 and below 1", beta);
   }
   return [=](const Scope& scope, Updates updates) {
-    const Variable count = scope.state("count", {i32, {}}, init::zeros());
+    if (updates.empty()) return updates;
+    // Named after a parameter, since a graph may hold one optimizer for each group of them.
+    const Variable count = scope["count"].state(updates[0].parameter.name(), {i32, {}}, init::zeros());
     scope.assign(count, count + 1);
     // 1 / (1 - beta^t), by expm1: the plain form loses three digits for a beta of 0.999.
     const auto correction = [&](double beta) { return -1 / expm1(cast(count + 1, f32) * finite_log(beta)); };

@@ -13,8 +13,8 @@ namespace {
 constexpr size_t kDeepest = 16;
 
 struct Token {
-  enum class Kind : uint8_t { word, string, symbol };
-  bool is(std::string_view other) const { return kind != Kind::string && text == other; }
+  enum class Kind : uint8_t { word, symbol, string, escaped_string };
+  bool is(std::string_view other) const { return kind < Kind::string && text == other; }
 
   Kind kind;
   std::string text;
@@ -86,8 +86,11 @@ class Tokenizer {
     while (at_ >= text_.size() || text_.compare(at_, quote.size(), quote) != 0) {
       if (at_ >= text_.size() || (text_[at_] == '\n' && quote.size() == 1))
         throw failure("a string is not closed");
-      if (text_[at_] == '\\' && std::string_view("\\'\"").find(text_[at_ + 1]) != std::string_view::npos)
+      if (text_[at_] == '\\') {  // Only these escapes are understood; a string with another is no value.
         advance(1);
+        if (std::string_view(R"(\'")").find(text_[at_]) == std::string_view::npos)
+          token.kind = Token::Kind::escaped_string;
+      }
       token.text += advance(1);
     }
     advance(quote.size());
@@ -126,8 +129,9 @@ std::optional<Yaml> take_literal(Tokens& rest) {
 
   Yaml scalar{.quoted = !rest.empty() && rest[0].kind == Token::Kind::string};
   const auto continues = [&](const Token& token) {
-    return scalar.quoted ? token.kind == Token::Kind::string
-                         : token.kind == Token::Kind::word || token.is("-") || token.is("+");
+    if (scalar.quoted) return token.kind == Token::Kind::string;
+    const bool after_sign = scalar.text.empty() || scalar.text.ends_with('-') || scalar.text.ends_with('+');
+    return token.kind == Token::Kind::word ? after_sign : token.is("-") || token.is("+");
   };
   for (; !rest.empty() && continues(rest[0]); rest = rest.subspan(1)) scalar.text += rest[0].text;
   std::string digits = scalar.text;
@@ -157,12 +161,16 @@ bool is_harmless(const Statement& statement) {
 Yaml parse_flax_config(const std::string& text, const std::string& source) {
   Yaml mapping{.kind = Yaml::Kind::map};
   std::vector<const Statement*> blocks;  // The headers above the statement, such as `def` and `if`.
+  bool may_have_returned = false;
   const std::vector<Statement> statements = Tokenizer(text, source).statements();
   for (const Statement& statement : statements) {
     while (!blocks.empty() && blocks.back()->indent >= statement.indent) blocks.pop_back();
     const std::vector<Token>& tokens = statement.tokens;
-    const bool always_runs = blocks.empty() || (blocks.size() == 1 && blocks[0]->tokens.size() > 1 &&
-                                                blocks[0]->tokens[1].is("get_config"));
+    const bool in_get_config =
+        !blocks.empty() && blocks[0]->tokens.size() > 1 && blocks[0]->tokens[1].is("get_config");
+    const bool always_runs = blocks.empty() || (blocks.size() == 1 && in_get_config && !may_have_returned);
+    may_have_returned |=
+        in_get_config && std::ranges::any_of(tokens, [](const Token& token) { return token.is("return"); });
     if (tokens.back().is(":")) blocks.push_back(&statement);
     if (is_harmless(statement)) continue;
 

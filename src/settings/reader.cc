@@ -18,7 +18,8 @@ struct Entry {
 
 /// Follows the sections down to single settings, or to keys that are not known.
 void flatten(const std::string& key, const Yaml& value, int line, std::vector<Entry>& entries) {
-  if (!key.empty() && !(is_section(key) && (value.kind == Yaml::Kind::map || value.is_null()))) {
+  const bool has_keys = value.kind == Yaml::Kind::map || value.is_null();
+  if (!key.empty() && (!has_keys || !is_section(key))) {
     entries.push_back({key, value, line});
     return;
   }
@@ -30,7 +31,9 @@ void flatten(const std::string& key, const Yaml& value, int line, std::vector<En
 }
 
 std::string suggestion(const Entry& entry) {
-  if (is_section(entry.key) && find_setting(entry.key + ".name") != nullptr) return entry.key + ".name";
+  for (const char* main_key : {".name", ".source"}) {
+    if (find_setting(entry.key + main_key) != nullptr) return entry.key + main_key;
+  }
   // A misspelt section is best told by a key inside it.
   const bool has_keys = entry.value.kind == Yaml::Kind::map && !entry.value.items.empty();
   return std::string(nearest_setting(has_keys ? entry.key + "." + entry.value.items[0].text : entry.key));
@@ -47,18 +50,26 @@ const Setting& expect_setting(const Entry& entry, const std::string& origin) {
 void SettingsReader::read_file(const fs::path& path) {
   const std::string text = decode_text(gradus::read_file(path, kLargestFile));
   const bool is_flax = lower_case(path.extension().string()) == ".py";
-  const Yaml tree = is_flax ? parse_flax_config(text, path.string()) : parse_yaml(text, path.string());
+  read_tree((is_flax ? parse_flax_config : parse_yaml)(text, path.string()), path.string(), is_flax);
+}
+
+void SettingsReader::read_text(const std::string& text, const std::string& source) {
+  read_tree(parse_yaml(text, source), source, false);
+}
+
+void SettingsReader::read_tree(const Yaml& tree, const std::string& source, bool is_flax) {
   if (tree.kind != Yaml::Kind::map || tree.items.empty()) {
-    throw error(path.string(), "holds no settings")
-        .fix(is_flax ? "write lines such as config.batch_size = 64" : "write lines such as `batch_size: 64`");
+    throw error(source, "holds no settings")
+        .fix(is_flax ? "write lines such as config.batch_size = 64"
+                     : "write lines such as `batch_size: 64`, with a space after the colon");
   }
-  if (is_flax) flax_file_ = path.string();
+  if (is_flax) flax_file_ = source;
 
   std::vector<Entry> entries;
   flatten("", tree, 1, entries);
   std::map<std::string_view, int> lines;
   for (const Entry& entry : entries) {
-    const std::string origin = fmt::format("{}, line {}", path.string(), entry.line);
+    const std::string origin = fmt::format("{}, line {}", source, entry.line);
     if (is_flax && find_setting(entry.key) == nullptr) {
       warnings_.push_back(fmt::format("{}: \"{}\" is not a setting and is ignored; the nearest is {}", origin,
                                       entry.key, suggestion(entry)));

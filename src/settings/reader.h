@@ -10,6 +10,8 @@ class SettingsReader {
  public:
   /// YAML, JSON, or a Flax example's .py, of at most 1 MiB.
   void read_file(const fs::path& path);
+  /// YAML or JSON. Errors name `source`.
+  void read_text(const std::string& text, const std::string& source);
   /// From `--key=value`, where the value is YAML.
   void read_override(const std::string& key, const std::string& value);
 
@@ -20,6 +22,8 @@ class SettingsReader {
   const std::vector<std::string>& notes() const { return notes_; }
 
  private:
+  void read_tree(const Yaml& tree, const std::string& source, bool is_flax);
+
   Settings settings_;
   std::optional<std::string> flax_file_;
   std::vector<std::string> warnings_;

@@ -17,7 +17,7 @@ std::vector<Setting> make_table() {
   devices.insert(devices.begin(), "auto");
 
   return {
-      {"run_dir", text(), nullptr, operational, "The run's folder. By default runs/<model>-<data>-<hash>."},
+      {"run_dir", path(), nullptr, operational, "The run's folder. By default runs/<model>-<data>-<hash>."},
       {"seed", whole(0, INT64_MAX), 0, identity,
        "Decides the initial weights, the shuffling, the augmentation and dropout."},
       {"batch_size", whole(1, 1 << 20), 64, identity, "Examples in a step."},
@@ -38,16 +38,16 @@ std::vector<Setting> make_table() {
       {"model.num_classes", whole(1, 1 << 20), nullptr, identity, "By default from the data."},
       {"model.input_size", size(), nullptr, identity,
        "By default what the transforms give. The default transforms resize to it."},
-      {"model.weights", text(), nullptr, identity,
+      {"model.weights", path(), nullptr, identity,
        "A .safetensors file to start from, with PyTorch's names and layouts."},
       {"model.dropout", fraction, 0.0, identity, "The dropout rate before the classifier."},
       {"model.norm_group", whole(1, 1 << 20), nullptr, identity,
        "Consecutive examples that share batch-norm statistics. It divides batch_size, which is its default."},
 
-      {"data.source", text(), "shapes", operational,
+      {"data.source", path(), "shapes", operational,
        "A folder, or shapes, mnist, fashion_mnist, cifar10 or cifar100. A run knows its data by a "
        "fingerprint, so the folder may move."},
-      {"data.download_dir", text(), nullptr, operational,
+      {"data.download_dir", path(), nullptr, operational,
        "Where named data sets are kept. By default ~/.cache/gradus."},
       {"data.classes", names(), nullptr, identity,
        "The name of each label, in order. By default from the data."},

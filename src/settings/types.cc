@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/files.h"
 #include "base/text.h"
 #include "data/transforms.h"
 
@@ -64,8 +65,11 @@ SettingType number(NumberRange range) {
           {{"type", "number"},
            {range.above_least ? "exclusiveMinimum" : "minimum", range.least},
            {range.below_most ? "exclusiveMaximum" : "maximum", range.most}},
-          [=](const Yaml& given, const std::string&) -> Read {
+          [=](const Yaml& given, const std::string& place) -> Read {
             const double value = as_number(given).value_or(NAN).get<double>();
+            if (value > NumberRange().most)
+              throw error(place, "{} is too large", given.text)
+                  .fix("give " + allowed + " that fits a 32-bit float");
             const bool high_enough = range.above_least ? value > range.least : value >= range.least;
             const bool low_enough = range.below_most ? value < range.most : value <= range.most;
             return high_enough && low_enough ? Read(value) : std::nullopt;
@@ -81,11 +85,11 @@ SettingType flag() {
           }};
 }
 
-SettingType text() {
-  return {"one line of UTF-8 text",
+SettingType path() {
+  return {"a path",
           {{"type", "string"}},
           [](const Yaml& given, const std::string&) {
-            return is_line_of_text(given) ? Read(given.text) : std::nullopt;
+            return is_line_of_text(given) ? Read(expand_home(given.text)) : std::nullopt;
           },
           true};
 }
@@ -123,7 +127,9 @@ SettingType names() {
             Json list = Json::array();
             std::set<std::string> seen;
             for (const Yaml& item : given.items) {
-              if (!is_line_of_text(item)) return std::nullopt;
+              if (!is_line_of_text(item))
+                throw error(place, "name {} is not one line of text", list.size() + 1)
+                    .fix("put quotes around a name with a colon or brackets");
               if (!seen.insert(item.text).second)
                 throw error(place, "holds \"{}\" twice", item.text).fix("give each class its own name");
               list.push_back(item.text);

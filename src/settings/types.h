@@ -32,7 +32,7 @@ namespace setting_type {
 SettingType whole(int64_t least, int64_t most = std::numeric_limits<int32_t>::max());
 SettingType number(NumberRange range = {});
 SettingType flag();
-SettingType text();
+SettingType path();
 SettingType one_of(const std::vector<std::string>& names);
 /// N or [height, width], read as [height, width].
 SettingType size();

@@ -21,7 +21,13 @@ Dataset data_for(Settings& settings) {
     return open_data(settings);
   const Shape size = settings.find<Shape>("model.input_size").value_or(model->input);
   if (!settings.is_given("data.classes")) settings.fill_in("model.num_classes", model->classes);
-  return draw_shapes({size[0], size[1], model->input[2]});
+  Dataset data = draw_shapes({size[0], size[1], model->input[2]});
+  const auto classes =
+      settings.find<int32_t>("model.num_classes").value_or(settings.get("data.classes").size());
+  for (Split* split : {&data.train, &data.validation}) {
+    for (int32_t& label : split->labels) label %= classes;
+  }
+  return data;
 }
 
 }  // namespace

@@ -18,6 +18,14 @@ Tally evaluate(Experiment& experiment, int64_t epoch) {
   return tally;
 }
 
+void expect_finite(const Tally& tally, int64_t step, std::string_view what) {
+  if (std::isfinite(tally.loss)) return;
+  throw std::runtime_error(
+      fmt::format("step {}: the {} is not finite\n  fix: start a new run with a lower "
+                  "optimizer.learning_rate, or with optimizer.clip_norm",
+                  step, what));
+}
+
 Report report_of(Report::Kind kind, const Position& at, const Tally& tally, const Learner& learner) {
   const auto examples = static_cast<double>(tally.examples);
   Report report{kind,          at.step + 1, at.epoch + 1, tally.loss / examples, tally.correct / examples,
@@ -40,11 +48,7 @@ void run_loop(Experiment& experiment, std::span<Observer* const> observers) {
     const Position at = timeline.at(step - 1);
     const Tally tally =
         experiment.learner.train(experiment.train_loader.load(at.epoch, at.first, at.count), at);
-    if (!std::isfinite(tally.loss)) {
-      throw std::runtime_error(fmt::format(
-          "step {}: the loss is not finite\n  fix: lower optimizer.learning_rate, or set optimizer.clip_norm",
-          step));
-    }
+    expect_finite(tally, step, "loss");
     since_log += tally;
     in_epoch += tally;
 
@@ -56,7 +60,9 @@ void run_loop(Experiment& experiment, std::span<Observer* const> observers) {
     if (log_every > 0 && step % log_every == 0) report(Report::Kind::step, std::exchange(since_log, {}));
     if (at.closes_epoch || step == timeline.steps()) {
       report(Report::Kind::train, std::exchange(in_epoch, {}));
-      report(Report::Kind::eval, evaluate(experiment, at.epoch));
+      const Tally validation = evaluate(experiment, at.epoch);
+      expect_finite(validation, step, "validation loss");
+      report(Report::Kind::eval, validation);
     }
   }
 }

@@ -7,6 +7,19 @@
 namespace gradus {
 namespace {
 
+Value logits_of(const Settings& settings, const Scope& scope, Value images) {
+  const Model& model = *find_named(models(), settings.get<std::string>("model.name"));
+  try {
+    return model.build(scope, images,
+                       {settings.get<int64_t>("model.num_classes"), settings.get<double>("model.dropout")});
+  } catch (const Error&) {  // Its text names a line of the model's code, which is no help here.
+    throw error(settings.place("model.name"), "{} cannot take images of {} x {} pixels with {} channels",
+                model.name, images.dim(1), images.dim(2), images.dim(3))
+        .fix(
+            "store images as [count, height, width, channels], and enlarge small ones with model.input_size");
+  }
+}
+
 optim::Transform optimizer_of(const Settings& settings, Value rate) {
   const auto number = [&](const char* key) { return settings.get<double>(std::string("optimizer.") + key); };
   const optim::Hyperparameters given{
@@ -28,10 +41,8 @@ Programs::Programs(const Settings& settings, const Shape& image)
       learning_rate(graph.placeholder("learning_rate")),
       example_weight(graph.placeholder("example_weight")),
       opens_update(graph.placeholder("opens_update")) {
-  const Model& model = *find_named(models(), settings.get<std::string>("model.name"));
   const auto score = [&](const Scope& scope) {
-    const Value logits = model.build(
-        scope, images, {settings.get<int64_t>("model.num_classes"), settings.get<double>("model.dropout")});
+    const Value logits = logits_of(settings, scope, images);
     return Score{sum(cross_entropy(logits, labels, settings.get<double>("loss.label_smoothing"))),
                  sum(equal(argmax(logits), labels))};
   };

@@ -4,10 +4,30 @@
 
 #include "data/source.h"
 #include "data/transforms.h"
+#include "formats/safetensors.h"
 #include "models/models.h"
+#include "settings/reader.h"
 
 namespace gradus {
 namespace {
+
+/// More would outgrow a config file. classes.txt has them all.
+constexpr int64_t kMostNamesSaved = 1000;
+
+/// Weights that gradus wrote bring their model and their preprocessing, where the user has set none.
+void adopt_from_weights(Settings& settings) {
+  const std::optional<std::string> file = settings.find<std::string>("model.weights");
+  if (!file) return;
+  Metadata metadata = SafetensorsFile(*file).metadata();
+  if (!metadata.contains("gradus_format")) return;
+  SettingsReader reader;
+  reader.read_text(metadata["settings"], *file + ", its settings");
+  const Settings theirs = reader.finish();
+  settings.fill_in("model.name", theirs.get("model.name"));
+  if (settings.is_given("model.input_size") || settings.is_given("data.train_transforms")) return;
+  for (const char* name : {"data.train_transforms", "data.val_transforms"})
+    settings.fill_in(name, theirs.get(name));
+}
 
 void resolve_classes(Settings& settings, Dataset& data) {
   data.classes = settings.find<std::vector<std::string>>("data.classes").value_or(data.classes);
@@ -15,12 +35,13 @@ void resolve_classes(Settings& settings, Dataset& data) {
                    data.classes.empty() ? implied_class_count(data) : std::ssize(data.classes));
   const auto count = settings.get<int64_t>("model.num_classes");
   check_labels(data, count);
+  const bool has_names = !data.classes.empty();
   while (std::ssize(data.classes) < count) data.classes.push_back(std::to_string(data.classes.size()));
   data.classes.resize(count);
   if (std::set(data.classes.begin(), data.classes.end()).size() < data.classes.size()) {
     throw error(data.train.origin, "two classes have the same name").fix("name them in data.classes");
   }
-  settings.fill_in("data.classes", data.classes);
+  if (has_names && count <= kMostNamesSaved) settings.fill_in("data.classes", data.classes);
 }
 
 /// Returns the [H, W, C] that the model gets.
@@ -73,6 +94,7 @@ Dataset open_data(Settings& settings) {
 }
 
 void resolve(Settings& settings, Dataset& data) {
+  adopt_from_weights(settings);
   resolve_classes(settings, data);
   if (data.validation.size() == 0) hold_out(data, settings.get<double>("data.val_fraction"));
   settings.fill_in("model.name", default_model(resolve_transforms(settings, data)).name);

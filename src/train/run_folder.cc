@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "formats/safetensors.h"
 #include "settings/reader.h"
 
 namespace gradus {
@@ -52,26 +53,44 @@ void check_same_run(const fs::path& folder, const Settings& settings, const Data
     throw error(folder.string(), "holds a run that differs in {}", join(differences)).fix(kChooseAnother);
 }
 
+void check_no_longer_run(const fs::path& exported, int64_t steps) {
+  if (!path_exists(exported)) return;
+  Metadata metadata = SafetensorsFile(exported).metadata();
+  if (parse_integer(metadata["step"]).value_or(0) > steps) {
+    throw error(exported.string(),
+                "holds the weights of step {}, and this run would replace them with those of step {}",
+                metadata["step"], steps)
+        .fix(kChooseAnother);
+  }
+}
+
+fs::path made_folder(Settings& settings, const Dataset& data) {
+  settings.fill_in("run_dir", default_folder(settings, data));
+  make_writable_folder(settings.get<std::string>("run_dir"));
+  return settings.get<std::string>("run_dir");
+}
+
 }  // namespace
 
-RunFolder open_run_folder(Settings& settings, const Dataset& data) {
-  settings.fill_in("run_dir", default_folder(settings, data));
-  const fs::path path = settings.get<std::string>("run_dir");
-  const bool holds_run = path_exists(path / "run.json");
-  if (holds_run) check_same_run(path, settings, data);
-  for (const char* name : {"config.yaml", "classes.txt", "metrics.jsonl", "export/model.safetensors"}) {
-    if (!holds_run && path_exists(path / name)) {
-      throw error(path.string(), "is no run folder, and a run would write over its {}", name)
+RunFolder::RunFolder(Settings& settings, const Dataset& data, int64_t steps)
+    : path_(made_folder(settings, data)), lock_(path_), held_this_run_(path_exists(path_ / "run.json")) {
+  if (held_this_run_) {
+    check_same_run(path_, settings, data);
+    check_no_longer_run(export_file(), steps);
+  }
+  for (const fs::path& file : {path_ / "config.yaml", path_ / "classes.txt", metrics_file(), export_file()}) {
+    if (!held_this_run_ && path_exists(file)) {
+      throw error(path_.string(), "is no run folder, and a run would write over its {}",
+                  file.filename().string())
           .fix("choose another run_dir");
     }
   }
 
-  make_writable_folder(path / "export");
-  write_file(path / "run.json",
+  make_writable_folder(export_file().parent_path());
+  write_file(path_ / "run.json",
              Json{{"format", kRunFormat}, {"data_fingerprint", fingerprint(data)}}.dump() + "\n");
-  write_file(path / "config.yaml", settings.to_yaml());
-  write_file(path / "classes.txt", join(data.classes, "\n") + "\n");
-  return {path, holds_run};
+  write_file(path_ / "config.yaml", settings.to_yaml());
+  write_file(path_ / "classes.txt", join(data.classes, "\n") + "\n");
 }
 
 }  // namespace gradus

@@ -9,6 +9,14 @@ std::string counted(int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", with_commas(count), noun, count == 1 ? "" : "s");
 }
 
+Json normalization(const Json& transforms) {
+  Json steps = Json::array();
+  for (const Json& step : transforms) {
+    if (step.contains("normalize")) steps.push_back({step["normalize"]["mean"], step["normalize"]["std"]});
+  }
+  return steps;
+}
+
 }  // namespace
 
 std::vector<std::string> summary_of(const Experiment& experiment, const std::vector<std::string>& notes) {
@@ -55,6 +63,16 @@ std::vector<std::string> summary_of(const Experiment& experiment, const std::vec
   if (!timeline.at(timeline.steps() - 1).closes_update)
     add("note", "the run ends inside an update, whose steps change no weight");
   if (data.validation.size() == 0) add("note", "there are no validation images, so nothing is evaluated");
+  const auto warmup =
+      settings.get<double>("schedule.warmup_epochs") * static_cast<double>(timeline.steps_per_epoch());
+  if (warmup > 0 && text("schedule.name") == "constant")
+    add("note", "schedule.warmup_epochs has no effect on a constant schedule");
+  if (warmup > static_cast<double>(timeline.steps()) && text("schedule.name") != "constant")
+    add("note", "the run ends before its warm-up does");
+  if (normalization(settings.get("data.train_transforms")) !=
+      normalization(settings.get("data.val_transforms")))
+    add("note", "training and validation images are normalized differently");
+  for (const std::string& note : data.notes) add("note", note);
   for (const std::string& note : notes) add("note", note);
   return lines;
 }

@@ -26,18 +26,18 @@ void train(Settings settings, std::vector<std::string> notes) {
   check_settings(settings);
   Dataset data = open_data(settings);
   Experiment experiment(std::move(settings), std::move(data));
-  const RunFolder folder = open_run_folder(experiment.settings, experiment.data);
-  if (folder.held_this_run)
+  const RunFolder folder(experiment.settings, experiment.data, experiment.timeline.steps());
+  if (folder.held_this_run())
     notes.emplace_back("the folder holds this run already; it starts again from its first step");
   for (const std::string& line : summary_of(experiment, notes)) print_line(line);
 
   {
     Console console(experiment.timeline.steps());
-    MetricsLog metrics(folder.path / "metrics.jsonl");
+    MetricsLog metrics(folder.metrics_file());
     run_loop(experiment, std::array<Observer*, 2>{&metrics, &console});
   }
 
-  const fs::path exported = folder.path / "export" / "model.safetensors";
+  const fs::path exported = folder.export_file();
   save_weights(exported, experiment.learner.programs().weights, experiment.learner.session(),
                metadata_of(experiment));
   print_line("exported: " + exported.string());

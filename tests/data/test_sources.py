@@ -56,6 +56,12 @@ def test_a_damaged_idx_file_is_refused_by_name(gradus, data, cause):
     assert cause in message
 
 
+def test_a_stray_label_is_no_class_but_an_eleventh_class_is(gradus, data):
+    assert "11 classes" in gradus.train(data(44, classes=11), num_epochs=1).stdout
+    (data(100) / LABELS).write_bytes(idx_bytes(examples(100)[1])[:-1] + bytes([10]))
+    assert "example 100 has the label 10" in gradus.refuses("data")
+
+
 def test_missing_data_is_refused(gradus, data):
     assert "neither a folder nor the name" in gradus.refuses("mnsit")
     assert "not a folder of data" in gradus.refuses(".")
@@ -74,6 +80,7 @@ def test_cifar_records_hold_the_same_pictures_as_idx_arrays(gradus):
     (folder / "batches.meta.txt").write_bytes("\r\n".join("abcdefghij\n").encode("utf-8-sig"))
     run = gradus.train("cifar", num_epochs=1, data__train_transforms="[]")
     assert run.config["data"]["classes"] == list("abcdefghij")
+    assert "only 2 of CIFAR-10's 5 training files" in run.stdout
     assert run.metrics == gradus.train(write_idx(gradus.folder / "idx", train, test), num_epochs=1).metrics
 
     usual = gradus.train("cifar", num_epochs=1).config
@@ -137,8 +144,19 @@ def test_a_failed_download_is_refused_and_shows_no_password(gradus, mirror, path
 
 
 def test_a_data_set_that_is_there_is_not_downloaded_and_a_path_wins_over_a_name(gradus, data, mirror):
-    data(name="cache/gradus/fashion_mnist")
+    data(name="cache/gradus/fashion_mnist", shape=(28, 28))
     assert gradus.train("fashion_mnist").config["data"]["classes"][0] == "T-shirt/top"
     data(41, name="mnist")
     assert "41 training" in gradus.train("mnist").stdout
+    data(42, name="torchvision/MNIST/raw", shape=(28, 28))
+    (gradus.folder / "mnist").rename(gradus.folder / "moved")
+    assert "42 training" in gradus.train("mnist", dataset_dir="torchvision").stdout
     assert mirror == []
+
+
+def test_another_data_set_never_passes_for_the_named_one(gradus, data, mirror):
+    assert "download failed" in gradus.refuses("cifar10", dataset_dir=data(shape=(28, 28)))
+    data(name="torchvision/MNIST/raw", shape=(28, 28))
+    assert "download failed" in gradus.refuses("fashion_mnist", dataset_dir="torchvision")
+    data(name="cache/gradus/mnist")
+    assert "holds something other than mnist" in gradus.refuses("mnist")

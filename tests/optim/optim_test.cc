@@ -29,6 +29,15 @@ TEST_P(Optimizers, ClippingScalesAllGradientsTogetherAndOnlyDown) {
   EXPECT_THAT(eval(clipped(6)[1].value), ElementsAre(4));
 }
 
+TEST_P(Optimizers, TwoInOneGraphKeepTheirOwnState) {
+  const Variable a = graph.variable("a", 1.0);
+  const Variable b = graph.variable("b", 1.0);
+  Session session = open();
+  session.run({}, {optim::apply(optim::adam(0.1), {{a, a}})});
+  session.run({}, {optim::apply(optim::adam(0.1), {{b, b}})});
+  EXPECT_EQ(session.read(a), session.read(b));
+}
+
 TEST_P(Optimizers, AdamsFirstStepHasTheSizeOfTheFedRate) {
   const Variable w = graph.variable("w", Tensor::of({0, 0, 0}));
   const Value rate = graph.placeholder("rate");

@@ -33,7 +33,8 @@ def install(tmp_path, request):
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
 
         def run(name, content):
-            script = 'set -euo pipefail; root=$1; source "$2"; micromamba_url=$3; micromamba_sha256=$4; ensure_environment build'
+            script = 'set -euo pipefail; root=$1; source "$2"; '
+            script += "micromamba_url=$3; micromamba_sha256=$4; ensure_environment build"
             url, digest = f"http://127.0.0.1:{server.server_port}/{name}", hashlib.sha256(content).hexdigest()
             command = [
                 shutil.which("bash"),

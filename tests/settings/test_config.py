@@ -114,6 +114,11 @@ def test_c5_an_override_wins_and_the_saved_config_repeats_the_run(gradus, data, 
         ("# nothing\n", "c.yaml: holds no settings", "batch_size: 64"),
         ("model:\n\tname: resnet20", "line 2: is indented with a tab", "spaces"),
         ("seed: [1", "is not valid YAML", "brackets"),
+        ('run_dir: "open\nseed: 3\n\n', "is not valid YAML", "quotes"),
+        ('{"seed": 1},', "is not valid YAML", "brackets"),
+        ("data: mnist", '"data" is not a setting', "data.source"),
+        ("learning_rate: 1e39", "too large", "32-bit float"),
+        ("model: {input_size: 3}", "cannot take images of 3 x 3", "model.input_size"),
         ("seed: 1\n---\nseed: 2", "line 3: a second document", "a file of its own"),
     ],
 )
@@ -169,6 +174,13 @@ def test_the_forms_of_an_override_and_the_order_of_files(gradus, data, config):
         saved["optimizer"] | {"momentum": 0.5, "weight_decay": 0.25, "nesterov": True} == saved["optimizer"]
     )
     assert "--seed has no value" in gradus.refuses("--seed")
+    assert "name the data" in gradus.refuses("shapes", "--dataset=other")
+
+
+def test_json_escapes_and_the_home_folder(gradus, data, config):
+    gradus.env["HOME"] = str(data(classes=2).parent)
+    config(json.dumps({"data": {"source": "~/data", "classes": ["😀", "\\ud83d\\ude00"]}}), "c.json")
+    assert gradus.train("--config=~/c.json").config["data"]["classes"] == ["😀", "\\ud83d\\ude00"]
 
 
 FLAX = '''"""A config. config.seed = 9 is only an example."""
@@ -196,7 +208,7 @@ def metrics():
 
 
 def test_a_flax_config_is_read_as_data(gradus, data, config):
-    data()
+    data(shape=(28, 28))
     run = gradus.train(
         config(FLAX.format(more="open('was-run', 'w')"), "default.py"), "--config.batch_size=16"
     )
@@ -220,6 +232,9 @@ def test_a_flax_config_is_read_as_data(gradus, data, config):
         ("config.batch_size = 2 * 8", 16),
         ("config.batch_size = size", 16),
         ("config.seed += 1", 16),
+        ("config.seed = 1 6", 16),
+        (r"config.workdir = 'caf\u00e9'", 16),
+        ("if fast: return None\n  config.seed = 1", 17),
         ("config['seed'] = 1", 16),
         ("config.update(seed=1)", 16),
         ("setattr(config, 'seed', 1)", 16),

@@ -61,7 +61,7 @@ class Gradus:
         return Run(folder, self("train", *arguments, *as_arguments(settings), f"--run_dir={folder}"))
 
     def refuses(self, *arguments, **settings):
-        """Checks that training ends with status 2 and one message, having changed no file. Gives the message."""
+        """Gives the one message with which training ends, with status 2 and no file changed."""
         before = self.files()
         process = self("train", *arguments, *as_arguments(settings), status=2)
         assert process.stdout == ""

@@ -40,10 +40,12 @@ class OnEachBackend : public testing::TestWithParam<std::string> {
   std::vector<float> eval(Value value) const { return open().eval(value).to_vector(); }
   Graph graph;
 };
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name.
 #define GRADUS_ON_EACH_BACKEND(suite)                                    \
   using suite = test::OnEachBackend;                                     \
   INSTANTIATE_TEST_SUITE_P(, suite, testing::Values("cpu", "reference"), \
                            [](const auto& info) { return info.param; })
+// NOLINTEND(bugprone-macro-parentheses)
 
 class TemporaryFolder {
  public:

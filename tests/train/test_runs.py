@@ -1,3 +1,4 @@
+import fcntl
 import json
 import os
 import pty
@@ -125,15 +126,23 @@ def test_a_folder_that_holds_something_else_is_refused(gradus, data):
     assert "seed (0 there, 1 here), optimizer.learning_rate (0.01 there, 0.5 here)" in message
     assert "differs in the data" in gradus.refuses(other, run_dir="mine")
     assert gradus.train(folder, run_dir="mine").metrics == run.metrics
+    assert "holds the weights of step 5" in gradus.refuses(folder, run_dir="mine", num_epochs=1)
+    lock = os.open(run.folder, os.O_RDONLY)
+    fcntl.flock(lock, fcntl.LOCK_EX)
+    assert "in use by another process" in gradus.refuses(folder, run_dir="mine")
+    os.close(lock)
 
     (gradus.folder / "config.yaml").write_text("seed: 1\n")
     assert "would write over its config.yaml" in gradus.refuses(folder, run_dir=".")
     assert "cannot be used as a folder" in gradus.refuses(folder, run_dir="config.yaml/run")
 
 
-def test_a_run_that_diverges_fails_and_exports_nothing(gradus, data):
-    process = gradus("train", data(), "--learning_rate=1e30", "--run_dir=run", status=1)
-    assert re.match(r"error: step \d+: the loss is not finite", process.stderr)
+@pytest.mark.parametrize("batch", [16, 32], ids=["in training", "in evaluation"])
+def test_a_run_that_diverges_fails_and_exports_nothing(gradus, data, batch):
+    process = gradus(
+        "train", data(), "--learning_rate=1e30", f"--batch_size={batch}", "--run_dir=run", status=1
+    )
+    assert re.match(r"error: step \d+: the (validation )?loss is not finite", process.stderr)
     assert not list((gradus.folder / "run/export").iterdir())
 
 

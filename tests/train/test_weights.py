@@ -21,6 +21,15 @@ def test_other_float_types_load_as_pytorch_converts_them(gradus, data, dtype):
         np.testing.assert_array_equal(loaded[name], value.float().numpy())
 
 
+def test_an_export_brings_its_model_and_preprocessing(gradus, data):
+    first = gradus.train(
+        data(), model__name="resnet32", data__train_transforms="[{normalize: {mean: 0.5, std: 2}}]"
+    )
+    second = gradus.train(data(), model__weights=first.export, **UNCHANGED)
+    assert second.config["model"]["name"] == "resnet32"
+    assert second.config["data"] == first.config["data"]
+
+
 def test_a_run_starts_from_an_export(gradus, data):
     first = gradus.train(data())
     assert identical(

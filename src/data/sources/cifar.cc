@@ -64,9 +64,11 @@ std::vector<std::string> read_classes(const Variant& variant, const fs::path& fi
   }
   const std::string text = decode_text(read_file(file, 1 << 20));
   for (const std::string_view line : split_lines(text)) {
+    if (printable(trim(line)) != trim(line))
+      throw error(file.string(), "\"{}\" is no plain name", line).fix("write one name a line, in UTF-8");
     if (!trim(line).empty()) classes.emplace_back(trim(line));
   }
-  if (std::ssize(classes) != variant.classes || !is_utf8(text)) {
+  if (std::ssize(classes) != variant.classes) {
     throw error(file.string(), "has {} lines of text, not {} class names", classes.size(), variant.classes)
         .fix("write one name a line, in UTF-8");
   }
@@ -93,7 +95,11 @@ std::optional<Dataset> read_cifar10_folder(const fs::path& folder) {
     files.push_back(folder / fmt::format("data_batch_{}.bin", number));
   while (!files.empty() && !path_exists(files.back())) files.pop_back();
   if (files.empty()) return std::nullopt;
-  return read_cifar(kCifar10, folder, files);
+  Dataset dataset = read_cifar(kCifar10, folder, files);
+  if (files.size() < 5)
+    dataset.notes.push_back(
+        fmt::format("the folder has only {} of CIFAR-10's 5 training files", files.size()));
+  return dataset;
 }
 
 std::optional<Dataset> read_cifar100_folder(const fs::path& folder) {

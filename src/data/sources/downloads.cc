@@ -39,7 +39,11 @@ const std::vector<Download>& named_downloads() {
         {kMnist + "t10k-images-idx3-ubyte.gz", 1648877,
          "8d422c7b0a1c1c79245a5bcf07fe86e33eeafee792b84584aec276f5a2dbc4e6"},
         {kMnist + "t10k-labels-idx1-ubyte.gz", 4542,
-         "f7ae60f92e00ec6debd23a6088c31dbd2371eca3ffa0defaefb259924204aec6"}}},
+         "f7ae60f92e00ec6debd23a6088c31dbd2371eca3ffa0defaefb259924204aec6"}},
+       {28, 28, 1},
+       10,
+       "MNIST",
+       {"0", "1", "2", "3", "4", "5", "6", "7", "8", "9"}},
       {"fashion_mnist",
        {{kFashion + "train-images-idx3-ubyte.gz", 26421880,
          "3aede38d61863908ad78613f6a32ed271626dd12800ba2636569512369268a84"},
@@ -49,14 +53,23 @@ const std::vector<Download>& named_downloads() {
          "346e55b948d973a97e58d2351dde16a484bd415d4595297633bb08f03db6a073"},
         {kFashion + "t10k-labels-idx1-ubyte.gz", 5148,
          "67da17c76eaffca5446c3361aaab5c3cd6d1c2608764d35dfb1850b086bf8dd5"}},
+       {28, 28, 1},
+       10,
+       "FashionMNIST",
        {"T-shirt/top", "Trouser", "Pullover", "Dress", "Coat", "Sandal", "Shirt", "Sneaker", "Bag",
         "Ankle boot"}},
       {"cifar10",
        {{kCifar + "cifar-10-binary.tar.gz", 170052171,
-         "c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd"}}},
+         "c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd"}},
+       {32, 32, 3},
+       10,
+       "cifar-10-batches-bin"},
       {"cifar100",
        {{kCifar + "cifar-100-binary.tar.gz", 168513733,
-         "58a81ae192c23a4be8b1804d68e518ed807d710a4eb253b1f2a199162a40d8ec"}}}};
+         "58a81ae192c23a4be8b1804d68e518ed807d710a4eb253b1f2a199162a40d8ec"}},
+       {32, 32, 3},
+       100,
+       "cifar-100-binary"}};
   return kDownloads;
 }
 

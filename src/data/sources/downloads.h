@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "base/files.h"
+#include "gradus/tensor.h"
 #include "net/download.h"
 
 namespace gradus {
@@ -10,7 +11,10 @@ namespace gradus {
 struct Download {
   std::string name;
   std::vector<RemoteFile> files;
-  std::vector<std::string> classes;  ///< Empty where the files say, or the labels are the names.
+  Shape image;
+  int64_t class_count = 0;
+  std::string other_folder;          ///< Where torchvision or the archive would have put it.
+  std::vector<std::string> classes;  ///< Empty where the files say.
 };
 
 const std::vector<Download>& named_downloads();
