@@ -12,7 +12,7 @@ import time
 from importlib.metadata import version
 from pathlib import Path
 
-from workloads import WORKLOADS, Workload
+from workloads import SMALL, WORKLOADS, Workload
 
 HERE = Path(__file__).resolve().parent
 GRADUS = str(HERE.parent / "build/release/bin/gradus")
@@ -54,7 +54,15 @@ def take_turn(who: str, workload: Workload, seconds: float) -> Turn:
     else:
         script = str(HERE / "peer_step.py")
         first_step, line = run(
-            [sys.executable, script, who, workload.model, str(workload.batch), str(seconds)]
+            [
+                sys.executable,
+                script,
+                who,
+                workload.model,
+                str(workload.batch),
+                str(workload.side),
+                str(seconds),
+            ]
         )
     figures = json.loads(line)
     return Turn(figures["step_ms"], first_step, figures["peak_memory_bytes"] / 2**20)
@@ -62,7 +70,7 @@ def take_turn(who: str, workload: Workload, seconds: float) -> Turn:
 
 def print_table(workload: Workload, turns: dict[str, list[Turn]]) -> None:
     steps = {who: statistics.median(turn.step_ms for turn in taken) for who, taken in turns.items()}
-    title = f"`{workload.model}`, batch {workload.batch}"
+    title = f"`{workload.model}`, {workload.batch} x {workload.side} px"
     print(f"\n| {title} | step, ms | range | times gradus's | first step, s | peak MiB |")
     print("| --- | --- | --- | --- | --- | --- |")
     for who, taken in turns.items():
@@ -79,9 +87,12 @@ def print_table(workload: Workload, turns: dict[str, list[Turn]]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./run benchmark", description=__doc__)
-    parser.add_argument("--models", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument(
+        "--models", nargs="+", choices=WORKLOADS, default=[workload.model for workload in SMALL]
+    )
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
     parser.add_argument("--batch", type=int, help="in place of each workload's own")
+    parser.add_argument("--side", type=int, help="in place of each workload's own")
     parser.add_argument("--turns", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=3, help="of timed steps in a turn")
     options = parser.parse_args()
@@ -89,8 +100,12 @@ def main() -> None:
     cpu = Path("/proc/cpuinfo").read_text().split("model name")[1].splitlines()[0].strip("\t :")
     print(f"{cpu}, {len(os.sched_getaffinity(0))} threads; PyTorch {version('torch')}, JAX {version('jax')}")
     for model in options.models:
-        workload = dataclasses.replace(WORKLOADS[model], batch=options.batch or WORKLOADS[model].batch)
-        turns: dict[str, list[Turn]] = {who: [] for who in ("gradus", *options.peers)}
+        usual = WORKLOADS[model]
+        workload = dataclasses.replace(
+            usual, batch=options.batch or usual.batch, side=options.side or usual.side
+        )
+        peers = [peer for peer in options.peers if peer != "jax" or usual in SMALL]  # Flax has only those.
+        turns: dict[str, list[Turn]] = {who: [] for who in ("gradus", *peers)}
         for turn in range(options.turns):
             print(f"{model}: turn {turn + 1} of {options.turns}", file=sys.stderr)
             for who, taken in turns.items():

@@ -1,4 +1,4 @@
-"""gradus's models in Flax."""
+"""gradus's small models in Flax."""
 
 import flax.linen as nn
 from jax import Array

@@ -1,6 +1,6 @@
 """Times a peer's training step. Prints a line after the first step, and then one as `gradus bench --json`.
 
-usage: peer_step.py PEER MODEL BATCH SECONDS
+usage: peer_step.py PEER MODEL BATCH SIDE SECONDS
 """
 
 import ctypes
@@ -29,7 +29,7 @@ def torch_step(workload: Workload, compiled: bool) -> Step:
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9, fused=True)
     forward = torch.compile(model) if compiled else model
     images = torch.rand(workload.batch, workload.side, workload.side, workload.channels).permute(0, 3, 1, 2)
-    labels = torch.randint(10, (workload.batch,))
+    labels = torch.randint(workload.classes, (workload.batch,))
 
     def step() -> None:
         optimizer.zero_grad()
@@ -47,7 +47,7 @@ def jax_step(workload: Workload) -> Step:
 
     key = jax.random.key(0)
     images = jax.random.uniform(key, (workload.batch, workload.side, workload.side, workload.channels))
-    labels = jax.random.randint(key, (workload.batch,), 0, 10)
+    labels = jax.random.randint(key, (workload.batch,), 0, workload.classes)
     model = flax_models.build(workload.model)
     optimizer = optax.sgd(0.01, 0.9)
     others = dict(jax.jit(model.init)(key, images))
@@ -81,8 +81,8 @@ def keep_freed_memory() -> None:
 
 
 def main() -> None:
-    peer, model, batch, seconds = sys.argv[1:]
-    workload = dataclasses.replace(WORKLOADS[model], batch=int(batch))
+    peer, model, batch, side, seconds = sys.argv[1:]
+    workload = dataclasses.replace(WORKLOADS[model], batch=int(batch), side=int(side))
     if peer != "torch_stock":
         keep_freed_memory()
     step = jax_step(workload) if peer == "jax" else torch_step(workload, peer == "torch_compile")

@@ -63,4 +63,10 @@ class CifarResNet(nn.Module):
 
 
 def build(name: str) -> nn.Module:
-    return MnistCnn() if name == "mnist_cnn" else CifarResNet(int(name.removeprefix("resnet")))
+    if name == "mnist_cnn":
+        return MnistCnn()
+    if name in ("resnet20", "resnet32", "resnet44", "resnet56"):
+        return CifarResNet(int(name.removeprefix("resnet")))
+    import timm  # Only here: it takes seconds, and memory.
+
+    return timm.create_model(name)

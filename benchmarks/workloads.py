@@ -9,6 +9,12 @@ class Workload:
     batch: int
     side: int
     channels: int
+    classes: int
 
 
-WORKLOADS = {w.model: w for w in (Workload("mnist_cnn", 64, 28, 1), Workload("resnet20", 128, 32, 3))}
+SMALL = [Workload("mnist_cnn", 64, 28, 1, 10), Workload("resnet20", 128, 32, 3, 10)]
+LARGE = [
+    Workload(name, 32, 224, 3, 1000)
+    for name in ("resnet18", "resnet50", "mobilenetv2_100", "efficientnet_b0")
+]
+WORKLOADS = {workload.model: workload for workload in SMALL + LARGE}

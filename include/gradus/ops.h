@@ -67,6 +67,10 @@ Value cos(const Input& x);
 Value tanh(const Input& x);
 Value sigmoid(const Input& x);
 Value relu(const Input& x);
+Value relu6(const Input& x);
+Value silu(const Input& x);
+Value hard_sigmoid(const Input& x);
+Value hard_swish(const Input& x);
 Value floor(const Input& x);
 /// To i32, it rounds toward zero, saturates, and gives 0 for NaN.
 Value cast(const Input& x, DType dtype);

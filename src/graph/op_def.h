@@ -12,11 +12,12 @@ namespace gradus {
 
 /// What passes and back ends may assume of an op.
 enum class OpKind : uint8_t {
-  leaf,        ///< A placeholder, a variable or a constant.
-  arithmetic,  ///< Element-wise with broadcasting, and cheaper than a trip to memory.
-  function,    ///< Element-wise with broadcasting, and costly.
-  reduction,   ///< Folds the axes where its result has size 1.
-  view,        ///< The same bytes under another shape.
+  leaf,         ///< A placeholder, a variable or a constant.
+  arithmetic,   ///< Element-wise with broadcasting, and cheaper than a trip to memory.
+  function,     ///< Element-wise with broadcasting, and costly.
+  reduction,    ///< Folds the axes where its result has size 1.
+  view,         ///< The same bytes under another shape.
+  contraction,  ///< A matmul or a convolution: much work for each element.
   other,
 };
 
@@ -58,6 +59,7 @@ using Samples = std::vector<Sample>;
 /// A primitive operation. Its shape rule is the function beside it that adds it to a graph.
 struct OpDef {
   bool is_elementwise() const { return kind == OpKind::arithmetic || kind == OpKind::function; }
+  bool is_fusable() const { return is_elementwise() || kind == OpKind::reduction; }
 
   std::string_view name;
   OpKind kind = OpKind::other;

@@ -8,7 +8,7 @@ namespace gradus {
 const std::vector<Model>& models() {
   static const std::vector<Model> kModels = [] {
     std::vector<Model> all;
-    for (const auto family : {mnist_cnn_family, resnet_family}) {
+    for (const auto family : {mnist_cnn_family, resnet_family, inverted_residual_family}) {
       for (Model& model : family()) all.push_back(std::move(model));
     }
     return all;
@@ -17,7 +17,9 @@ const std::vector<Model>& models() {
 }
 
 const Model& default_model(const Shape& image) {
-  return *find_named(models(), std::max(image[0], image[1]) < 32 ? "mnist_cnn" : "resnet20");
+  const int64_t side = std::max(image[0], image[1]);
+  if (side < 32) return *find_named(models(), "mnist_cnn");
+  return *find_named(models(), side <= 64 ? "resnet20" : "resnet18");
 }
 
 int64_t parameter_count(const Scope& scope) {

@@ -28,6 +28,7 @@ const Model& default_model(const Shape& image);
 int64_t parameter_count(const Scope& scope);
 
 // One file a family.
+std::vector<Model> inverted_residual_family();
 std::vector<Model> mnist_cnn_family();
 std::vector<Model> resnet_family();
 

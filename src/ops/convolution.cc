@@ -57,6 +57,7 @@ Convolution::Convolution(const Node& node, const Shape& first, const Shape& seco
 }
 
 const OpDef kConv{.name = "conv2d",
+                  .kind = OpKind::contraction,
                   .gradient =
                       [](const Backward& op) {
                         return op.wanted == 0 ? sibling(op, kConvInputGradient, op.dy, op.x(1))
@@ -71,6 +72,7 @@ const OpDef kConv{.name = "conv2d",
                   .samples = convolutions};
 
 const OpDef kConvInputGradient{.name = "conv2d_input_gradient",
+                               .kind = OpKind::contraction,
                                .gradient =
                                    [](const Backward& op) {
                                      return op.wanted == 0 ? sibling(op, kConv, op.dy, op.x(1))
@@ -85,6 +87,7 @@ const OpDef kConvInputGradient{.name = "conv2d_input_gradient",
                                .samples = convolutions};
 
 const OpDef kConvWeightGradient{.name = "conv2d_weight_gradient",
+                                .kind = OpKind::contraction,
                                 .gradient =
                                     [](const Backward& op) {
                                       return op.wanted == 0 ? sibling(op, kConvInputGradient, op.x(1), op.dy)

@@ -105,6 +105,12 @@ const OpDef kRelu{.name = "relu",
                   .reference = each<[](double x) { return x < 0 ? 0 : x; }>,
                   .samples = anywhere<relu>};
 
+const OpDef kRelu6{.name = "relu6",
+                   .kind = OpKind::arithmetic,
+                   .gradient = [](const Backward& op) { return where(op.y * (6 - op.y), op.dy, 0); },
+                   .reference = each<[](double x) { return std::clamp(x, 0.0, 6.0); }>,
+                   .samples = anywhere<[](const Input& x) { return relu6(x * 2); }>};
+
 const OpDef kFloor{.name = "floor",
                    .kind = OpKind::arithmetic,
                    .reference = each<[](double x) { return std::floor(x); }>,
@@ -142,6 +148,10 @@ Value cos(const Input& x) { return unary(kCos, x); }
 Value tanh(const Input& x) { return unary(kTanh, x); }
 Value sigmoid(const Input& x) { return unary(kSigmoid, x); }
 Value relu(const Input& x) { return unary(kRelu, x); }
+Value relu6(const Input& x) { return unary(kRelu6, x); }
+Value silu(const Input& x) { return x * sigmoid(x); }
+Value hard_sigmoid(const Input& x) { return relu6({x + 3, x.place}) * (1.0 / 6); }
+Value hard_swish(const Input& x) { return x * hard_sigmoid(x); }
 Value floor(const Input& x) { return unary(kFloor, x); }
 Value stop_gradient(const Input& x) { return OpCall("stop_gradient", x).add(kStopGradient, x.type()); }
 

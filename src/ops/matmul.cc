@@ -13,6 +13,7 @@ Value product(Value a, Value b, MatmulSpec spec) {
 
 const OpDef kMatmul{
     .name = "matmul",
+    .kind = OpKind::contraction,
     .gradient =
         [](const Backward& op) {  // da = dy b^T and db = a^T dy, transposed if that input is.
           const auto [ta, tb] = op.attribute<MatmulSpec>();

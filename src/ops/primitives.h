@@ -12,8 +12,8 @@ namespace gradus {
 extern const OpDef kAdd, kSubtract, kMultiply, kDivide, kMaximum, kMinimum, kLess, kEqual, kWhere;
 
 // functions.cc
-extern const OpDef kAbs, kSquare, kSqrt, kExp, kExpm1, kLog, kSin, kCos, kTanh, kSigmoid, kRelu, kFloor;
-extern const OpDef kToF32, kToI32, kStopGradient;
+extern const OpDef kAbs, kSquare, kSqrt, kExp, kExpm1, kLog, kSin, kCos, kTanh, kSigmoid, kRelu, kRelu6;
+extern const OpDef kFloor, kToF32, kToI32, kStopGradient;
 
 // constants.cc
 extern const OpDef kIota;
@@ -86,6 +86,7 @@ inline constexpr std::array kPrimitives{&kAdd,
                                         &kTanh,
                                         &kSigmoid,
                                         &kRelu,
+                                        &kRelu6,
                                         &kFloor,
                                         &kToF32,
                                         &kToI32,

@@ -14,8 +14,6 @@ constexpr int kMostOpsInlined = 32;
 constexpr int kMostOpsRepeated = 4;
 constexpr size_t kMostMembers = 32;
 
-bool is_fusable(const Node& node) { return node.op->is_elementwise() || node.op->kind == OpKind::reduction; }
-
 /// A node with all that is inlined into it.
 struct Expression {
   std::set<int> leaves;
@@ -55,7 +53,8 @@ class Fuser {
     std::vector<Step> steps;
     for (const Group& group : groups_) {
       const int first = group.members[0];
-      Step& step = steps.emplace_back(Step{is_fusable(node(first)), loop_shape(first), node(first).inputs});
+      Step& step =
+          steps.emplace_back(Step{node(first).op->is_fusable(), loop_shape(first), node(first).inputs});
       if (step.is_loop) step.inputs.assign(group.inputs.begin(), group.inputs.end());
       std::ranges::copy_if(group.members, std::back_inserter(step.outputs),
                            [&](int id) { return stored.contains(id); });
@@ -90,7 +89,7 @@ class Fuser {
 
   bool should_inline(int id) const {
     const auto same_loop = [&](int user) {
-      return is_fusable(node(user)) && loop_shape(user) == loop_shape(id);
+      return node(user).op->is_fusable() && loop_shape(user) == loop_shape(id);
     };
     if (!node(id).op->is_elementwise() || results_.contains(id) ||
         !std::ranges::all_of(users_[id], same_loop)) {
@@ -108,10 +107,12 @@ class Fuser {
   bool make_room(int index, int id) {
     Group& group = groups_[index];
     const int first = group.members[0];
-    if (!is_fusable(node(first)) || loop_shape(first) != loop_shape(id) ||
+    if (!node(first).op->is_fusable() || loop_shape(first) != loop_shape(id) ||
         group.members.size() >= kMostMembers) {
       return false;
     }
+    // Joining a loop from before a contraction would keep the result through it, and undo recomputation.
+    if (group.time < last_contraction_) return false;
     bool late = false;
     for (const int leaf : expressions_[id].leaves) {
       if (producer(leaf) == index && !node(leaf).op->is_elementwise())
@@ -126,7 +127,8 @@ class Fuser {
   int choose_group(int id) {
     std::set<int, std::greater<>> candidates;
     for (const int leaf : expressions_[id].leaves) {
-      if (is_fusable(node(id)) && program_.shape(leaf) == loop_shape(id) && node(leaf).op != &kConstant) {
+      if (node(id).op->is_fusable() && program_.shape(leaf) == loop_shape(id) &&
+          node(leaf).op != &kConstant) {
         candidates.insert(touched_by_[leaf].begin(), touched_by_[leaf].end());
       }
     }
@@ -141,6 +143,7 @@ class Fuser {
     const int index = choose_group(id);
     groups_[index].members.push_back(id);
     group_of_[id] = index;
+    if (node(id).op->kind == OpKind::contraction) last_contraction_ = groups_[index].time;
     touched_by_[id].insert(index);
     for (const int leaf : expressions_[id].leaves) {
       if (producer(leaf) == index) continue;
@@ -159,6 +162,7 @@ class Fuser {
   std::vector<std::set<int>> touched_by_;
   std::vector<Group> groups_;
   int clock_ = 0;
+  int last_contraction_ = -1;
 };
 
 }  // namespace

@@ -34,7 +34,7 @@ std::vector<Setting> make_table() {
        "For computing and loading together. By default what the affinity and the cgroup allow."},
 
       {"model.name", one_of(names_of(models())), nullptr, identity,
-       "By default mnist_cnn for images below 32 pixels, and else resnet20."},
+       "By default mnist_cnn for images below 32 pixels, resnet20 up to 64, and else resnet18."},
       {"model.num_classes", whole(1, 1 << 20), nullptr, identity, "By default from the data."},
       {"model.input_size", size(), nullptr, identity,
        "By default what the transforms give. The default transforms resize to it."},

@@ -39,28 +39,31 @@ class RandomProgram {
     const Value a = pick();
     const Value b = pick();
     const Axes axis = a.rank() == 0 ? Axes{} : Axes{static_cast<int>(random_.below(a.rank()))};
-    const Values choices{(a + b) * 0.5,
-                         a * b,
-                         minimum(a - b, 1),
-                         relu(a),
-                         tanh(a),
-                         a / (abs(b) + 1),
-                         where(variables[0], a, b) * less(abs(variables[0]), 1e9),
-                         mean(a, axis, {.keep_dims = true}),
-                         max(a, axis, {.keep_dims = true}),
-                         broadcast_to(a, {5, 3, 23}),
-                         reshape(reshape(a, {-1}) * 0.5, a.shape()),
-                         stop_gradient(a),
-                         ones_like(a),
-                         a.rank() == 0 ? a : slice(a, {{.step = -1}})};
+    const Values choices{
+        (a + b) * 0.5,
+        a * b,
+        minimum(a - b, 1),
+        relu(a),
+        tanh(a),
+        a / (abs(b) + 1),
+        where(variables[0], a, b) * less(abs(variables[0]), 1e9),
+        mean(a, axis, {.keep_dims = true}),
+        max(a, axis, {.keep_dims = true}),
+        broadcast_to(a, {5, 3, 23}),
+        reshape(reshape(a, {-1}) * 0.5, a.shape()),
+        stop_gradient(a),
+        a.shape() == variables[0].shape() ? reshape(matmul(reshape(a, {15, 23}), mixer_), a.shape()) : a,
+        ones_like(a),
+        a.rank() == 0 ? a : slice(a, {{.step = -1}})};
     return choices[random_.below(std::ssize(choices))];
   }
 
   Random random_;
   Values values_;
+  Value mixer_ = constant(graph, init::uniform(-0.1, 0.1)({f32, {23, 23}}, 1));
 };
 
-// Simplifying, fusing, working in place and storing into variables are all at stake here.
+// Simplifying, recomputing, fusing, working in place and storing into variables are all at stake here.
 TEST(CpuCompiler, RandomProgramsAgreeWithTheReference) {
   EXPECT_TRUE(rc::check([](uint64_t key) {
     for (uint64_t variant = 0; variant < 10; ++variant) {
@@ -84,6 +87,19 @@ TEST(CpuCompiler, ALongChainNeedsNoDeepStack) {
   Value x = graph.variable("x", Tensor::of({0, 1}));
   for (int i = 0; i < 20000; ++i) x = x + 1;
   EXPECT_THAT(Session(graph).eval(x).to_vector(), ElementsAre(20000, 20001));
+}
+
+TEST(CpuCompiler, ALayerWithBatchNormKeepsOneActivationForTheBackwardPass) {
+  const auto bytes_for = [](int layers) {
+    const Graph graph;
+    const Scope scope(graph, {.training = true});
+    Value x = graph.variable("x", {f32, {4, 64, 64, 16}}, init::zeros());  // 1 MiB.
+    for (int i = 0; i < layers; ++i)
+      x = silu(batch_norm(scope[i]["norm"], conv2d(scope[i], x, {.channels = 16})));
+    return Session(graph, cpu_backend({2}))
+        .prepare({}, {optim::apply(optim::sgd(1), optim::gradients(sum(square(x)), scope.parameters()))});
+  };
+  EXPECT_NEAR(bytes_for(12) - bytes_for(4), 8 << 20, 1 << 18);
 }
 
 TEST(CpuCompiler, AnOptimizerNeedsNoMemoryBesideItsState) {

@@ -28,6 +28,18 @@ TEST(CpuKernels, AnyConvolutionAgreesWithTheReference) {
   }));
 }
 
+TEST(CpuKernels, AnyDepthwiseConvolutionAgreesWithTheReference) {
+  EXPECT_TRUE(rc::check([] {
+    const ConvOptions options{any_size(1, 3),
+                              {any_size(0, 3), any_size(0, 3)},
+                              any_size(1, 2),
+                              between(0, 9) == 0 ? 256 : between(2, 90)};
+    const Shape w{between(1, 7), between(1, 7), 1, options.groups};
+    const Shape x{between(1, 3), between(2 * w[0] - 1, 19), between(2 * w[1] - 1, 19), options.groups};
+    expect_agreement({x, w}, [&](const Values& in) { return conv2d(in[0], in[1], options); });
+  }));
+}
+
 TEST(CpuKernels, AnyThreeByThreeConvolutionAgreesWithTheReference) {
   EXPECT_TRUE(rc::check([] {
     const ConvOptions options{.padding = {any_size(0, 3), any_size(0, 3)}};
@@ -41,7 +53,9 @@ TEST(CpuKernels, ConvolutionsOfManyBlocksAgreeWithTheReference) {
   for (const auto& [x, w] : std::vector<std::pair<Shape, Shape>>{{{5, 30, 27, 9}, {3, 3, 9, 16}},
                                                                  {{2, 5, 6, 270}, {3, 3, 270, 75}},
                                                                  {{3, 33, 31, 3}, {7, 7, 3, 20}},
-                                                                 {{3, 9, 9, 300}, {1, 1, 300, 70}}}) {
+                                                                 {{3, 9, 9, 300}, {1, 1, 300, 70}},
+                                                                 {{2, 4, 5, 256}, {3, 3, 256, 256}},
+                                                                 {{2, 11, 9, 512}, {1, 1, 512, 270}}}) {
     EXPECT_TRUE(backends_agree(
         {x, w}, [](const Values& in) { return conv2d(in[0], in[1], {.padding = in[1].dim(0) / 2}); }, 3));
   }
@@ -103,9 +117,9 @@ TEST(CpuKernels, FunctionsHandleEveryKindOfFloat) {
   for (const float value : {0.0F, 1e-30F, -1e-6F, 0.9F, -1.1F, 30.0F, 88.0F, 89.0F, -80.0F, -200.0F, 1e6F,
                             -3e38F, INFINITY, -INFINITY, NAN}) {
     const Value x = graph.variable(testing::PrintToString(value), value);
-    const Values ys{
-        exp(x),     expm1(x), log(x),   sqrt(x), sin(x),        cos(x),        tanh(x),
-        sigmoid(x), relu(x),  floor(x), abs(x),  maximum(x, 1), minimum(1, x), max(broadcast_to(x, {70}))};
+    const Values ys{exp(x),   expm1(x), log(x),        sqrt(x),       sin(x),
+                    cos(x),   tanh(x),  sigmoid(x),    relu(x),       relu6(x),
+                    floor(x), abs(x),   maximum(x, 1), minimum(1, x), max(broadcast_to(x, {70}))};
     for (const Value y : ys) {
       const Tensor truth = Session(graph, reference_backend()).eval(y);
       const double tolerance = 1e-6 * std::fmin(1, std::abs(truth.item()));  // Relative, however small.

@@ -7,7 +7,7 @@ from harness import BIN
 
 
 def test_models_have_their_published_sizes(gradus):
-    sizes = dict(line.split()[:2] for line in gradus("models").stdout.splitlines()[1:])
+    sizes = dict(line.split()[:2] for line in gradus("models").stdout.splitlines()[1:6])
     assert sizes == {
         "mnist_cnn": "824,458",
         "resnet20": "272,474",

@@ -8,6 +8,7 @@
 #include "base/machine.h"
 #include "base/stopwatch.h"
 #include "ops/primitives.h"
+#include "passes/recompute.h"
 #include "passes/simplify.h"
 #include "runtime/backend.h"
 
@@ -49,7 +50,9 @@ Program with_stores_copied(Program program) {
 class CpuExecutable : public Executable {
  public:
   CpuExecutable(const Program& program, CpuBackend& backend)
-      : backend_(backend), program_(with_stores_copied(simplify(program))), steps_(fuse(program_)) {
+      : backend_(backend),
+        program_(with_stores_copied(recompute(simplify(program)))),
+        steps_(fuse(program_)) {
     for (const Step& step : steps_) {
       kernels_.push_back(make_kernel({program_, step, backend.pool().size()}));
       pointers_.resize(std::max(pointers_.size(), step.inputs.size() + step.outputs.size()));

@@ -23,7 +23,8 @@ void record(Profile& profile, const Program& program, const Step& step, const Ke
     products = element_count(conv.w) * conv.y[0] * conv.y[1] * conv.y[2];
   }
 
-  Profile::Row& row = profile.rows[kernel.name + " " + shapes];
+  Profile::Row& row = profile.rows[fmt::format("{} {}{}", step.is_loop ? "loop" : node.op->name, shapes,
+                                               kernel.method.empty() ? "" : ", " + kernel.method)];
   ++row.calls;
   row.seconds += seconds;
   row.flops += 2 * static_cast<double>(products);

@@ -13,7 +13,7 @@ namespace {
 Kernel convolution_kernel(const KernelRequest& request) {
   const Convolution conv = convolution_of(request);
   if (suits_winograd(conv)) return winograd_kernel(request);
-  if (conv.groups == 1) return patches_kernel(request);
+  if (suits_direct(conv)) return direct_kernel(request);
   return onednn_convolution_kernel(request);
 }
 

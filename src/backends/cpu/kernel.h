@@ -20,7 +20,7 @@ struct Buffers {
 
 /// A step, compiled for its shapes. Running it allocates nothing.
 struct Kernel {
-  std::string name;
+  std::string method;  ///< For the profile, where an op has several.
   int64_t workspace_floats = 0;
   std::function<void(const Buffers&)> run;
   /// Pairs of an output and an input, by position, that may lie in the same memory.

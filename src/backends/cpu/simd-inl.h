@@ -46,11 +46,6 @@ HWY_INLINE void for_each_vector(int64_t count, Body body) {
   if (offset < count) body(offset, SomeLanes{static_cast<size_t>(count - offset)});
 }
 
-HWY_INLINE void add_row(const float* from, float* to, int64_t count) {
-  for_each_vector(
-      count, [&](int64_t i, auto lanes) { lanes.store(lanes.load(to + i) + lanes.load(from + i), to + i); });
-}
-
 }  // namespace gradus::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

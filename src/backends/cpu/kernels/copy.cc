@@ -33,7 +33,7 @@ Kernel copy_kernel(const KernelRequest& request) {
           }
         });
   };
-  return {.name = std::string(node.op->name), .run = run};
+  return {.run = run};
 }
 
 }  // namespace gradus::cpu

@@ -30,7 +30,7 @@ Kernel make_group_sum(const KernelRequest& request) {
                               }
                             });
   };
-  return {.name = "group_sum", .run = run, .in_place = {{0, 0}}};
+  return {.run = run, .in_place = {{0, 0}}};
 }
 
 }  // namespace gradus::cpu::HWY_NAMESPACE

@@ -21,9 +21,11 @@ inline Convolution convolution_of(const KernelRequest& request) {
 Kernel winograd_kernel(const KernelRequest& request);
 bool suits_winograd(const Convolution& conv);
 
-/// Any convolution of one group, as matrix products over its windows.
-Kernel patches_kernel(const KernelRequest& request);
+/// Any window, for one group or depthwise.
+Kernel direct_kernel(const KernelRequest& request);
+bool suits_direct(const Convolution& conv);
 
+/// Any convolution at all.
 Kernel onednn_convolution_kernel(const KernelRequest& request);
 
 }  // namespace gradus::cpu

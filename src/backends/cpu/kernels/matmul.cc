@@ -1,5 +1,5 @@
 #include "backends/cpu/kernels/kernels.h"
-#include "backends/cpu/kernels/product.h"
+#include "backends/cpu/kernels/partition.h"
 #include "ops/primitives.h"
 
 namespace gradus::cpu {
@@ -9,11 +9,6 @@ namespace {
 constexpr int64_t kMostRows = 32 * kProductRows;
 constexpr int64_t kMostColumns = 128;
 constexpr int64_t kMostDepth = 256;
-
-/// The size of the fewest equal parts that are at most `most` and a multiple of `unit`.
-int64_t part_size(int64_t total, int64_t most, int64_t unit) {
-  return round_up(ceil_div(total, ceil_div(total, most)), unit);
-}
 
 }  // namespace
 
@@ -27,28 +22,28 @@ Kernel matmul_kernel(const KernelRequest& request) {
   const int64_t b_depth = spec.transpose_b ? 1 : columns;
   const int64_t b_column = spec.transpose_b ? depth : 1;
 
-  const int64_t height = part_size(rows, kMostRows, kProductRows);
-  const int64_t down = ceil_div(rows, height);
-  const int64_t width =
-      part_size(columns, std::min(kMostColumns, ceil_div(columns * down, request.threads)), panel_width());
-  const int64_t across = ceil_div(columns, width);
+  const Partition down = Partition::up_to(rows, kMostRows, kProductRows);
+  const Partition across = Partition::up_to(
+      columns, std::min(kMostColumns, ceil_div(columns * down.count(), request.threads)), panel_width());
+  const Partition depths = Partition::up_to(depth, kMostDepth);
+  const Panels panels(depths.size, across.size);
 
   const auto run = [=](const Buffers& buffers) {
-    buffers.pool.for_each(down * across, [&](int64_t job, int thread) {
-      const int64_t row = job / across * height;
-      const int64_t column = job % across * width;
-      const int64_t count = std::min(width, columns - column);
-      float* packed = buffers.workspace + thread * kMostDepth * width;
-      for (int64_t k = 0; k < depth; k += kMostDepth) {
-        const Panels panels(std::min(kMostDepth, depth - k), count);
-        panels.pack(buffers.inputs[1] + k * b_depth + column * b_column, b_depth, b_column, 0, count, packed);
-        multiply({std::min(height, rows - row), count, panels.depth,
-                  buffers.inputs[0] + row * a_row + k * a_depth, a_row, a_depth, packed, panels.panel,
-                  panels.width, buffers.outputs[0] + row * columns + column, columns, k > 0});
+    buffers.pool.for_each(down.count() * across.count(), [&](int64_t job, int thread) {
+      const int64_t i = job / across.count();
+      const int64_t j = job % across.count();
+      float* packed = buffers.workspace + thread * whole_lines(panels.size);
+      for (int64_t k = 0; k < depths.count(); ++k) {
+        panels.pack(buffers.inputs[1] + depths.begin(k) * b_depth + across.begin(j) * b_column, b_depth,
+                    b_column, depths.length(k), across.length(j), packed);
+        multiply({down.length(i), across.length(j), depths.length(k),
+                  buffers.inputs[0] + down.begin(i) * a_row + depths.begin(k) * a_depth, a_row, a_depth,
+                  packed, panels.panel, panels.width,
+                  buffers.outputs[0] + down.begin(i) * columns + across.begin(j), columns, k > 0});
       }
     });
   };
-  return {"matmul", request.threads * kMostDepth * width, run};
+  return {.workspace_floats = request.threads * whole_lines(panels.size), .run = run};
 }
 
 }  // namespace gradus::cpu

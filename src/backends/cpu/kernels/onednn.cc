@@ -147,7 +147,7 @@ Kernel onednn_convolution_kernel(const KernelRequest& request) {
                                             {DNNL_ARG_DIFF_DST, y, y},
                                             {DNNL_ARG_DIFF_WEIGHTS, w, backward.diff_weights_desc()}}});
   }
-  return {std::string(request.node().op->name) + " onednn", sequence->workspace_floats(),
+  return {"oneDNN", sequence->workspace_floats(),
           [sequence](const Buffers& buffers) { sequence->run(buffers); }};
 }
 

@@ -82,7 +82,7 @@ Kernel sliding(const KernelRequest& request, bool spreads, Body body) {
       }
     });
   };
-  return {.name = std::string(request.node().op->name), .run = run};
+  return {.run = run};
 }
 
 }  // namespace

@@ -17,53 +17,92 @@ namespace {
 /// The accumulators of a tile take three quarters of the registers.
 constexpr int kPanelVectors = HWY_REGISTERS >= 32 ? 4 : 2;
 constexpr int64_t kPanelWidth = kPanelVectors * kLanes;
+static_assert(kPanelWidth <= kMostPanelWidth);
 /// So much of a panel stays in the first-level cache while the rows of a pass by.
 constexpr int64_t kDepthBlock = 4096 / kPanelWidth;
 
-template <int kRows, int kVectors, class Lanes>
-HWY_INLINE void multiply_tile(const Product& p, const float* a, float* c, Lanes lanes) {
+enum class Reading : uint8_t { strided, listed, channelwise };
+
+/// The part of a product that one strip of columns takes from one block of depth.
+struct Strip {
+  int64_t first_row, last_row, first_depth, depth, column;
+  const float* b;
+  bool accumulate;
+};
+
+template <Reading kReading, int kRows, int kVectors, class Lanes>
+HWY_INLINE void multiply_tile(const Product& p, const Strip& strip, int64_t row, Lanes lanes) {
+  constexpr bool kListed = kReading != Reading::strided;
   Vector sums[kRows][kVectors] = {};
-  const float* b = p.b;
-  const int64_t a_row = p.a_row;
-  const int64_t a_depth = p.a_depth;
+  const float* a[kRows];
+#pragma GCC unroll 6
+  for (int i = 0; i < kRows; ++i) {
+    a[i] = p.a + (kListed ? p.a_rows.list[row + i] : (row + i) * p.a_rows.step) +
+           (kReading == Reading::channelwise ? strip.column : 0);
+  }
+  const float* b = strip.b;
+  const int64_t* depths = p.a_depths.list;
+  const int64_t a_depth = p.a_depths.step;
   const int64_t b_depth = p.b_depth;
 #pragma GCC unroll 2
-  for (int64_t k = p.depth; k > 0; --k, a += a_depth, b += b_depth) {
+  for (int64_t k = strip.first_depth, end = k + strip.depth; k < end; ++k, b += b_depth) {
+    const int64_t at = kListed ? depths[k] : k * a_depth;
     Vector right[kVectors];
 #pragma GCC unroll 4
     for (int j = 0; j < kVectors; ++j) right[j] = lanes.load(b + j * kLanes);
 #pragma GCC unroll 6
     for (int i = 0; i < kRows; ++i) {
-      const Vector left = splat(a[i * a_row]);
 #pragma GCC unroll 4
-      for (int j = 0; j < kVectors; ++j) sums[i][j] = hn::MulAdd(left, right[j], sums[i][j]);
+      for (int j = 0; j < kVectors; ++j) {
+        const Vector left =
+            kReading == Reading::channelwise ? lanes.load(a[i] + at + j * kLanes) : splat(a[i][at]);
+        sums[i][j] = hn::MulAdd(left, right[j], sums[i][j]);
+      }
     }
   }
-  const int64_t c_row = p.c_row;
-  const bool accumulate = p.accumulate;
+  float* const c = p.c + strip.column;
+  const Offsets c_rows = kListed ? p.c_rows : Offsets(p.c_rows.step);
+  const bool accumulate = strip.accumulate;
 #pragma GCC unroll 6
-  for (int i = 0; i < kRows; ++i, c += c_row) {
+  for (int i = 0; i < kRows; ++i) {
+    float* to = c + c_rows[row + i];
 #pragma GCC unroll 4
-    for (int j = 0; j < kVectors; ++j) {
-      lanes.store(accumulate ? sums[i][j] + lanes.load(c + j * kLanes) : sums[i][j], c + j * kLanes);
-    }
+    for (int j = 0; j < kVectors; ++j)
+      lanes.store(accumulate ? sums[i][j] + lanes.load(to + j * kLanes) : sums[i][j], to + j * kLanes);
   }
 }
 
-/// All rows, for the first kVectors vectors of columns.
-template <int kVectors, class Lanes>
-HWY_NOINLINE void multiply_strip(const Product& p, Lanes lanes) {
-  int64_t row = 0;
-  const auto take = [&]<int kRows>() __attribute__((always_inline)) {
-    multiply_tile<kRows, kVectors>(p, p.a + row * p.a_row, p.c + row * p.c_row, lanes);
-    row += kRows;
-  };
+/// Returns the columns that it took.
+template <Reading kReading, int kVectors, class Lanes>
+HWY_NOINLINE int64_t multiply_strip(const Product& p, const Strip& strip, Lanes lanes) {
+  int64_t row = strip.first_row;
+  const int64_t end = strip.last_row;
   // Fewer than four rows cannot keep the FMA units busy, so the last eight go as four and four.
-  while (p.rows - row >= kProductRows && p.rows - row != 8) take.template operator()<kProductRows>();
-  while (p.rows - row >= 4) take.template operator()<4>();
-  if (p.rows - row == 3) take.template operator()<3>();
-  if (p.rows - row == 2) take.template operator()<2>();
-  if (p.rows - row == 1) take.template operator()<1>();
+  for (; end - row >= kProductRows && end - row != 8; row += kProductRows)
+    multiply_tile<kReading, kProductRows, kVectors>(p, strip, row, lanes);
+  for (; end - row >= 4; row += 4) multiply_tile<kReading, 4, kVectors>(p, strip, row, lanes);
+  if (end - row == 3) multiply_tile<kReading, 3, kVectors>(p, strip, row, lanes);
+  if (end - row == 2) multiply_tile<kReading, 2, kVectors>(p, strip, row, lanes);
+  if (end - row == 1) multiply_tile<kReading, 1, kVectors>(p, strip, row, lanes);
+  return kVectors * kLanes;
+}
+
+template <Reading kReading>
+void multiply_block(const Product& p, Strip strip) {
+  while (strip.column < p.columns) {
+    strip.b = p.b + strip.column / kPanelWidth * p.b_panel + strip.first_depth * p.b_depth +
+              strip.column % kPanelWidth;
+    const int64_t left = p.columns - strip.column;
+    if (left >= kPanelWidth) {
+      strip.column += multiply_strip<kReading, kPanelVectors>(p, strip, AllLanes{});
+    } else if (left >= 2 * kLanes) {
+      strip.column += multiply_strip<kReading, 2>(p, strip, AllLanes{});
+    } else if (left >= kLanes) {
+      strip.column += multiply_strip<kReading, 1>(p, strip, AllLanes{});
+    } else {
+      strip.column += multiply_strip<kReading, 1>(p, strip, SomeLanes{static_cast<size_t>(left)});
+    }
+  }
 }
 
 /// to[k * to_row + j] = from[j * from_row + k], for k and j below 4.
@@ -81,15 +120,15 @@ HWY_INLINE void transpose_4x4(const float* from, int64_t from_row, float* to, in
 
 }  // namespace
 
-void pack_panels(const Panels& layout, const float* m, int64_t m_depth, int64_t m_column, int64_t columns,
-                 float* to) {
-  const int64_t depth = layout.depth;
+void pack_panels(const Panels& layout, const float* m, int64_t m_depth, int64_t m_column, int64_t rows,
+                 int64_t columns, float* to) {
   const int64_t width = layout.width;
+  const int64_t panel = layout.panel;
   if (m_column == 1) {
-    for (int64_t k = 0; k < depth; ++k) {
-      for (int64_t j = 0; j < columns; j += width) {
+    for (int64_t k = 0; k < rows; ++k) {
+      for (int64_t j = 0, at = k * width; j < columns; j += width, at += panel) {
         for_each_vector(std::min(width, columns - j), [&](int64_t i, auto lanes) {
-          lanes.store(lanes.load(m + k * m_depth + j + i), to + j * depth + k * width + i);
+          lanes.store(lanes.load(m + k * m_depth + j + i), to + at + i);
         });
       }
     }
@@ -99,9 +138,9 @@ void pack_panels(const Panels& layout, const float* m, int64_t m_depth, int64_t 
     const int64_t count = std::min<int64_t>(4, columns - j);
     float* column = to + layout.offset(0, j);
     int64_t k = 0;
-    for (; count == 4 && k + 4 <= depth; k += 4)
+    for (; count == 4 && k + 4 <= rows; k += 4)
       transpose_4x4(m + j * m_column + k, m_column, column + k * width, width);
-    for (; k < depth; ++k) {
+    for (; k < rows; ++k) {
       for (int64_t i = 0; i < count; ++i) column[k * width + i] = m[(j + i) * m_column + k];
     }
   }
@@ -109,31 +148,29 @@ void pack_panels(const Panels& layout, const float* m, int64_t m_depth, int64_t 
 
 int64_t target_panel_width() { return kPanelWidth; }
 
-void multiply_blocks(const Product& whole) {
-  Product part = whole;
-  for (int64_t k = 0; k < whole.depth; k += kDepthBlock) {
-    part.depth = std::min(kDepthBlock, whole.depth - k);
-    part.a = whole.a + k * whole.a_depth;
-    part.accumulate = whole.accumulate || k > 0;
-    for (int64_t j = 0; j < whole.columns;) {
-      part.b = whole.b + j / kPanelWidth * whole.b_panel + k * whole.b_depth + j % kPanelWidth;
-      part.c = whole.c + j;
-      const int64_t left = whole.columns - j;
-      if (left >= kPanelWidth) {
-        multiply_strip<kPanelVectors>(part, AllLanes{});
-        j += kPanelWidth;
-      } else if (left >= 2 * kLanes) {
-        multiply_strip<2>(part, AllLanes{});
-        j += 2 * kLanes;
-      } else if (left >= kLanes) {
-        multiply_strip<1>(part, AllLanes{});
-        j += kLanes;
+void multiply_blocks(const Product& p) {
+  // While all of b stays in the first-level cache, a few rows at a time go through memory in order.
+  const int64_t height =
+      p.columns > kPanelWidth && (p.channelwise || p.depth * p.columns <= 4096) ? 4 * kProductRows : p.rows;
+  const int64_t depth = p.channelwise ? kDepthBlock / 8 : kDepthBlock;
+  for (int64_t k = 0; k == 0 || k < p.depth; k += depth) {
+    for (int64_t row = 0; row < p.rows; row += height) {
+      const Strip strip{row,     std::min(p.rows, row + height), k, std::min(depth, p.depth - k), 0,
+                        nullptr, p.accumulate || k > 0};
+      if (p.channelwise) {
+        multiply_block<Reading::channelwise>(p, strip);
+      } else if (p.a_rows.list != nullptr) {
+        multiply_block<Reading::listed>(p, strip);
       } else {
-        multiply_strip<1>(part, SomeLanes{static_cast<size_t>(left)});
-        j += left;
+        multiply_block<Reading::strided>(p, strip);
       }
     }
   }
+}
+
+void add_vectors(const float* from, float* to, int64_t count) {
+  for_each_vector(
+      count, [&](int64_t i, auto lanes) { lanes.store(lanes.load(to + i) + lanes.load(from + i), to + i); });
 }
 
 }  // namespace gradus::cpu::HWY_NAMESPACE
@@ -145,20 +182,21 @@ namespace gradus::cpu {
 HWY_EXPORT(target_panel_width);
 HWY_EXPORT(multiply_blocks);
 HWY_EXPORT(pack_panels);
+HWY_EXPORT(add_vectors);
 
 int64_t panel_width() { return HWY_DYNAMIC_DISPATCH(target_panel_width)(); }
 void multiply(const Product& product) { HWY_DYNAMIC_DISPATCH(multiply_blocks)(product); }
 
-Panels::Panels(int64_t rows, int64_t columns)
-    : depth(rows),
-      width(std::min(columns, panel_width())),
-      panel(depth * width),
-      size(ceil_div(columns, width) * panel) {}
+void add_to(const float* from, float* to, int64_t count) {
+  HWY_DYNAMIC_DISPATCH(add_vectors)(from, to, count);
+}
 
-void Panels::pack(const float* m, int64_t m_depth, int64_t m_column, int64_t first, int64_t last,
-                  float* panels) const {
-  HWY_DYNAMIC_DISPATCH(pack_panels)(*this, m + first * m_column, m_depth, m_column, last - first,
-                                    panels + offset(0, first));
+Panels::Panels(int64_t rows, int64_t columns)
+    : width(std::min(columns, panel_width())), panel(rows * width), size(ceil_div(columns, width) * panel) {}
+
+void Panels::pack(const float* m, int64_t m_depth, int64_t m_column, int64_t rows, int64_t columns,
+                  float* to) const {
+  HWY_DYNAMIC_DISPATCH(pack_panels)(*this, m, m_depth, m_column, rows, columns, to);
 }
 
 }  // namespace gradus::cpu

@@ -2,29 +2,45 @@
 
 #include <cstdint>
 
+// The matrix product that matmul and every convolution come down to.
 namespace gradus::cpu {
+
+/// Where the rows, or the columns, of a matrix start: evenly spaced, or listed one by one.
+struct Offsets {
+  Offsets(int64_t spacing) : step(spacing) {}
+  Offsets(const int64_t* each) : list(each) {}
+  int64_t operator[](int64_t i) const { return list == nullptr ? i * step : list[i]; }
+
+  int64_t step = 0;
+  const int64_t* list = nullptr;
+};
 
 /// c = a b, or c += a b, on one thread, for matrices that fit its caches.
 struct Product {
   int64_t rows, columns, depth;
 
-  /// a(i, k) is a[i * a_row + k * a_depth].
+  /// a(i, k) is a[a_rows[i] + a_depths[k]]. Either both are lists, or neither.
   const float* a;
-  int64_t a_row, a_depth;
+  Offsets a_rows, a_depths;
 
   /// b lies in panels of panel_width() columns: b(k, j) is b[j / width * b_panel + k * b_depth + j % width].
   /// A plain row-major matrix has a b_panel of that width.
   const float* b;
   int64_t b_panel, b_depth;
 
+  /// c(i, j) is c[c_rows[i] + j]. Only with lists for a may this be a list.
   float* c;
-  int64_t c_row;
+  Offsets c_rows;
+
   bool accumulate = false;
+  /// Each column j has an a of its own, j floats further on, as in a depthwise convolution. Needs lists.
+  bool channelwise = false;
 };
 
 /// Products are fastest when their rows are a multiple of this.
 inline constexpr int64_t kProductRows = 6;
 
+inline constexpr int64_t kMostPanelWidth = 64;
 int64_t panel_width();
 void multiply(const Product& product);
 
@@ -33,15 +49,16 @@ struct Panels {
   Panels(int64_t rows, int64_t columns);
   int64_t offset(int64_t k, int64_t j) const { return j / width * panel + k * width + j % width; }
 
-  /// Lays columns `first` to `last` of a matrix into panels. m(k, j) is m[k * m_depth + j * m_column],
-  /// one of the two strides is 1, and `first` is a multiple of the width.
-  void pack(const float* m, int64_t m_depth, int64_t m_column, int64_t first, int64_t last,
-            float* panels) const;
+  /// Lays m(k, j) = m[k * m_depth + j * m_column] at to[offset(k, j)]. One of the two strides is 1.
+  void pack(const float* m, int64_t m_depth, int64_t m_column, int64_t rows, int64_t columns,
+            float* to) const;
 
-  int64_t depth;
   int64_t width;  ///< A Product's b_depth.
   int64_t panel;  ///< Its b_panel.
   int64_t size;
 };
+
+/// to[i] += from[i]
+void add_to(const float* from, float* to, int64_t count);
 
 }  // namespace gradus::cpu

@@ -54,7 +54,7 @@ Kernel make_random(const KernelRequest& request) {
       }
     });
   };
-  return {.name = "keyed_uniform", .run = run};
+  return {.run = run};
 }
 
 }  // namespace gradus::cpu::HWY_NAMESPACE

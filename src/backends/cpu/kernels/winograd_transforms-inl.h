@@ -93,14 +93,8 @@ struct FilterGradientTransform {  // G^T
   }
 };
 
-/// A quarter of the direct method's multiplications. An output carries rounding from its whole tile.
-struct FourByFour {
-  using Input = InputTransform;
-  using Filter = FilterTransform;
-  using Output = OutputTransform;
-};
-
-/// Four ninths of them. An output is computed from its own window alone, as it is directly.
+/// F(2 x 2) takes 4/9 of the direct method's multiplications, where F(4 x 4) takes 1/4. But each of its
+/// outputs is computed from that output's window alone, and carries no rounding from the rest of the tile.
 struct TwoByTwo {
   struct Input {
     static constexpr int kIn = 4, kOut = 4;

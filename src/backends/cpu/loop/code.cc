@@ -38,6 +38,7 @@ Forms forms_of(const OpDef* op, DType inputs) {
                                                        {&kTanh, {Opcode::tanh}},
                                                        {&kSigmoid, {Opcode::sigmoid}},
                                                        {&kRelu, {Opcode::relu}},
+                                                       {&kRelu6, {Opcode::relu6}},
                                                        {&kFloor, {Opcode::floor}},
                                                        {&kToI32, {to_i32}},
                                                        {&kSum, {sum_into}},

@@ -189,7 +189,7 @@ class Loop {
 
 Kernel loop_kernel(const KernelRequest& request) {
   const Loop loop(request);
-  return {fmt::format("loop of {} instructions", loop.code().instructions.size()),
+  return {fmt::format("{} instructions", loop.code().instructions.size()),
           loop.workspace_floats(request.threads), loop, loop.code().in_place};
 }
 

@@ -111,6 +111,7 @@ HWY_NOINLINE void run_strips(std::span<const Instruction> code, float* const* sl
         case Opcode::square: each([](Vector& x, int64_t) { x = x * x; }); break;
         case Opcode::sqrt: each([](Vector& x, int64_t) { x = hn::Sqrt(x); }); break;
         case Opcode::relu: each([](Vector& x, int64_t) { x = hn::IfThenZeroElse(hn::Lt(x, zero()), x); }); break;
+        case Opcode::relu6: each([](Vector& x, int64_t) { x = keep_nan(x, hn::Clamp(x, zero(), splat(6))); }); break;
         case Opcode::select: {
           const float* other = readable(instruction.second, 1);
           each([&](Vector& x, int64_t i) { x = hn::IfThenElse(hn::Gt(x, zero()), load(m + i), load(other + i)); });

@@ -50,6 +50,7 @@ enum class Opcode : uint8_t {
   tanh,
   sigmoid,
   relu,
+  relu6,
   floor,
   to_f32,
   to_i32,

@@ -1,0 +1,117 @@
+#include <algorithm>
+
+#include "backends/cpu/kernels/correlation.h"
+#include "backends/cpu/kernels/kernels.h"
+#include "ops/primitives.h"
+
+// With one row for each window and one column for each tap and channel, the images are a matrix P that is
+// never written out: a Product reads it through two lists of offsets. Then y = P w and dw = P^T dy.
+namespace gradus::cpu {
+namespace {
+
+/// About as many windows as keep a block's inputs and outputs in the second-level cache.
+int64_t windows_in_cache(const Convolution& conv) {
+  return std::clamp<int64_t>(2 * kJobElements / (conv.x[3] + conv.y[3]), 96, 1024);
+}
+
+Kernel correlate(const Convolution& conv, bool backward, int threads) {
+  const Correlation plan(conv, backward);
+  const int64_t outputs = plan.result[3];
+  const Partition blocks = plan.blocks(windows_in_cache(conv), threads);
+  const Partition channels = channels_to_fill(outputs, blocks.count(), threads);
+  // The filters of all phases are packed one under the other. Backward, each tap's matrix is transposed.
+  const Panels filters(conv.w[0] * conv.w[1] * plan.channels_a_tap, outputs);
+  const bool transposed = backward && !plan.channelwise;
+  const int64_t scratch_floats = plan.scratch_floats(blocks.size);
+
+  const auto run = [=](const Buffers& buffers) {
+    buffers.pool.for_ranges(
+        outputs, filters.width * grain_for(filters.panel), [&](int64_t begin, int64_t end, int) {
+          float* to = buffers.workspace + filters.offset(0, begin);
+          for (const Correlation::Phase& phase : plan.phases) {
+            for (const int64_t tap : phase.taps) {
+              const int64_t column = transposed ? plan.channels_a_tap : 1;
+              filters.pack(buffers.inputs[1] + tap * plan.channels_a_tap * outputs + begin * column,
+                           transposed ? 1 : outputs, column, plan.channels_a_tap, end - begin, to);
+              to += plan.channels_a_tap * filters.width;
+            }
+          }
+        });
+    buffers.pool.for_each(blocks.count() * channels.count(), [&](int64_t job, int thread) {
+      const int64_t block = job / channels.count();
+      const int64_t first = channels.begin(job % channels.count());
+      const auto scratch = plan.scratch_at(
+          buffers.workspace + whole_lines(filters.size) + thread * scratch_floats, blocks.size);
+      const float* source = plan.windows.stage(buffers.inputs[0], blocks.begin(block), blocks.end(block),
+                                               scratch.rows, scratch.corners);
+      const float* filter = buffers.workspace + filters.offset(0, first);
+      for (const Correlation::Phase& phase : plan.phases) {
+        multiply({plan.list_windows(phase, blocks.begin(block), blocks.end(block), scratch),
+                  channels.length(job % channels.count()), std::ssize(phase.depths),
+                  source + (plan.channelwise ? first : 0), scratch.sources, phase.depths.data(), filter,
+                  filters.panel, filters.width, buffers.outputs[0] + first, scratch.targets, false,
+                  plan.channelwise});
+        filter += std::ssize(phase.depths) * filters.width;
+      }
+    });
+  };
+  return {"direct", whole_lines(filters.size) + threads * scratch_floats, run};
+}
+
+Kernel weight_gradient(const Convolution& conv, int threads) {
+  const Correlation plan(conv, false);
+  const int64_t rows = std::ssize(plan.phases[0].depths);
+  const int64_t outputs = conv.y[3];
+  const Partition blocks = plan.blocks(std::min<int64_t>(windows_in_cache(conv), 256), threads);
+  const SumPartition cut(rows, outputs, blocks.count(), threads);
+  // A wide dy is packed if it is read more than once.
+  const bool packs = outputs > 4 * panel_width() && !plan.channelwise;
+  const Panels packed(packs ? blocks.size * conv.y[2] : 0, cut.channels.size);
+  const int64_t sum_floats = whole_lines(rows * outputs);
+  const int64_t scratch_floats = whole_lines(packed.size) + plan.scratch_floats(blocks.size);
+  const int64_t all_scratch = threads * scratch_floats;
+
+  const auto run = [=](const Buffers& buffers) {
+    const auto sum_of = [&](int64_t share) {
+      return share == 0 ? buffers.outputs[0] : buffers.workspace + all_scratch + (share - 1) * sum_floats;
+    };
+    buffers.pool.for_each(cut.jobs(), [&](int64_t job, int thread) {
+      const int64_t share = job / cut.channels.count();
+      const int64_t first = cut.channels.begin(job % cut.channels.count());
+      const int64_t width = cut.channels.length(job % cut.channels.count());
+      float* panels = buffers.workspace + thread * scratch_floats;
+      const auto scratch = plan.scratch_at(panels + whole_lines(packed.size), blocks.size);
+      for (int64_t block = cut.shares.begin(share); block < cut.shares.end(share); ++block) {
+        const float* x = plan.windows.stage(buffers.inputs[0], blocks.begin(block), blocks.end(block),
+                                            scratch.rows, scratch.corners);
+        const int64_t pixels =
+            plan.list_windows(plan.phases[0], blocks.begin(block), blocks.end(block), scratch);
+        const float* dy = buffers.inputs[1] + scratch.targets[0] + first;
+        if (packs) packed.pack(dy, outputs, 1, pixels, width, panels);
+        multiply({rows, width, pixels, x + (plan.channelwise ? first : 0), plan.phases[0].depths.data(),
+                  scratch.sources, packs ? panels : dy, packs ? packed.panel : panel_width(),
+                  packs ? packed.width : outputs, sum_of(share) + first, outputs,
+                  block > cut.shares.begin(share), plan.channelwise});
+      }
+    });
+    buffers.pool.for_ranges(rows * outputs, kJobElements, [&](int64_t begin, int64_t end, int) {
+      for (int64_t share = 1; share < cut.shares.count(); ++share)
+        add_to(sum_of(share) + begin, sum_of(0) + begin, end - begin);
+    });
+  };
+  return {"direct", all_scratch + (cut.shares.count() - 1) * sum_floats, run};
+}
+
+}  // namespace
+
+bool suits_direct(const Convolution& conv) {
+  return conv.groups == 1 || (conv.groups == conv.x[3] && conv.groups == conv.y[3]);
+}
+
+Kernel direct_kernel(const KernelRequest& request) {
+  const OpDef* op = request.node().op;
+  if (op == &kConvWeightGradient) return weight_gradient(convolution_of(request), request.threads);
+  return correlate(convolution_of(request), op == &kConvInputGradient, request.threads);
+}
+
+}  // namespace gradus::cpu

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <algorithm>
+
+#include "backends/cpu/kernels/product.h"
+#include "base/shape.h"
+
+namespace gradus::cpu {
+
+/// The numbers from 0 to `total`, cut into pieces of `size`; the last may be shorter.
+struct Partition {
+  /// About `pieces` pieces, each a multiple of `unit`.
+  static Partition into(int64_t total, int64_t pieces, int64_t unit = 1) {
+    return {total, std::min(total, round_up(ceil_div(total, pieces), unit))};
+  }
+  /// Even pieces of about `most` at most. Where there are a few, their number is a multiple of the threads.
+  static Partition up_to(int64_t total, int64_t most, int64_t unit = 1, int64_t threads = 1) {
+    const int64_t pieces = ceil_div(total, most);
+    return into(total, pieces > threads ? round_up(pieces, threads) : pieces, unit);
+  }
+
+  int64_t count() const { return ceil_div(total, size); }
+  int64_t begin(int64_t piece) const { return piece * size; }
+  int64_t end(int64_t piece) const { return std::min(total, begin(piece + 1)); }
+  int64_t length(int64_t piece) const { return end(piece) - begin(piece); }
+
+  int64_t total;
+  int64_t size;
+};
+
+/// The output channels of a convolution, cut only where `jobs` of other work would leave threads idle.
+inline Partition channels_to_fill(int64_t channels, int64_t jobs, int64_t threads) {
+  return Partition::into(channels, ceil_div(threads, jobs), panel_width());
+}
+
+/// How a weight gradient is cut: by output channels, and by shares of the pixels, each of which has a sum of
+/// its own. Small sums are cheap to repeat, so large ones are cut by channels first.
+struct SumPartition {
+  SumPartition(int64_t rows, int64_t outputs, int64_t blocks, int64_t threads)
+      : channels(channels_to_fill(
+            outputs, std::min(blocks, ceil_div(threads, ceil_div(rows * outputs, 1 << 19))), threads)),
+        shares(Partition::into(blocks, ceil_div(threads, channels.count()))) {}
+  int64_t jobs() const { return channels.count() * shares.count(); }
+
+  Partition channels;
+  Partition shares;  ///< Of the blocks.
+};
+
+}  // namespace gradus::cpu

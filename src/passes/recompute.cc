@@ -1,0 +1,118 @@
+#include "passes/recompute.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/shape.h"
+#include "graph/op_def.h"
+
+namespace gradus {
+namespace {
+
+constexpr int kMostOpsRecomputed = 12;
+
+/// Where an element-wise value comes from, apart from tensors so small that keeping them costs nothing.
+struct Origin {
+  int source = -1;  // None, or more than one.
+  int ops = 0;
+};
+
+/// Time is counted in contractions: a value is fresh until the next one, which flushes it out of cache.
+class Recomputer {
+ public:
+  explicit Recomputer(const Program& program)
+      : old_(program),
+        users_(program.nodes.size()),
+        origins_(program.nodes.size()),
+        latest_(program.nodes.size()) {
+    for (int id = 0; id < std::ssize(old_.nodes); ++id) {
+      for (const int input : old_.nodes[id].inputs) users_[input].push_back(id);
+      origins_[id] = origin_of(id);
+    }
+  }
+
+  Program rewritten() {
+    std::multimap<int, int> waiting;  // By the node that they wait for.
+    for (int id = 0; id < std::ssize(old_.nodes); ++id) {
+      if (const int turn = best_turn(id); turn > id) {
+        waiting.emplace(turn, id);
+      } else {
+        emit(id, id);
+      }
+      for (auto [at, end] = waiting.equal_range(id); at != end; ++at) emit(at->second, id);
+    }
+    Program program{std::move(nodes_), old_.feeds, old_.outputs, old_.stores};
+    for (int& output : program.outputs) output = latest_[output].id;
+    for (Program::Store& store : program.stores) store.value = latest_[store.value].id;
+    return prune(std::move(program));
+  }
+
+ private:
+  struct Copy {
+    int id = -1;
+    int time = 0;
+  };
+
+  bool is_contraction(int id) const { return old_.nodes[id].op->kind == OpKind::contraction; }
+
+  bool fuses(int id) const { return old_.nodes[id].op->is_fusable(); }
+
+  Origin origin_of(int id) const {
+    Origin origin{.ops = 1};
+    if (!old_.nodes[id].op->is_elementwise()) return {};
+    for (const int input : old_.nodes[id].inputs) {
+      if (4 * element_count(old_.shape(input)) <= element_count(old_.shape(id))) continue;
+      const Origin part = origins_[input].source < 0 ? Origin{input, 0} : origins_[input];
+      if (origin.source >= 0 && origin.source != part.source) return {};
+      origin = {part.source, origin.ops + part.ops};
+    }
+    return origin.ops <= kMostOpsRecomputed ? origin : Origin{};
+  }
+
+  /// Whether to compute a value again for a use at position `now`, at an age above `patience`.
+  bool is_stale(int id, int now, int patience) const {
+    const int source = origins_[id].source;
+    return source >= 0 && users_[source].back() >= now && time_ - latest_[id].time > patience;
+  }
+
+  /// A contraction that needs a value again waits, if it can, for the next loop that does too. That loop
+  /// then writes the value out, which saves a pass of its own.
+  int best_turn(int id) const {
+    if (!is_contraction(id)) return id;
+    for (const int input : old_.nodes[id].inputs) {
+      const auto next = std::ranges::upper_bound(users_[input], id);
+      if (!is_stale(input, id, 1) || next == users_[input].end() || !fuses(*next)) continue;
+      const int deadline = users_[id].empty() ? static_cast<int>(old_.nodes.size()) : users_[id].front();
+      int turn = *next;
+      while (turn + 1 < deadline && (fuses(turn + 1) || old_.nodes[turn + 1].op->kind == OpKind::view))
+        ++turn;
+      if (turn < deadline) return turn;
+    }
+    return id;
+  }
+
+  void emit(int id, int now) {
+    Node node = old_.nodes[id];
+
+    for (int& input : node.inputs) {
+      if (is_stale(input, now, fuses(id) ? 0 : 1)) emit(input, now);
+      input = latest_[input].id;
+    }
+    nodes_.push_back(std::move(node));
+    if (is_contraction(id)) ++time_;
+    latest_[id] = {static_cast<int>(nodes_.size()) - 1, time_};
+  }
+
+  const Program& old_;
+  std::vector<std::vector<int>> users_;  // In order.
+  std::vector<Origin> origins_;
+  std::vector<Copy> latest_;
+  std::vector<Node> nodes_;
+  int time_ = 0;
+};
+
+}  // namespace
+
+Program recompute(const Program& program) { return Recomputer(program).rewritten(); }
+
+}  // namespace gradus

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "passes/program.h"
+
+namespace gradus {
+
+/// Computes element-wise values again where they are needed late, if all that they come from is kept until
+/// then anyway. An activation after batch norm is such a value: the backward pass needs both it and the
+/// norm's input, and after this pass only the input is kept. Simplifying the result would undo it.
+Program recompute(const Program& program);
+
+}  // namespace gradus
