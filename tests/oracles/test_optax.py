@@ -59,7 +59,6 @@ def test_the_accumulation_recipe_matches_multi_steps(gradus, source):
         parameters, state, loss = step(parameters, state, x, y)
         losses.append(loss)
     assert_close(run.logged("step", "loss"), losses)
-    print("distance", relative_distance(by_name(to_flax(run.weights)), by_name(parameters), by_name(start)))
     assert relative_distance(by_name(to_flax(run.weights)), by_name(parameters), by_name(start)) < 1e-3
 
 

@@ -6,7 +6,7 @@ from safetensors.torch import load_file, save_file
 from torch.nn import functional
 
 import torch_models
-from harness import assert_close, cifar, examples, mnist, relative_distance, write_idx
+from harness import assert_close, cifar, examples, mnist, relative_distance, state_of, write_idx
 
 
 def as_tensors(images, labels):
@@ -15,17 +15,13 @@ def as_tensors(images, labels):
     ).long()
 
 
-def state_of(model):
-    return {name: value.numpy().copy() for name, value in model.state_dict().items()}
-
-
 def train_both(gradus, model, arrays, optimizer, /, clip=None, smoothing=0.0, group=32, **settings):
     """Trains on batches of 32 in order. Gives gradus's run, the first weights, and PyTorch's losses."""
     save_file(model.state_dict(), gradus.folder / "start")
     start, losses = state_of(model), []
     for images, labels in zip(*(tensor.split(32) for tensor in as_tensors(*arrays)), strict=True):
         optimizer.zero_grad()
-        logits = torch.cat([model(part) for part in images.split(group)])
+        logits = torch.cat([model(part.to(next(model.parameters()).dtype)) for part in images.split(group)])
         loss = functional.cross_entropy(logits, labels, label_smoothing=smoothing)
         loss.backward()
         if clip:
@@ -49,7 +45,6 @@ def test_ten_updates_of_mnist_cnn(gradus, source):
     run, start, losses = train_both(
         gradus, model, source(320), torch.optim.SGD(model.parameters(), 0.01, 0.9)
     )
-    print("distance", relative_distance(run.weights, state_of(model), start))
     assert relative_distance(run.weights, state_of(model), start) < 1e-3
     assert_close(run.logged("step", "loss"), losses)
 
@@ -67,7 +62,6 @@ def test_one_update_of_resnet20(gradus, source, group):
         gradus, model, arrays, torch.optim.SGD(model.parameters(), 0.01, 0.9), group=group
     )
     theirs = state_of(model)
-    print("distance", relative_distance(run.weights, theirs, start))
     assert relative_distance(run.weights, theirs, start) < 1e-2
     assert_close(run.logged("step", "loss"), losses)
     statistics = [name for name in theirs if not name.endswith(("weight", "bias"))]
@@ -99,15 +93,17 @@ def test_one_update_of_resnet20(gradus, source, group):
     ],
 )
 def test_each_optimizer_with_clipping_and_smoothing(gradus, ours, kind, theirs):
-    model = torch_models.MnistCnn(side=8)
+    model = torch_models.MnistCnn(
+        side=8
+    ).double()  # In fp32, Adam scales up whatever rounding does at a ReLU.
     rate = 0.1 if kind is torch.optim.SGD else 0.001
     optimizer = kind(model.parameters(), rate, **theirs)
-    settings = {"optimizer": f"{{{ours}, learning_rate: {rate}}}"}
+    settings = {"optimizer": f"{{{ours}, learning_rate: {rate}}}", "device": "reference"}
     run, start, losses = train_both(
         gradus, model, examples(150), optimizer, clip=0.2, smoothing=0.1, **settings
     )
     assert max(run.logged("step", "gradient_norm")) > 0.2
-    assert relative_distance(run.weights, state_of(model), start) < 1e-3
+    assert relative_distance(run.weights, state_of(model), start) < 1e-4
     assert_close(run.logged("step", "loss"), losses)
 
 

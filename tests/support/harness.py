@@ -128,6 +128,10 @@ def assert_close(actual, expected):
         np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-5)
 
 
+def state_of(model):
+    return {name: value.numpy().copy() for name, value in model.state_dict().items()}
+
+
 def identical(a, b):
     return a.keys() == b.keys() and all(a[name].tobytes() == b[name].tobytes() for name in a)
 
