@@ -24,8 +24,9 @@ def train_both(gradus, model, arrays, optimizer, /, clip=None, smoothing=0.0, gr
         logits = torch.cat([model(part.to(next(model.parameters()).dtype)) for part in images.split(group)])
         loss = functional.cross_entropy(logits, labels, label_smoothing=smoothing)
         loss.backward()
-        if clip:
-            torch.nn.utils.clip_grad_norm_(model.parameters(), clip)
+        if clip:  # PyTorch adds 1e-6 to the norm; optax and gradus do not.
+            norm = torch.nn.utils.get_total_norm([parameter.grad for parameter in model.parameters()])
+            torch.nn.utils.clip_grads_with_norm_(model.parameters(), clip, norm - 1e-6)
         optimizer.step()
         losses.append(loss.item())
     settings |= {"optimizer__clip_norm": clip, "loss__label_smoothing": smoothing, "model__norm_group": group}

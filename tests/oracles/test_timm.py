@@ -32,7 +32,7 @@ def prepare(gradus, name):
             module.momentum = 1  # So that one batch gives running statistics that suit the data.
     arrays = examples(10, (67, 72, 3))
     images, labels = (
-        torch.tensor(arrays[0]).permute(0, 3, 1, 2).double() / 255,
+        torch.tensor(arrays[0]).permute(0, 3, 1, 2).div(255).double(),
         torch.tensor(arrays[1]).long(),
     )
     with torch.no_grad():
