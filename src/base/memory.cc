@@ -5,6 +5,10 @@
 #include <cstring>
 #include <new>
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
+
 namespace gradus {
 namespace {
 
@@ -35,5 +39,13 @@ void Memory::Release::operator()(std::byte* data) const {
     munmap(data, size);
   }
 }
+
+#ifdef __SANITIZE_ADDRESS__
+void set_accessible(const void* start, int64_t size, bool accessible) {
+  (accessible ? __asan_unpoison_memory_region : __asan_poison_memory_region)(start, size);
+}
+#else
+void set_accessible(const void*, int64_t, bool) {}
+#endif
 
 }  // namespace gradus

@@ -24,4 +24,7 @@ class Memory {
   std::unique_ptr<std::byte, Release> data_;
 };
 
+/// Tells AddressSanitizer whether a part of some memory may be touched. Other builds ignore it.
+void set_accessible(const void* start, int64_t size, bool accessible);
+
 }  // namespace gradus

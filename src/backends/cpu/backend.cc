@@ -63,24 +63,36 @@ class CpuExecutable : public Executable {
 
   void run(std::span<const Feed> feeds, std::span<const Tensor> outputs) override {
     const FlushSubnormals flush;
-    for (size_t time = 0; time < steps_.size(); ++time) {
-      const Step& step = steps_[time];
-      auto pointer = pointers_.begin();
-      for (const int id : step.inputs) *pointer++ = locate(memory_.nodes[id], feeds);
-      for (const int id : step.outputs) *pointer++ = locate(memory_.nodes[id], feeds);
-      const std::span all(pointers_.begin(), pointer);
-      const Stopwatch watch;
-      kernels_[time].run({all.first(step.inputs.size()), all.last(step.outputs.size()),
-                          locate(memory_.workspaces[time], feeds), backend_.pool()});
-      if (backend_.profile().recording)
-        record(backend_.profile(), program_, step, kernels_[time], watch.seconds());
-    }
+    for (size_t time = 0; time < steps_.size(); ++time) run_step(time, feeds);
+    set_accessible(backend_.arena(), memory_.arena_bytes, true);
     for (size_t i = 0; i < outputs.size(); ++i)
       copy_out(program_.outputs[i], outputs[i].bytes().data(), feeds);
     for (const auto [variable, value] : program_.stores) copy_out(value, backend_.address(variable), feeds);
   }
 
  private:
+  void run_step(size_t time, std::span<const Feed> feeds) {
+    const Step& step = steps_[time];
+    const Kernel& kernel = kernels_[time];
+    // Under the sanitizer, a kernel that strays from its own part of the arena is caught.
+    set_accessible(backend_.arena(), memory_.arena_bytes, false);
+    const auto open = [&](const Address& address, int64_t bytes) {
+      float* start = locate(address, feeds);
+      set_accessible(start, bytes, true);
+      return start;
+    };
+    auto pointer = pointers_.begin();
+    for (const std::vector<int>* ids : {&step.inputs, &step.outputs}) {
+      for (const int id : *ids) *pointer++ = open(memory_.nodes[id], byte_count(program_.nodes[id].type));
+    }
+    const std::span all(pointers_.begin(), pointer);
+    float* workspace = open(memory_.workspaces[time], kernel.workspace_floats * kElementBytes);
+
+    const Stopwatch watch;
+    kernel.run({all.first(step.inputs.size()), all.last(step.outputs.size()), workspace, backend_.pool()});
+    if (backend_.profile().recording) record(backend_.profile(), program_, step, kernel, watch.seconds());
+  }
+
   float* locate(const Address& address, std::span<const Feed> feeds) const {
     const auto bytes = [&] {
       switch (address.space) {

@@ -66,8 +66,10 @@ Kernel convolve(const Convolution& conv, bool backward, int threads) {
   constexpr int64_t kSide = Output::kOut;
   constexpr int64_t kPoints = (kSide + 2) * (kSide + 2);
   const Size2d padding = conv.window.padding.before;
-  const auto [from, to] = backward ? tile_both(conv.y, {2 - padding.height, 2 - padding.width}, conv.x, kSide)
-                                   : tile_both(conv.x, padding, conv.y, kSide);
+  const Shape& result = backward ? conv.x : conv.y;
+  const Tiled from = backward ? tiled(conv.y, {2 - padding.height, 2 - padding.width}, result, kSide)
+                              : tiled(conv.x, padding, result, kSide);
+  const Tiled to = tiled(result, 0, result, kSide);
   const int64_t inputs = from.shape[3];
   const int64_t outputs = to.shape[3];
   const Partition blocks = blocks_of(from, to, 24, threads);
@@ -107,7 +109,8 @@ Kernel convolve(const Convolution& conv, bool backward, int threads) {
 /// Each share of the tiles has a sum of its own, and the sums are added in order.
 Kernel weight_gradient(const Convolution& conv, int threads) {
   constexpr int64_t kPoints = 36;
-  const auto [from, to] = tile_both(conv.x, conv.window.padding.before, conv.y, 4);
+  const Tiled from = tiled(conv.x, conv.window.padding.before, conv.y, 4);
+  const Tiled to = tiled(conv.y, 0, conv.y, 4);
   const int64_t inputs = conv.x[3];
   const int64_t outputs = conv.y[3];
   const Partition blocks = blocks_of(from, to, 48, threads);

@@ -119,10 +119,9 @@ struct Tiled {
   int64_t side;  // Of a tile's outputs.
 };
 
-/// The two tensors of a convolution under one grid, which covers the second.
-inline std::pair<Tiled, Tiled> tile_both(const Shape& from, Size2d padding, const Shape& to, int64_t side) {
-  const Size2d grid{ceil_div(to[1], side), ceil_div(to[2], side)};
-  return {{from, padding, grid, side}, {to, 0, grid, side}};
+/// A tensor under the grid of tiles that covers `covered`.
+inline Tiled tiled(const Shape& shape, Size2d padding, const Shape& covered, int64_t side) {
+  return {shape, padding, {ceil_div(covered[1], side), ceil_div(covered[2], side)}, side};
 }
 
 }  // namespace gradus::cpu::HWY_NAMESPACE
