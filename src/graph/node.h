@@ -36,6 +36,15 @@ class Attribute {
   bool (*equal_)(const Attribute&, const Attribute&) = nullptr;
 };
 
+/// What a matmul or a convolution may count on, to be faster.
+struct Leeway {
+  /// A result may carry rounding from its neighbours. That is not harmless everywhere: on a blank background
+  /// a convolution is exactly zero, and noise would put whole regions on the other side of a ReLU.
+  bool noise = false;
+  /// Both inputs hold only numbers that bf16 has.
+  bool bf16_inputs = false;
+};
+
 /// One operation with one result. Its inputs are the positions of earlier nodes.
 struct Node {
   const OpDef* op = nullptr;
@@ -43,6 +52,7 @@ struct Node {
   TensorType type;
   Attribute attribute;
   std::string name;
+  Leeway leeway;
 };
 
 }  // namespace gradus

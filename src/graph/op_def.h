@@ -56,6 +56,17 @@ struct Sample {
 };
 using Samples = std::vector<Sample>;
 
+/// How an op can run on a slice of the batch.
+struct Batching {
+  int inputs = 0;     ///< So many of its first inputs hold examples along their first axis.
+  bool sums = false;  ///< Whether its result is a sum over them. If not, each has a row of its own there.
+};
+
+template <int kInputs, bool kSums = false>
+Batching batched(const Node&) {
+  return {kInputs, kSums};
+}
+
 /// A primitive operation. Its shape rule is the function beside it that adds it to a graph.
 struct OpDef {
   bool is_elementwise() const { return kind == OpKind::arithmetic || kind == OpKind::function; }
@@ -63,6 +74,8 @@ struct OpDef {
 
   std::string_view name;
   OpKind kind = OpKind::other;
+  /// Null for an op that fuses, and for one that needs the whole batch.
+  Batching (*batching)(const Node& node) = nullptr;
   /// Null, or an empty result, where no gradient flows.
   Value (*gradient)(const Backward& op) = nullptr;
   void (*reference)(const Evaluation& op) = nullptr;

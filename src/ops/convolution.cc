@@ -58,6 +58,7 @@ Convolution::Convolution(const Node& node, const Shape& first, const Shape& seco
 
 const OpDef kConv{.name = "conv2d",
                   .kind = OpKind::contraction,
+                  .batching = batched<1>,
                   .gradient =
                       [](const Backward& op) {
                         return op.wanted == 0 ? sibling(op, kConvInputGradient, op.dy, op.x(1))
@@ -73,6 +74,7 @@ const OpDef kConv{.name = "conv2d",
 
 const OpDef kConvInputGradient{.name = "conv2d_input_gradient",
                                .kind = OpKind::contraction,
+                               .batching = batched<1>,
                                .gradient =
                                    [](const Backward& op) {
                                      return op.wanted == 0 ? sibling(op, kConv, op.dy, op.x(1))
@@ -88,6 +90,7 @@ const OpDef kConvInputGradient{.name = "conv2d_input_gradient",
 
 const OpDef kConvWeightGradient{.name = "conv2d_weight_gradient",
                                 .kind = OpKind::contraction,
+                                .batching = batched<2, true>,
                                 .gradient =
                                     [](const Backward& op) {
                                       return op.wanted == 0 ? sibling(op, kConvInputGradient, op.x(1), op.dy)

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "graph/op_call.h"
@@ -115,6 +116,16 @@ const OpDef kFloor{.name = "floor",
                    .kind = OpKind::arithmetic,
                    .reference = each<[](double x) { return std::floor(x); }>,
                    .samples = anywhere<floor>};
+
+// To the nearest number with 8 significant bits; a tie goes to the even one. Only a pass adds it.
+const OpDef kRoundToBf16{
+    .name = "round_to_bf16",
+    .kind = OpKind::arithmetic,
+    .reference = each<[](double x) {
+      const auto bits = std::bit_cast<uint32_t>(static_cast<float>(x));
+      return std::isnan(x) ? x : std::bit_cast<float>((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000);
+    }>,
+    .samples = anywhere<[](const Input& x) { return unary(kRoundToBf16, floor(x) * 0.5 + 129); }>};
 
 const OpDef kToF32{.name = "to_f32",
                    .kind = OpKind::arithmetic,

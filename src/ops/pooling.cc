@@ -67,6 +67,7 @@ Value pool(const OpDef& op, const OpCall& call, Value x, const PoolOptions& opti
 }  // namespace
 
 const OpDef kAvgPool{.name = "avg_pool",
+                     .batching = batched<1>,
                      .gradient = [](const Backward& op) { return transposed(kAvgUnpool, op); },
                      .reference =
                          [](const Evaluation& op) {
@@ -77,6 +78,7 @@ const OpDef kAvgPool{.name = "avg_pool",
                      .samples = pools<avg_pool>};
 
 const OpDef kAvgUnpool{.name = "avg_unpool",
+                       .batching = batched<1>,
                        .gradient = [](const Backward& op) { return transposed(kAvgPool, op); },
                        .reference =
                            [](const Evaluation& op) {
@@ -88,6 +90,7 @@ const OpDef kAvgUnpool{.name = "avg_unpool",
 
 const OpDef kPickAtMax{// From each window, x(1) where x(0) is greatest.
                        .name = "pick_at_max",
+                       .batching = batched<2>,
                        .gradient = [](const Backward& op) { return transposed(kPlaceAtMax, op); },
                        .reference =
                            [](const Evaluation& op) {
@@ -99,6 +102,7 @@ const OpDef kPickAtMax{// From each window, x(1) where x(0) is greatest.
 
 const OpDef kPlaceAtMax{// Adds each element of x(1) where x(0) is greatest in its window.
                         .name = "place_at_max",
+                        .batching = batched<2>,
                         .gradient = [](const Backward& op) { return transposed(kPickAtMax, op); },
                         .reference =
                             [](const Evaluation& op) {

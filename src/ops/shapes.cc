@@ -75,6 +75,11 @@ const OpDef kTranspose{
 
 const OpDef kSlice{
     .name = "slice",
+    .batching =
+        [](const Node& node) {
+          const auto& spec = node.attribute.get<SliceSpec>();
+          return Batching{spec.start[0] == 0 && spec.step[0] == 1 ? 1 : 0};
+        },
     .gradient = [](const Backward& op) { return sliced_back(kUnslice, op); },
     .reference =
         [](const Evaluation& op) { gather(op, place_slice(op.x().shape, op.attribute<SliceSpec>())); },

@@ -4,13 +4,17 @@
 
 namespace gradus {
 
-/// One pass over memory: a single node, or a loop that computes many element-wise nodes and reductions.
+struct Stage;
+
+/// One pass over memory: a single node, a loop that computes many element-wise nodes and reductions, or a
+/// stage of such steps.
 struct Step {
   bool is_loop = false;
   Shape shape;  ///< What a loop runs over.
   /// The nodes that it reads from memory and writes to it. A loop computes all that lies between them.
   std::vector<int> inputs;
   std::vector<int> outputs;
+  std::shared_ptr<const Stage> stage;
 };
 
 /// Cuts a simplified program into steps, in the order to run them. Leaves and views need none.

@@ -68,6 +68,23 @@ Program extract(const GraphData& graph, Program request, int64_t batch) {
   return program;
 }
 
+Program rewrite(const Program& program, const Rule& rule) {
+  Program result{{}, program.feeds, program.outputs, program.stores};
+  std::vector<int> moved_to;
+  for (Node node : program.nodes) {
+    for (int& input : node.inputs) input = moved_to[input];
+    moved_to.push_back(rule(static_cast<int>(moved_to.size()), std::move(node), result.nodes));
+  }
+  for (int& output : result.outputs) output = moved_to[output];
+  for (Program::Store& store : result.stores) store.value = moved_to[store.value];
+  return prune(std::move(result));
+}
+
+int append(std::vector<Node>& nodes, Node node) {
+  nodes.push_back(std::move(node));
+  return static_cast<int>(nodes.size()) - 1;
+}
+
 Program prune(Program program) {
   const std::vector<Node> nodes = std::move(program.nodes);
   program.nodes = {};

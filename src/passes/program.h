@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "graph/graph_data.h"
@@ -31,5 +32,12 @@ Program extract(const GraphData& graph, Program request, int64_t batch);
 
 /// The same program without the nodes that no result needs.
 Program prune(Program program);
+
+/// Takes the node with this id, its inputs already moved, and adds to the new nodes. Returns the one that
+/// gives its value.
+using Rule = std::function<int(int id, Node node, std::vector<Node>& nodes)>;
+/// The program that a rule makes of each node in turn, pruned.
+Program rewrite(const Program& program, const Rule& rule);
+int append(std::vector<Node>& nodes, Node node);
 
 }  // namespace gradus

@@ -23,10 +23,14 @@ class Recomputer {
   explicit Recomputer(const Program& program)
       : old_(program),
         users_(program.nodes.size()),
+        kin_users_(program.nodes.size()),
         origins_(program.nodes.size()),
         latest_(program.nodes.size()) {
     for (int id = 0; id < std::ssize(old_.nodes); ++id) {
-      for (const int input : old_.nodes[id].inputs) users_[input].push_back(id);
+      for (const int input : old_.nodes[id].inputs) {
+        users_[input].push_back(id);
+        if (origins_[input].source >= 0) kin_users_[origins_[input].source].push_back(id);
+      }
       origins_[id] = origin_of(id);
     }
   }
@@ -39,7 +43,7 @@ class Recomputer {
       } else {
         emit(id, id);
       }
-      for (auto [at, end] = waiting.equal_range(id); at != end; ++at) emit(at->second, id);
+      for (auto [at, end] = waiting.equal_range(id); at != end; ++at) emit(at->second, at->second);
     }
     Program program{std::move(nodes_), old_.feeds, old_.outputs, old_.stores};
     for (int& output : program.outputs) output = latest_[output].id;
@@ -75,13 +79,15 @@ class Recomputer {
     return source >= 0 && users_[source].back() >= now && time_ - latest_[id].time > patience;
   }
 
-  /// A contraction that needs a value again waits, if it can, for the next loop that does too. That loop
-  /// then writes the value out, which saves a pass of its own.
+  /// A contraction that needs a value again waits, if it can, for the next loop over the same source. That
+  /// loop then writes the value out, which saves a pass of its own.
   int best_turn(int id) const {
     if (!is_contraction(id)) return id;
     for (const int input : old_.nodes[id].inputs) {
-      const auto next = std::ranges::upper_bound(users_[input], id);
-      if (!is_stale(input, id, 1) || next == users_[input].end() || !fuses(*next)) continue;
+      if (!is_stale(input, id, 1)) continue;
+      const std::vector<int>& users = kin_users_[origins_[input].source];
+      const auto next = std::ranges::upper_bound(users, id);
+      if (next == users.end() || !fuses(*next)) continue;
       const int deadline = users_[id].empty() ? static_cast<int>(old_.nodes.size()) : users_[id].front();
       int turn = *next;
       while (turn + 1 < deadline && (fuses(turn + 1) || old_.nodes[turn + 1].op->kind == OpKind::view))
@@ -104,7 +110,8 @@ class Recomputer {
   }
 
   const Program& old_;
-  std::vector<std::vector<int>> users_;  // In order.
+  std::vector<std::vector<int>> users_;      // In order.
+  std::vector<std::vector<int>> kin_users_;  // For a source: the users of all that is made from it.
   std::vector<Origin> origins_;
   std::vector<Copy> latest_;
   std::vector<Node> nodes_;

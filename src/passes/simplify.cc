@@ -14,15 +14,15 @@ constexpr int64_t kLargestFolded = 1024;
 /// Builds the simplified program one node at a time. Each method returns the node that gives the value.
 class Simplifier {
  public:
+  explicit Simplifier(std::vector<Node>& nodes) : nodes_(nodes) {}
+
   int add(Node node) {
     if (node.op->kind == OpKind::view) return add_view(std::move(node));
     if (node.op == &kBroadcast) return widen(node.inputs[0], node.type);
     if (node.op->kind == OpKind::reduction && type(node.inputs[0]) == node.type) return node.inputs[0];
     if (node.op->is_elementwise()) return add_elementwise(std::move(node));
-    return merge(fold(std::move(node)));
+    return fold(std::move(node));
   }
-
-  std::vector<Node> take_nodes() { return std::move(nodes_); }
 
  private:
   const TensorType& type(int id) const { return nodes_[id].type; }
@@ -35,7 +35,7 @@ class Simplifier {
     const int narrow = before(kBroadcast, source);
     if (narrow != source && type(narrow).shape.empty()) return widen(narrow, node.type);
     node.inputs = {source};
-    return merge(fold(std::move(node)));
+    return fold(std::move(node));
   }
 
   int widen(int id, const TensorType& to) {
@@ -53,25 +53,32 @@ class Simplifier {
     if (node.op == &kMultiply && is_one(node.inputs[0])) return widen(node.inputs[1], full);
     if ((node.op == &kMultiply || node.op == &kDivide) && is_one(node.inputs[1]))
       return widen(node.inputs[0], full);
-    return widen(merge(fold(std::move(node))), full);
+    return widen(fold(std::move(node)), full);
   }
 
   bool is_one(int id) const {
     return nodes_[id].op == &kConstant && nodes_[id].attribute.get<Tensor>() == Tensor(1.0);
   }
 
-  /// A constant in place of a node that needs nothing else. An iota always becomes one.
-  Node fold(Node node) const {
+  /// A constant in place of a node that needs nothing else: one number, if all of its are equal. An iota
+  /// always becomes a constant.
+  int fold(Node node) {
     const auto is_small = [](const TensorType& type) { return element_count(type.shape) <= kLargestFolded; };
     const auto is_known = [&](int id) {
       return nodes_[before(kBroadcast, id)].op == &kConstant && is_small(type(id));
     };
     const bool known =
         std::ranges::all_of(node.inputs, is_known) && (is_small(node.type) || node.inputs.empty());
-    if (!known || node.op->kind == OpKind::leaf) return node;
-    return {.op = &kConstant,
-            .type = node.type,
-            .attribute = Attribute::of(compute(node).to_tensor(node.type.dtype))};
+    if (!known || node.op->kind == OpKind::leaf) return merge(std::move(node));
+    Tensor value = compute(node).to_tensor(node.type.dtype);
+    const std::span<const std::byte> bytes = value.bytes();
+    if (std::ranges::equal(bytes.subspan(kElementBytes), bytes.first(bytes.size() - kElementBytes))) {
+      const Tensor number(TensorType{node.type.dtype});
+      std::ranges::copy(bytes.first(kElementBytes), number.bytes().begin());
+      value = number;
+    }
+    return widen(merge({.op = &kConstant, .type = value.type(), .attribute = Attribute::of(value)}),
+                 node.type);
   }
 
   Array compute(const Node& node) const {
@@ -87,27 +94,21 @@ class Simplifier {
     for (const int id : alike) {
       if (type(id) == node.type && nodes_[id].attribute == node.attribute) return id;
     }
-    nodes_.push_back(std::move(node));
-    return alike.emplace_back(static_cast<int>(nodes_.size()) - 1);
+    return alike.emplace_back(append(nodes_, std::move(node)));
   }
 
-  std::vector<Node> nodes_;
+  std::vector<Node>& nodes_;
   std::map<std::pair<std::string_view, std::vector<int>>, std::vector<int>> by_signature_;
 };
 
 }  // namespace
 
 Program simplify(const Program& program) {
-  Simplifier simplifier;
-  std::vector<int> moved_to;
-  for (Node node : program.nodes) {
-    for (int& input : node.inputs) input = moved_to[input];
-    moved_to.push_back(simplifier.add(std::move(node)));
-  }
-  Program simple{simplifier.take_nodes(), program.feeds, program.outputs, program.stores};
-  for (int& output : simple.outputs) output = moved_to[output];
-  for (Program::Store& store : simple.stores) store.value = moved_to[store.value];
-  return prune(std::move(simple));
+  std::optional<Simplifier> simplifier;
+  return rewrite(program, [&](int, Node node, std::vector<Node>& nodes) {
+    if (!simplifier) simplifier.emplace(nodes);
+    return simplifier->add(std::move(node));
+  });
 }
 
 }  // namespace gradus

@@ -4,6 +4,31 @@
 
 namespace gradus {
 
+namespace {
+
+class BackendWithPass : public Backend {
+ public:
+  BackendWithPass(std::shared_ptr<Backend> backend, Program (*pass)(const Program&))
+      : backend_(std::move(backend)), pass_(pass) {}
+
+  std::unique_ptr<Executable> compile(const Program& program) override {
+    return backend_->compile(pass_(program));
+  }
+  Tensor read(int variable) const override { return backend_->read(variable); }
+  void write(int variable, const Tensor& value) override { backend_->write(variable, value); }
+  int64_t planned_bytes() const override { return backend_->planned_bytes(); }
+
+ private:
+  std::shared_ptr<Backend> backend_;
+  Program (*pass_)(const Program&);
+};
+
+}  // namespace
+
+std::shared_ptr<Backend> with_pass(std::shared_ptr<Backend> backend, Program (*pass)(const Program&)) {
+  return std::make_shared<BackendWithPass>(std::move(backend), pass);
+}
+
 void HostBackend::write(int variable, const Tensor& value) {
   const Tensor& stored = variables_.try_emplace(variable, value.type()).first->second;
   std::ranges::copy(value.bytes(), stored.bytes().begin());

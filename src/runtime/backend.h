@@ -27,6 +27,9 @@ class Backend {
   virtual int64_t planned_bytes() const = 0;
 };
 
+/// The same back end, with a pass in front of it.
+std::shared_ptr<Backend> with_pass(std::shared_ptr<Backend> backend, Program (*pass)(const Program&));
+
 /// A back end that keeps its variables in host memory. They never move once written.
 class HostBackend : public Backend {
  public:

@@ -6,11 +6,11 @@
 namespace gradus::test {
 namespace {
 
-/// A random program over shapes that broadcast to [5, 3, 23], with values that stay near 1.
+/// A random program over shapes that broadcast to [6, rows, 23], with values that stay near 1.
 class RandomProgram {
  public:
-  explicit RandomProgram(uint64_t key) : random_(key) {
-    for (const Shape& shape : {Shape{5, 3, 23}, {5, 3, 23}, {5, 1, 23}, {23}, {3, 1}, {}}) {
+  RandomProgram(uint64_t key, int64_t rows) : random_(key) {
+    for (const Shape& shape : {Shape{6, rows, 23}, {6, rows, 23}, {6, 1, 23}, {23}, {rows, 1}, {}}) {
       variables.push_back(
           graph.variable("v" + std::to_string(variables.size()), random_tensor(shape, random_.bits())));
       values_.push_back(variables.back());
@@ -49,10 +49,10 @@ class RandomProgram {
         where(variables[0], a, b) * less(abs(variables[0]), 1e9),
         mean(a, axis, {.keep_dims = true}),
         max(a, axis, {.keep_dims = true}),
-        broadcast_to(a, {5, 3, 23}),
+        broadcast_to(a, variables[0].shape()),
         reshape(reshape(a, {-1}) * 0.5, a.shape()),
         stop_gradient(a),
-        a.shape() == variables[0].shape() ? reshape(matmul(reshape(a, {15, 23}), mixer_), a.shape()) : a,
+        a.shape() == variables[0].shape() ? reshape(matmul(reshape(a, {-1, 23}), mixer_), a.shape()) : a,
         ones_like(a),
         a.rank() == 0 ? a : slice(a, {{.step = -1}})};
     return choices[random_.below(std::ssize(choices))];
@@ -63,23 +63,65 @@ class RandomProgram {
   Value mixer_ = constant(graph, init::uniform(-0.1, 0.1)({f32, {23, 23}}, 1));
 };
 
+testing::AssertionResult agrees_with_the_reference(const RandomProgram& program) {
+  std::vector<Fetch> fetches(program.outputs.begin(), program.outputs.end());
+  fetches.emplace_back(program.effect);
+  Session cpu(program.graph, cpu_backend({2}));
+  Session reference(program.graph, reference_backend());
+  const Results results = cpu.run({}, fetches);
+  const Results truth = reference.run({}, fetches);
+  for (const Value output : program.outputs) {
+    if (auto verdict = close(results[output], truth[output]); !verdict) return verdict;
+  }
+  for (const Variable variable : program.variables) {
+    if (auto verdict = close(cpu.read(variable), reference.read(variable)); !verdict) return verdict;
+  }
+  return testing::AssertionSuccess();
+}
+
 // Simplifying, recomputing, fusing, working in place and storing into variables are all at stake here.
 TEST(CpuCompiler, RandomProgramsAgreeWithTheReference) {
   EXPECT_TRUE(rc::check([](uint64_t key) {
-    for (uint64_t variant = 0; variant < 10; ++variant) {
-      const RandomProgram program(threefry(key, variant));
-      std::vector<Fetch> fetches(program.outputs.begin(), program.outputs.end());
-      fetches.emplace_back(program.effect);
-      Session cpu(program.graph);
-      Session reference(program.graph, reference_backend());
-      const Results results = cpu.run({}, fetches);
-      const Results truth = reference.run({}, fetches);
-      for (const Value output : program.outputs)
-        RC_ASSERT(static_cast<bool>(close(results[output], truth[output])));
-      for (const Variable variable : program.variables)
-        RC_ASSERT(static_cast<bool>(close(cpu.read(variable), reference.read(variable))));
-    }
+    for (uint64_t variant = 0; variant < 10; ++variant)
+      RC_ASSERT(static_cast<bool>(agrees_with_the_reference({threefry(key, variant), 3})));
   }));
+}
+
+TEST(CpuCompiler, RandomProgramsLargeEnoughForStagesAgreeWithTheReference) {
+  for (uint64_t key = 0; key < 100; ++key) EXPECT_TRUE(agrees_with_the_reference({key, 1000})) << key;
+}
+
+TEST(CpuCompiler, ANetworkInStagesAgreesWithTheReference) {
+  const std::vector<Shape> inputs{{6, 41, 37, 4}, {1, 1, 4, 24}, {3, 3, 1, 24}, {1, 1, 24, 4}, {24}};
+  const auto network = [](const Values& in) {
+    const auto normalized = [&](Value y) { return silu(batch_norm(y, batch_moments(y, 3), in[4], in[4])); };
+    const Value wide = normalized(conv2d(in[0], in[1]));
+    const Value mixed = normalized(conv2d(wide, in[2], {.padding = 1, .groups = 24}));
+    return avg_pool(in[0] + conv2d(mixed * mean(mixed, {1, 2}, {.keep_dims = true}) + in[4], in[3]), {2});
+  };
+  for (const int threads : {1, 3}) EXPECT_TRUE(backends_agree(inputs, network, threads));
+}
+
+TEST(CpuCompiler, WhatStaysInsideAStageIsNeverStoredWhole) {
+  const Graph graph;
+  const Scope scope(graph);
+  const Value x = graph.placeholder("x", {f32, {kBatch, 64, 64, 4}});
+  const Value y = conv2d(scope["narrow"], relu(conv2d(scope["widen"], x, {.channels = 64})), {.channels = 1});
+  // Each example has 1 MiB in the middle.
+  EXPECT_LT(Session(graph, cpu_backend({2})).prepare({{x, Tensor({f32, {32, 64, 64, 4}})}}, {y}), 4 << 20);
+}
+
+TEST(CpuCompiler, AFoldedBatchNormAgreesWithTheReference) {
+  const Graph graph;
+  const auto random = [&](const char* name, const Shape& shape) {
+    return graph.variable(name, {f32, shape}, init::uniform(0.1, 1));
+  };
+  const Value x = conv2d(constant(graph, random_tensor({2, 9, 10, 8}, 1)), random("w", {3, 3, 8, 9}));
+  const Value y = relu(batch_norm(x, {random("mean", {9}), random("variance", {9})}, random("scale", {9}),
+                                  random("bias", {9})));
+  const Values results{y, y + x};
+  for (const Value result : results)
+    EXPECT_TRUE(close(Session(graph).eval(result), Session(graph, reference_backend()).eval(result)));
 }
 
 TEST(CpuCompiler, ALongChainNeedsNoDeepStack) {

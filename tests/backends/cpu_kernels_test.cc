@@ -40,6 +40,15 @@ TEST(CpuKernels, AnyDepthwiseConvolutionAgreesWithTheReference) {
   }));
 }
 
+TEST(CpuKernels, TheUsualDepthwiseConvolutionsAgreeWithTheReference) {
+  EXPECT_TRUE(rc::check([] {
+    const ConvOptions options{any_size(1, 2), {any_size(0, 9), any_size(0, 4)}, 1, between(2, 40)};
+    const Shape w{between(1, 7), 2 * between(1, 3) + 1, 1, options.groups};
+    const Shape x{between(1, 2), between(w[0], 9), between(w[1], 33), options.groups};
+    expect_agreement({x, w}, [&](const Values& in) { return conv2d(in[0], in[1], options); });
+  }));
+}
+
 TEST(CpuKernels, AnyThreeByThreeConvolutionAgreesWithTheReference) {
   EXPECT_TRUE(rc::check([] {
     const ConvOptions options{.padding = {any_size(0, 3), any_size(0, 3)}};

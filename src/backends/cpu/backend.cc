@@ -1,15 +1,13 @@
 #include "backends/cpu/backend.h"
 
-#include <cstring>
-
-#include "backends/cpu/cost.h"
-#include "backends/cpu/memory_plan.h"
+#include "backends/cpu/routine.h"
 #include "base/error.h"
 #include "base/machine.h"
-#include "base/stopwatch.h"
 #include "ops/primitives.h"
+#include "passes/normalized.h"
 #include "passes/recompute.h"
 #include "passes/simplify.h"
+#include "passes/stages.h"
 #include "runtime/backend.h"
 
 namespace gradus {
@@ -40,86 +38,37 @@ class CpuBackend : public HostBackend {
 Program with_stores_copied(Program program) {
   for (Program::Store& store : program.stores) {
     if (program.nodes[storage_of(program, store.value)].op != &kVariable) continue;
-    program.nodes.push_back(
-        {.op = &kBroadcast, .inputs = {store.value}, .type = program.nodes[store.value].type});
-    store.value = static_cast<int>(program.nodes.size()) - 1;
+    store.value = append(
+        program.nodes, {.op = &kBroadcast, .inputs = {store.value}, .type = program.nodes[store.value].type});
   }
   return program;
+}
+
+Routine routine_of(const Program& given, int threads) {
+  Program program = with_stores_copied(recompute(exploit_norms(simplify(given))));
+  std::vector<Step> steps = gather_stages(program, fuse(program), threads);
+  return {std::move(program), std::move(steps), threads};
 }
 
 class CpuExecutable : public Executable {
  public:
   CpuExecutable(const Program& program, CpuBackend& backend)
-      : backend_(backend),
-        program_(with_stores_copied(recompute(simplify(program)))),
-        steps_(fuse(program_)) {
-    for (const Step& step : steps_) {
-      kernels_.push_back(make_kernel({program_, step, backend.pool().size()}));
-      pointers_.resize(std::max(pointers_.size(), step.inputs.size() + step.outputs.size()));
-    }
-    memory_ = plan_memory(program_, steps_, kernels_);
-    backend.reserve(memory_.arena_bytes);
+      : backend_(backend), routine_(routine_of(program, backend.pool().size())) {
+    backend.reserve(routine_.arena_bytes());
   }
 
   void run(std::span<const Feed> feeds, std::span<const Tensor> outputs) override {
     const FlushSubnormals flush;
-    for (size_t time = 0; time < steps_.size(); ++time) run_step(time, feeds);
-    set_accessible(backend_.arena(), memory_.arena_bytes, true);
-    for (size_t i = 0; i < outputs.size(); ++i)
-      copy_out(program_.outputs[i], outputs[i].bytes().data(), feeds);
-    for (const auto [variable, value] : program_.stores) copy_out(value, backend_.address(variable), feeds);
+    const auto locate = [&](const Address& address) -> void* {
+      return address.space == Address::Space::feed ? feeds[address.index].value.bytes().data()
+                                                   : backend_.address(static_cast<int>(address.index));
+    };
+    routine_.run({backend_.arena(), std::ref(locate)}, outputs, backend_.pool(), backend_.profile());
   }
 
  private:
-  void run_step(size_t time, std::span<const Feed> feeds) {
-    const Step& step = steps_[time];
-    const Kernel& kernel = kernels_[time];
-    // Under the sanitizer, a kernel that strays from its own part of the arena is caught.
-    set_accessible(backend_.arena(), memory_.arena_bytes, false);
-    const auto open = [&](const Address& address, int64_t bytes) {
-      float* start = locate(address, feeds);
-      set_accessible(start, bytes, true);
-      return start;
-    };
-    auto pointer = pointers_.begin();
-    for (const std::vector<int>* ids : {&step.inputs, &step.outputs}) {
-      for (const int id : *ids) *pointer++ = open(memory_.nodes[id], byte_count(program_.nodes[id].type));
-    }
-    const std::span all(pointers_.begin(), pointer);
-    float* workspace = open(memory_.workspaces[time], kernel.workspace_floats * kElementBytes);
-
-    const Stopwatch watch;
-    kernel.run({all.first(step.inputs.size()), all.last(step.outputs.size()), workspace, backend_.pool()});
-    if (backend_.profile().recording) record(backend_.profile(), program_, step, kernel, watch.seconds());
-  }
-
-  float* locate(const Address& address, std::span<const Feed> feeds) const {
-    const auto bytes = [&] {
-      switch (address.space) {
-        case Address::Space::feed:
-          return feeds[address.index].value.bytes().data();
-        case Address::Space::variable:
-          return backend_.address(static_cast<int>(address.index));
-        case Address::Space::constant:
-          return program_.nodes[address.index].attribute.get<Tensor>().bytes().data();
-        default:
-          return backend_.arena() + address.index;
-      }
-    };
-    return reinterpret_cast<float*>(bytes());
-  }
-
-  void copy_out(int id, void* destination, std::span<const Feed> feeds) const {
-    const void* source = locate(memory_.nodes[id], feeds);
-    if (source != destination) std::memcpy(destination, source, byte_count(program_.nodes[id].type));
-  }
-
   CpuBackend& backend_;
-  Program program_;
-  std::vector<Step> steps_;
-  std::vector<Kernel> kernels_;
-  MemoryPlan memory_;
-  std::vector<float*> pointers_;
+  Routine routine_;
 };
 
 std::unique_ptr<Executable> CpuBackend::compile(const Program& program) {

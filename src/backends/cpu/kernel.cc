@@ -3,6 +3,7 @@
 #include <map>
 
 #include "backends/cpu/kernels/kernels.h"
+#include "backends/cpu/limits.h"
 #include "backends/cpu/loop/loop.h"
 #include "base/error.h"
 #include "ops/primitives.h"
@@ -12,14 +13,20 @@ namespace {
 
 Kernel convolution_kernel(const KernelRequest& request) {
   const Convolution conv = convolution_of(request);
+  // Vectors of bf16 are at most twice as fast, which Winograd beats. A few channels would not fill them.
+  const Bf16Hardware needed = suits_winograd(conv) ? Bf16Hardware::tiles : Bf16Hardware::vectors;
+  if (request.node().leeway.bf16_inputs && bf16_hardware() >= needed && conv.w[2] >= 16)
+    return onednn_convolution_kernel(request);
   if (suits_winograd(conv)) return winograd_kernel(request);
-  if (suits_direct(conv)) return direct_kernel(request);
+  if (suits_depthwise(conv)) return depthwise_kernel(request);
+  if (conv.groups == 1) return direct_kernel(request);
   return onednn_convolution_kernel(request);
 }
 
 }  // namespace
 
 Kernel make_kernel(const KernelRequest& request) {
+  if (request.step.stage) return stage_kernel(request);
   if (request.step.is_loop) return loop_kernel(request);
   static const std::map<const OpDef*, Kernel (*)(const KernelRequest&)> kMakers{
       {&kTranspose, copy_kernel},

@@ -7,6 +7,7 @@
 #include "base/shape.h"
 #include "base/thread_pool.h"
 #include "passes/fusion.h"
+#include "runtime/profile.h"
 
 namespace gradus::cpu {
 
@@ -16,6 +17,7 @@ struct Buffers {
   std::span<float* const> outputs;
   float* workspace;
   ThreadPool& pool;
+  Profile& profile;
 };
 
 /// A step, compiled for its shapes. Running it allocates nothing.

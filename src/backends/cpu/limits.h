@@ -16,4 +16,8 @@ struct Limits {
 /// Takes about half a second.
 Limits measure_limits(ThreadPool& pool);
 
+/// What the CPU has for multiplying in bf16: AVX512-BF16, or AMX as well.
+enum class Bf16Hardware : uint8_t { none, vectors, tiles };
+Bf16Hardware bf16_hardware();
+
 }  // namespace gradus::cpu

@@ -57,8 +57,8 @@ Correlation::Correlation(const Convolution& conv, bool backward)
       columns(plan_axis(conv, 1, backward)),
       windows(backward ? conv.y : conv.x, rows.windows, columns.windows),
       result(backward ? conv.x : conv.y),
-      channelwise(conv.groups > 1),
-      channels_a_tap(channelwise ? 1 : (backward ? conv.y : conv.x)[3]) {
+
+      channels_a_tap((backward ? conv.y : conv.x)[3]) {
   for (int64_t p = 0; p < std::min(std::ssize(rows.phases), result[1]); ++p) {
     for (int64_t q = 0; q < std::min(std::ssize(columns.phases), result[2]); ++q) {
       Phase& phase = phases.emplace_back(Phase{{p, q}});

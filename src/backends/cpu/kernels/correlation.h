@@ -29,7 +29,7 @@ struct Correlation {
     int64_t *corners, *sources, *targets;
   };
 
-  /// For one group, or for a depthwise convolution.
+  /// For one group.
   Correlation(const Convolution& conv, bool backward);
 
   /// Blocks of lines with about so many windows, but smaller ones where the threads would lack work.
@@ -44,7 +44,7 @@ struct Correlation {
   Axis rows, columns;
   Windows windows;
   Shape result;
-  bool channelwise;
+
   int64_t channels_a_tap;
   std::vector<Phase> phases;
 };

@@ -21,7 +21,7 @@ Kernel correlate(const Convolution& conv, bool backward, int threads) {
   const Partition channels = channels_to_fill(outputs, blocks.count(), threads);
   // The filters of all phases are packed one under the other. Backward, each tap's matrix is transposed.
   const Panels filters(conv.w[0] * conv.w[1] * plan.channels_a_tap, outputs);
-  const bool transposed = backward && !plan.channelwise;
+
   const int64_t scratch_floats = plan.scratch_floats(blocks.size);
 
   const auto run = [=](const Buffers& buffers) {
@@ -30,9 +30,9 @@ Kernel correlate(const Convolution& conv, bool backward, int threads) {
           float* to = buffers.workspace + filters.offset(0, begin);
           for (const Correlation::Phase& phase : plan.phases) {
             for (const int64_t tap : phase.taps) {
-              const int64_t column = transposed ? plan.channels_a_tap : 1;
+              const int64_t column = backward ? plan.channels_a_tap : 1;
               filters.pack(buffers.inputs[1] + tap * plan.channels_a_tap * outputs + begin * column,
-                           transposed ? 1 : outputs, column, plan.channels_a_tap, end - begin, to);
+                           backward ? 1 : outputs, column, plan.channels_a_tap, end - begin, to);
               to += plan.channels_a_tap * filters.width;
             }
           }
@@ -47,10 +47,9 @@ Kernel correlate(const Convolution& conv, bool backward, int threads) {
       const float* filter = buffers.workspace + filters.offset(0, first);
       for (const Correlation::Phase& phase : plan.phases) {
         multiply({plan.list_windows(phase, blocks.begin(block), blocks.end(block), scratch),
-                  channels.length(job % channels.count()), std::ssize(phase.depths),
-                  source + (plan.channelwise ? first : 0), scratch.sources, phase.depths.data(), filter,
-                  filters.panel, filters.width, buffers.outputs[0] + first, scratch.targets, false,
-                  plan.channelwise});
+                  channels.length(job % channels.count()), std::ssize(phase.depths), source, scratch.sources,
+                  phase.depths.data(), filter, filters.panel, filters.width, buffers.outputs[0] + first,
+                  scratch.targets});
         filter += std::ssize(phase.depths) * filters.width;
       }
     });
@@ -62,19 +61,17 @@ Kernel weight_gradient(const Convolution& conv, int threads) {
   const Correlation plan(conv, false);
   const int64_t rows = std::ssize(plan.phases[0].depths);
   const int64_t outputs = conv.y[3];
-  const Partition blocks = plan.blocks(std::min<int64_t>(windows_in_cache(conv), 256), threads);
+  const Partition blocks = plan.blocks(std::min<int64_t>(windows_in_cache(conv), 128), threads);
   const SumPartition cut(rows, outputs, blocks.count(), threads);
   // A wide dy is packed if it is read more than once.
-  const bool packs = outputs > 4 * panel_width() && !plan.channelwise;
+  const bool packs = outputs > 4 * panel_width();
   const Panels packed(packs ? blocks.size * conv.y[2] : 0, cut.channels.size);
   const int64_t sum_floats = whole_lines(rows * outputs);
   const int64_t scratch_floats = whole_lines(packed.size) + plan.scratch_floats(blocks.size);
   const int64_t all_scratch = threads * scratch_floats;
 
   const auto run = [=](const Buffers& buffers) {
-    const auto sum_of = [&](int64_t share) {
-      return share == 0 ? buffers.outputs[0] : buffers.workspace + all_scratch + (share - 1) * sum_floats;
-    };
+    float* sums = cut.shares.count() == 1 ? buffers.outputs[0] : buffers.workspace + all_scratch;
     buffers.pool.for_each(cut.jobs(), [&](int64_t job, int thread) {
       const int64_t share = job / cut.channels.count();
       const int64_t first = cut.channels.begin(job % cut.channels.count());
@@ -88,25 +85,18 @@ Kernel weight_gradient(const Convolution& conv, int threads) {
             plan.list_windows(plan.phases[0], blocks.begin(block), blocks.end(block), scratch);
         const float* dy = buffers.inputs[1] + scratch.targets[0] + first;
         if (packs) packed.pack(dy, outputs, 1, pixels, width, panels);
-        multiply({rows, width, pixels, x + (plan.channelwise ? first : 0), plan.phases[0].depths.data(),
-                  scratch.sources, packs ? panels : dy, packs ? packed.panel : panel_width(),
-                  packs ? packed.width : outputs, sum_of(share) + first, outputs,
-                  block > cut.shares.begin(share), plan.channelwise});
+        multiply({rows, width, pixels, x, plan.phases[0].depths.data(), scratch.sources, packs ? panels : dy,
+                  packs ? packed.panel : panel_width(), packs ? packed.width : outputs,
+                  sums + share * sum_floats + first, outputs, block > cut.shares.begin(share)});
       }
     });
-    buffers.pool.for_ranges(rows * outputs, kJobElements, [&](int64_t begin, int64_t end, int) {
-      for (int64_t share = 1; share < cut.shares.count(); ++share)
-        add_to(sum_of(share) + begin, sum_of(0) + begin, end - begin);
-    });
+    if (cut.shares.count() > 1)
+      add_up(sums, cut.shares.count(), rows * outputs, buffers.outputs[0], buffers.pool);
   };
-  return {"direct", all_scratch + (cut.shares.count() - 1) * sum_floats, run};
+  return {"direct", all_scratch + (cut.shares.count() == 1 ? 0 : cut.shares.count() * sum_floats), run};
 }
 
 }  // namespace
-
-bool suits_direct(const Convolution& conv) {
-  return conv.groups == 1 || (conv.groups == conv.x[3] && conv.groups == conv.y[3]);
-}
 
 Kernel direct_kernel(const KernelRequest& request) {
   const OpDef* op = request.node().op;

@@ -11,6 +11,7 @@ Kernel group_sum_kernel(const KernelRequest& request);
 Kernel matmul_kernel(const KernelRequest& request);
 Kernel pooling_kernel(const KernelRequest& request);
 Kernel random_kernel(const KernelRequest& request);
+Kernel stage_kernel(const KernelRequest& request);
 
 // Each convolution kernel serves all three ops.
 inline Convolution convolution_of(const KernelRequest& request) {
@@ -21,9 +22,13 @@ inline Convolution convolution_of(const KernelRequest& request) {
 Kernel winograd_kernel(const KernelRequest& request);
 bool suits_winograd(const Convolution& conv);
 
-/// Any window, for one group or depthwise.
+/// Any window, for one group.
 Kernel direct_kernel(const KernelRequest& request);
-bool suits_direct(const Convolution& conv);
+
+/// One filter for each channel, 3, 5 or 7 wide, at stride 1 or 2.
+Kernel depthwise_kernel(const KernelRequest& request);
+bool suits_depthwise(const Convolution& conv);
+inline constexpr int64_t kTallestDepthwise = 7;
 
 /// Any convolution at all.
 Kernel onednn_convolution_kernel(const KernelRequest& request);

@@ -4,6 +4,7 @@
 #include <oneapi/dnnl/dnnl_threadpool.hpp>
 
 #include "backends/cpu/kernels/kernels.h"
+#include "backends/cpu/limits.h"
 #include "ops/primitives.h"
 
 namespace gradus::cpu {
@@ -98,8 +99,8 @@ class Sequence {
   std::vector<std::pair<dnnl::primitive, std::unordered_map<int, dnnl::memory>>> calls_;
 };
 
-Layout image_layout(const Shape& shape) {
-  return {{shape[0], shape[3], shape[1], shape[2]}, kFloat, dnnl::memory::format_tag::nhwc};
+Layout image_layout(const Shape& shape, dnnl::memory::data_type type = kFloat) {
+  return {{shape[0], shape[3], shape[1], shape[2]}, type, dnnl::memory::format_tag::nhwc};
 }
 
 Layout weight_layout(const Shape& w, int64_t groups) {
@@ -109,13 +110,29 @@ Layout weight_layout(const Shape& w, int64_t groups) {
 
 }  // namespace
 
+Bf16Hardware bf16_hardware() {
+  const auto has = [](dnnl::cpu_isa wanted) {  // Each set has the bits of those that it includes.
+    return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & static_cast<unsigned>(wanted)) ==
+           static_cast<unsigned>(wanted);
+  };
+  if (has(dnnl::cpu_isa::avx512_core_amx)) return Bf16Hardware::tiles;
+  return has(dnnl::cpu_isa::avx512_core_bf16) ? Bf16Hardware::vectors : Bf16Hardware::none;
+}
+
 Kernel onednn_convolution_kernel(const KernelRequest& request) {
   const Convolution conv = convolution_of(request);
   const auto sequence = std::make_shared<Sequence>(request.threads);
   const Layout x = image_layout(conv.x);
   const Layout y = image_layout(conv.y);
   const Layout w = weight_layout(conv.w, conv.groups);
-  const Layout any_w(w.get_dims(), kFloat, dnnl::memory::format_tag::any);
+  // The inputs are narrowed on their way in, which changes no value. The result is always fp32.
+  const auto factors = request.node().leeway.bf16_inputs && bf16_hardware() != Bf16Hardware::none
+                           ? dnnl::memory::data_type::bf16
+                           : kFloat;
+  const Layout x_in = image_layout(conv.x, factors);
+  const Layout y_in = image_layout(conv.y, factors);
+  const Layout w_in(w.get_dims(), factors, dnnl::memory::format_tag::any);
+  const Layout w_out(w.get_dims(), kFloat, dnnl::memory::format_tag::any);
   const auto pair = [](Size2d size, int64_t less = 0) {
     return Shape{size.height - less, size.width - less};
   };
@@ -126,25 +143,25 @@ Kernel onednn_convolution_kernel(const KernelRequest& request) {
   constexpr auto kDirect = dnnl::algorithm::convolution_direct;
 
   const dnnl::convolution_forward::primitive_desc forward(
-      sequence->engine(), dnnl::prop_kind::forward_training, kDirect, x, any_w, y, stride, gaps, before,
+      sequence->engine(), dnnl::prop_kind::forward_training, kDirect, x_in, w_in, y, stride, gaps, before,
       after, sequence->attributes());
   if (request.node().op == &kConv) {
     sequence->add_with_reorders(
         forward,
-        {{{DNNL_ARG_SRC, x, x}, {DNNL_ARG_WEIGHTS, w, forward.weights_desc()}, {DNNL_ARG_DST, y, y}}});
+        {{{DNNL_ARG_SRC, x, x_in}, {DNNL_ARG_WEIGHTS, w, forward.weights_desc()}, {DNNL_ARG_DST, y, y}}});
   } else if (request.node().op == &kConvInputGradient) {
-    const dnnl::convolution_backward_data::primitive_desc backward(sequence->engine(), kDirect, x, any_w, y,
+    const dnnl::convolution_backward_data::primitive_desc backward(sequence->engine(), kDirect, x, w_in, y_in,
                                                                    stride, gaps, before, after, forward,
                                                                    sequence->attributes());
-    sequence->add_with_reorders(backward, {{{DNNL_ARG_DIFF_DST, y, y},
+    sequence->add_with_reorders(backward, {{{DNNL_ARG_DIFF_DST, y, y_in},
                                             {DNNL_ARG_WEIGHTS, w, backward.weights_desc()},
                                             {DNNL_ARG_DIFF_SRC, x, x}}});
   } else {
-    const dnnl::convolution_backward_weights::primitive_desc backward(sequence->engine(), kDirect, x, any_w,
-                                                                      y, stride, gaps, before, after, forward,
-                                                                      sequence->attributes());
-    sequence->add_with_reorders(backward, {{{DNNL_ARG_SRC, x, x},
-                                            {DNNL_ARG_DIFF_DST, y, y},
+    const dnnl::convolution_backward_weights::primitive_desc backward(sequence->engine(), kDirect, x_in,
+                                                                      w_out, y_in, stride, gaps, before,
+                                                                      after, forward, sequence->attributes());
+    sequence->add_with_reorders(backward, {{{DNNL_ARG_SRC, x, x_in},
+                                            {DNNL_ARG_DIFF_DST, y, y_in},
                                             {DNNL_ARG_DIFF_WEIGHTS, w, backward.diff_weights_desc()}}});
   }
   return {"oneDNN", sequence->workspace_floats(),

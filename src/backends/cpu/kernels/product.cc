@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/shape.h"
+#include "backends/cpu/kernel.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/kernels/product.cc"
@@ -21,8 +21,6 @@ static_assert(kPanelWidth <= kMostPanelWidth);
 /// So much of a panel stays in the first-level cache while the rows of a pass by.
 constexpr int64_t kDepthBlock = 4096 / kPanelWidth;
 
-enum class Reading : uint8_t { strided, listed, channelwise };
-
 /// The part of a product that one strip of columns takes from one block of depth.
 struct Strip {
   int64_t first_row, last_row, first_depth, depth, column;
@@ -30,16 +28,12 @@ struct Strip {
   bool accumulate;
 };
 
-template <Reading kReading, int kRows, int kVectors, class Lanes>
+template <bool kListed, int kRows, int kVectors, class Lanes>
 HWY_INLINE void multiply_tile(const Product& p, const Strip& strip, int64_t row, Lanes lanes) {
-  constexpr bool kListed = kReading != Reading::strided;
   Vector sums[kRows][kVectors] = {};
   const float* a[kRows];
 #pragma GCC unroll 6
-  for (int i = 0; i < kRows; ++i) {
-    a[i] = p.a + (kListed ? p.a_rows.list[row + i] : (row + i) * p.a_rows.step) +
-           (kReading == Reading::channelwise ? strip.column : 0);
-  }
+  for (int i = 0; i < kRows; ++i) a[i] = p.a + (kListed ? p.a_rows.list[row + i] : (row + i) * p.a_rows.step);
   const float* b = strip.b;
   const int64_t* depths = p.a_depths.list;
   const int64_t a_depth = p.a_depths.step;
@@ -53,11 +47,7 @@ HWY_INLINE void multiply_tile(const Product& p, const Strip& strip, int64_t row,
 #pragma GCC unroll 6
     for (int i = 0; i < kRows; ++i) {
 #pragma GCC unroll 4
-      for (int j = 0; j < kVectors; ++j) {
-        const Vector left =
-            kReading == Reading::channelwise ? lanes.load(a[i] + at + j * kLanes) : splat(a[i][at]);
-        sums[i][j] = hn::MulAdd(left, right[j], sums[i][j]);
-      }
+      for (int j = 0; j < kVectors; ++j) sums[i][j] = hn::MulAdd(splat(a[i][at]), right[j], sums[i][j]);
     }
   }
   float* const c = p.c + strip.column;
@@ -73,34 +63,34 @@ HWY_INLINE void multiply_tile(const Product& p, const Strip& strip, int64_t row,
 }
 
 /// Returns the columns that it took.
-template <Reading kReading, int kVectors, class Lanes>
+template <bool kListed, int kVectors, class Lanes>
 HWY_NOINLINE int64_t multiply_strip(const Product& p, const Strip& strip, Lanes lanes) {
   int64_t row = strip.first_row;
   const int64_t end = strip.last_row;
   // Fewer than four rows cannot keep the FMA units busy, so the last eight go as four and four.
   for (; end - row >= kProductRows && end - row != 8; row += kProductRows)
-    multiply_tile<kReading, kProductRows, kVectors>(p, strip, row, lanes);
-  for (; end - row >= 4; row += 4) multiply_tile<kReading, 4, kVectors>(p, strip, row, lanes);
-  if (end - row == 3) multiply_tile<kReading, 3, kVectors>(p, strip, row, lanes);
-  if (end - row == 2) multiply_tile<kReading, 2, kVectors>(p, strip, row, lanes);
-  if (end - row == 1) multiply_tile<kReading, 1, kVectors>(p, strip, row, lanes);
+    multiply_tile<kListed, kProductRows, kVectors>(p, strip, row, lanes);
+  for (; end - row >= 4; row += 4) multiply_tile<kListed, 4, kVectors>(p, strip, row, lanes);
+  if (end - row == 3) multiply_tile<kListed, 3, kVectors>(p, strip, row, lanes);
+  if (end - row == 2) multiply_tile<kListed, 2, kVectors>(p, strip, row, lanes);
+  if (end - row == 1) multiply_tile<kListed, 1, kVectors>(p, strip, row, lanes);
   return kVectors * kLanes;
 }
 
-template <Reading kReading>
+template <bool kListed>
 void multiply_block(const Product& p, Strip strip) {
   while (strip.column < p.columns) {
     strip.b = p.b + strip.column / kPanelWidth * p.b_panel + strip.first_depth * p.b_depth +
               strip.column % kPanelWidth;
     const int64_t left = p.columns - strip.column;
     if (left >= kPanelWidth) {
-      strip.column += multiply_strip<kReading, kPanelVectors>(p, strip, AllLanes{});
+      strip.column += multiply_strip<kListed, kPanelVectors>(p, strip, AllLanes{});
     } else if (left >= 2 * kLanes) {
-      strip.column += multiply_strip<kReading, 2>(p, strip, AllLanes{});
+      strip.column += multiply_strip<kListed, 2>(p, strip, AllLanes{});
     } else if (left >= kLanes) {
-      strip.column += multiply_strip<kReading, 1>(p, strip, AllLanes{});
+      strip.column += multiply_strip<kListed, 1>(p, strip, AllLanes{});
     } else {
-      strip.column += multiply_strip<kReading, 1>(p, strip, SomeLanes{static_cast<size_t>(left)});
+      strip.column += multiply_strip<kListed, 1>(p, strip, SomeLanes{static_cast<size_t>(left)});
     }
   }
 }
@@ -150,27 +140,27 @@ int64_t target_panel_width() { return kPanelWidth; }
 
 void multiply_blocks(const Product& p) {
   // While all of b stays in the first-level cache, a few rows at a time go through memory in order.
-  const int64_t height =
-      p.columns > kPanelWidth && (p.channelwise || p.depth * p.columns <= 4096) ? 4 * kProductRows : p.rows;
-  const int64_t depth = p.channelwise ? kDepthBlock / 8 : kDepthBlock;
-  for (int64_t k = 0; k == 0 || k < p.depth; k += depth) {
+  const int64_t height = p.columns > kPanelWidth && p.depth * p.columns <= 4096 ? 4 * kProductRows : p.rows;
+
+  for (int64_t k = 0; k == 0 || k < p.depth; k += kDepthBlock) {
     for (int64_t row = 0; row < p.rows; row += height) {
-      const Strip strip{row,     std::min(p.rows, row + height), k, std::min(depth, p.depth - k), 0,
+      const Strip strip{row,     std::min(p.rows, row + height), k, std::min(kDepthBlock, p.depth - k), 0,
                         nullptr, p.accumulate || k > 0};
-      if (p.channelwise) {
-        multiply_block<Reading::channelwise>(p, strip);
-      } else if (p.a_rows.list != nullptr) {
-        multiply_block<Reading::listed>(p, strip);
+      if (p.a_rows.list != nullptr) {
+        multiply_block<true>(p, strip);
       } else {
-        multiply_block<Reading::strided>(p, strip);
+        multiply_block<false>(p, strip);
       }
     }
   }
 }
 
-void add_vectors(const float* from, float* to, int64_t count) {
-  for_each_vector(
-      count, [&](int64_t i, auto lanes) { lanes.store(lanes.load(to + i) + lanes.load(from + i), to + i); });
+void add_terms(const float* terms, int64_t count, int64_t stride, int64_t length, float* sum) {
+  for_each_vector(length, [&](int64_t i, auto lanes) {
+    Vector total = zero();
+    for (int64_t term = 0; term < count; ++term) total += lanes.load(terms + term * stride + i);
+    lanes.store(total, sum + i);
+  });
 }
 
 }  // namespace gradus::cpu::HWY_NAMESPACE
@@ -182,13 +172,15 @@ namespace gradus::cpu {
 HWY_EXPORT(target_panel_width);
 HWY_EXPORT(multiply_blocks);
 HWY_EXPORT(pack_panels);
-HWY_EXPORT(add_vectors);
+HWY_EXPORT(add_terms);
 
 int64_t panel_width() { return HWY_DYNAMIC_DISPATCH(target_panel_width)(); }
 void multiply(const Product& product) { HWY_DYNAMIC_DISPATCH(multiply_blocks)(product); }
 
-void add_to(const float* from, float* to, int64_t count) {
-  HWY_DYNAMIC_DISPATCH(add_vectors)(from, to, count);
+void add_up(const float* terms, int64_t count, int64_t size, float* sum, ThreadPool& pool) {
+  pool.for_ranges(size, whole_lines(grain_for(count)), [&](int64_t begin, int64_t end, int) {
+    HWY_DYNAMIC_DISPATCH(add_terms)(terms + begin, count, whole_lines(size), end - begin, sum + begin);
+  });
 }
 
 Panels::Panels(int64_t rows, int64_t columns)

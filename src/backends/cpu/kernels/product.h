@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "base/thread_pool.h"
+
 // The matrix product that matmul and every convolution come down to.
 namespace gradus::cpu {
 
@@ -33,8 +35,6 @@ struct Product {
   Offsets c_rows;
 
   bool accumulate = false;
-  /// Each column j has an a of its own, j floats further on, as in a depthwise convolution. Needs lists.
-  bool channelwise = false;
 };
 
 /// Products are fastest when their rows are a multiple of this.
@@ -58,7 +58,7 @@ struct Panels {
   int64_t size;
 };
 
-/// to[i] += from[i]
-void add_to(const float* from, float* to, int64_t count);
+/// The sum, in order, of `count` terms of `size` floats. Each term starts on the cache line after the last.
+void add_up(const float* terms, int64_t count, int64_t size, float* sum, ThreadPool& pool);
 
 }  // namespace gradus::cpu

@@ -173,11 +173,9 @@ Kernel weight_gradient(const Convolution& conv, int threads) {
 Kernel make_winograd(const KernelRequest& request) {
   const OpDef* op = request.node().op;
   if (op == &kConvWeightGradient) return weight_gradient(convolution_of(request), request.threads);
-  if (op == &kConvInputGradient)
-    return convolve<InputTransform, FilterTransform, OutputTransform>(convolution_of(request), true,
+  if (op == &kConvInputGradient || request.node().leeway.noise)
+    return convolve<InputTransform, FilterTransform, OutputTransform>(convolution_of(request), op != &kConv,
                                                                       request.threads);
-  // The forward pass decides which side of a ReLU each value is on. On a blank background the exact answer is
-  // zero or close to it, and rounding from elsewhere in a 4 x 4 tile would flip whole regions.
   return convolve<TwoByTwo::Input, TwoByTwo::Filter, TwoByTwo::Output>(convolution_of(request), false,
                                                                        request.threads);
 }

@@ -40,6 +40,7 @@ Forms forms_of(const OpDef* op, DType inputs) {
                                                        {&kRelu, {Opcode::relu}},
                                                        {&kRelu6, {Opcode::relu6}},
                                                        {&kFloor, {Opcode::floor}},
+                                                       {&kRoundToBf16, {round_to_bf16}},
                                                        {&kToI32, {to_i32}},
                                                        {&kSum, {sum_into}},
                                                        {&kMax, {max_into}}};
@@ -107,19 +108,32 @@ class Generator {
     held_ = id;
   }
 
+  /// Whether the node multiplies two values in memory, for one use.
+  bool is_ready_product(int id) const {
+    const Node& node = program_.nodes[id];
+    return node.op == &kMultiply && node.type.dtype == f32 && uses_.at(id) == 1 && !in_memory_.contains(id) &&
+           !destinations_.contains(id) &&
+           std::ranges::all_of(node.inputs, [&](int x) { return in_memory_.contains(x); });
+  }
+
   void apply(const Node& node) {
     const std::vector<int>& x = node.inputs;
     if (node.op == &kWhere) {
       const std::array choices{operand(x[1]), operand(x[2])};
       compute(x[0]);
       emit(select, choices[0], choices[1]);
+    } else if (node.op == &kAdd && (is_ready_product(x[0]) || is_ready_product(x[1]))) {
+      const int product = is_ready_product(x[0]) ? 0 : 1;
+      const std::vector<int>& factors = program_.nodes[x[product]].inputs;
+      compute(x[1 - product]);
+      emit(add_product, in_memory_.at(factors[0]), in_memory_.at(factors[1]));
     } else if (x.size() == 1) {
       compute(x[0]);
       if (node.op != &kBroadcast) emit(forms_of(node.op, program_.nodes[x[0]].type.dtype).forward);
     } else {
       const Forms forms = forms_of(node.op, program_.nodes[x[0]].type.dtype);
-      const bool reversed =
-          in_memory_.contains(x[0]) && held_ != x[0] && (held_ == x[1] || !in_memory_.contains(x[1]));
+      if (!in_memory_.contains(x[1])) compute(x[1]);
+      const bool reversed = held_ == x[1] && in_memory_.contains(x[0]);
       const Slot other = operand(x[reversed ? 0 : 1]);
       compute(x[reversed ? 1 : 0]);
       emit(reversed ? forms.reversed : forms.forward, other);
@@ -134,10 +148,34 @@ class Generator {
   int held_ = -1;
 };
 
+/// A value is kept if it has several uses, but those may all have found it in the accumulator.
+void drop_unread_stores(std::vector<Instruction>& code, size_t first_temporary) {
+  std::map<int, int> mentions;
+  for (const Instruction& instruction : code) {
+    ++mentions[instruction.operand.index];
+    ++mentions[instruction.second.index];
+  }
+  std::erase_if(code, [&](const Instruction& instruction) {
+    return instruction.operand.index >= first_temporary && mentions[instruction.operand.index] == 1;
+  });
+}
+
+void find_phrases(std::span<Instruction> code) {
+  for (size_t at = 0; at < code.size(); ++at) {
+    const auto* const found = std::ranges::find_if(kPhrases, [&](const Phrase& phrase) {
+      return std::ranges::equal(code.subspan(at) | std::views::take(phrase.length),
+                                std::span(phrase.opcodes).first(phrase.length), {}, &Instruction::opcode);
+    });
+    code[at].phrase = static_cast<uint8_t>(found - kPhrases.begin());
+  }
+}
+
 }  // namespace
 
 Code generate_code(const Program& program, const Step& step, const std::vector<Cursor>& cursors) {
   Code code = Generator(program, step, cursors).take_code();
+  drop_unread_stores(code.instructions, cursors.size());
+  find_phrases(code.instructions);
   const int inputs = static_cast<int>(step.inputs.size());
   std::vector<bool> read_later(code.slot_count);
   for (const Instruction& instruction : std::views::reverse(code.instructions)) {

@@ -61,6 +61,8 @@ class Loop {
     code_ = generate_code(request.program, request.step, cursors);
     temporaries_ = scratch_floats_;
     scratch_floats_ += (code_.slot_count - std::ssize(tensors_)) * kLongestStrip;
+    bound_ = std::exchange(scratch_floats_, scratch_floats_ + whole_lines(std::ssize(code_.instructions) *
+                                                                          sizeof(Bound) / sizeof(float)));
     slots_stride_ = round_up(code_.slot_count, kCacheLine);
     slots_.resize(slots_stride_ * request.threads);
   }
@@ -130,6 +132,7 @@ class Loop {
   }
 
   void run_tile(const Tile& tile, const Buffers& buffers, float* scratch, float** slots) const {
+    const std::span bound(reinterpret_cast<Bound*>(scratch + bound_), code_.instructions.size());
     // Whole rows follow each other in memory, and are one run.
     const int64_t runs = across_ == 1 ? 1 : tile.rows;
     const int64_t count = tile.rows * tile.columns / runs;
@@ -152,7 +155,15 @@ class Loop {
       for (int64_t i = 0; i < std::ssize(tensors_) && run > 0; ++i) {
         if (tensors_[i].cursor == Cursor::stream) slots[i] += geometry_.columns;
       }
-      run_code(code_.instructions, slots, count, tile.columns);
+      const auto bind = [&](Slot slot) {
+        return Bound::Operand{slots[slot.index], slot.cursor == Cursor::stream ? -1 : 0,
+                              slot.cursor == Cursor::periodic ? -1 : 0};
+      };
+      std::ranges::transform(code_.instructions, bound.begin(), [&](const Instruction& instruction) {
+        return Bound{instruction.opcode, instruction.phrase, bind(instruction.operand),
+                     bind(instruction.second)};
+      });
+      run_code(bound, count, tile.columns);
     }
     for (int64_t i = inputs_; i < std::ssize(tensors_); ++i) {
       const TensorUse& use = tensors_[i];
@@ -180,7 +191,8 @@ class Loop {
   Code code_;
   int64_t partial_floats_ = 0;
   int64_t scratch_floats_ = 0;
-  int64_t temporaries_ = 0;
+  int64_t temporaries_ = 0;  // Like the bound code, a place in a thread's scratch.
+  int64_t bound_ = 0;
   int64_t slots_stride_ = 0;
   std::vector<float*> slots_;  // Each thread's slot addresses.
 };

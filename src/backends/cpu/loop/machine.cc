@@ -1,7 +1,7 @@
 #include "backends/cpu/loop/machine.h"
 
 #include <algorithm>
-#include <cstring>
+#include <utility>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/loop/machine.cc"
@@ -50,7 +50,7 @@ HWY_NOINLINE void apply_slowly(Opcode opcode, float* accumulator, const float* o
     case sin: return unary([](Vector a) { return wave(a, false); });
     case cos: return unary([](Vector a) { return wave(a, true); });
     case tanh: return unary([](Vector a) { return HWY_NAMESPACE::tanh(a); });
-    case sigmoid: return unary([](Vector a) { return HWY_NAMESPACE::sigmoid(a); });
+    
     case floor: return unary([](Vector a) { return hn::Floor(a); });
     case to_f32: return unary([](Vector a) { return hn::ConvertTo(kFloats, as_ints(a)); });
     case to_i32: return unary([](Vector a) { return as_bits(hn::ConvertTo(kInts, hn::IfThenZeroElse(hn::IsNaN(a), a))); });
@@ -59,81 +59,114 @@ HWY_NOINLINE void apply_slowly(Opcode opcode, float* accumulator, const float* o
   // clang-format on
 }
 
-/// Strips from `begin` to `end`. A short strip stands alone, and touches only its own elements of a stream.
+/// Where the machine stands. A short strip touches only its own elements of a stream.
 template <bool kShort>
-HWY_NOINLINE void run_strips(std::span<const Instruction> code, float* const* slots, int64_t begin,
-                             int64_t end, int64_t period) {
-  int64_t offsets[] = {0, begin, begin % period};  // By Cursor.
+struct Strip {
+  HWY_INLINE float* address(const Bound::Operand& operand) const {
+    return operand.start + ((element & operand.stream) | (phase & operand.periodic));
+  }
+  HWY_INLINE const float* readable(const Bound::Operand& operand, float* padded) const {
+    if (!kShort || operand.stream == 0) return address(operand);
+    std::fill(std::copy_n(address(operand), length, padded), padded + kStrip, 0.0F);
+    return padded;
+  }
+
+  int64_t element, phase, length;
+};
+
+/// Calls body(vector, offset) for each vector of the accumulator.
+template <class Body>
+HWY_INLINE void each(Vector* a, Body body) {
+#pragma GCC unroll 16
+  for (int k = 0; k < kVectors; ++k) body(a[k], k * kLanes);
+}
+
+/// The new accumulator, or for an opcode that writes, the new operand.
+template <Opcode kOpcode>
+HWY_INLINE Vector result(Vector a, const float* m, const float* second) {
+  using enum Opcode;
+  const auto operand = [m] { return HWY_NAMESPACE::load(m); };
+  // clang-format off
+  switch (kOpcode) {
+    case load: return operand();
+    case store: return a;
+    case select: return hn::IfThenElse(hn::Gt(a, zero()), operand(), HWY_NAMESPACE::load(second));
+    case add_product: return a + operand() * HWY_NAMESPACE::load(second);
+    case add: case sum_into: return a + operand();
+    case subtract: return a - operand();
+    case subtract_reversed: return operand() - a;
+    case multiply: return a * operand();
+    case divide: return a / operand();
+    case divide_reversed: return operand() / a;
+    case maximum: case max_into: return HWY_NAMESPACE::maximum(a, operand());
+    case minimum: return HWY_NAMESPACE::minimum(a, operand());
+    case less: return one_where(hn::Lt(a, operand()));
+    case less_reversed: return one_where(hn::Lt(operand(), a));
+    case equal: return one_where(hn::Eq(a, operand()));
+    case abs: return hn::Abs(a);
+    case square: return a * a;
+    case sqrt: return hn::Sqrt(a);
+    case relu: return at_least(0, a);
+    case relu6: return at_most(6, at_least(0, a));
+    case sigmoid: return HWY_NAMESPACE::sigmoid(a);
+    case round_to_bf16: return HWY_NAMESPACE::round_to_bf16(a);
+    default: HWY_UNREACHABLE;
+  }
+  // clang-format on
+}
+
+template <Opcode kOpcode, bool kShort>
+HWY_INLINE void execute(const Bound& instruction, const Strip<kShort>& strip, Vector* a) {
+  HWY_ALIGN float padded[2][kShort ? kStrip : 1];
+  const float* m = strip.readable(instruction.operand, padded[0]);
+  const float* second = kOpcode == Opcode::select || kOpcode == Opcode::add_product
+                            ? strip.readable(instruction.second, padded[1])
+                            : m;
+  if constexpr (kOpcode == Opcode::store || kOpcode == Opcode::sum_into || kOpcode == Opcode::max_into) {
+    float* to = kShort ? padded[1] : strip.address(instruction.operand);
+    each(a, [&](Vector& x, int64_t i) HWY_ATTR { store(result<kOpcode>(x, m + i, m), to + i); });
+    if (kShort) std::copy_n(to, strip.length, strip.address(instruction.operand));
+  } else {
+    each(a, [&](Vector& x, int64_t i) HWY_ATTR { x = result<kOpcode>(x, m + i, second + i); });
+  }
+}
+
+/// Carries out a phrase, and returns the instruction after it.
+template <size_t kPhrase, bool kShort>
+HWY_INLINE const Bound* execute_phrase(const Bound* at, const Strip<kShort>& strip, Vector* a) {
+  [&]<size_t... kAt>(std::index_sequence<kAt...>) HWY_ATTR {
+    (execute<kPhrases[kPhrase].opcodes[kAt]>(at[kAt], strip, a), ...);
+  }(std::make_index_sequence<kPhrases[kPhrase].length>());
+  return at + kPhrases[kPhrase].length;
+}
+
+template <bool kShort, size_t... kPhrase>
+HWY_NOINLINE HWY_FLATTEN void run_strips(std::span<const Bound> code, int64_t begin, int64_t end,
+                                         int64_t period, std::index_sequence<kPhrase...>) {
+  Strip<kShort> strip{begin, begin % period, end - begin};
   const int64_t advance = kStrip % period;
   Vector a[kVectors] = {};
-  HWY_ALIGN float spilled[kStrip];
-  HWY_ALIGN float padded[2][kShort ? kStrip : 1] = {};
-  const auto address = [&](Slot slot)
-                           HWY_ATTR { return slots[slot.index] + offsets[static_cast<int>(slot.cursor)]; };
-  const auto readable = [&](Slot slot, int which) HWY_ATTR -> const float* {
-    if (!kShort || slot.cursor != Cursor::stream) return address(slot);
-    return static_cast<float*>(std::memcpy(padded[which], address(slot), (end - begin) * sizeof(float)));
-  };
-  const auto each = [&](auto body) __attribute__((always_inline)) {
-#pragma GCC unroll 8
-    for (int k = 0; k < kVectors; ++k) body(a[k], k * kLanes);
-  };
-
-  for (; offsets[1] < end; offsets[1] += kStrip) {
-    for (const Instruction& instruction : code) {
-      const float* m = readable(instruction.operand, 0);
-      const auto set = [&](auto function) __attribute__((always_inline)) {
-        each([&](Vector& x, int64_t i) { x = function(x, load(m + i)); });
-      };
-      const auto write = [&](auto function) __attribute__((always_inline)) {
-        float* to = address(instruction.operand);
-        each([&](Vector& x, int64_t i) { store(function(x, to + i), (kShort ? spilled : to) + i); });
-        if (kShort) std::memcpy(to, spilled, (end - begin) * sizeof(float));
-      };
-      // clang-format off
-      switch (instruction.opcode) {
-        case Opcode::load: set([](Vector, Vector y) { return y; }); break;
-        case Opcode::store: write([](Vector x, float*) { return x; }); break;
-        case Opcode::sum_into: write([](Vector x, float* to) { return load(to) + x; }); break;
-        case Opcode::max_into: write([](Vector x, float* to) { return maximum(load(to), x); }); break;
-        case Opcode::add: set([](Vector x, Vector y) { return x + y; }); break;
-        case Opcode::subtract: set([](Vector x, Vector y) { return x - y; }); break;
-        case Opcode::subtract_reversed: set([](Vector x, Vector y) { return y - x; }); break;
-        case Opcode::multiply: set([](Vector x, Vector y) { return x * y; }); break;
-        case Opcode::divide: set([](Vector x, Vector y) { return x / y; }); break;
-        case Opcode::divide_reversed: set([](Vector x, Vector y) { return y / x; }); break;
-        case Opcode::maximum: set([](Vector x, Vector y) { return maximum(x, y); }); break;
-        case Opcode::minimum: set([](Vector x, Vector y) { return minimum(x, y); }); break;
-        case Opcode::less: set([](Vector x, Vector y) { return one_where(hn::Lt(x, y)); }); break;
-        case Opcode::less_reversed: set([](Vector x, Vector y) { return one_where(hn::Lt(y, x)); }); break;
-        case Opcode::equal: set([](Vector x, Vector y) { return one_where(hn::Eq(x, y)); }); break;
-        case Opcode::abs: each([](Vector& x, int64_t) { x = hn::Abs(x); }); break;
-        case Opcode::square: each([](Vector& x, int64_t) { x = x * x; }); break;
-        case Opcode::sqrt: each([](Vector& x, int64_t) { x = hn::Sqrt(x); }); break;
-        case Opcode::relu: each([](Vector& x, int64_t) { x = hn::IfThenZeroElse(hn::Lt(x, zero()), x); }); break;
-        case Opcode::relu6: each([](Vector& x, int64_t) { x = keep_nan(x, hn::Clamp(x, zero(), splat(6))); }); break;
-        case Opcode::select: {
-          const float* other = readable(instruction.second, 1);
-          each([&](Vector& x, int64_t i) { x = hn::IfThenElse(hn::Gt(x, zero()), load(m + i), load(other + i)); });
-          break;
-        }
-        default:
-          each([&](Vector& x, int64_t i) { store(x, spilled + i); });
-          apply_slowly(instruction.opcode, spilled, m);
-          each([&](Vector& x, int64_t i) { x = load(spilled + i); });
-      }
-      // clang-format on
+  for (; strip.element < end; strip.element += kStrip) {
+    for (const Bound* at = code.data(); at != code.data() + code.size();) {
+      const size_t phrase = at->phrase;
+      if (((phrase == kPhrase && (at = execute_phrase<kPhrase>(at, strip, a), true)) || ...)) continue;
+      HWY_ALIGN float spilled[2][kStrip];
+      each(a, [&](Vector& x, int64_t i) HWY_ATTR { store(x, spilled[0] + i); });
+      apply_slowly(at->opcode, spilled[0], strip.readable(at->operand, spilled[1]));
+      each(a, [&](Vector& x, int64_t i) HWY_ATTR { x = load(spilled[0] + i); });
+      ++at;
     }
-    offsets[2] += advance - (offsets[2] + advance >= period ? period : 0);
+    strip.phase += advance - (strip.phase + advance >= period ? period : 0);
   }
 }
 
 }  // namespace
 
-void run_all_strips(std::span<const Instruction> code, float* const* slots, int64_t count, int64_t period) {
+void run_all_strips(std::span<const Bound> code, int64_t count, int64_t period) {
   const int64_t whole = count / kStrip * kStrip;
-  if (whole > 0) run_strips<false>(code, slots, 0, whole, period);
-  if (whole < count) run_strips<true>(code, slots, whole, count, period);
+  constexpr auto kAll = std::make_index_sequence<kPhrases.size()>();
+  if (whole > 0) run_strips<false>(code, 0, whole, period, kAll);
+  if (whole < count) run_strips<true>(code, whole, count, period, kAll);
 }
 
 }  // namespace gradus::cpu::HWY_NAMESPACE
@@ -144,8 +177,8 @@ namespace gradus::cpu {
 
 HWY_EXPORT(run_all_strips);
 
-void run_code(std::span<const Instruction> code, float* const* slots, int64_t count, int64_t period) {
-  HWY_DYNAMIC_DISPATCH(run_all_strips)(code, slots, count, period);
+void run_code(std::span<const Bound> code, int64_t count, int64_t period) {
+  HWY_DYNAMIC_DISPATCH(run_all_strips)(code, count, period);
 }
 
 }  // namespace gradus::cpu

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <span>
 
@@ -12,11 +14,12 @@ inline constexpr int64_t kLongestStrip = 128;
 
 /// With a for the accumulator and m for the operand in memory.
 enum class Opcode : uint8_t {
-  load,      ///< a = m
-  store,     ///< m = a
-  sum_into,  ///< m += a
-  max_into,  ///< m = max(m, a)
-  select,    ///< a = a > 0 ? m : the second operand
+  load,         ///< a = m
+  store,        ///< m = a
+  sum_into,     ///< m += a
+  max_into,     ///< m = max(m, a)
+  select,       ///< a = a > 0 ? m : the second operand
+  add_product,  ///< a += m * the second operand, rounded twice
   // a = a op m; those that end in "reversed" are m op a.
   add,
   subtract,
@@ -52,6 +55,7 @@ enum class Opcode : uint8_t {
   relu,
   relu6,
   floor,
+  round_to_bf16,
   to_f32,
   to_i32,
 };
@@ -68,13 +72,49 @@ struct Slot {
   Cursor cursor = Cursor::fixed;
 };
 
+/// Instructions that often follow each other, and are decoded as one. They compute what they would apart.
+struct Phrase {
+  constexpr Phrase(std::initializer_list<Opcode> all) : length(all.size()) {
+    std::ranges::copy(all, opcodes.begin());
+  }
+  std::array<Opcode, 4> opcodes{};
+  size_t length;
+};
+
+/// The longest first. An opcode that starts none is carried out through memory.
+inline constexpr auto kPhrases = [] {
+  using enum Opcode;
+  // clang-format off
+  return std::to_array<Phrase>({
+      {load, subtract, multiply, add}, {store, sum_into, multiply, sum_into},
+      {load, add_product, store}, {sum_into, square, sum_into}, {subtract_reversed, multiply, select},
+      {load, add_product}, {load, add}, {load, subtract}, {load, multiply}, {add_product, store}, {add, store},
+      {multiply, store}, {relu, store}, {relu6, store}, {multiply, multiply}, {multiply, sum_into},
+      {load}, {store}, {sum_into}, {max_into}, {select}, {add_product}, {add}, {subtract}, {subtract_reversed}, {multiply},
+      {divide}, {divide_reversed}, {maximum}, {minimum}, {less}, {less_reversed}, {equal}, {abs}, {square},
+      {sqrt}, {relu}, {relu6}, {sigmoid}, {round_to_bf16}});
+  // clang-format on
+}();
+
 struct Instruction {
   Opcode opcode;
   Slot operand;
   Slot second;
+  uint8_t phrase = kPhrases.size();  ///< The one that starts here.
 };
 
-/// Runs the code over `count` elements. `slots` holds the address of each slot.
-void run_code(std::span<const Instruction> code, float* const* slots, int64_t count, int64_t period);
+/// An instruction with the addresses of its slots, so that finding an operand takes one load and no branch.
+struct Bound {
+  struct Operand {
+    float* start;
+    int32_t stream, periodic;  ///< All ones for its own cursor, and else zero.
+  };
+  Opcode opcode;
+  uint8_t phrase;
+  Operand operand, second;
+};
+
+/// Runs the code over `count` elements.
+void run_code(std::span<const Bound> code, int64_t count, int64_t period);
 
 }  // namespace gradus::cpu

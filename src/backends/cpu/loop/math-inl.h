@@ -9,6 +9,7 @@
 #include <hwy/contrib/math/math-inl.h>
 
 #include <cmath>
+#include <numbers>
 
 #include "backends/cpu/simd-inl.h"
 
@@ -23,8 +24,39 @@ HWY_INLINE Vector minimum(Vector a, Vector b) {
   return hn::IfThenElse(hn::Or(hn::Lt(b, a), hn::IsNaN(b)), b, a);
 }
 
+// Both keep a NaN. x86's own instructions do so for their second operand.
+HWY_INLINE Vector at_least(float least, Vector x) {
+  return HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE2 ? hn::Max(splat(least), x) : maximum(splat(least), x);
+}
+HWY_INLINE Vector at_most(float most, Vector x) {
+  return HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE2 ? hn::Min(splat(most), x) : minimum(splat(most), x);
+}
+
+/// 1 / (1 + 2^n e^-r), where x = r - n ln 2 and |r| <= ln 2 / 2. It is several times as fast as one built on
+/// exp, as 2^n is always a normal number.
+HWY_INLINE Vector sigmoid(Vector x) {
+  x = at_most(80, at_least(-88, x));
+  // Adding 1.5 * 2^23 rounds to a whole number, which then stands in the lowest bits: here n + 127.
+  const Vector magic = splat(0x1.8p23F + 127);
+  const Vector biased = hn::MulAdd(x, splat(-std::numbers::log2e_v<float>), magic);
+  const Vector n = biased - magic;
+  const Vector r = hn::MulAdd(n, splat(-2.12194440e-4F), hn::MulAdd(n, splat(0.693359375F), x));
+  Vector series = splat(1.0F / 720);
+  for (const float term : {-1.0F / 120, 1.0F / 24, -1.0F / 6, 0.5F, -1.0F, 1.0F})
+    series = hn::MulAdd(series, r, splat(term));
+  const Vector power = hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(kInts, biased)));
+  return splat(1) / hn::MulAdd(series, power, splat(1));
+}
+
+HWY_INLINE Vector round_to_bf16(Vector x) {
+  const hn::RebindToUnsigned<Floats> words;
+  const auto bits = hn::BitCast(words, x);
+  const auto half = hn::Set(words, 0x7FFF) + hn::And(hn::ShiftRight<16>(bits), hn::Set(words, 1));
+  return keep_nan(x, hn::BitCast(kFloats, hn::And(bits + half, hn::Set(words, 0xFFFF0000))));
+}
+
 inline Vector exp(Vector x) { return keep_nan(x, hn::Exp(kFloats, hn::Clamp(x, splat(-110), splat(100)))); }
-inline Vector sigmoid(Vector x) { return splat(1) / (splat(1) + exp(hn::Neg(x))); }
+
 inline Vector tanh(Vector x) { return keep_nan(x, hn::Tanh(kFloats, hn::Clamp(x, splat(-20), splat(20)))); }
 
 inline Vector expm1(Vector x) {

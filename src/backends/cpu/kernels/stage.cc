@@ -1,0 +1,94 @@
+#include <algorithm>
+#include <utility>
+
+#include "backends/cpu/kernels/kernels.h"
+#include "backends/cpu/kernels/product.h"
+#include "backends/cpu/routine.h"
+#include "passes/stages.h"
+
+namespace gradus::cpu {
+namespace {
+
+/// Each slice is a job: one thread takes it through the whole stage, and waits for no other.
+class StageRunner {
+ public:
+  explicit StageRunner(const KernelRequest& request)
+      : inputs_(std::ssize(request.step.inputs)),
+        slices_(request.step.stage->slices),
+        profiles_(request.threads) {
+    const Stage& stage = *request.step.stage;
+    const std::vector<Step> steps = fuse(stage.program);
+    for (int thread = 0; thread < request.threads; ++thread) routines_.emplace_back(stage.program, steps, 1);
+    arena_floats_ = whole_lines(ceil_div(routines_[0].arena_bytes(), kElementBytes));
+    workspace_floats_ = request.threads * arena_floats_;
+    for (const std::vector<int>* ids : {&request.step.inputs, &request.step.outputs}) {
+      for (const int id : *ids) {
+        Use use{.size = element_count(request.program.shape(id))};
+        if (stage.is_cut[uses_.size()]) {
+          use.stride = use.size / slices_;
+        } else if (ids == &request.step.outputs) {
+          use.stride = whole_lines(use.size);
+          use.terms = std::exchange(workspace_floats_, workspace_floats_ + slices_ * use.stride);
+        }
+        uses_.push_back(use);
+      }
+    }
+  }
+
+  int64_t workspace_floats() const { return workspace_floats_; }
+  bool can_share(int output, int input) const {
+    const Use& written = uses_[inputs_ + output];
+    return written.terms < 0 && written.stride == uses_[input].stride &&
+           routines_[0].can_share(output, input);
+  }
+
+  void run(const Buffers& buffers) {
+    buffers.pool.for_each(slices_, [&](int64_t slice, int thread) {
+      const auto locate = [&](const Address& address) -> void* {
+        const bool is_input = address.space == Address::Space::feed;
+        const Use& use = uses_[address.index + (is_input ? 0 : inputs_)];
+        float* start = (is_input ? buffers.inputs : buffers.outputs)[address.index];
+        return (use.terms < 0 ? start : buffers.workspace + use.terms) + slice * use.stride;
+      };
+      profiles_[thread].recording = buffers.profile.recording;
+      routines_[thread].run(
+          {reinterpret_cast<std::byte*>(buffers.workspace + thread * arena_floats_), std::ref(locate)}, {},
+          alone_, profiles_[thread]);
+    });
+    for (size_t i = 0; i < buffers.outputs.size(); ++i) {
+      const Use& use = uses_[inputs_ + i];
+      if (use.terms >= 0)
+        add_up(buffers.workspace + use.terms, slices_, use.size, buffers.outputs[i], buffers.pool);
+    }
+    for (Profile& profile : profiles_) buffers.profile.take(profile, buffers.pool.size());
+  }
+
+ private:
+  struct Use {
+    int64_t size = 0;
+    int64_t stride = 0;  // From one slice to the next.
+    int64_t terms = -1;  // For a sum: where the slices' terms lie in the workspace.
+  };
+
+  int64_t inputs_, slices_, arena_floats_, workspace_floats_;
+  std::vector<Use> uses_;  // For each input, and then for each output.
+  std::vector<Routine> routines_;
+  std::vector<Profile> profiles_;
+  ThreadPool alone_{1};
+};
+
+}  // namespace
+
+Kernel stage_kernel(const KernelRequest& request) {
+  const auto runner = std::make_shared<StageRunner>(request);
+  Kernel kernel{.workspace_floats = runner->workspace_floats(),
+                .run = [runner](const Buffers& buffers) { runner->run(buffers); }};
+  for (int output = 0; output < std::ssize(request.step.outputs); ++output) {
+    for (int input = 0; input < std::ssize(request.step.inputs); ++input) {
+      if (runner->can_share(output, input)) kernel.in_place.emplace_back(output, input);
+    }
+  }
+  return kernel;
+}
+
+}  // namespace gradus::cpu

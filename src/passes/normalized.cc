@@ -1,0 +1,48 @@
+#include "passes/normalized.h"
+
+#include "base/shape.h"
+#include "ops/primitives.h"
+#include "passes/fusion.h"
+
+namespace gradus {
+
+Program exploit_norms(const Program& program) {
+  const std::vector<Node>& old = program.nodes;
+  std::vector<int> uses(old.size());
+  std::vector<bool> is_normalized(old.size());
+  std::vector<bool> folds(old.size());
+  for (const int result : program.results()) ++uses[result];
+  for (const Node& node : old) {
+    for (const int input : node.inputs) ++uses[input];
+  }
+
+  const auto by_channel = [&](const Node& node, const OpDef& op) {
+    return node.op == &op && !node.type.shape.empty() &&
+           program.shape(node.inputs[1]) == Shape{node.type.shape.back()};
+  };
+  for (const Node& node : old) {
+    // In training: x - a pixel of x.
+    if (node.op == &kSubtract && old[storage_of(program, node.inputs[1])].op == &kSlice)
+      is_normalized[node.inputs[0]] = true;
+    // Else: x * scale + shift.
+    if (!by_channel(node, kAdd) || !by_channel(old[node.inputs[0]], kMultiply)) continue;
+    const int scaled = node.inputs[0];
+    const int x = old[scaled].inputs[0];
+    if (old[x].op != &kConv || old[x].type != node.type) continue;
+    is_normalized[x] = true;
+    folds[scaled] = uses[x] == 1 && !old[x].leeway.bf16_inputs &&
+                    element_count(program.shape(old[x].inputs[1])) < element_count(program.shape(x));
+  }
+
+  return rewrite(program, [&](int id, Node node, std::vector<Node>& nodes) {
+    node.leeway.noise = is_normalized[id];
+    if (!folds[id]) return append(nodes, std::move(node));
+    Node conv = nodes[node.inputs[0]];
+    const int weight = conv.inputs[1];
+    conv.inputs[1] =
+        append(nodes, {.op = &kMultiply, .inputs = {weight, node.inputs[1]}, .type = nodes[weight].type});
+    return append(nodes, std::move(conv));
+  });
+}
+
+}  // namespace gradus
