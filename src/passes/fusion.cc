@@ -167,7 +167,10 @@ class Fuser {
 
 }  // namespace
 
-std::vector<Step> fuse(const Program& program) { return Fuser(program).steps(); }
+Schedule fuse(Program program) {
+  std::vector<Step> steps = Fuser(program).steps();
+  return {std::move(program), std::move(steps)};
+}
 
 int storage_of(const Program& program, int id) {
   while (program.nodes[id].op->kind == OpKind::view) id = program.nodes[id].inputs[0];

@@ -17,8 +17,14 @@ struct Step {
   std::shared_ptr<const Stage> stage;
 };
 
-/// Cuts a simplified program into steps, in the order to run them. Leaves and views need none.
-std::vector<Step> fuse(const Program& program);
+/// A program with its steps, in the order to run them. Leaves and views need none.
+struct Schedule {
+  Program program;
+  std::vector<Step> steps;
+};
+
+/// Cuts a simplified program into steps.
+Schedule fuse(Program program);
 
 /// The node whose memory holds a value: the node itself, or the one under a view.
 int storage_of(const Program& program, int id);

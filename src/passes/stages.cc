@@ -8,19 +8,29 @@
 #include "base/shape.h"
 #include "ops/primitives.h"
 #include "passes/simplify.h"
+#include "passes/work.h"
 
 namespace gradus {
 namespace {
 
 /// What one tensor of a slice should take at most.
 constexpr int64_t kSliceBytes = 512 << 10;
-/// A convolution prepares its weights anew for each slice, which so many pixels make up for.
+/// A convolution prepares its weights anew for each slice. To make up for that, a slice has so many pixels,
+/// and is larger than the weights.
 constexpr int64_t kFewestPixels = 768;
 /// How far a slice may outgrow the cache to have those pixels.
 constexpr int64_t kSlack = 4;
 
 /// How some steps can be cut along the first axis.
 struct Cut {
+  void merge(const Cut& other) {
+    examples = other.examples;
+    is_cut.insert(other.is_cut.begin(), other.is_cut.end());
+    least = std::max(least, other.least);
+    most = std::min(most, other.most);
+    large_steps += other.large_steps;
+  }
+
   int64_t examples = 0;
   std::map<int, bool> is_cut;  // For each node that they read or write.
   int64_t least = 1;           // The examples that a slice should have, at least and at most.
@@ -35,16 +45,18 @@ std::optional<Cut> cut_of(const Program& program, const Step& step) {
       over.empty() || first.op->batching == nullptr ? Batching{} : first.op->batching(first);
   if (over.empty() || over[0] == 1 || (!step.is_loop && batching.inputs == 0)) return std::nullopt;
 
-  Cut cut{over[0]};
+  Cut cut{.examples = over[0]};
   bool sound = true;
+  int64_t cut_elements = 0;
+  int64_t whole_elements = 0;
+  int64_t pixels = INT64_MAX;
   const auto note = [&](int id, bool is_cut) {
     const Shape& shape = program.shape(id);
     sound &= cut.is_cut.emplace(id, is_cut).first->second == is_cut && (!is_cut || shape[0] == cut.examples);
+    (is_cut ? cut_elements : whole_elements) += element_count(shape);
     if (!is_cut) return;
     cut.most = std::min(cut.most, kSliceBytes * cut.examples / byte_count(program.nodes[id].type));
-    if (first.op->kind == OpKind::contraction)
-      cut.least =
-          std::max(cut.least, ceil_div(kFewestPixels * cut.examples * shape.back(), element_count(shape)));
+    pixels = std::min(pixels, element_count(shape) / shape.back());
   };
   const auto spans_examples = [&](int id) {
     return program.shape(id).size() == over.size() && program.shape(id)[0] == cut.examples;
@@ -54,6 +66,10 @@ std::optional<Cut> cut_of(const Program& program, const Step& step) {
   for (const int id : step.outputs) {
     note(id, step.is_loop ? spans_examples(id) : !batching.sums);
     sound &= cut.is_cut[id] || program.nodes[id].op != &kMax;
+  }
+  if (first.op->kind == OpKind::contraction) {
+    cut.least = std::max(ceil_div(kFewestPixels * cut.examples, pixels),
+                         ceil_div(2 * whole_elements * cut.examples, cut_elements));
   }
   cut.most = std::max<int64_t>(cut.most, 1);
   cut.large_steps = cut.most < cut.examples ? 1 : 0;
@@ -103,36 +119,43 @@ Program program_of(const Program& program, const Step& step, const Cut& cut, int
 
 class Gatherer {
  public:
-  Gatherer(const Program& program, const std::vector<Step>& steps, int threads)
-      : program_(program), threads_(threads), last_read_(program.nodes.size(), -1) {
-    for (int time = 0; time < std::ssize(steps); ++time) {
-      for (const int input : steps[time].inputs) last_read_[storage_of(program, input)] = time;
+  Gatherer(const Schedule& schedule, int threads, int64_t most_bytes)
+      : program_(schedule.program),
+        threads_(threads),
+        most_bytes_(most_bytes),
+        last_read_(program_.nodes.size(), -1) {
+    for (int time = 0; time < std::ssize(schedule.steps); ++time) {
+      for (const int input : schedule.steps[time].inputs) last_read_[storage_of(program_, input)] = time;
     }
-    for (const int result : program.results()) last_read_[storage_of(program, result)] = INT32_MAX;
+    for (const int result : program_.results()) last_read_[storage_of(program_, result)] = INT32_MAX;
   }
 
-  void add(const Step& step, const std::optional<Cut>& cut, int time) {
+  void add(const Step& step, int time) {
+    const std::optional<Cut> cut = cut_of(program_, step);
     const auto is_ours = [&](int input) { return written_.contains(storage_of(program_, input)); };
-    if (cut ? !joins(step, *cut) : std::ranges::any_of(step.inputs, is_ours)) close(time);
+    if (cut ? !joins(step, *cut) : std::ranges::any_of(step.inputs, is_ours)) close();
     if (!cut) {  // It needs nothing from an open stage, and goes before it.
       done_.push_back(step);
       return;
     }
-    open_.push_back(step);
+    open_.push_back({step, *cut, time});
     written_.insert(step.outputs.begin(), step.outputs.end());
-    cut_.examples = cut->examples;
-    cut_.is_cut.insert(cut->is_cut.begin(), cut->is_cut.end());
-    cut_.least = std::max(cut_.least, cut->least);
-    cut_.most = std::min(cut_.most, cut->most);
-    cut_.large_steps += cut->large_steps;
+    cut_.merge(*cut);
   }
 
-  std::vector<Step> finish(int time) {
-    close(time);
+  std::vector<Step> finish() {
+    close();
     return std::move(done_);
   }
 
  private:
+  struct Member {
+    Step step;
+    Cut cut;
+    int time;
+  };
+  using Members = std::span<const Member>;
+
   bool joins(const Step& step, const Cut& cut) const {
     if (cut.examples != cut_.examples) return false;
     if (std::max(cut.least, cut_.least) > kSlack * std::min(cut.most, cut_.most)) return false;
@@ -143,53 +166,80 @@ class Gatherer {
     });
   }
 
-  /// Ends the open stage before the step at this time.
-  void close(int time) {
-    const std::optional<int64_t> slice = slice_of(cut_, threads_);
-    if (cut_.large_steps >= 2 && slice) {
-      done_.push_back(staged(time, *slice));
-    } else {
-      done_.insert(done_.end(), open_.begin(), open_.end());
-    }
+  void close() {
+    emit(open_);
     open_.clear();
     written_.clear();
     cut_ = {};
   }
 
-  Step staged(int time, int64_t slice) const {
+  /// What the members read from other steps, and write for them.
+  Step outline(Members members) const {
     std::set<int> inputs;
+    std::set<int> written;
     Step whole;
-    for (const Step& step : open_) {
-      for (const int id : step.inputs) {
-        if (!written_.contains(storage_of(program_, id))) inputs.insert(id);
+    for (const Member& member : members) {
+      for (const int id : member.step.inputs) {
+        if (!written.contains(storage_of(program_, id))) inputs.insert(id);
       }
-      std::ranges::copy_if(step.outputs, std::back_inserter(whole.outputs),
-                           [&](int id) { return last_read_[id] >= time; });
+      for (const int id : member.step.outputs) {
+        written.insert(id);
+        if (last_read_[id] > members.back().time) whole.outputs.push_back(id);
+      }
     }
     whole.inputs.assign(inputs.begin(), inputs.end());
-    Stage stage{program_of(program_, whole, cut_, slice), cut_.examples / slice};
-    for (const std::vector<int>* ids : {&whole.inputs, &whole.outputs}) {
-      for (const int id : *ids) stage.is_cut.push_back(cut_.is_cut.at(id));
-    }
-    whole.stage = std::make_shared<const Stage>(std::move(stage));
     return whole;
+  }
+
+  /// All of a stage's inputs and outputs exist at once. Where they are too large: the best place to part it.
+  std::optional<size_t> parting_of(Members members) const {
+    const auto bytes = [&](Members some) { return bytes_moved(program_, outline(some)); };
+    int64_t least = bytes(members);
+    if (least <= most_bytes_) return std::nullopt;
+    std::optional<size_t> best;
+    for (size_t at = 1; at < members.size(); ++at) {
+      const int64_t larger = std::max(bytes(members.first(at)), bytes(members.subspan(at)));
+      if (larger < least) std::tie(least, best) = std::pair(larger, at);
+    }
+    return best;
+  }
+
+  void emit(Members members) {
+    Cut cut;
+    for (const Member& member : members) cut.merge(member.cut);
+    const std::optional<int64_t> slice = slice_of(cut, threads_);
+    if (cut.large_steps < 2 || !slice) {
+      for (const Member& member : members) done_.push_back(member.step);
+    } else if (const std::optional<size_t> at = parting_of(members)) {
+      emit(members.first(*at));
+      emit(members.subspan(*at));
+    } else {
+      Step& whole = done_.emplace_back(outline(members));
+      Stage stage{fuse(program_of(program_, whole, cut, *slice)), cut.examples / *slice};
+      for (const std::vector<int>* ids : {&whole.inputs, &whole.outputs}) {
+        for (const int id : *ids) stage.is_cut.push_back(cut.is_cut.at(id));
+      }
+      whole.stage = std::make_shared<const Stage>(std::move(stage));
+    }
   }
 
   const Program& program_;
   int threads_;
+  int64_t most_bytes_;
   std::vector<int> last_read_;
-  std::vector<Step> done_, open_;
+  std::vector<Step> done_;
+  std::vector<Member> open_;
   std::set<int> written_;
   Cut cut_;
 };
 
 }  // namespace
 
-std::vector<Step> gather_stages(const Program& program, const std::vector<Step>& steps, int threads) {
-  Gatherer gatherer(program, steps, threads);
-  for (int time = 0; time < std::ssize(steps); ++time)
-    gatherer.add(steps[time], cut_of(program, steps[time]), time);
-  return gatherer.finish(static_cast<int>(steps.size()));
+Schedule gather_stages(Schedule schedule, int threads, int64_t most_bytes) {
+  Gatherer gatherer(schedule, threads, most_bytes);
+  for (int time = 0; time < std::ssize(schedule.steps); ++time) gatherer.add(schedule.steps[time], time);
+  schedule.steps = gatherer.finish();
+  return schedule;
 }
 
 }  // namespace gradus

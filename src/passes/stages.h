@@ -8,7 +8,7 @@ namespace gradus {
 /// all of them, so what they hand each other stays in its cache, and is never stored whole.
 struct Stage {
   /// For one slice. Its feed i is input i of the stage's step, and its variable i is output i.
-  Program program;
+  Schedule schedule;
   int64_t slices = 1;
   /// For each input and then each output: whether a slice has its own part of it. The other outputs are sums,
   /// of which a slice gives one term.
@@ -16,6 +16,7 @@ struct Stage {
 };
 
 /// Replaces runs of steps with stages, where the batch has enough slices to keep the threads busy.
-std::vector<Step> gather_stages(const Program& program, const std::vector<Step>& steps, int threads);
+/// A stage whose inputs and outputs would pass `most_bytes` is parted, if that helps.
+Schedule gather_stages(Schedule schedule, int threads, int64_t most_bytes);
 
 }  // namespace gradus

@@ -32,7 +32,7 @@ TEST(Arena, AChainNeedsTwoBlocks) {
 int64_t passes_over(const Shape& shape, const Values& outputs) {
   Program request;
   for (const Value output : outputs) request.outputs.push_back(GraphData::id(output));
-  const std::vector<Step> steps = fuse(simplify(extract(GraphData::of(outputs[0]), request, 0)));
+  const std::vector<Step> steps = fuse(simplify(extract(GraphData::of(outputs[0]), request, 0))).steps;
   return std::ranges::count_if(steps, [&](const Step& step) { return step.is_loop && step.shape == shape; });
 }
 

@@ -6,6 +6,7 @@
 #include "ops/primitives.h"
 #include "passes/normalized.h"
 #include "passes/recompute.h"
+#include "passes/rematerialize.h"
 #include "passes/simplify.h"
 #include "passes/stages.h"
 #include "runtime/backend.h"
@@ -21,6 +22,7 @@ class CpuBackend : public HostBackend {
   std::unique_ptr<Executable> compile(const Program& program) override;
   int64_t planned_bytes() const override { return HostBackend::planned_bytes() + arena_.size(); }
 
+  const BackendResources& resources() const { return resources_; }
   ThreadPool& pool() const { return *resources_.pool; }
   Profile& profile() const { return *resources_.profile; }
   /// All programs share it, since nothing in it outlives a run.
@@ -44,16 +46,29 @@ Program with_stores_copied(Program program) {
   return program;
 }
 
-Routine routine_of(const Program& given, int threads) {
-  Program program = with_stores_copied(recompute(exploit_norms(simplify(given))));
-  std::vector<Step> steps = gather_stages(program, fuse(program), threads);
-  return {std::move(program), std::move(steps), threads};
+Routine routine_of(const Program& given, const BackendResources& resources) {
+  const int threads = resources.pool->size();
+  const int64_t limit = resources.working_limit;
+  const Schedule schedule = gather_stages(fuse(with_stores_copied(recompute(exploit_norms(simplify(given))))),
+                                          threads, limit / 4 * 3);
+  Routine best(schedule, threads);
+  // Workspaces, packing and work in place make the arena differ from a budget, so ever lower ones are tried.
+
+  const int64_t lowest = best.arena_bytes() / 32;
+  for (int64_t budget = best.arena_bytes(); best.arena_bytes() > limit && budget > lowest;
+       budget = budget * 15 / 16) {
+    std::optional<Schedule> leaner = rematerialize(schedule, budget);
+    if (!leaner) break;
+    if (Routine routine(std::move(*leaner), threads); routine.arena_bytes() < best.arena_bytes())
+      best = std::move(routine);
+  }
+  return best;
 }
 
 class CpuExecutable : public Executable {
  public:
   CpuExecutable(const Program& program, CpuBackend& backend)
-      : backend_(backend), routine_(routine_of(program, backend.pool().size())) {
+      : backend_(backend), routine_(routine_of(program, backend.resources())) {
     backend.reserve(routine_.arena_bytes());
   }
 

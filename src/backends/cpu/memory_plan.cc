@@ -18,6 +18,7 @@ class Planner {
       : program_(program), last_read_(program.nodes.size(), -1) {
     plan_.nodes.resize(program.nodes.size());
     for (int time = 0; time < std::ssize(steps); ++time) {
+      for (const int output : steps[time].outputs) last_read_[output] = time;  // Should nothing read it.
       for (const int input : steps[time].inputs) last_read_[storage(input)] = time;
     }
     for (const int result : program.results()) last_read_[storage(result)] = static_cast<int>(steps.size());

@@ -8,8 +8,8 @@
 
 namespace gradus::cpu {
 
-Routine::Routine(Program program, std::vector<Step> steps, int threads)
-    : program_(std::move(program)), steps_(std::move(steps)) {
+Routine::Routine(Schedule schedule, int threads)
+    : program_(std::move(schedule.program)), steps_(std::move(schedule.steps)) {
   for (const Step& step : steps_) {
     kernels_.push_back(make_kernel({program_, step, threads}));
     pointers_.resize(std::max(pointers_.size(), step.inputs.size() + step.outputs.size()));

@@ -14,7 +14,7 @@ class Routine {
     const Locate& locate;
   };
 
-  Routine(Program program, std::vector<Step> steps, int threads);
+  Routine(Schedule schedule, int threads);
 
   int64_t arena_bytes() const { return memory_.arena_bytes; }
   /// Whether the variable may lie where the feed does: each read of the feed comes before the store.

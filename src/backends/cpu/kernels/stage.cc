@@ -17,8 +17,8 @@ class StageRunner {
         slices_(request.step.stage->slices),
         profiles_(request.threads) {
     const Stage& stage = *request.step.stage;
-    const std::vector<Step> steps = fuse(stage.program);
-    for (int thread = 0; thread < request.threads; ++thread) routines_.emplace_back(stage.program, steps, 1);
+
+    for (int thread = 0; thread < request.threads; ++thread) routines_.emplace_back(stage.schedule, 1);
     arena_floats_ = whole_lines(ceil_div(routines_[0].arena_bytes(), kElementBytes));
     workspace_floats_ = request.threads * arena_floats_;
     for (const std::vector<int>* ids : {&request.step.inputs, &request.step.outputs}) {

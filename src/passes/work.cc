@@ -1,0 +1,34 @@
+#include "passes/work.h"
+
+#include "base/shape.h"
+#include "ops/convolution.h"
+#include "ops/primitives.h"
+#include "passes/stages.h"
+
+namespace gradus {
+
+int64_t product_count(const Program& program, const Step& step) {
+  if (step.stage) {
+    int64_t count = 0;
+    for (const Step& part : step.stage->schedule.steps)
+      count += product_count(step.stage->schedule.program, part);
+    return count * step.stage->slices;
+  }
+  const Node& node = program.nodes[step.outputs[0]];
+  if (node.op->kind != OpKind::contraction) return 0;
+  const Shape& first = program.shape(step.inputs[0]);
+  if (node.op == &kMatmul)
+    return element_count(node.type.shape) * first[node.attribute.get<MatmulSpec>().transpose_a ? 0 : 1];
+  const Convolution conv(node, first, program.shape(step.inputs[1]));
+  return element_count(conv.w) * conv.y[0] * conv.y[1] * conv.y[2];
+}
+
+int64_t bytes_moved(const Program& program, const Step& step) {
+  int64_t bytes = 0;
+  for (const std::vector<int>* ids : {&step.inputs, &step.outputs}) {
+    for (const int id : *ids) bytes += byte_count(program.nodes[id].type);
+  }
+  return bytes;
+}
+
+}  // namespace gradus
