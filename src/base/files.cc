@@ -18,6 +18,8 @@
 namespace gradus {
 namespace {
 
+constexpr std::string_view kPartial = ".partial";
+
 using File = std::unique_ptr<FILE, int (*)(FILE*)>;
 
 File open_file(const fs::path& path, const char* mode) {
@@ -57,21 +59,71 @@ std::string read_file(const fs::path& path, int64_t limit) {
   return content;
 }
 
-void write_file(const fs::path& path, std::string_view content) {
-  const fs::path partial =
-      path.parent_path() / fmt::format(".{}.{}.partial", path.filename().string(), getpid());
-  const File file = open_file(partial, "wbe");
-  if (!put(file, content) || fsync(fileno(file.get())) != 0 ||
-      std::rename(partial.c_str(), path.c_str()) != 0) {
-    const std::string cause = last_failure();
-    unlink(partial.c_str());
-    throw write_failure(path, cause);
+AtomicFile::AtomicFile(fs::path path)
+    : path_(std::move(path)),
+      partial_(path_.parent_path() / fmt::format(".{}.{}{}", path_.filename().string(), getpid(), kPartial)),
+      descriptor_(open(partial_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
+  if (descriptor_ < 0) throw write_failure(path_, last_failure());
+}
+
+AtomicFile::~AtomicFile() {
+  close(descriptor_);
+  unlink(partial_.c_str());
+}
+
+void AtomicFile::append(std::string_view bytes) {
+  overwrite(size_, bytes);
+  size_ += std::ssize(bytes);
+}
+
+void AtomicFile::overwrite(int64_t offset, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = pwrite(descriptor_, bytes.data(), bytes.size(), offset);
+    if (written < 0) throw write_failure(path_, last_failure());
+    bytes.remove_prefix(written);
+    offset += written;
   }
+}
+
+void AtomicFile::reserve(int64_t size) {
+  errno = posix_fallocate(descriptor_, 0, size);
+  // Other failures mean a file system that cannot tell beforehand.
+  if (errno == ENOSPC || errno == EDQUOT || errno == EFBIG) throw write_failure(path_, last_failure());
+}
+
+void AtomicFile::commit() {
+  if (fsync(descriptor_) != 0 || std::rename(partial_.c_str(), path_.c_str()) != 0)
+    throw write_failure(path_, last_failure());
+  sync_to_disk(path_.parent_path() / ".");
+}
+
+void remove_partial_files(const fs::path& folder) {
+  for (const fs::path& file : files_in(folder)) {
+    if (file.filename().string().starts_with('.') && file.extension() == kPartial) unlink(file.c_str());
+  }
+}
+
+void write_file(const fs::path& path, std::string_view content) {
+  AtomicFile file(path);
+  file.append(content);
+  file.commit();
 }
 
 void append_to_file(const fs::path& path, std::string_view content) {
   const File file = open_file(path, "abe");
   if (!put(file, content)) throw write_failure(path, last_failure());
+}
+
+void sync_to_disk(const fs::path& path) {
+  if (const File file = open_file(path, "rbe")) fsync(fileno(file.get()));
+}
+
+std::vector<fs::path> files_in(const fs::path& folder) {
+  std::error_code failure;
+  const fs::directory_iterator entries(folder, failure);
+  if (failure && is_folder(folder))
+    throw error(folder.string(), "cannot be read: {}", failure.message()).fix("check its permissions");
+  return {begin(entries), end(entries)};
 }
 
 void make_writable_folder(const fs::path& path) {
@@ -102,6 +154,11 @@ FolderLock::~FolderLock() { close(descriptor_); }
 bool path_exists(const fs::path& path) {
   std::error_code ignored;
   return fs::exists(path, ignored);
+}
+
+bool is_folder(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored);
 }
 
 std::string sha256(std::string_view bytes) {

@@ -5,6 +5,7 @@
 #include <limits>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace gradus {
 
@@ -13,9 +14,39 @@ namespace fs = std::filesystem;
 /// A whole file. Throws an Error if it cannot be read or is longer than the limit.
 std::string read_file(const fs::path& path, int64_t limit = std::numeric_limits<int64_t>::max());
 
-/// Replaces a file, so that a reader or a crash finds all of the old content or all of the new.
+/// Replaces a file, so that a reader or a crash finds all of the old content or all of the new. What is
+/// written goes to a hidden file beside it, which is removed unless it is committed.
+class AtomicFile {
+ public:
+  explicit AtomicFile(fs::path path);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  void append(std::string_view bytes);
+  void overwrite(int64_t offset, std::string_view bytes);
+  /// Throws unless the disk has room for a file of this size.
+  void reserve(int64_t size);
+  /// Returns once the content and the name are on the disk.
+  void commit();
+
+ private:
+  fs::path path_, partial_;
+  int descriptor_;
+  int64_t size_ = 0;
+};
+
+/// Removes what the AtomicFiles of killed processes left in a folder.
+void remove_partial_files(const fs::path& folder);
+
+/// An AtomicFile in one call.
 void write_file(const fs::path& path, std::string_view content);
 void append_to_file(const fs::path& path, std::string_view content);
+/// Waits until a file, or a folder's names, are on the disk, where its file system can tell.
+void sync_to_disk(const fs::path& path);
+
+/// What a folder holds, in no order; nothing where there is no such folder.
+std::vector<fs::path> files_in(const fs::path& folder);
 
 /// Makes a folder and its parents. Throws an Error if files cannot be written there.
 void make_writable_folder(const fs::path& path);
@@ -25,6 +56,7 @@ std::string expand_home(const std::string& path);
 
 /// Whether anything is at the path; false too where the system will not say.
 bool path_exists(const fs::path& path);
+bool is_folder(const fs::path& path);
 
 /// Keeps other processes that ask for it out of a folder, for as long as it lives.
 class FolderLock {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "settings/keys.h"
 
 namespace gradus {
@@ -58,6 +59,20 @@ std::vector<std::string> Arguments::take_values(std::string_view name) {
   return values;
 }
 
+std::optional<std::string> Arguments::take_value(std::string_view name) {
+  const std::vector<std::string> values = take_values(name);
+  return values.empty() ? std::nullopt : std::optional(values.back());
+}
+
+std::optional<int64_t> Arguments::take_count(std::string_view name) {
+  const std::optional<std::string> given = take_value(name);
+  if (!given) return std::nullopt;
+  const int64_t count = parse_integer(*given).value_or(0);
+  if (count < 1)
+    throw error(fmt::format("--{}", name), "\"{}\" is not allowed", *given).fix("give a whole number from 1");
+  return count;
+}
+
 std::vector<Arguments::Option> Arguments::take_options() { return std::exchange(options_, {}); }
 
 std::optional<std::string> Arguments::take_word() {
@@ -65,6 +80,11 @@ std::optional<std::string> Arguments::take_word() {
   std::string word = words_.front();
   words_.erase(words_.begin());
   return word;
+}
+
+std::string Arguments::expect_word(std::string_view what) {
+  if (const std::optional<std::string> word = take_word()) return *word;
+  throw error("command line", "there is no {}", what).fix("see --help");
 }
 
 void Arguments::expect_end() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
@@ -22,8 +23,14 @@ class Arguments {
   bool take_switch(std::string_view name);
   /// The value of each use of the option, in order.
   std::vector<std::string> take_values(std::string_view name);
+  /// That of its last use.
+  std::optional<std::string> take_value(std::string_view name);
+  /// The same, where it must be a whole number from 1.
+  std::optional<int64_t> take_count(std::string_view name);
   std::vector<Option> take_options();
   std::optional<std::string> take_word();
+  /// Throws, naming `what`, if there is none.
+  std::string expect_word(std::string_view what);
   /// Throws if anything was not taken.
   void expect_end() const;
 

@@ -7,11 +7,15 @@ namespace gradus {
 
 // One file each: parse, call the library, print.
 void train_command(Arguments& arguments);
+void eval_command(Arguments& arguments);
+void average_command(Arguments& arguments);
+void inspect_command(Arguments& arguments);
 void bench_command(Arguments& arguments);
 void models_command(Arguments& arguments);
 void settings_command(Arguments& arguments);
 
-/// Takes all that is left as `[DATA] [--config FILE]... [--key=value]...`, and prints any warnings.
-SettingsReader take_settings(Arguments& arguments);
+/// Takes all that is left as `[DATA] [--config FILE]... [--key=value]...`, on top of what the reader
+/// holds, and prints any warnings.
+SettingsReader take_settings(Arguments& arguments, SettingsReader reader = {});
 
 }  // namespace gradus

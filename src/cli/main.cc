@@ -1,6 +1,7 @@
 #include <array>
 #include <cstdio>
 
+#include "base/signals.h"
 #include "base/table.h"
 #include "base/text.h"
 #include "cli/commands.h"
@@ -15,14 +16,23 @@ struct Command {
 };
 
 constexpr auto kCommands = std::to_array<Command>({
-    {"train", "[DATA] [settings]", "Trains, evaluates and exports a model.", train_command},
+    {"train", "[DATA] [settings]", "Trains, evaluates and exports a model. The same command resumes its run.",
+     train_command},
+    {"eval", "MODEL [DATA] [settings] [--use last|best|ema|averaged] [--json]",
+     "Scores a run folder, a checkpoint or an export on validation images.", eval_command},
+    {"average",
+     "INPUT... [--last N | --best N] [--ignore REGEX]... [--output FILE] [--recompute-norm [--batches N] "
+     "[settings]]",
+     "Averages the weights of one run folder's checkpoints, or of files.", average_command},
+    {"inspect", "FILE [--json]", "Checks a checkpoint, and lists its metadata and tensors.", inspect_command},
     {"bench", "[DATA] [settings] [--seconds S] [--profile] [--json]", "Times the step that train runs.",
      bench_command},
     {"models", "", "Lists the models.", models_command},
     {"settings", "[--schema | --markdown]", "Lists the settings.", settings_command},
 });
 
-constexpr auto kSwitches = std::to_array<std::string_view>({"help", "json", "profile", "schema", "markdown"});
+constexpr auto kSwitches =
+    std::to_array<std::string_view>({"help", "json", "profile", "schema", "markdown", "recompute-norm"});
 
 void print_overview() {
   fmt::println("gradus trains image classifiers.\n");
@@ -33,10 +43,9 @@ void print_overview() {
 void print_help(const Command& command) {
   fmt::println("usage: gradus {} {}\n\n{}", command.name, command.usage, command.help);
   if (command.usage.find("[settings]") == std::string_view::npos) return;
-  fmt::print(
-      "\nDATA sets data.source. --config FILE reads YAML or JSON, and may be repeated; these override "
-      "it:\n\n{}",
-      settings_as_text());
+  fmt::print("\n{}--config FILE reads YAML or JSON, and may be repeated; these override it:\n\n{}",
+             command.usage.find("[DATA]") == std::string_view::npos ? "" : "DATA sets data.source. ",
+             settings_as_text());
 }
 
 void dispatch(const std::vector<std::string>& words) {
@@ -62,11 +71,14 @@ int fail(int status, const char* message) {
 }  // namespace gradus
 
 int main(int argc, char** argv) {
+  gradus::exit_on_signals();
   try {
     gradus::dispatch({argv + 1, argv + argc});
     return std::fflush(stdout) == 0 ? 0 : gradus::fail(1, "stdout cannot be written");
   } catch (const gradus::Error& mistake) {
     return gradus::fail(2, mistake.what());
+  } catch (const gradus::Stopped&) {
+    return gradus::Stopped::exit_status();
   } catch (const std::bad_alloc&) {
     return gradus::fail(
         1, "out of memory\n  fix: lower batch_size, and raise gradient_accumulation_steps to match");

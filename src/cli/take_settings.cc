@@ -1,11 +1,10 @@
-#include "base/text.h"
 #include "cli/commands.h"
 #include "settings/keys.h"
+#include "train/console.h"
 
 namespace gradus {
 
-SettingsReader take_settings(Arguments& arguments) {
-  SettingsReader reader;
+SettingsReader take_settings(Arguments& arguments, SettingsReader reader) {
   for (const std::string& file : arguments.take_values("config")) reader.read_file(expand_home(file));
   const std::optional<std::string> data = arguments.take_word();
   if (data) reader.read_override("data.source", *data);
@@ -21,8 +20,7 @@ SettingsReader take_settings(Arguments& arguments) {
     reader.read_override(name, value.value_or("true"));
   }
   arguments.expect_end();
-  for (const std::string& warning : reader.warnings())
-    fmt::print(stderr, "warning: {}\n", printable(warning));
+  for (const std::string& warning : reader.warnings()) print_warning(warning);
   return reader;
 }
 

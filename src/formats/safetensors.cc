@@ -1,11 +1,14 @@
 #include "formats/safetensors.h"
 
+#include <zlib.h>
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstring>
 #include <nlohmann/json.hpp>
 #include <set>
+#include <utility>
 
 #include "base/error.h"
 #include "base/shape.h"
@@ -19,6 +22,26 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 constexpr int64_t kLongestHeader = 16 << 20;
 constexpr int kDeepestHeader = 4;
+constexpr int64_t kPieceBytes = 1 << 16;
+
+constexpr std::string_view kBeforeChecksum = R"("checksum":"crc32:)";
+constexpr std::string_view kBlankChecksum = "00000000";
+
+class Crc32 {
+ public:
+  void add(std::string_view bytes) {
+    sum_ = crc32_z(sum_, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+  }
+  std::string digits() const { return fmt::format("{:08x}", sum_); }
+
+ private:
+  uLong sum_ = 0;
+};
+
+template <class T>
+std::string_view bytes_of(const T& number) {
+  return {reinterpret_cast<const char*>(&number), sizeof(T)};
+}
 
 template <class T>
 T number_at(const char* bytes) {
@@ -45,17 +68,33 @@ double from_half(const char* bytes) {
   return bits >> 15 == 0 ? size : -size;
 }
 
+template <class T>
+void to_plain(double value, std::string& bytes) {
+  bytes += bytes_of(static_cast<T>(value));
+}
+
+/// Rounds to the nearest 16-bit float, ties to even. The value is within the type's range.
+template <int FractionBits, int LeastExponent>
+void to_narrow(double value, std::string& bytes) {
+  const int exponent = std::max(std::ilogb(value), LeastExponent);
+  // The leading one carries into the exponent's bits, which is right for subnormals too.
+  const auto units = static_cast<int>(std::nearbyint(std::ldexp(std::abs(value), FractionBits - exponent)));
+  const int sign = std::signbit(value) ? 0x8000 : 0;
+  bytes += bytes_of(static_cast<uint16_t>(sign + ((exponent - LeastExponent) << FractionBits) + units));
+}
+
 struct StoredType {
   std::string_view name;
   int64_t bytes;
   double (*decode)(const char*) = nullptr;
   DType dtype = f32;
+  void (*encode)(double, std::string&) = nullptr;
 };
 
-constexpr auto kStoredTypes = std::to_array<StoredType>({{"F32", 4, plain<float>},
-                                                         {"F64", 8, plain<double>},
-                                                         {"F16", 2, from_half},
-                                                         {"BF16", 2, from_bfloat},
+constexpr auto kStoredTypes = std::to_array<StoredType>({{"F32", 4, plain<float>, f32, to_plain<float>},
+                                                         {"F64", 8, plain<double>, f32, to_plain<double>},
+                                                         {"F16", 2, from_half, f32, to_narrow<10, -14>},
+                                                         {"BF16", 2, from_bfloat, f32, to_narrow<7, -126>},
                                                          {"I32", 4, plain<int32_t>, i32},
                                                          {"I64", 8, plain<int64_t>, i32},
                                                          {"BOOL", 1},
@@ -67,6 +106,8 @@ constexpr auto kStoredTypes = std::to_array<StoredType>({{"F32", 4, plain<float>
                                                          {"U16", 2},
                                                          {"U32", 4},
                                                          {"U64", 8}});
+
+const StoredType& type_named(std::string_view dtype) { return *find_named(kStoredTypes, dtype); }
 
 template <class... Args>
 Error broken(const fs::path& path, fmt::format_string<Args...> cause, Args&&... args) {
@@ -107,10 +148,10 @@ SafetensorsFile::Entry parse_entry(const fs::path& path, const std::string& name
 }  // namespace
 
 SafetensorsFile::SafetensorsFile(fs::path path) : path_(std::move(path)), stream_(path_, std::ios::binary) {
-  std::error_code failure;
-  const auto size = static_cast<int64_t>(fs::file_size(path_, failure));
-  if (failure || !stream_) {
-    throw error(path_.string(), "cannot be read: {}", failure ? failure.message() : "Permission denied")
+  std::error_code failure(stream_ ? 0 : errno, std::generic_category());
+  const auto size = failure ? 0 : static_cast<int64_t>(fs::file_size(path_, failure));
+  if (failure) {
+    throw error(path_.string(), "cannot be read: {}", failure.message())
         .fix("give the path of a .safetensors file");
   }
   if (size < 8) throw broken(path_, "it has only {} bytes", size);
@@ -169,52 +210,136 @@ std::string SafetensorsFile::read_bytes(int64_t offset, int64_t count) {
   return bytes;
 }
 
-Tensor SafetensorsFile::read(const std::string& name) {
-  const Entry& entry = entries_.at(name);
-  const StoredType& type = *find_named(kStoredTypes, entry.dtype);
+void SafetensorsFile::read_pieces(int64_t begin, int64_t end, const ByteSink& sink) {
+  for (; begin < end; begin += kPieceBytes)
+    sink(read_bytes(data_start_ + begin, std::min(kPieceBytes, end - begin)));
+}
+
+void SafetensorsFile::read_stored(const std::string& name, const ByteSink& sink) {
+  read_pieces(entries_.at(name).begin, entries_.at(name).end, sink);
+}
+
+template <class Take>
+void SafetensorsFile::read_numbers(const std::string& name, Take take) {
+  const StoredType& type = type_named(entries_.at(name).dtype);
   if (type.decode == nullptr) {
     throw error(path_.string(), "\"{}\" is {}, which gradus does not read", name, type.name)
         .fix("save it as F32, F16 or BF16");
   }
-  const std::string bytes = read_bytes(data_start_ + entry.begin, entry.end - entry.begin);
-  Tensor tensor({type.dtype, entry.shape});
+  int64_t index = 0;
+  read_stored(name, [&](std::string_view piece) {
+    for (int64_t at = 0; at < std::ssize(piece); at += type.bytes) take(index++, type.decode(&piece[at]));
+  });
+}
+
+Tensor SafetensorsFile::read(const std::string& name) {
+  const Entry& entry = entries_.at(name);
+  const DType dtype = type_named(entry.dtype).dtype;
+  Tensor tensor({dtype, entry.shape});
   const auto fill = [&]<class T>(std::span<T> values) {
-    for (int64_t i = 0; i < std::ssize(values); ++i) {
-      const double value = type.decode(bytes.data() + i * type.bytes);
-      if (std::isfinite(value) && std::abs(value) > std::numeric_limits<T>::max()) {
+    read_numbers(name, [&](int64_t index, double value) {
+      if (std::isfinite(value) && std::abs(value) > std::numeric_limits<T>::max())
         throw error(path_.string(), "\"{}\" holds {}, which is too large for {}", name, value,
-                    to_string(type.dtype));
-      }
-      values[i] = static_cast<T>(value);
-    }
+                    to_string(dtype));
+      values[index] = static_cast<T>(value);
+    });
   };
-  type.dtype == f32 ? fill(tensor.values()) : fill(tensor.values<int32_t>());
+  dtype == f32 ? fill(tensor.values()) : fill(tensor.values<int32_t>());
   return tensor;
+}
+
+bool SafetensorsFile::add_to(std::span<double> sums, const std::string& name) {
+  bool finite = true;
+  read_numbers(name, [&](int64_t index, double value) {
+    sums[index] += value;
+    finite &= std::isfinite(value);
+  });
+  return finite;
+}
+
+void SafetensorsFile::verify_checksum() {
+  const auto damaged = [&] {
+    return Error(path_.string(), "is damaged: it does not match its checksum")
+        .fix("take an earlier checkpoint, or a sound copy of this one");
+  };
+  std::string header = read_bytes(0, data_start_);
+  const size_t key = header.find(kBeforeChecksum);
+  if (key == std::string::npos) throw damaged();
+  const size_t at = key + kBeforeChecksum.size();
+  const std::string claimed = header.substr(at, kBlankChecksum.size());
+  Crc32 crc;
+  crc.add(header.replace(at, claimed.size(), kBlankChecksum));
+  int64_t size = 0;
+  for (const auto& [name, entry] : entries_) size = std::max(size, entry.end);
+  read_pieces(0, size, [&](std::string_view piece) { crc.add(piece); });
+  if (crc.digits() != claimed) throw damaged();
+}
+
+bool is_floating(std::string_view dtype) { return dtype.starts_with('F') || dtype.starts_with("BF"); }
+
+StoredTensor stored(const std::string& name, const TensorType& type, std::function<Tensor()> make) {
+  return {name, type.dtype == f32 ? "F32" : "I64", type.shape,
+          [make = std::move(make)](const ByteSink& sink) {
+            const Tensor tensor = make();
+            if (tensor.type().dtype == f32)
+              return sink({reinterpret_cast<const char*>(tensor.bytes().data()), tensor.bytes().size()});
+            std::string bytes;
+            for (const int64_t wide : tensor.values<int32_t>()) bytes += bytes_of(wide);
+            sink(bytes);
+          }};
+}
+
+StoredTensor stored(const std::string& name, const SafetensorsFile::Entry& like,
+                    std::function<std::vector<double>()> make) {
+  return {name, like.dtype, like.shape,
+          [make = std::move(make), encode = type_named(like.dtype).encode](const ByteSink& sink) {
+            std::string piece;
+            for (const double value : make()) {
+              encode(value, piece);
+              if (std::ssize(piece) < kPieceBytes) continue;
+              sink(piece);
+              piece.clear();
+            }
+            sink(piece);
+          }};
+}
+
+void write_safetensors(const fs::path& path, std::vector<StoredTensor> tensors, Metadata metadata,
+                       Checksum checksum) {
+  std::ranges::sort(tensors, {}, [](const StoredTensor& tensor) {  // The widest first keeps all aligned.
+    return std::pair(-type_named(tensor.dtype).bytes, std::string_view(tensor.name));
+  });
+  if (checksum == Checksum::yes) metadata["checksum"] = fmt::format("crc32:{}", kBlankChecksum);
+  nlohmann::json fields{{"__metadata__", metadata}};
+  int64_t size = 0;
+  for (const auto& [name, dtype, shape, write] : tensors) {
+    const int64_t begin = std::exchange(size, size + element_count(shape) * type_named(dtype).bytes);
+    fields[name] = {{"dtype", dtype}, {"shape", shape}, {"data_offsets", {begin, size}}};
+  }
+  std::string header = fields.dump();
+  const int64_t length = round_up(std::ssize(header), 8);
+  header.resize(length, ' ');
+  header.insert(0, bytes_of(length));
+
+  AtomicFile file(path);
+  Crc32 crc;
+  const ByteSink sink = [&](std::string_view bytes) {
+    file.append(bytes);
+    if (checksum == Checksum::yes) crc.add(bytes);
+  };
+  sink(header);
+  for (const StoredTensor& tensor : tensors) tensor.write(sink);
+  if (checksum == Checksum::yes)
+    file.overwrite(static_cast<int64_t>(header.find(kBeforeChecksum) + kBeforeChecksum.size()), crc.digits());
+  file.commit();
 }
 
 void write_safetensors(const fs::path& path, const std::map<std::string, Tensor>& tensors,
                        const Metadata& metadata) {
-  nlohmann::json header{{"__metadata__", metadata}};
-  std::string data;
-  for (const DType dtype : {i32, f32}) {  // The wider type first keeps every tensor aligned.
-    for (const auto& [name, tensor] : tensors) {
-      if (tensor.type().dtype != dtype) continue;
-      const size_t begin = data.size();
-      if (dtype == f32) {
-        data.append(reinterpret_cast<const char*>(tensor.bytes().data()), tensor.bytes().size());
-      } else {
-        for (const int64_t wide : tensor.values<int32_t>())
-          data.append(reinterpret_cast<const char*>(&wide), sizeof(wide));
-      }
-      header[name] = {{"dtype", dtype == f32 ? "F32" : "I64"},
-                      {"shape", tensor.shape()},
-                      {"data_offsets", {begin, data.size()}}};
-    }
-  }
-  std::string text = header.dump();
-  const int64_t length = round_up(std::ssize(text), 8);
-  text.resize(length, ' ');
-  write_file(path, std::string(reinterpret_cast<const char*>(&length), sizeof(length)) + text + data);
+  std::vector<StoredTensor> all;
+  for (const auto& [name, tensor] : tensors)
+    all.push_back(stored(name, tensor.type(), [tensor] { return tensor; }));
+  write_safetensors(path, std::move(all), metadata, Checksum::no);
 }
 
 }  // namespace gradus

@@ -31,7 +31,8 @@ Updates gradients(const Input& loss, const std::vector<Variable>& parameters) {
 Value global_norm(const Updates& updates) {
   if (updates.empty()) throw error("global_norm", "there are no updates");
   Value squares = zeros(updates[0].value.graph(), {});
-  for (const Update& update : updates) squares = squares + sum(square(update.value));
+  // Read flat, so that the sum shares no loop with the optimizer, which may have to wait for its result.
+  for (const Update& update : updates) squares = squares + sum(square(reshape(update.value, {-1})));
   return sqrt(squares);
 }
 

@@ -68,6 +68,17 @@ std::string Settings::to_yaml() const {
   return text;
 }
 
+std::vector<std::string> differences_between(const Settings& there, const Settings& here, SettingKind kind) {
+  std::vector<std::string> differences;
+  for (const Setting& setting : setting_table()) {
+    if (setting.kind != kind || there.get(setting.name) == here.get(setting.name)) continue;
+    differences.push_back(fmt::format("{} ({:.60} there, {:.60} here)", setting.name,
+                                      to_flow_yaml(there.get(setting.name)),
+                                      to_flow_yaml(here.get(setting.name))));
+  }
+  return differences;
+}
+
 std::string to_flow_yaml(const Json& value) {
   if (value.is_structured()) {
     std::vector<std::string> items;

@@ -45,6 +45,9 @@ class Settings {
   std::map<std::string_view, Slot> slots_;
 };
 
+/// Each setting of the kind that differs, as "seed (0 there, 1 here)".
+std::vector<std::string> differences_between(const Settings& there, const Settings& here, SettingKind kind);
+
 /// A value on one line, such that every YAML reader takes it for the same.
 std::string to_flow_yaml(const Json& value);
 

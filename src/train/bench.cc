@@ -35,6 +35,7 @@ Dataset data_for(Settings& settings) {
 BenchResult bench(Settings settings, double seconds, bool with_profile) {
   check_settings(settings);
   Dataset data = data_for(settings);
+  resolve(settings, data);
   Experiment experiment(std::move(settings), std::move(data));
   const Batch& batch = experiment.train_loader.load(0, 0, experiment.timeline.at(0).count);
 

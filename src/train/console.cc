@@ -1,12 +1,14 @@
 #include "train/console.h"
 
 #include <fmt/format.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <cmath>
 #include <cstdio>
 
+#include "base/signals.h"
 #include "base/text.h"
 
 namespace gradus {
@@ -26,6 +28,10 @@ size_t terminal_width() {
 }
 
 void write_to(FILE* stream, std::string_view text) {
+  // A pipe that nobody reads must not keep a run from saving itself.
+  for (pollfd ready{fileno(stream), POLLOUT}; poll(&ready, 1, 100) <= 0;) {
+    if (stop_requested()) return;
+  }
   std::fwrite(text.data(), 1, text.size(), stream);
   std::fflush(stream);
 }
@@ -34,22 +40,29 @@ void write_to(FILE* stream, std::string_view text) {
 
 void print_line(std::string_view line) { write_to(stdout, std::string(line) + "\n"); }
 
-Console::Console(int64_t steps) : steps_(steps), on_terminal_(isatty(STDERR_FILENO) == 1) {}
+void print_warning(std::string_view text) {
+  write_to(stderr,
+           fmt::format("{}warning: {}\n", isatty(STDERR_FILENO) == 1 ? kClearLine : "", printable(text)));
+}
+
+Console::Console(int64_t steps_done, int64_t steps)
+    : first_step_(steps_done), steps_(steps), on_terminal_(isatty(STDERR_FILENO) == 1) {}
 
 Console::~Console() {
   if (on_terminal_) write_to(stderr, kClearLine);
 }
 
-void Console::on_step(int64_t step, int64_t examples) {
-  examples_ += examples;
+void Console::on_step(const Position& at, const StepResult& /*result*/) {
+  const int64_t step = at.step + 1;
+  examples_ += at.count;
   const double seconds = watch_.seconds();
   if (!on_terminal_ || seconds < next_drawing_) return;
   next_drawing_ = seconds + 0.1;
   const double done = static_cast<double>(step) / static_cast<double>(steps_);
-  bar_ = fmt::format("[{:<20}] step {}/{}, {} images/s, {} left",
-                     std::string(static_cast<size_t>(20 * done), '='), step, steps_,
-                     with_commas(std::llround(static_cast<double>(examples_) / seconds)),
-                     as_clock(seconds / done - seconds));
+  bar_ = fmt::format(
+      "[{:<20}] step {}/{}, {} images/s, {} left", std::string(static_cast<size_t>(20 * done), '='), step,
+      steps_, with_commas(std::llround(static_cast<double>(examples_) / seconds)),
+      as_clock(seconds * static_cast<double>(steps_ - step) / static_cast<double>(step - first_step_)));
   show(bar_);
 }
 

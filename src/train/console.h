@@ -10,21 +10,23 @@ namespace gradus {
 /// Writes to stdout at once, so that a pipe or a log file is never behind.
 void print_line(std::string_view line);
 
+void print_warning(std::string_view text);
+
 /// Prints each report on stdout, and a progress bar on stderr if that is a terminal.
 class Console : public Observer {
  public:
-  explicit Console(int64_t steps);
+  Console(int64_t steps_done, int64_t steps);
   Console(const Console&) = delete;
   Console& operator=(const Console&) = delete;
   ~Console() override;
 
-  void on_step(int64_t step, int64_t examples) override;
+  void on_step(const Position& at, const StepResult& result) override;
   void on_report(const Report& report) override;
 
  private:
   void show(const std::string& bar) const;
 
-  int64_t steps_;
+  int64_t first_step_, steps_;
   bool on_terminal_;
   Stopwatch watch_;
   double next_drawing_ = 0;

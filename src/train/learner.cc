@@ -16,8 +16,8 @@ Learner::Learner(Programs programs, std::shared_ptr<Backend> backend)
   step_fetches_ = {p.training.loss, p.training.correct, p.accumulate};
   evaluation_fetches_ = {p.evaluation.loss, p.evaluation.correct};
   if (!p.apply.assignments.empty()) apply_fetches_ = {p.apply};
-  if (p.gradient_norm)
-    (apply_fetches_.empty() ? step_fetches_ : apply_fetches_).emplace_back(p.gradient_norm);
+  for (const Value figure : {p.gradient_norm, p.is_applied})
+    (apply_fetches_.empty() ? step_fetches_ : apply_fetches_).emplace_back(figure);
 }
 
 void Learner::feed(const Batch& batch) {
@@ -30,17 +30,18 @@ void Learner::feed(const Batch& batch) {
                        {p.opens_update, opens_update_}});
 }
 
-Tally Learner::train(const Batch& batch, const Position& position) {
+StepResult Learner::train(const Batch& batch, const Position& position) {
   feed(batch);
   learning_rate_.values()[0] = static_cast<float>(position.learning_rate);
   example_weight_.values()[0] = 1 / static_cast<float>(position.update_examples);
   opens_update_.values()[0] = position.opens_update ? 1 : 0;
   const Results step = session_.run(batch_feeds_, step_fetches_);
-  if (position.closes_update) {
-    const Results update = apply_fetches_.empty() ? step : session_.run(apply_feeds_, apply_fetches_);
-    if (programs_.gradient_norm) gradient_norm_ = update[programs_.gradient_norm].item();
-  }
-  return tally(step, programs_.training, batch);
+  StepResult result{tally(step, programs_.training, batch)};
+  if (!position.closes_update) return result;
+  const Results update = apply_fetches_.empty() ? step : session_.run(apply_feeds_, apply_fetches_);
+  result.dropped_update = update[programs_.is_applied].item() == 0;
+  if (!result.dropped_update) result.gradient_norm = update[programs_.gradient_norm].item();
+  return result;
 }
 
 Tally Learner::evaluate(const Batch& batch) {

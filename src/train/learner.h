@@ -3,21 +3,15 @@
 #include "data/loader.h"
 #include "gradus/session.h"
 #include "train/programs.h"
+#include "train/progress.h"
 #include "train/timeline.h"
 
 namespace gradus {
 
-/// Sums over examples.
-struct Tally {
-  Tally& operator+=(const Tally& more) {
-    loss += more.loss;
-    correct += more.correct;
-    examples += more.examples;
-    return *this;
-  }
-  double loss = 0;
-  double correct = 0;
-  int64_t examples = 0;
+struct StepResult {
+  Tally tally;
+  std::optional<double> gradient_norm;  ///< Of the update that the step applied, before clipping.
+  bool dropped_update = false;          ///< Whether it closed an update that was not finite.
 };
 
 /// A model with its weights and optimizer: runs the programs on batches.
@@ -25,13 +19,11 @@ class Learner {
  public:
   Learner(Programs programs, std::shared_ptr<Backend> backend);
 
-  Tally train(const Batch& batch, const Position& position);
+  StepResult train(const Batch& batch, const Position& position);
   Tally evaluate(const Batch& batch);
   /// Compiles the training step for batches like this one, and returns the bytes that it will hold.
   int64_t prepare(const Batch& batch);
 
-  /// Of the last update, before clipping. Nothing without clipping.
-  std::optional<double> gradient_norm() const { return gradient_norm_; }
   const Programs& programs() const { return programs_; }
   Session& session() { return session_; }
 
@@ -46,7 +38,6 @@ class Learner {
   Tensor learning_rate_ = 0.0;
   Tensor example_weight_ = 0.0;
   Tensor opens_update_ = 0.0;
-  std::optional<double> gradient_norm_;
 };
 
 }  // namespace gradus

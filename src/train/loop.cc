@@ -1,70 +1,79 @@
 #include "train/loop.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
+
+#include "base/signals.h"
 
 namespace gradus {
 namespace {
 
-Tally evaluate(Experiment& experiment, int64_t epoch) {
-  const auto batch = experiment.settings.get<int64_t>("batch_size");
-  const auto steps = experiment.settings.get<int64_t>("steps_per_eval");
-  Loader& loader = experiment.validation_loader;
-  const int64_t examples = steps < 0 ? loader.size() : std::min(loader.size(), steps * batch);
-  Tally tally;
-  for (int64_t first = 0; first < examples; first += batch) {
-    tally += experiment.learner.evaluate(loader.load(epoch, first, std::min(batch, examples - first)));
-  }
-  return tally;
-}
+using Observers = std::span<Observer* const>;
 
-void expect_finite(const Tally& tally, int64_t step, std::string_view what) {
-  if (std::isfinite(tally.loss)) return;
-  throw std::runtime_error(
-      fmt::format("step {}: the {} is not finite\n  fix: start a new run with a lower "
-                  "optimizer.learning_rate, or with optimizer.clip_norm",
-                  step, what));
-}
-
-Report report_of(Report::Kind kind, const Position& at, const Tally& tally, const Learner& learner) {
+void report(const Experiment& run, Observers observers, Report::Kind kind, const Tally& tally) {
+  if (tally.examples == 0) return;
+  const Position at = run.position();
   const auto examples = static_cast<double>(tally.examples);
   Report report{kind,          at.step + 1, at.epoch + 1, tally.loss / examples, tally.correct / examples,
                 tally.examples};
   if (kind != Report::Kind::eval) {
     report.learning_rate = at.learning_rate;
-    report.gradient_norm = learner.gradient_norm();
+    if (run.progress.gradient_norm >= 0) report.gradient_norm = run.progress.gradient_norm;
+    report.skipped_updates = run.progress.skipped_updates;
   }
-  return report;
+  for (Observer* observer : observers) observer->on_report(report);
+}
+
+void train_step(Experiment& run, Observers observers) {
+  Progress& progress = run.progress;
+  const Position at = run.timeline.at(progress.step++);
+  const StepResult result = run.learner.train(run.train_loader.load(at.epoch, at.first, at.count), at);
+  if (at.first == 0) progress.in_epoch = {};
+  if (std::isfinite(result.tally.loss)) {
+    progress.since_log += result.tally;
+    progress.in_epoch += result.tally;
+  }
+  progress.gradient_norm = result.gradient_norm.value_or(progress.gradient_norm);
+  progress.awaits_evaluation = at.closes_epoch || progress.step == run.timeline.steps();
+
+  for (Observer* observer : observers) observer->on_step(at, result);
+  const auto log_every = run.settings.get<int64_t>("log_every_steps");
+  if (log_every > 0 && progress.step % log_every == 0)
+    report(run, observers, Report::Kind::step, std::exchange(progress.since_log, {}));
+  if (progress.awaits_evaluation) report(run, observers, Report::Kind::train, progress.in_epoch);
+}
+
+/// A signal cuts it short, and the run then begins with it when it is resumed.
+void evaluate(Experiment& run, Observers observers) {
+  const auto batch = run.settings.get<int64_t>("batch_size");
+  const auto steps = run.settings.get<int64_t>("steps_per_eval");
+  Loader& loader = run.validation_loader;
+  const int64_t examples = steps < 0 ? loader.size() : std::min(loader.size(), steps * batch);
+  Tally tally;
+  for (int64_t first = 0; first < examples; first += batch) {
+    if (stop_requested()) return;
+    tally +=
+        run.learner.evaluate(loader.load(run.position().epoch, first, std::min(batch, examples - first)));
+  }
+  run.progress.awaits_evaluation = false;
+  report(run, observers, Report::Kind::eval, tally);
 }
 
 }  // namespace
 
-void run_loop(Experiment& experiment, std::span<Observer* const> observers) {
-  const Timeline& timeline = experiment.timeline;
-  const auto log_every = experiment.settings.get<int64_t>("log_every_steps");
-  Tally since_log;
-  Tally in_epoch;
-  for (int64_t step = 1; step <= timeline.steps(); ++step) {
-    const Position at = timeline.at(step - 1);
-    const Tally tally =
-        experiment.learner.train(experiment.train_loader.load(at.epoch, at.first, at.count), at);
-    expect_finite(tally, step, "loss");
-    since_log += tally;
-    in_epoch += tally;
-
-    const auto report = [&](Report::Kind kind, const Tally& over) {
-      if (over.examples == 0) return;
-      for (Observer* observer : observers) observer->on_report(report_of(kind, at, over, experiment.learner));
-    };
-    for (Observer* observer : observers) observer->on_step(step, at.count);
-    if (log_every > 0 && step % log_every == 0) report(Report::Kind::step, std::exchange(since_log, {}));
-    if (at.closes_epoch || step == timeline.steps()) {
-      report(Report::Kind::train, std::exchange(in_epoch, {}));
-      const Tally validation = evaluate(experiment, at.epoch);
-      expect_finite(validation, step, "validation loss");
-      report(Report::Kind::eval, validation);
-    }
+bool run_loop(Experiment& experiment, Observers observers) {
+  const Progress& progress = experiment.progress;
+  const auto is_over = [&] {
+    return !progress.awaits_evaluation && (progress.step == experiment.timeline.steps() ||
+                                           std::ranges::any_of(observers, &Observer::ends_run));
+  };
+  while (!is_over() && !stop_requested()) {
+    if (!progress.awaits_evaluation) train_step(experiment, observers);
+    if (progress.awaits_evaluation) evaluate(experiment, observers);
+    for (Observer* observer : observers) observer->between_steps();
   }
+  return is_over();
 }
 
 }  // namespace gradus

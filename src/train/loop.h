@@ -7,7 +7,8 @@
 
 namespace gradus {
 
-/// Trains to the end of the timeline, and evaluates after each epoch.
-void run_loop(Experiment& experiment, std::span<Observer* const> observers);
+/// Trains from where the experiment stands, and evaluates after each epoch. Returns true at the end of the
+/// timeline or where an observer ends the run, and false where a signal stops it before that.
+bool run_loop(Experiment& experiment, std::span<Observer* const> observers);
 
 }  // namespace gradus

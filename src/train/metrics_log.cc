@@ -1,13 +1,32 @@
 #include "train/metrics_log.h"
 
 #include <array>
-#include <nlohmann/json.hpp>
-
-#include "formats/json.h"
+#include <fstream>
 
 namespace gradus {
+namespace {
 
-MetricsLog::MetricsLog(fs::path path) : path_(std::move(path)) { write_file(path_, ""); }
+bool is_past(const Json& line, const Experiment& run) {
+  const Progress& progress = run.progress;
+  if (!line.is_object() || !line.value("step", Json()).is_number_integer()) return false;  // Half written.
+  if (line["step"] != progress.step) return line["step"] < progress.step;
+  const Json kind = line.value("kind", Json());
+  if (kind == "step") return true;
+  // A run that ended inside an epoch reported on that epoch, and will again now that it goes on.
+  if (!run.position().closes_epoch && progress.step < run.timeline.steps()) return false;
+  return kind == "train" || !progress.awaits_evaluation;
+}
+
+}  // namespace
+
+MetricsLog::MetricsLog(fs::path path, const Experiment& experiment) : path_(std::move(path)) {
+  AtomicFile kept(path_);
+  std::ifstream lines(path_);
+  for (std::string line; std::getline(lines, line);) {
+    if (is_past(Json::parse(line, nullptr, false), experiment)) kept.append(line + "\n");
+  }
+  kept.commit();
+}
 
 void MetricsLog::on_report(const Report& report) {
   constexpr std::array kKinds{"step", "train", "eval"};
@@ -19,6 +38,7 @@ void MetricsLog::on_report(const Report& report) {
             {"examples", report.examples}};
   if (report.learning_rate) line["learning_rate"] = *report.learning_rate;
   if (report.gradient_norm) line["gradient_norm"] = *report.gradient_norm;
+  if (report.skipped_updates > 0) line["skipped_updates"] = report.skipped_updates;
   append_to_file(path_, line.dump() + "\n");
 }
 

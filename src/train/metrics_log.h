@@ -1,14 +1,16 @@
 #pragma once
 
 #include "base/files.h"
+#include "train/experiment.h"
 #include "train/observer.h"
 
 namespace gradus {
 
-/// Starts a file afresh, and adds one JSON line to it for each report.
+/// Adds one JSON line to a file for each report.
 class MetricsLog : public Observer {
  public:
-  explicit MetricsLog(fs::path path);
+  /// First drops the lines that an unbroken run would not have written by now.
+  MetricsLog(fs::path path, const Experiment& experiment);
   void on_report(const Report& report) override;
 
  private:

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <cstdint>
-#include <optional>
+#include "train/learner.h"
 
 namespace gradus {
 
@@ -17,15 +16,18 @@ struct Report {
   int64_t examples = 0;
   std::optional<double> learning_rate;
   std::optional<double> gradient_norm;
+  int64_t skipped_updates = 0;  ///< In the whole run so far.
 };
 
-/// Watches a run. All that a run shows or records is one of these.
+/// Watches a run. All that a run shows, records or stops for is one of these.
 class Observer {
  public:
   virtual ~Observer() = default;
-  /// After each step, with the number of steps done and the examples in the last.
-  virtual void on_step(int64_t /*step*/, int64_t /*examples*/) {}
-  virtual void on_report(const Report& report) = 0;
+  virtual void on_step(const Position& /*at*/, const StepResult& /*result*/) {}
+  virtual void on_report(const Report& /*report*/) {}
+  /// After a step and all its reports: where a run can be taken up again.
+  virtual void between_steps() {}
+  virtual bool ends_run() const { return false; }
 };
 
 }  // namespace gradus

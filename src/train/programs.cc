@@ -3,22 +3,10 @@
 #include "base/table.h"
 #include "models/models.h"
 #include "optim/catalog.h"
+#include "optim/effects.h"
 
 namespace gradus {
 namespace {
-
-Value logits_of(const Settings& settings, const Scope& scope, Value images) {
-  const Model& model = *find_named(models(), settings.get<std::string>("model.name"));
-  try {
-    return model.build(scope, images,
-                       {settings.get<int64_t>("model.num_classes"), settings.get<double>("model.dropout")});
-  } catch (const Error&) {  // Its text names a line of the model's code, which is no help here.
-    throw error(settings.place("model.name"), "{} cannot take images of {} x {} pixels with {} channels",
-                model.name, images.dim(1), images.dim(2), images.dim(3))
-        .fix(
-            "store images as [count, height, width, channels], and enlarge small ones with model.input_size");
-  }
-}
 
 optim::Transform optimizer_of(const Settings& settings, Value rate) {
   const auto number = [&](const char* key) { return settings.get<double>(std::string("optimizer.") + key); };
@@ -33,6 +21,25 @@ optim::Transform optimizer_of(const Settings& settings, Value rate) {
 
 }  // namespace
 
+Value logits_of(const Settings& settings, const Scope& scope, Value images) {
+  const Model& model = *find_named(models(), settings.get<std::string>("model.name"));
+  try {
+    return model.build(scope, images,
+                       {settings.get<int64_t>("model.num_classes"), settings.get<double>("model.dropout")});
+  } catch (const Error&) {  // Its text names a line of the model's code, which is no help here.
+    throw error(settings.place("model.name"), "{} cannot take images of {} x {} pixels with {} channels",
+                model.name, images.dim(1), images.dim(2), images.dim(3))
+        .fix(
+            "store images as [count, height, width, channels], and enlarge small ones with model.input_size");
+  }
+}
+
+std::vector<Variable> weights_of(const Scope& scope) {
+  std::vector<Variable> weights = scope.parameters();
+  for (const Variable state : scope.states()) weights.push_back(state);
+  return weights;
+}
+
 Programs::Programs(const Settings& settings, const Shape& image)
     : graph(settings.get<uint64_t>("seed")),
       images(graph.placeholder("image", {f32, {kBatch, image[0], image[1], image[2]}})),
@@ -46,36 +53,54 @@ Programs::Programs(const Settings& settings, const Shape& image)
     return Score{sum(cross_entropy(logits, labels, settings.get<double>("loss.label_smoothing"))),
                  sum(equal(argmax(logits), labels))};
   };
-  const Scope scope(
-      graph,
-      {.training = true, .norm_group = settings.get<int64_t>("model.norm_group"), .example_keys = keys});
+  const Scope scope(graph, {.training = !settings.get<bool>("model.freeze_statistics"),
+                            .norm_group = settings.get<int64_t>("model.norm_group"),
+                            .example_keys = keys});
   training = score(scope);
   evaluation = score(Scope(graph));
-
   parameters = parameter_count(scope);
-  weights = scope.parameters();
-  for (const Variable state : scope.states()) weights.push_back(state);
+  weights = weights_of(scope);
   has_batch_norm = !scope.changes().empty();
 
-  optim::Updates gradients = optim::gradients(training.loss * example_weight, scope.parameters());
   const bool accumulates = settings.get<int64_t>("gradient_accumulation_steps") > 1;
-  if (accumulates) {
-    const Scope pending = Scope(graph)["state"]["pending"];
-    for (auto& [parameter, gradient] : gradients) {
-      const Variable total = pending.state(parameter.name(), parameter.type(), init::zeros());
-      accumulate += assign(total, gradient + where(opens_update, 0, total));
-      gradient = total;
-    }
-    for (const auto& [statistic, next] : scope.changes()) {
-      const Variable staged = pending.state(statistic.name(), statistic.type(), init::zeros());
-      accumulate += assign(staged, next(where(opens_update, statistic, staged)));
-      apply += assign(statistic, staged);
-    }
-  } else {
-    accumulate = scope.effect();
+  const Scope sums = Scope(graph)["state"]["pending"];
+  // What `next` makes of `start` in all the steps of an update, one after the other.
+  const auto over_steps = [&](const std::string& name, Value start, const std::function<Value(Value)>& next) {
+    const Variable so_far = sums.state(name, start.type(), init::zeros());
+    accumulate += assign(so_far, next(where(opens_update, start, so_far)));
+    return so_far;
+  };
+  const auto summed = [&](const std::string& name, Value part) -> Value {
+    return accumulates ? over_steps(name, zeros_like(part), [&](Value sum) { return part + sum; }) : part;
+  };
+
+  optim::Updates gradients = optim::gradients(training.loss * example_weight, scope.parameters());
+  for (auto& [parameter, gradient] : gradients) {
+    gradient = summed(parameter.name(), gradient);
+    if (!settings.get<bool>("tensorboard.histograms")) continue;
+    const Variable kept = sums.state(parameter.name(), parameter.type(), init::zeros());
+    if (!accumulates) accumulate += assign(kept, gradient);
+    kept_gradients.emplace_back(parameter, kept);
   }
-  (accumulates ? apply : accumulate) += optim::apply(optimizer_of(settings, learning_rate), gradients);
-  if (settings.find<double>("optimizer.clip_norm")) gradient_norm = optim::global_norm(gradients);
+  gradient_norm = optim::global_norm(gradients);
+
+  Effect update;
+  Value total = gradient_norm + summed("loss", training.loss);  // Finite only if each of its terms is.
+  for (const auto& [statistic, next] : scope.changes()) {
+    const Value moved = accumulates ? over_steps(statistic.name(), statistic, next) : next(statistic);
+    if (moved.dtype() == f32) total = total + sum(moved);
+    update += assign(statistic, moved);
+  }
+  is_applied = optim::is_finite(total);
+  pending = sums.states();
+
+  update += optim::apply(optimizer_of(settings, learning_rate), gradients);
+  if (const std::optional<double> decay = settings.find<double>("ema.decay"))
+    update += optim::moving_average(Scope(graph)["state"]["ema"], weights, update, *decay);
+  for (const auto& [variable, value] : update.assignments) {
+    if (variable.name().starts_with("state.")) state.push_back(variable);
+  }
+  (accumulates ? apply : accumulate) += optim::only_if(is_applied, update);
 }
 
 }  // namespace gradus

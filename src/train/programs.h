@@ -5,11 +5,17 @@
 
 namespace gradus {
 
+/// The model that the settings name, applied to images.
+Value logits_of(const Settings& settings, const Scope& scope, Value images);
+/// The parameters and running statistics that a model has made in a scope.
+std::vector<Variable> weights_of(const Scope& scope);
+
 /// The graph of a run: what it is fed, and what each kind of step fetches.
 ///
 /// An update is a sum over its examples. `accumulate` adds one step's part of the gradient and stages the
-/// running statistics; `apply` clips, updates and commits. Until then the model is as the last update left
-/// it. Where an update is a single step, `accumulate` does it all and `apply` is empty.
+/// running statistics; `apply` clips, updates and commits, or drops an update that is not finite. Until then
+/// the model is as the last update left it. Where an update is a single step, `accumulate` does it all and
+/// `apply` is empty.
 struct Programs {
   /// For a model that takes images of this [H, W, C].
   Programs(const Settings& settings, const Shape& image);
@@ -27,9 +33,14 @@ struct Programs {
 
   Score training, evaluation;
   Effect accumulate, apply;
-  Value gradient_norm;  ///< Before clipping; empty without it.
+  Value gradient_norm;  ///< Before clipping.
+  Value is_applied;     ///< 1 where the update is finite, and 0 where it is dropped.
 
   std::vector<Variable> weights;  ///< Parameters and running statistics: all that an export holds.
+  std::vector<Variable> state;    ///< The optimizer's, and the moving average.
+  std::vector<Variable> pending;  ///< The sums of an update under way. The next update starts them anew.
+  /// Each parameter with the variable that keeps its last gradient. Empty unless histograms are wanted.
+  std::vector<std::pair<Variable, Variable>> kept_gradients;
   int64_t parameters = 0;
   bool has_batch_norm = false;
 };

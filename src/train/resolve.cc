@@ -4,9 +4,8 @@
 
 #include "data/source.h"
 #include "data/transforms.h"
-#include "formats/safetensors.h"
 #include "models/models.h"
-#include "settings/reader.h"
+#include "train/model_file.h"
 
 namespace gradus {
 namespace {
@@ -17,12 +16,10 @@ constexpr int64_t kMostNamesSaved = 1000;
 /// Weights that gradus wrote bring their model and their preprocessing, where the user has set none.
 void adopt_from_weights(Settings& settings) {
   const std::optional<std::string> file = settings.find<std::string>("model.weights");
-  if (!file) return;
-  Metadata metadata = SafetensorsFile(*file).metadata();
-  if (!metadata.contains("gradus_format")) return;
-  SettingsReader reader;
-  reader.read_text(metadata["settings"], *file + ", its settings");
-  const Settings theirs = reader.finish();
+  if (!file || !path_exists(*file)) return;  // A run that resumes can do without them.
+  const ModelFile weights(*file);
+  if (!weights.describes_itself()) return;
+  const Settings theirs = weights.settings();
   settings.fill_in("model.name", theirs.get("model.name"));
   if (settings.is_given("model.input_size") || settings.is_given("data.train_transforms")) return;
   for (const char* name : {"data.train_transforms", "data.val_transforms"})
@@ -75,6 +72,10 @@ void check_settings(const Settings& settings) {
   if (batch % group != 0) {
     throw error(settings.place("model.norm_group"), "{} does not divide the batch_size of {}", group, batch)
         .fix("choose a divisor of batch_size, so that no group is cut between two steps");
+  }
+  if (settings.get<bool>("model.freeze_statistics") && settings.get<double>("model.dropout") > 0) {
+    throw error(settings.place("model.freeze_statistics"), "cannot be combined with model.dropout")
+        .fix("leave one of the two out");
   }
   const auto names = settings.find<std::vector<std::string>>("data.classes");
   const auto count = settings.find<int64_t>("model.num_classes");

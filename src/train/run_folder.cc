@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "formats/safetensors.h"
 #include "settings/reader.h"
+#include "train/checkpoint.h"
 
 namespace gradus {
 namespace {
@@ -24,73 +24,99 @@ std::string default_folder(const Settings& settings, const Dataset& data) {
   return fmt::format("runs/{}-{:.8}", name, sha256(identity));
 }
 
-void check_same_run(const fs::path& folder, const Settings& settings, const Dataset& data) {
-  const fs::path marker = folder / "run.json";
+void check_same_run(const fs::path& place, const Settings& saved, const Json& saved_fingerprint,
+                    const Settings& settings, const Dataset& data) {
+  std::vector<std::string> differences;
+  if (saved_fingerprint != fingerprint(data)) differences.emplace_back("the data");
+  for (std::string& setting : differences_between(saved, settings, SettingKind::identity))
+    differences.push_back(std::move(setting));
+  if (!differences.empty())
+    throw error(place.string(), "holds a run that differs in {}", join(differences)).fix(kChooseAnother);
+}
+
+void check_marked_folder(const RunFiles& files, const Settings& settings, const Dataset& data) {
+  const std::string marker = files.marker().string();
   const Json facts = Json::parse(read_file(marker, 4096), nullptr, false);
   if (!facts.is_object() || !facts.contains("format"))
-    throw error(marker.string(), "was not written by gradus").fix(kChooseAnother);
+    throw error(marker, "was not written by gradus").fix(kChooseAnother);
   if (facts["format"] != kRunFormat) {
-    throw error(marker.string(), "has format {}, and this gradus reads format {}", facts["format"].dump(),
-                kRunFormat)
+    throw error(marker, "has format {}, and this gradus reads format {}", facts["format"].dump(), kRunFormat)
         .fix("use a newer gradus");
   }
-
-  std::vector<std::string> differences;
-  if (facts.value("data_fingerprint", Json()) != fingerprint(data)) differences.emplace_back("the data");
   SettingsReader reader;
-  if (path_exists(folder / "config.yaml")) {  // Else the run was stopped before it began.
-    reader.read_file(folder / "config.yaml");
-    const Settings saved = reader.finish();
-    for (const Setting& setting : setting_table()) {
-      if (setting.kind != SettingKind::identity || saved.get(setting.name) == settings.get(setting.name))
-        continue;
-      differences.push_back(fmt::format("{} ({:.60} there, {:.60} here)", setting.name,
-                                        to_flow_yaml(saved.get(setting.name)),
-                                        to_flow_yaml(settings.get(setting.name))));
-    }
-  }
-  if (!differences.empty())
-    throw error(folder.string(), "holds a run that differs in {}", join(differences)).fix(kChooseAnother);
+  const bool began = path_exists(files.config());
+  if (began) reader.read_file(files.config());
+  check_same_run(files.folder, began ? reader.finish() : settings, facts.value("data_fingerprint", Json()),
+                 settings, data);
 }
 
-void check_no_longer_run(const fs::path& exported, int64_t steps) {
-  if (!path_exists(exported)) return;
-  Metadata metadata = SafetensorsFile(exported).metadata();
-  if (parse_integer(metadata["step"]).value_or(0) > steps) {
-    throw error(exported.string(),
-                "holds the weights of step {}, and this run would replace them with those of step {}",
-                metadata["step"], steps)
-        .fix(kChooseAnother);
+void check_unmarked_folder(const RunFiles& files) {
+  for (const fs::path& file :
+       {files.config(), files.classes(), files.metrics(), files.exported(), files.tensorboard()}) {
+    if (!path_exists(file)) continue;
+    throw error(files.folder.string(), "is no run folder, and a run would write over its {}",
+                file.filename().string())
+        .fix("choose another run_dir");
   }
 }
 
-fs::path made_folder(Settings& settings, const Dataset& data) {
-  settings.fill_in("run_dir", default_folder(settings, data));
-  make_writable_folder(settings.get<std::string>("run_dir"));
-  return settings.get<std::string>("run_dir");
+void check_not_beyond(const ModelFile& file, int64_t steps) {
+  if (file.step() <= steps) return;
+  throw error(file.path().string(), "holds the weights of step {}, and this run ends at step {}", file.step(),
+              steps)
+      .fix("raise num_epochs or num_train_steps, or choose another run_dir");
+}
+
+void check_room(const RunFiles& files, int64_t bytes) {
+  try {
+    AtomicFile(files.checkpoint_folder() / "checkpoint").reserve(bytes);
+  } catch (const std::runtime_error& failure) {
+    throw Error("run_dir", failure.what())
+        .fix(fmt::format("make room for a checkpoint of {}, or choose another run_dir", in_mebibytes(bytes)));
+  }
 }
 
 }  // namespace
 
-RunFolder::RunFolder(Settings& settings, const Dataset& data, int64_t steps)
-    : path_(made_folder(settings, data)), lock_(path_), held_this_run_(path_exists(path_ / "run.json")) {
-  if (held_this_run_) {
-    check_same_run(path_, settings, data);
-    check_no_longer_run(export_file(), steps);
+RunFolder::RunFolder(Settings& settings, const Dataset& data) {
+  settings.fill_in("run_dir", default_folder(settings, data));
+  files_ = {settings.get<std::string>("run_dir")};
+  if (!is_folder(files_.folder)) return;
+  lock_.emplace(files_.folder);
+  path_exists(files_.marker()) ? check_marked_folder(files_, settings, data) : check_unmarked_folder(files_);
+  checkpoint_ = files_.newest_checkpoint();
+  if (checkpoint_)
+    check_same_run(checkpoint_->path(), checkpoint_->settings(), checkpoint_->data_fingerprint(), settings,
+                   data);
+}
+
+void RunFolder::prepare(const Experiment& experiment) {
+  if (checkpoint_) check_not_beyond(*checkpoint_, experiment.timeline.steps());
+  if (path_exists(files_.exported()))
+    check_not_beyond(ModelFile(files_.exported()), experiment.timeline.steps());
+  checkpoint_.reset();  // An open file would keep its room on the disk once it is removed.
+
+  make_writable_folder(files_.folder);
+  if (!lock_) {
+    lock_.emplace(files_.folder);
+    check_unmarked_folder(files_);  // Another process may have been here since the first look.
   }
-  for (const fs::path& file : {path_ / "config.yaml", path_ / "classes.txt", metrics_file(), export_file()}) {
-    if (!held_this_run_ && path_exists(file)) {
-      throw error(path_.string(), "is no run folder, and a run would write over its {}",
-                  file.filename().string())
-          .fix("choose another run_dir");
-    }
+  for (const fs::path& folder :
+       {files_.folder, files_.checkpoint_folder(), files_.exported().parent_path()}) {
+    make_writable_folder(folder);
+    remove_partial_files(folder);
+  }
+  check_room(files_, checkpoint_bytes(experiment));
+  // Those beyond the one that is resumed are damaged, and must not count among the newest.
+  for (const int64_t step : files_.checkpoint_steps()) {
+    if (step > experiment.progress.step)
+      fs::rename(files_.checkpoint(step), files_.checkpoint(step) += ".damaged");
   }
 
-  make_writable_folder(export_file().parent_path());
-  write_file(path_ / "run.json",
-             Json{{"format", kRunFormat}, {"data_fingerprint", fingerprint(data)}}.dump() + "\n");
-  write_file(path_ / "config.yaml", settings.to_yaml());
-  write_file(path_ / "classes.txt", join(data.classes, "\n") + "\n");
+  write_file(files_.marker(),
+             Json{{"format", kRunFormat}, {"data_fingerprint", fingerprint(experiment.data)}}.dump() + "\n");
+  write_file(files_.config(), experiment.settings.to_yaml());
+  write_file(files_.classes(), join(experiment.data.classes, "\n") + "\n");
 }
 
 }  // namespace gradus

@@ -1,29 +1,29 @@
 #pragma once
 
-#include "base/files.h"
-#include "data/dataset.h"
-#include "settings/settings.h"
+#include "train/experiment.h"
+#include "train/run_files.h"
 
 namespace gradus {
 
-/// The version of a run folder's layout and of the metadata in its weights.
-inline constexpr int kRunFormat = 1;
-
-/// A run's folder, which no other process can open meanwhile.
+/// The folder that a run writes to. No other process can train in it meanwhile.
 class RunFolder {
  public:
-  /// Names the folder in `settings` if the user did not, and writes run.json, config.yaml and classes.txt.
-  /// Refuses one that holds a different run, one that went beyond `steps`, or such files of someone else's.
-  RunFolder(Settings& settings, const Dataset& data, int64_t steps);
+  /// Names the folder in `settings` if the user did not, and writes nothing. Refuses one that holds a
+  /// different run, or files of someone else's that a run would replace.
+  RunFolder(Settings& settings, const Dataset& data);
 
-  fs::path metrics_file() const { return path_ / "metrics.jsonl"; }
-  fs::path export_file() const { return path_ / "export" / "model.safetensors"; }
-  bool held_this_run() const { return held_this_run_; }
+  const RunFiles& files() const { return files_; }
+  /// The checkpoint to go on from, or null.
+  ModelFile* checkpoint() { return checkpoint_ ? &*checkpoint_ : nullptr; }
+
+  /// Makes the folder ready for the experiment's next step. Refuses if the run there went further than
+  /// this one will, or if there is no room for a checkpoint.
+  void prepare(const Experiment& experiment);
 
  private:
-  fs::path path_;
-  FolderLock lock_;
-  bool held_this_run_;
+  RunFiles files_;
+  std::optional<FolderLock> lock_;
+  std::optional<ModelFile> checkpoint_;
 };
 
 }  // namespace gradus

@@ -17,9 +17,35 @@ Json normalization(const Json& transforms) {
   return steps;
 }
 
+/// What differs from the run as its checkpoint left it.
+std::vector<std::string> resume_notes(const Experiment& experiment, const ModelFile& checkpoint) {
+  const Settings before = checkpoint.settings();
+  const Timeline& timeline = experiment.timeline;
+  const int64_t step = experiment.progress.step;
+  std::vector<std::string> notes;
+  for (const SettingKind kind : {SettingKind::length, SettingKind::operational}) {
+    for (const std::string& setting : differences_between(before, experiment.settings, kind))
+      notes.push_back("changed since the checkpoint: " + setting);
+  }
+  const Timeline earlier(before, experiment.data.train.size(), experiment.learner.programs().has_batch_norm);
+  if (earlier.steps() != timeline.steps() && step < timeline.steps()) {
+    notes.push_back(
+        fmt::format("the {} schedule now ends at step {}, not {}, and goes on at a rate of {:.4g}",
+                    before.get<std::string>("schedule.name"), with_commas(timeline.steps()),
+                    with_commas(earlier.steps()), timeline.at(step).learning_rate));
+  }
+  if (const int threads = checkpoint.progress().threads; threads != experiment.cpus.threads) {
+    notes.push_back(
+        fmt::format("the run had {} and now has {}, so it equals an unbroken one only up to rounding",
+                    counted(threads, "thread"), experiment.cpus.threads));
+  }
+  return notes;
+}
+
 }  // namespace
 
-std::vector<std::string> summary_of(const Experiment& experiment, const std::vector<std::string>& notes) {
+std::vector<std::string> summary_of(const Experiment& experiment, const ModelFile* checkpoint,
+                                    const std::vector<std::string>& notes) {
   const Settings& settings = experiment.settings;
   const Dataset& data = experiment.data;
   const Timeline& timeline = experiment.timeline;
@@ -50,19 +76,32 @@ std::vector<std::string> summary_of(const Experiment& experiment, const std::vec
             "statistics are taken over {}{}", counted(group, "example"),
             group == batch * accumulation ? "" : fmt::format(", not the update's {}", batch * accumulation)));
   }
+  if (settings.get<bool>("model.freeze_statistics")) add("batch norm", "statistics stay as they are");
   const bool nesterov = text("optimizer.name") == "sgd" && settings.get<bool>("optimizer.nesterov");
   add("optimizer",
       fmt::format("{}{}, rate {}, {}", text("optimizer.name"), nesterov ? " with Nesterov momentum" : "",
                   settings.get<double>("optimizer.learning_rate"), text("schedule.name")));
   add("length", fmt::format("{} an epoch, {} in all", counted(timeline.steps_per_epoch(), "step"),
                             with_commas(timeline.steps())));
+  if (const auto decay = settings.find<double>("ema.decay"))
+    add("average", fmt::format("a moving one of the weights, with a decay of {}", *decay));
   add("memory", in_mebibytes(experiment.planned_bytes) + " planned for weights, optimizer and a step");
+  if (checkpoint) {
+    add("resumed",
+        fmt::format("at step {}, from {}", with_commas(checkpoint->step()), checkpoint->path().string()));
+    for (const std::string& note : resume_notes(experiment, *checkpoint)) add("note", note);
+    if (checkpoint->step() == timeline.steps())
+      add("note", "all steps are done; raise num_epochs or num_train_steps to go on");
+  }
 
   if (timeline.drops_lone_example())
     add("note", "each epoch leaves out its last example, which would be a batch-norm group by itself");
   if (!timeline.at(timeline.steps() - 1).closes_update)
     add("note", "the run ends inside an update, whose steps change no weight");
   if (data.validation.size() == 0) add("note", "there are no validation images, so nothing is evaluated");
+  if (settings.find<int64_t>("early_stopping.patience") &&
+      (data.validation.size() == 0 || settings.get("steps_per_eval") == 0))
+    add("note", "early_stopping.patience has no effect without evaluation");
   const auto warmup =
       settings.get<double>("schedule.warmup_epochs") * static_cast<double>(timeline.steps_per_epoch());
   if (warmup > 0 && text("schedule.name") == "constant")

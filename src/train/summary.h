@@ -4,7 +4,8 @@
 
 namespace gradus {
 
-/// The lines that a run opens with.
-std::vector<std::string> summary_of(const Experiment& experiment, const std::vector<std::string>& notes);
+/// The lines that a run opens with. The checkpoint is the one that it resumes, or null.
+std::vector<std::string> summary_of(const Experiment& experiment, const ModelFile* checkpoint,
+                                    const std::vector<std::string>& notes);
 
 }  // namespace gradus

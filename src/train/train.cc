@@ -1,46 +1,70 @@
 #include "train/train.h"
 
+#include "base/signals.h"
 #include "base/text.h"
+#include "train/checkpointer.h"
 #include "train/console.h"
+#include "train/divergence.h"
+#include "train/early_stopping.h"
 #include "train/loop.h"
 #include "train/metrics_log.h"
 #include "train/resolve.h"
 #include "train/run_folder.h"
 #include "train/summary.h"
+#include "train/tensorboard_log.h"
 #include "train/weights.h"
 
 namespace gradus {
 namespace {
 
-Metadata metadata_of(const Experiment& experiment) {
-  return {{"format", "pt"},  // What tells other tools that the layouts are PyTorch's.
-          {"gradus_format", std::to_string(kRunFormat)},
-          {"settings", experiment.settings.to_json().dump()},
-          {"classes", Json(experiment.data.classes).dump()},
-          {"step", std::to_string(experiment.timeline.steps())}};
+/// Runs the loop, and saves where it ends. Returns whether that is the end of the run.
+bool run_observed(Experiment& experiment, const RunFiles& files) {
+  DivergenceWatch divergence(experiment);
+  MetricsLog metrics(files.metrics(), experiment);
+  TensorBoardLog tensorboard(files.tensorboard(), experiment);
+  Console console(experiment.progress.step, experiment.timeline.steps());
+  EarlyStopping early_stopping(experiment);
+  Checkpointer checkpointer(files, experiment);
+  const std::array<Observer*, 6> observers{&divergence, &metrics,        &tensorboard,
+                                           &console,    &early_stopping, &checkpointer};
+
+  const bool is_over = run_loop(experiment, observers);
+  checkpointer.save();
+  return is_over;
 }
 
 }  // namespace
 
-void train(Settings settings, std::vector<std::string> notes) {
+void train(Settings settings, const std::vector<std::string>& notes) {
   check_settings(settings);
   Dataset data = open_data(settings);
-  Experiment experiment(std::move(settings), std::move(data));
-  const RunFolder folder(experiment.settings, experiment.data, experiment.timeline.steps());
-  if (folder.held_this_run())
-    notes.emplace_back("the folder holds this run already; it starts again from its first step");
-  for (const std::string& line : summary_of(experiment, notes)) print_line(line);
+  resolve(settings, data);
+  RunFolder folder(settings, data);
+  Experiment experiment(std::move(settings), std::move(data), folder.checkpoint());
+  const std::vector<std::string> summary = summary_of(experiment, folder.checkpoint(), notes);
+  const RunFiles& files = folder.files();
+  const Progress& progress = experiment.progress;
 
-  {
-    Console console(experiment.timeline.steps());
-    MetricsLog metrics(folder.metrics_file());
-    run_loop(experiment, std::array<Observer*, 2>{&metrics, &console});
+  const DeferredSignals deferred;
+  folder.prepare(experiment);
+  for (const std::string& line : summary) print_line(line);
+  if (!run_observed(experiment, files)) {
+    print_line(fmt::format("stopped: at step {}; the same command goes on from there", progress.step));
+    throw Stopped();
   }
 
-  const fs::path exported = folder.export_file();
-  save_weights(exported, experiment.learner.programs().weights, experiment.learner.session(),
-               metadata_of(experiment));
-  print_line("exported: " + exported.string());
+  if (progress.step < experiment.timeline.steps()) {
+    print_line(fmt::format("stopped early: the validation {} has not gained since epoch {}",
+                           experiment.settings.get<std::string>("checkpoint.best_by"),
+                           progress.last_gain.epoch));
+  }
+  if (progress.best.step > 0) {
+    print_line(fmt::format("best: {} (epoch {})", printable(files.checkpoint(progress.best.step).string()),
+                           progress.best.epoch));
+  }
+  save_variables(files.exported(), experiment.learner.programs().weights, experiment.learner.session(),
+                 model_metadata(experiment.settings, experiment.data, progress.step), Checksum::no);
+  print_line("exported: " + files.exported().string());
 }
 
 }  // namespace gradus

@@ -4,7 +4,8 @@
 
 namespace gradus {
 
-/// A whole run: reads the data, trains, evaluates and exports. The notes join its opening summary.
-void train(Settings settings, std::vector<std::string> notes = {});
+/// A whole run: reads the data, resumes if it can, trains, evaluates and exports. The notes join its opening
+/// summary. After a signal it saves a checkpoint and throws Stopped.
+void train(Settings settings, const std::vector<std::string>& notes = {});
 
 }  // namespace gradus

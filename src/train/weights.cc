@@ -4,87 +4,106 @@
 #include <cmath>
 #include <set>
 
-#include "base/error.h"
 #include "base/shape.h"
-#include "ops/primitives.h"
+#include "train/model_file.h"
 
 namespace gradus {
 namespace {
 
-/// The order in which a variable's axes stand in a file, and the reverse.
-Axes file_order(int rank) { return rank == 4 ? Axes{3, 2, 0, 1} : Axes{1, 0}; }
-Axes graph_order(int rank) { return rank == 4 ? Axes{2, 3, 1, 0} : Axes{1, 0}; }
-
-Shape permuted(const Shape& shape, const Axes& order) {
-  if (shape.size() != order.size()) return shape;
-  Shape result;
-  for (const int axis : order) result.push_back(shape[axis]);
-  return result;
+Shape file_shape(const Shape& s) {
+  if (s.size() == 4) return {s[3], s[2], s[0], s[1]};
+  return s.size() == 2 ? Shape{s[1], s[0]} : s;
 }
 
-Tensor permuted(const Tensor& tensor, const Axes& order) {
-  if (tensor.shape().size() != order.size()) return tensor;
-  const Tensor result({f32, permuted(tensor.shape(), order)});
-  const Shape strides = place_transpose(tensor.shape(), order).strides;
+/// Reads the tensor as [a, b, c], and gives its [c, b, a] the shape.
+Tensor with_ends_swapped(const Tensor& tensor, int64_t a, int64_t b, int64_t c, const Shape& shape) {
+  constexpr int64_t kBlock = 16;  // A cache line of what is read.
+  const Tensor result({f32, shape});
   const std::span<const float> from = tensor.values();
-  int64_t index = 0;
-  for (float& value : result.values()) value = from[strided_offset(index++, result.shape(), strides)];
+  const std::span<float> to = result.values();
+  for (int64_t first = 0; first < c; first += kBlock) {
+    for (int64_t j = 0; j < b; ++j) {
+      for (int64_t k = first; k < std::min(c, first + kBlock); ++k) {
+        for (int64_t i = 0; i < a; ++i) to[(k * b + j) * a + i] = from[(i * b + j) * c + k];
+      }
+    }
+  }
   return result;
 }
+
+Tensor in_file_layout(const Tensor& tensor) {
+  const Shape& s = tensor.shape();
+  if (s.size() == 4) return with_ends_swapped(tensor, s[0] * s[1], s[2], s[3], file_shape(s));
+  return s.size() == 2 ? with_ends_swapped(tensor, 1, s[0], s[1], file_shape(s)) : tensor;
+}
+
+Error mismatch(const SafetensorsFile& file, const std::string& cause) {
+  return Error(file.path().string(), cause)
+      .fix("set model.name, model.num_classes and the data to those of the weights");
+}
+
+}  // namespace
 
 bool is_finite(const Tensor& tensor) {
   return tensor.type().dtype != f32 ||
          std::ranges::all_of(tensor.values(), [](float value) { return std::isfinite(value); });
 }
 
-}  // namespace
+Tensor in_graph_layout(const Tensor& stored) {
+  const Shape& s = stored.shape();
+  if (s.size() == 4) return with_ends_swapped(stored, s[0], s[1], s[2] * s[3], {s[2], s[3], s[1], s[0]});
+  return in_file_layout(stored);  // A transposition undoes itself.
+}
 
-void load_weights(const fs::path& path, const std::vector<Variable>& weights, Session& session) {
-  SafetensorsFile file(path);
-  const auto mismatch = [&](const std::string& cause) {
-    return Error(path.string(), cause)
-        .fix("set model.name, model.num_classes and the data to those of the weights");
+void load_variable(SafetensorsFile& file, const std::string& name, Variable variable, Session& session) {
+  const auto entry = file.entries().find(name);
+  if (entry == file.entries().end()) throw mismatch(file, fmt::format("has no tensor \"{}\"", name));
+  const auto differs = [&](std::string_view theirs, std::string_view ours) {
+    return mismatch(file, fmt::format("\"{}\" is {}, but the model's is {}", name, theirs, ours));
   };
+  const Shape expected = file_shape(variable.shape());
+  if (entry->second.shape != expected) throw differs(to_string(entry->second.shape), to_string(expected));
+  Tensor tensor = file.read(name);
+  if (tensor.type().dtype != variable.dtype())
+    throw differs(entry->second.dtype, to_string(variable.dtype()));
+  if (!is_finite(tensor))
+    throw error(file.path().string(), "\"{}\" holds NaN or infinity", name).fix("use earlier weights");
+  tensor = in_graph_layout(tensor);
+  session.write(variable, tensor);
+}
+
+void load_weights(SafetensorsFile& file, const std::vector<Variable>& weights, Session& session,
+                  std::string_view prefix) {
   std::set<std::string> wanted;
   for (const Variable weight : weights) {
     wanted.insert(weight.name());
-    const auto entry = file.entries().find(weight.name());
-    if (entry == file.entries().end() && weight.dtype() == i32)
-      continue;  // Older PyTorch files lack the counters.
-    if (entry == file.entries().end()) throw mismatch(fmt::format("has no tensor \"{}\"", weight.name()));
-    const Shape expected = permuted(weight.shape(), file_order(weight.rank()));
-    if (entry->second.shape != expected) {
-      throw mismatch(fmt::format("\"{}\" is {}, but the model's is {}", weight.name(),
-                                 to_string(entry->second.shape), to_string(expected)));
+    if (weight.dtype() == f32) {
+      load_variable(file, std::string(prefix) + weight.name(), weight, session);
+    } else if (file.entries().contains(weight.name())) {  // Older PyTorch files lack the counters.
+      load_variable(file, weight.name(), weight, session);
     }
-    const Tensor tensor = file.read(weight.name());
-    if (tensor.type().dtype != weight.dtype()) {
-      throw mismatch(fmt::format("\"{}\" is {}, but the model's is {}", weight.name(), entry->second.dtype,
-                                 to_string(weight.dtype())));
-    }
-    if (!is_finite(tensor))
-      throw error(path.string(), "\"{}\" holds NaN or infinity", weight.name()).fix("use earlier weights");
-    session.write(weight, permuted(tensor, graph_order(weight.rank())));
   }
   for (const auto& [name, entry] : file.entries()) {
-    if (!wanted.contains(name))
-      throw mismatch(fmt::format("has a tensor \"{}\", which the model does not", name));
+    if (!wanted.contains(name) && !name.starts_with(kStatePrefix))
+      throw mismatch(file, fmt::format("has a tensor \"{}\", which the model does not", name));
   }
 }
 
-void save_weights(const fs::path& path, const std::vector<Variable>& weights, Session& session,
-                  const Metadata& metadata) {
-  std::map<std::string, Tensor> tensors;
-  for (const Variable weight : weights) {
-    const Tensor tensor = session.read(weight);
-    if (!is_finite(tensor)) {
-      throw std::runtime_error(fmt::format(
-          "\"{}\" is not finite, so the weights were not saved\n  fix: lower optimizer.learning_rate",
-          weight.name()));
-    }
-    tensors.emplace(weight.name(), permuted(tensor, file_order(weight.rank())));
+void save_variables(const fs::path& path, const std::vector<Variable>& variables, Session& session,
+                    const Metadata& metadata, Checksum checksum) {
+  std::vector<StoredTensor> tensors;
+  for (const Variable variable : variables) {
+    tensors.push_back(
+        stored(variable.name(), {variable.dtype(), file_shape(variable.shape())}, [&, variable] {
+          const Tensor tensor = session.read(variable);
+          if (is_finite(tensor)) return in_file_layout(tensor);
+          throw std::runtime_error(fmt::format(
+              "step {}: \"{}\" is not finite, so it is not saved\n  fix: start a new run with a lower "
+              "optimizer.learning_rate",
+              metadata.at("step"), variable.name()));
+        }));
   }
-  write_safetensors(path, tensors, metadata);
+  write_safetensors(path, std::move(tensors), metadata, checksum);
 }
 
 }  // namespace gradus

@@ -4,13 +4,24 @@
 #include "gradus/session.h"
 
 // Weights in files have PyTorch's layouts: convolutions are [out, in, height, width] and dense layers
-// [out, in]. In the graph they are [height, width, in, out] and [in, out].
+// [out, in]. In the graph they are [height, width, in, out] and [in, out]. So is state of their shape.
+// Variables pass between a session and a file one at a time.
 namespace gradus {
 
-/// Refuses a file that lacks a tensor, has one too many, or has one of another shape or not finite.
-void load_weights(const fs::path& path, const std::vector<Variable>& weights, Session& session);
+bool is_finite(const Tensor& tensor);
+/// From a file's layout to the graph's.
+Tensor in_graph_layout(const Tensor& stored);
 
-void save_weights(const fs::path& path, const std::vector<Variable>& weights, Session& session,
-                  const Metadata& metadata);
+/// Reads the variable from the tensor of that name. Refuses one that is missing, misshapen or not finite.
+void load_variable(SafetensorsFile& file, const std::string& name, Variable variable, Session& session);
+
+/// Also refuses a file with a tensor that is neither a weight nor training state. With a prefix, the f32
+/// weights are those that stand under it.
+void load_weights(SafetensorsFile& file, const std::vector<Variable>& weights, Session& session,
+                  std::string_view prefix = "");
+
+/// Fails, and leaves no file, if a variable is not finite.
+void save_variables(const fs::path& path, const std::vector<Variable>& variables, Session& session,
+                    const Metadata& metadata, Checksum checksum);
 
 }  // namespace gradus

@@ -6,6 +6,7 @@
 #include "data/sources/sources.h"
 #include "settings/reader.h"
 #include "train/experiment.h"
+#include "train/resolve.h"
 
 #ifndef __SANITIZE_ADDRESS__  // Which has an allocator of its own.
 
@@ -45,7 +46,10 @@ int64_t allocations_in_steps(const std::map<std::string, std::string>& overrides
   reader.read_override("batch_size", "16");
   for (const auto& [key, value] : overrides) reader.read_override(key, value);
   const int64_t at_start = allocations;
-  Experiment run(reader.finish(), draw_shapes());
+  Settings settings = reader.finish();
+  Dataset data = draw_shapes();
+  resolve(settings, data);
+  Experiment run(settings, data);
   EXPECT_GT(allocations, at_start) << "the count does not work";
 
   int64_t before = 0;
@@ -62,6 +66,7 @@ TEST(Step, AllocatesNothing) {
   EXPECT_EQ(allocations_in_steps({{"model.name", "resnet20"},
                                   {"optimizer", "{name: adamw, clip_norm: 1}"},
                                   {"gradient_accumulation_steps", "2"},
+                                  {"ema.decay", "0.99"},
                                   {"data.train_transforms", "[{pad: 2}, {random_crop: 28}, flip]"}}),
             0);
 }

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <exception>
+
+// SIGINT and SIGTERM end the process with the status 128 + the signal: at once, unless it has work to save.
+namespace gradus {
+
+/// Also turns the signal for a file that outgrows its limit into a write that fails.
+void exit_on_signals();
+
+/// While one lives, a signal is only noted, for the work to stop where it can.
+class DeferredSignals {
+ public:
+  DeferredSignals();
+  DeferredSignals(const DeferredSignals&) = delete;
+  DeferredSignals& operator=(const DeferredSignals&) = delete;
+  ~DeferredSignals();
+};
+
+bool stop_requested();
+
+/// Thrown once the work has stopped for a signal.
+class Stopped : public std::exception {
+ public:
+  static int exit_status();
+  const char* what() const noexcept override { return "stopped by a signal"; }
+};
+
+}  // namespace gradus

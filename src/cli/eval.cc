@@ -1,0 +1,85 @@
+#include "base/text.h"
+#include "cli/commands.h"
+#include "train/evaluation.h"
+
+namespace gradus {
+namespace {
+
+// The most classes for which the confusion matrix is given.
+constexpr int32_t kWidestTable = 30;
+constexpr int32_t kWidestJson = 2000;
+
+Json or_null(std::optional<double> figure) { return figure ? Json(*figure) : Json(); }
+std::string percent(std::optional<double> figure) {
+  return figure ? fmt::format("{:.2f}", 100 * *figure) : "-";
+}
+
+std::vector<int64_t> confusion_row(const Evaluation& result, int32_t label) {
+  std::vector<int64_t> row;
+  for (int32_t predicted = 0; predicted < std::ssize(result.classes); ++predicted)
+    row.push_back(result.confused(label, predicted));
+  return row;
+}
+
+void print_json(const Evaluation& result, const std::string& model, bool with_matrix) {
+  Json fields{{"model", model},
+              {"data", printable(result.data)},
+              {"examples", result.examples},
+              {"loss", result.loss},
+              {"accuracy", result.accuracy}};
+  if (result.top5_accuracy) fields["top5_accuracy"] = *result.top5_accuracy;
+  for (int32_t label = 0; label < std::ssize(result.classes); ++label) {
+    const Evaluation::Class& one = result.classes[label];
+    fields["classes"].push_back({{"name", one.name},
+                                 {"examples", one.examples},
+                                 {"precision", or_null(one.precision())},
+                                 {"recall", or_null(one.recall())}});
+    if (with_matrix) fields["confusion_matrix"].push_back(confusion_row(result, label));
+  }
+  fields["notes"] = result.notes;
+  fmt::println("{}", fields.dump(-1, ' ', false, Json::error_handler_t::replace));
+}
+
+void print_text(const Evaluation& result, const std::string& model, bool with_matrix) {
+  fmt::println("model: {}\ndata: {}", model, printable(result.data));
+  fmt::println("examples: {}, loss: {:.4f}, accuracy: {}{}", result.examples, result.loss,
+               percent(result.accuracy),
+               result.top5_accuracy ? ", top-5: " + percent(result.top5_accuracy) : "");
+  for (const std::string& note : result.notes) fmt::println("note: {}", printable(note));
+
+  fmt::println("\nlabel  examples  precision  recall  class");
+  for (int32_t label = 0; label < std::ssize(result.classes); ++label) {
+    const Evaluation::Class& one = result.classes[label];
+    fmt::println("{:5}  {:8}  {:>9}  {:>6}  {}", label, one.examples, percent(one.precision()),
+                 percent(one.recall()), printable(one.name));
+  }
+  if (!with_matrix) return;
+  const size_t width = std::max<size_t>(2, std::to_string(result.examples).size());
+  fmt::print("\nconfusion matrix: a row for each label, a column for each prediction\n     ");
+  for (int32_t label = 0; label < std::ssize(result.classes); ++label) fmt::print(" {:{}}", label, width);
+  for (int32_t label = 0; label < std::ssize(result.classes); ++label) {
+    fmt::print("\n{:5}", label);
+    for (const int64_t count : confusion_row(result, label)) fmt::print(" {:{}}", count, width);
+  }
+  fmt::println("");
+}
+
+}  // namespace
+
+void eval_command(Arguments& arguments) {
+  const bool as_json = arguments.take_switch("json");
+  const std::string use = arguments.take_value("use").value_or("last");
+  SavedModel model = open_model(arguments.expect_word("MODEL"), use);
+  Evaluation result = evaluate(model, take_settings(arguments, settings_of(model.file)).finish());
+
+  const int32_t widest = as_json ? kWidestJson : kWidestTable;
+  const bool with_matrix = std::ssize(result.classes) <= widest;
+  if (!with_matrix) {
+    result.notes.push_back(
+        fmt::format("the confusion matrix is given for up to {} classes, and with --json {}", kWidestTable,
+                    with_commas(kWidestJson)));
+  }
+  (as_json ? print_json : print_text)(result, printable(model.file.path().string()), with_matrix);
+}
+
+}  // namespace gradus

@@ -1,0 +1,54 @@
+#include "train/checkpointer.h"
+
+#include "train/checkpoint.h"
+
+namespace gradus {
+
+void Checkpointer::on_step(const Position& /*at*/, const StepResult& /*result*/) { is_saved_ = false; }
+
+void Checkpointer::on_report(const Report& report) {
+  if (report.kind != Report::Kind::eval) return;
+  Progress& progress = run_.progress;
+  progress.latest = {report.step, report.epoch, report.loss, report.accuracy};
+  if (progress.latest.gain_over(progress.best, run_.settings.get<std::string>("checkpoint.best_by")) > 0)
+    progress.best = progress.latest;
+  is_saved_ = false;
+}
+
+void Checkpointer::between_steps() {
+  if (is_due()) save();
+}
+
+bool Checkpointer::is_due() const {
+  const auto every = [&](std::string_view name, int64_t count) {
+    const int64_t period = run_.settings.find<int64_t>(name).value_or(0);
+    return period > 0 && count % period == 0;
+  };
+  const Position at = run_.position();
+  const auto minutes = run_.settings.get<double>("checkpoint.every_minutes");
+  return run_.progress.best.step == run_.progress.step ||
+         every("checkpoint.every_steps", run_.progress.step) ||
+         (at.closes_epoch && every("checkpoint.every_epochs", at.epoch + 1)) ||
+         (minutes > 0 && since_saved_.seconds() >= 60 * minutes);
+}
+
+void Checkpointer::save() {
+  if (!is_saved_) {
+    sync_to_disk(files_.metrics());  // A resume writes only the lines that come after its checkpoint.
+    save_checkpoint(files_.checkpoint(run_.progress.step), run_);
+    is_saved_ = true;
+    since_saved_ = {};
+  }
+  remove_oldest();
+}
+
+void Checkpointer::remove_oldest() const {
+  const auto keep = run_.settings.get<int64_t>("checkpoint.keep");
+  const std::vector<int64_t> steps = files_.checkpoint_steps();
+  for (int64_t i = 0; keep > 0 && i < std::ssize(steps) - keep; ++i) {
+    std::error_code ignored;  // One that stays is no reason to stop.
+    if (steps[i] != run_.progress.best.step) fs::remove(files_.checkpoint(steps[i]), ignored);
+  }
+}
+
+}  // namespace gradus

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+
+#include "train/saved_model.h"
+
+namespace gradus {
+
+/// How a model did on some images.
+struct Evaluation {
+  struct Class {
+    /// Nothing where the class was never predicted, or has no examples.
+    std::optional<double> precision() const;
+    std::optional<double> recall() const;
+
+    std::string name;
+    int64_t examples = 0;
+    int64_t predicted = 0;
+    int64_t correct = 0;
+  };
+
+  /// How many examples of one class were taken for another.
+  int64_t confused(int32_t label, int32_t predicted) const;
+
+  std::string data;
+  int64_t examples = 0;
+  double loss = 0;
+  double accuracy = 0;
+  std::optional<double> top5_accuracy;  ///< Nothing with fewer than five classes.
+  std::vector<Class> classes;
+  std::map<std::pair<int32_t, int32_t>, int64_t> confusion;  ///< By label and prediction, without the zeros.
+  std::vector<std::string> notes;
+};
+
+Evaluation evaluate(SavedModel& model, Settings settings);
+
+}  // namespace gradus

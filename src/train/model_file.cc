@@ -1,0 +1,74 @@
+#include "train/model_file.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "settings/reader.h"
+
+namespace gradus {
+namespace {
+
+constexpr const char* kProgress = "gradus_progress";
+
+}  // namespace
+
+ModelFile::ModelFile(fs::path path) : SafetensorsFile(std::move(path)) {
+  if (is_checkpoint()) verify_checksum();
+  if (describes_itself() && field("gradus_format") != std::to_string(kRunFormat)) {
+    throw error(this->path().string(), "has format {:.20}, and this gradus reads format {}",
+                field("gradus_format"), kRunFormat)
+        .fix("use a newer gradus");
+  }
+}
+
+std::string ModelFile::field(const std::string& name) const {
+  return describes_itself() && metadata().contains(name) ? metadata().at(name) : "";
+}
+
+Settings ModelFile::settings() const {
+  SettingsReader reader;
+  reader.read_text(field("settings"), path().string() + ", its settings");
+  return reader.finish();
+}
+
+std::vector<std::string> ModelFile::classes() const {
+  if (!describes_itself()) return {};
+  const Json names = Json::parse(field("classes"), nullptr, false);
+  if (!names.is_array() || !std::ranges::all_of(names, [](const Json& name) { return name.is_string(); }))
+    throw error(path().string(), "its classes are not a list of names").fix("export it again");
+  return names.get<std::vector<std::string>>();
+}
+
+int64_t ModelFile::step() const { return parse_integer(field("step")).value_or(0); }
+
+// By two signs, so that damage to either cannot pass a checkpoint off as a file without a checksum.
+bool ModelFile::is_checkpoint() const { return metadata().contains(kProgress) || !field("checksum").empty(); }
+
+Progress ModelFile::progress() const {
+  if (const std::optional<Progress> progress = Progress::from_text(field(kProgress))) return *progress;
+  throw error(path().string(), "is not a checkpoint").fix("give a file from a run's checkpoints folder");
+}
+
+Metadata ModelFile::model_metadata() const {
+  Metadata kept = metadata();
+  kept.erase(kProgress);
+  kept.erase("checksum");
+  return kept;
+}
+
+Metadata model_metadata(const Settings& settings, const Dataset& data, int64_t step) {
+  return {{"format", "pt"},  // What tells other tools that the layouts are PyTorch's.
+          {"gradus_format", std::to_string(kRunFormat)},
+          {"settings", settings.to_json().dump()},
+          {"classes", Json(data.classes).dump()},
+          {"data_fingerprint", fingerprint(data)},
+          {"step", std::to_string(step)}};
+}
+
+Metadata checkpoint_metadata(const Settings& settings, const Dataset& data, const Progress& progress) {
+  Metadata metadata = model_metadata(settings, data, progress.step);
+  metadata[kProgress] = progress.to_text();
+  return metadata;
+}
+
+}  // namespace gradus

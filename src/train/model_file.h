@@ -1,0 +1,44 @@
+#pragma once
+
+#include "data/dataset.h"
+#include "formats/safetensors.h"
+#include "settings/settings.h"
+#include "train/progress.h"
+
+namespace gradus {
+
+/// The version of a run folder's layout, of its checkpoints and of the metadata in its weights.
+inline constexpr int kRunFormat = 1;
+
+/// What the names of a checkpoint's tensors start with, where they are not the model's own.
+inline constexpr std::string_view kStatePrefix = "state.";
+inline constexpr std::string_view kMovingAveragePrefix = "state.ema.";
+
+/// A checkpoint, an export, an average, or another tool's weights.
+class ModelFile : public SafetensorsFile {
+ public:
+  /// Refuses a checkpoint that does not match its checksum, and a format of a later gradus.
+  explicit ModelFile(fs::path path);
+
+  /// Whether gradus wrote it. Other files have no settings, classes or step.
+  bool describes_itself() const { return metadata().contains("gradus_format"); }
+  Settings settings() const;
+  std::vector<std::string> classes() const;
+  int64_t step() const;
+  std::string data_fingerprint() const { return field("data_fingerprint"); }
+
+  bool is_checkpoint() const;
+  /// Throws unless it is a checkpoint.
+  Progress progress() const;
+  /// The metadata without what only a checkpoint has.
+  Metadata model_metadata() const;
+
+ private:
+  std::string field(const std::string& name) const;
+};
+
+/// The metadata with which weights describe themselves, and that of a checkpoint.
+Metadata model_metadata(const Settings& settings, const Dataset& data, int64_t step);
+Metadata checkpoint_metadata(const Settings& settings, const Dataset& data, const Progress& progress);
+
+}  // namespace gradus

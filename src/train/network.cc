@@ -1,0 +1,16 @@
+#include "train/network.h"
+
+namespace gradus {
+
+Network::Network(const Settings& settings, const Dataset& data, Mode mode)
+    : resources{std::make_shared<ThreadPool>(cpus_of(settings).threads)},
+      loader(mode == Mode::training ? data.train : data.validation, data.image,
+             mode == Mode::training ? training_batches(settings) : validation_batches(settings),
+             *resources.pool),
+      scope(graph, {.training = mode == Mode::training}),
+      images(graph.placeholder("image",
+                               {f32, {kBatch, loader.image()[0], loader.image()[1], loader.image()[2]}})),
+      logits(logits_of(settings, scope, images)),
+      session(graph, device_of(settings).open(resources)) {}
+
+}  // namespace gradus

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "train/experiment.h"
+
+namespace gradus {
+
+/// A model that only runs forward, with its batches. It holds no optimizer and no gradients.
+struct Network {
+  enum class Mode : uint8_t {
+    evaluation,  ///< On the validation images.
+    training,    ///< On the training images, each batch a norm group.
+  };
+
+  Network(const Settings& settings, const Dataset& data, Mode mode);
+
+  BackendResources resources;
+  Loader loader;
+  Graph graph;
+  Scope scope;
+  Value images, logits;
+  Session session;
+};
+
+}  // namespace gradus

@@ -1,0 +1,31 @@
+#include "train/progress.h"
+
+#include <limits>
+#include <nlohmann/json.hpp>
+
+namespace gradus {
+
+// These names are part of the checkpoint format.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tally, loss, correct, examples)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Score, step, epoch, loss, accuracy)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Progress, step, awaits_evaluation, threads, since_log,
+                                                in_epoch, gradient_norm, skipped_updates, skipped_in_a_row,
+                                                first_bad_step, latest, best, last_gain)
+
+double Score::gain_over(const Score& other, std::string_view figure) const {
+  if (other.step == 0) return std::numeric_limits<double>::infinity();
+  return figure == "loss" ? other.loss - loss : accuracy - other.accuracy;
+}
+
+std::string Progress::to_text() const { return nlohmann::json(*this).dump(); }
+
+std::optional<Progress> Progress::from_text(const std::string& text) {
+  try {
+    const auto progress = nlohmann::json::parse(text).get<Progress>();
+    return progress.step > 0 && progress.threads > 0 ? std::optional(progress) : std::nullopt;
+  } catch (const nlohmann::json::exception&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace gradus

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace gradus {
+
+/// Sums over examples.
+struct Tally {
+  Tally& operator+=(const Tally& more) {
+    loss += more.loss;
+    correct += more.correct;
+    examples += more.examples;
+    return *this;
+  }
+  double loss = 0;
+  double correct = 0;
+  int64_t examples = 0;
+};
+
+/// The result of an evaluation during a run. Step 0 stands for none.
+struct Score {
+  /// How much better than the other it is, by "accuracy" or by "loss". Any score is far better than none.
+  double gain_over(const Score& other, std::string_view figure) const;
+
+  int64_t step = 0;
+  int64_t epoch = 0;
+  double loss = 0;
+  double accuracy = 0;
+};
+
+/// All that a run remembers between two steps, but for its variables. The place in the data and the
+/// schedule follow from the step.
+struct Progress {
+  std::string to_text() const;
+  /// Nothing unless the text came from to_text(). A field that it lacks keeps its default.
+  static std::optional<Progress> from_text(const std::string& text);
+
+  int64_t step = 0;                ///< Steps done.
+  bool awaits_evaluation = false;  ///< Whether the evaluation after that step is still to come.
+  int threads = 0;                 ///< Those that computed it.
+
+  Tally since_log, in_epoch;
+  double gradient_norm = -1;  ///< Of the last update that was applied; negative before the first.
+
+  int64_t skipped_updates = 0;
+  int64_t skipped_in_a_row = 0;
+  int64_t first_bad_step = 0;  ///< Of those in a row.
+
+  Score latest, best;
+  Score last_gain;  ///< The last one that early stopping counted as a gain.
+};
+
+}  // namespace gradus

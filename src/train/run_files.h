@@ -1,0 +1,30 @@
+#pragma once
+
+#include "train/model_file.h"
+
+namespace gradus {
+
+/// Where things lie in a run's folder. It only reads, so it serves while another process trains there.
+struct RunFiles {
+  fs::path marker() const { return folder / "run.json"; }
+  fs::path config() const { return folder / "config.yaml"; }
+  fs::path classes() const { return folder / "classes.txt"; }
+  fs::path metrics() const { return folder / "metrics.jsonl"; }
+  fs::path tensorboard() const { return folder / "tensorboard"; }
+  fs::path exported() const { return folder / "export" / "model.safetensors"; }
+  fs::path averaged() const { return folder / "averaged" / "model.safetensors"; }
+  fs::path checkpoint_folder() const { return folder / "checkpoints"; }
+  fs::path checkpoint(int64_t step) const;
+
+  /// The steps that have a checkpoint, rising.
+  std::vector<int64_t> checkpoint_steps() const;
+  /// Warns of each newer one that is damaged. Nothing if there are no checkpoints; throws if none is sound.
+  std::optional<ModelFile> newest_checkpoint() const;
+
+  /// The run that has, or would have, a checkpoint at this path.
+  static std::optional<RunFiles> of_checkpoint(const fs::path& file);
+
+  fs::path folder;
+};
+
+}  // namespace gradus
