@@ -16,9 +16,11 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
 
 find_package(CURL REQUIRED)
+find_package(Crc32c CONFIG REQUIRED)
 find_package(Iconv REQUIRED)
 find_package(LibArchive REQUIRED)
 find_package(OpenSSL REQUIRED)
+find_package(Protobuf CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(dnnl 3.10 CONFIG REQUIRED)
@@ -41,13 +43,34 @@ function(sources_in result)
   set(${result} ${files} PARENT_SCOPE)
 endfunction()
 
+# The code of our protobuf messages. It is generated now, so that the linter needs no build.
+set(protos ${PROJECT_SOURCE_DIR}/src/formats/tensorboard/event.proto)
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated}/next)
+get_target_property(protoc protobuf::protoc LOCATION)
+execute_process(COMMAND ${protoc} -I${PROJECT_SOURCE_DIR}/src --cpp_out=${generated}/next ${protos}
+  COMMAND_ERROR_IS_FATAL ANY)
+execute_process(COMMAND ${CMAKE_COMMAND} -E copy_directory_if_different ${generated}/next ${generated}/src)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${protos})
+list(TRANSFORM protos REPLACE ".*/(src/formats/.+)proto$" "${generated}/\\1pb.cc" OUTPUT_VARIABLE message_sources)
+add_library(gradus_messages STATIC ${message_sources})
+set_target_properties(gradus_messages PROPERTIES EXPORT_COMPILE_COMMANDS OFF POSITION_INDEPENDENT_CODE ON)
+target_include_directories(gradus_messages SYSTEM PUBLIC ${generated}/src)
+target_link_libraries(gradus_messages PUBLIC protobuf::libprotobuf-lite)
+
 # The engine: all that include/gradus/ declares.
-sources_in(engine_sources base graph ops passes runtime backends nn optim)
+sources_in(engine_sources base graph ops passes runtime backends nn optim formats/tensorboard)
+list(APPEND engine_sources ${PROJECT_SOURCE_DIR}/src/formats/tfrecord.cc)
 add_library(gradus ${engine_sources})
 add_library(gradus::gradus ALIAS gradus)
 target_compile_features(gradus PUBLIC cxx_std_20)
 target_include_directories(gradus PUBLIC include PRIVATE src)
-target_link_libraries(gradus PRIVATE DNNL::dnnl Iconv::Iconv OpenSSL::Crypto Threads::Threads fmt::fmt hwy::hwy)
+target_link_libraries(gradus PRIVATE
+  Crc32c::crc32c DNNL::dnnl Iconv::Iconv OpenSSL::Crypto Threads::Threads fmt::fmt hwy::hwy)
+# Only the files that use messages get their headers, so a changed message rebuilds little.
+target_link_libraries(gradus PRIVATE $<LINK_ONLY:gradus_messages>)
+set_source_files_properties(src/formats/tensorboard/event_files.cc src/formats/tensorboard/writer.cc
+  PROPERTIES COMPILE_OPTIONS "-isystem;${generated}/src")
 # Kernels are compiled for SSE2, AVX2 and AVX-512, and chosen at run time. They keep vectors in arrays,
 # which instruction sets without a fixed vector size do not allow.
 sources_in(kernel_sources backends/cpu)
@@ -58,6 +81,7 @@ set_source_files_properties(${kernel_sources} PROPERTIES
 
 # The trainer on top of it.
 sources_in(trainer_sources net formats models data settings train)
+list(REMOVE_ITEM trainer_sources ${engine_sources})
 add_library(gradus_trainer STATIC ${trainer_sources})
 target_include_directories(gradus_trainer PUBLIC src)
 target_link_libraries(gradus_trainer

@@ -13,6 +13,8 @@ dependencies:
   - libarchive
   - libcurl
   - openssl
+  - libcrc32c
+  - libprotobuf
   - yaml-cpp
   - nlohmann_json
   - fmt

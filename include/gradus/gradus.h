@@ -8,3 +8,4 @@
 #include "gradus/optim.h"
 #include "gradus/session.h"
 #include "gradus/tensor.h"
+#include "gradus/tensorboard.h"

@@ -7,7 +7,7 @@ ROWS = ["base", "graph", "ops", "passes", "runtime", "net", "backends", "nn form
 ROWS += ["settings", "train", "cli"]
 ROW_OF = {folder: number for number, row in enumerate(ROWS) for folder in row.split()}
 PUBLIC = {"error": "base", "tensor": "base", "graph": "graph", "init": "graph", "ops": "ops"}
-PUBLIC |= {"session": "runtime", "nn": "nn", "optim": "optim"}
+PUBLIC |= {"session": "runtime", "nn": "nn", "optim": "optim", "tensorboard": "formats"}
 
 
 def includes(folder):

@@ -1,0 +1,76 @@
+#include "formats/tensorboard/event_files.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <ctime>
+#include <system_error>
+#include <vector>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "formats/tensorboard/event.pb.h"
+#include "formats/tfrecord.h"
+
+namespace gradus {
+namespace {
+
+constexpr std::string_view kPrefix = "events.out.tfevents.";
+constexpr int kTimeDigits = 10;
+
+std::vector<fs::path> event_files(const fs::path& folder) {
+  std::vector<fs::path> files;
+  if (!path_exists(folder)) return files;
+  std::error_code failure;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, failure)) {
+    if (entry.path().filename().string().starts_with(kPrefix) && entry.is_regular_file())
+      files.push_back(entry.path());
+  }
+  if (failure) {
+    throw error(folder.string(), "cannot be listed: {}", failure.message())
+        .fix("check the path and its permissions");
+  }
+  return files;
+}
+
+int64_t bytes_up_to(int64_t step, RecordReader& reader) {
+  int64_t kept = 0;
+  proto::Event event;
+  while (const std::optional<std::string> record = reader.next()) {
+    if (!event.ParseFromString(*record) || event.step() > step) break;
+    kept = reader.position();
+  }
+  return kept;
+}
+
+/// Synced, or a power cut could bring the events back after a later checkpoint.
+void cut(const fs::path& path, int64_t size) {
+  const int file = open(path.c_str(), O_WRONLY | O_CLOEXEC);
+  const int failure = file >= 0 && ftruncate(file, size) == 0 && fsync(file) == 0 ? 0 : errno;
+  if (file >= 0) close(file);
+  if (failure != 0)
+    throw std::system_error(failure, std::generic_category(),
+                            printable(path.string()) + ": cannot be written");
+}
+
+}  // namespace
+
+fs::path next_event_file(const fs::path& folder) {
+  int64_t seconds = std::time(nullptr);
+  for (const fs::path& file : event_files(folder)) {
+    const std::string time = file.filename().string().substr(kPrefix.size(), kTimeDigits);
+    seconds = std::max(seconds, parse_integer(time).value_or(0) + 1);
+  }
+  return folder / fmt::format("{}{:0{}}.{}", kPrefix, seconds, kTimeDigits, getpid());
+}
+
+void remove_events_after(const fs::path& folder, int64_t step) {
+  for (const fs::path& file : event_files(folder)) {
+    RecordReader reader(file);
+    const int64_t kept = bytes_up_to(step, reader);
+    if (kept < reader.size()) cut(file, kept);
+    if (kept == 0) fs::remove(file);
+  }
+}
+
+}  // namespace gradus
