@@ -11,7 +11,8 @@ dependencies:
   - pytest
   - mypy
   - pip
-  - pip: # conda-forge's JAX cannot be installed beside a recent PyTorch.
+  - pip: # conda-forge's JAX and TensorBoard cannot be installed beside a recent PyTorch.
       - jax
       - flax
       - optax
+      - tensorboard

@@ -19,3 +19,6 @@ gtest_discover_tests(count_allocations DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT
 
 add_executable(write_op_cases oracles/write_op_cases.cc)
 target_link_libraries(write_op_cases PRIVATE gradus_trainer)
+
+add_executable(write_events oracles/write_events.cc)
+target_link_libraries(write_events PRIVATE gradus_trainer)
