@@ -12,12 +12,12 @@
 namespace gradus {
 namespace {
 
-/// Dots become slashes, with no empty step. TensorBoard gives ":" and "^" a meaning, and trips over "~".
+/// Dots become slashes, with no empty step. TensorBoard gives ":" and "^" a meaning in a list of inputs.
 std::string as_path(const std::string& name) {
   std::string path;
   for (const char letter : printable(name)) {
     if (letter != '.' && letter != '/') {
-      path += std::string_view(":^~").find(letter) == std::string_view::npos ? letter : '_';
+      path += letter == ':' || letter == '^' ? '_' : letter;
     } else if (!path.empty() && !path.ends_with('/')) {
       path += '/';
     }

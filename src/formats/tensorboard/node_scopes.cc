@@ -102,8 +102,9 @@ void place_between_layers(const Wiring& graph, Scopes& scopes) {
 /// What does not depend on variables, or does not show which, is where its result is used.
 void follow_users(const Wiring& graph, Scopes& scopes) {
   for (int id = graph.size() - 1; id >= 0; --id) {
-    const Node& node = graph.nodes[id];
-    const bool serves_all = graph.stages[id] == Stage::optimizer && node.type.shape.empty();
+    // Such as the learning rate, or a sum on the way to the global norm.
+    const bool serves_all = graph.stages[id] == Stage::optimizer && graph.nodes[id].type.shape.empty() &&
+                            (graph.learned[id] || graph.users[id].size() > 1);
     if (scopes[id] || serves_all) continue;
     const auto user = std::ranges::find_if(graph.users[id], [&](int u) { return scopes[u].has_value(); });
     if (user != graph.users[id].end()) scopes[id] = scopes[*user];
@@ -132,8 +133,8 @@ void follow_inputs(const Wiring& graph, Scopes& scopes) {
   for (int id = 0; id < graph.size(); ++id) {
     if (scopes[id]) continue;
     for (const int input : graph.nodes[id].inputs) {
-      const std::string scope = scopes[input].value_or("");
-      scopes[id] = common(scopes[id].value_or(scope), scope);
+      if (const std::optional<std::string> scope = scopes[input])
+        scopes[id] = common(scopes[id].value_or(*scope), *scope);
     }
   }
 }
@@ -142,7 +143,8 @@ void follow_inputs(const Wiring& graph, Scopes& scopes) {
 
 std::vector<std::string> node_scopes(const Wiring& graph) {
   Scopes scopes = scopes_of_variables(graph);
-  for (const auto place : {place_layers, place_between_layers, place_gradients, follow_users, follow_inputs})
+  for (const auto place :
+       {place_layers, place_between_layers, place_gradients, follow_users, follow_inputs, follow_users})
     place(graph, scopes);
   std::vector<std::string> found;
   for (const std::optional<std::string>& scope : scopes) found.push_back(scope.value_or(""));

@@ -68,12 +68,11 @@ std::vector<Stage> find_stages(const Wiring& graph, const std::vector<bool>& fed
   }
   // The optimizer also has nodes that see no gradient, such as decay * weight and count + 1.
   const auto is_optimizer = [&](int id) { return stages[id] == Stage::optimizer; };
-  const auto is_state = [&](int id) { return is_training_state(graph.nodes[id]); };
+  const std::vector<bool> uses_state = downstream_of(graph, is_training_state);
   for (int id = graph.size() - 1; id >= 0; --id) {
-    const std::vector<int>& inputs = graph.nodes[id].inputs;
     const std::vector<int>& users = graph.users[id];
-    if (is_past_forward(id) || fed[id] || inputs.empty()) continue;
-    if (users.empty() ? any_of(inputs, is_state) : all_of(users, is_optimizer)) stages[id] = Stage::optimizer;
+    if (is_past_forward(id) || fed[id] || graph.nodes[id].inputs.empty()) continue;
+    if (users.empty() ? uses_state[id] : all_of(users, is_optimizer)) stages[id] = Stage::optimizer;
   }
   return stages;
 }
