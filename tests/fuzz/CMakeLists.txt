@@ -1,0 +1,14 @@
+# Every build of the tests compiles this much, so that it is linted and follows the readers.
+add_library(fuzz_entry OBJECT fuzz_readers.cc)
+target_include_directories(fuzz_entry PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(fuzz_entry PUBLIC ZLIB::ZLIB fmt::fmt nlohmann_json::nlohmann_json)
+
+if(GRADUS_BUILD_FUZZER)
+  file(GLOB sources ${PROJECT_SOURCE_DIR}/src/base/*.cc)
+  foreach(reader idx safetensors tfrecord tensorboard/event_files)
+    list(APPEND sources ${PROJECT_SOURCE_DIR}/src/formats/${reader}.cc)
+  endforeach()
+  add_executable(fuzz_readers ${sources})
+  target_link_options(fuzz_readers PRIVATE -fsanitize=fuzzer)
+  target_link_libraries(fuzz_readers PRIVATE fuzz_entry gradus_messages Crc32c::crc32c Iconv::Iconv OpenSSL::Crypto)
+endif()
