@@ -19,3 +19,10 @@ def data(tmp_path):
         )
 
     return make
+
+
+@pytest.fixture
+def misleading_data(tmp_path):
+    """32 training images, and the same with other labels to validate on: learning raises that loss."""
+    images, labels = examples(32, classes=2)
+    return write_idx(tmp_path / "misleading", (images, labels), (images, 1 - labels))

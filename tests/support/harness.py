@@ -1,5 +1,6 @@
 """Runs the program as a user would, and makes the files that it reads."""
 
+import contextlib
 import gzip
 import json
 import os
@@ -10,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
+from safetensors import safe_open
 from safetensors.numpy import load_file
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -29,6 +31,25 @@ def as_arguments(settings):
     return [f"--{key.replace('__', '.')}={value}" for key, value in settings.items()]
 
 
+def checkpoints(folder):
+    """A run folder's checkpoints by step, the oldest first."""
+    return {int(path.stem[5:]): path for path in sorted(folder.glob("checkpoints/step-*.safetensors"))}
+
+
+def metadata_of(path):
+    with safe_open(path, "np") as file:
+        return file.metadata()
+
+
+def progress_of(checkpoint):
+    return json.loads(metadata_of(checkpoint)["gradus_progress"])
+
+
+def read_until(process, start):
+    """Waits for a line of a running process's output."""
+    assert any(line.startswith(start) for line in process.stdout), process.stderr.read()
+
+
 class Run:
     def __init__(self, folder, process):
         self.folder, self.stdout, self.stderr = folder, process.stdout, process.stderr
@@ -36,6 +57,7 @@ class Run:
         self.export = folder / "export/model.safetensors"
         self.weights = load_file(self.export)
         self.metrics = [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
+        self.checkpoints = checkpoints(folder)
 
     def logged(self, kind, field):
         return [line[field] for line in self.metrics if line["kind"] == kind]
@@ -59,6 +81,29 @@ class Gradus:
         self.runs += 1
         folder = self.folder / settings.pop("run_dir", f"run{self.runs}")
         return Run(folder, self("train", *arguments, *as_arguments(settings), f"--run_dir={folder}"))
+
+    @contextlib.contextmanager
+    def started(self, *arguments, stdout=subprocess.PIPE, **settings):
+        """Trains in the background, until the block ends at the latest."""
+        command = [BIN / "gradus", "train", *map(str, arguments), *as_arguments(settings)]
+        with subprocess.Popen(
+            command, cwd=self.folder, env=self.env, stdout=stdout, stderr=subprocess.PIPE, text=True
+        ) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
+
+    def evaluate(self, *arguments):
+        return json.loads(self("eval", *arguments, "--json").stdout)
+
+    def fails(self, *arguments):
+        """Gives the one message with which a command ends, with status 2 and no file changed."""
+        before = self.files()
+        stderr = self(*arguments, status=2).stderr
+        assert stderr.count("error: ") == 1
+        assert self.files() == before
+        return stderr[stderr.index("error: ") :]
 
     def refuses(self, *arguments, **settings):
         """Gives the one message with which training ends, with status 2 and no file changed."""
@@ -134,6 +179,13 @@ def state_of(model):
 
 def identical(a, b):
     return a.keys() == b.keys() and all(a[name].tobytes() == b[name].tobytes() for name in a)
+
+
+def assert_same_run(actual, expected):
+    """The same weights, the same training state and the same log, bit for bit."""
+    assert identical(actual.weights, expected.weights)
+    assert identical(*(load_file(max(run.checkpoints.values())) for run in (actual, expected)))
+    assert actual.metrics == expected.metrics
 
 
 def relative_distance(actual, expected, start):

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
+from safetensors.numpy import load_file
 
-from harness import CONFIGS, assert_close, identical, public_data, relative_distance
+from harness import CONFIGS, assert_close, assert_same_run, identical, public_data, relative_distance
 
 
 def cut(batch, steps):
@@ -42,6 +43,26 @@ def test_a3_accumulated_batch_norm_is_ghost_batch_norm_and_says_so(gradus, data)
         assert_close(accumulated.weights, gradus.train(**common, **cut(32, 1)).weights)
 
 
+def test_a4_with_frozen_statistics_the_cut_does_not_matter(gradus, data):
+    folder = data(160, shape=(8, 8, 3))
+    start = gradus.train(folder, model__name="resnet20", num_epochs=1)
+    common = {"model__weights": start.export, "model__freeze_statistics": True, "num_epochs": 1}
+    accumulated = gradus.train(folder, **common, **cut(8, 4))
+    assert_close(accumulated.weights, gradus.train(folder, **common, **cut(32, 1)).weights)
+    for name, tensor in accumulated.weights.items():
+        assert np.array_equal(tensor, start.weights[name]) == (not name.endswith(("weight", "bias"))), name
+
+
+def test_a5_the_schedule_the_decay_and_the_average_act_once_an_update(gradus, data):
+    common = {"data__source": data(96), "num_epochs": 3, "ema__decay": 0.8, "optimizer__weight_decay": 0.5}
+    common["schedule"] = "{name: warmup_cosine, warmup_epochs: 1}"
+    runs = [gradus.train(**common, **cut(32 // k, k), log_every_steps=k) for k in (4, 1)]
+    assert runs[0].logged("step", "learning_rate") == runs[1].logged("step", "learning_rate")
+    accumulated, plain = (load_file(max(run.checkpoints.values())) for run in runs)
+    assert accumulated["state.ema.updates"] == 9
+    assert_close(accumulated, plain)
+
+
 def test_a6_one_clip_on_the_whole_gradient(gradus, data):
     common = {"data__source": data(96), "num_epochs": 1, "optimizer": "{clip_norm: 0.05, learning_rate: 0.5}"}
     accumulated = gradus.train(**common, **cut(8, 4), log_every_steps=4)
@@ -56,6 +77,14 @@ def test_a7_logged_losses_agree_line_by_line(gradus, data):
     assert len(runs[0].logged("step", "loss")) == 8
     for run in runs[1:]:
         assert_close(run.logged("step", "loss"), runs[0].logged("step", "loss"))
+
+
+def test_a8_a_run_that_stops_inside_an_update_goes_on_inside_it(gradus, data):
+    common = {"data__source": data(64, shape=(8, 8, 3)), "model__name": "resnet20", **cut(8, 4)}
+    common |= {"num_epochs": 2, "log_every_steps": 5}
+    stopped = gradus.train(**common, num_train_steps=6, run_dir="cut")
+    assert load_file(stopped.checkpoints[6])["state.pending.fc.weight"].any()
+    assert_same_run(gradus.train(**common, run_dir="cut"), gradus.train(**common))
 
 
 @pytest.mark.parametrize(

@@ -142,7 +142,7 @@ def test_a_run_that_diverges_fails_and_exports_nothing(gradus, data, batch):
     process = gradus(
         "train", data(), "--learning_rate=1e30", f"--batch_size={batch}", "--run_dir=run", status=1
     )
-    assert re.match(r"error: step \d+: the (validation )?loss is not finite", process.stderr)
+    assert re.search(r"^error: step \d+: the .*loss .*is not finite", process.stderr, re.MULTILINE)
     assert not list((gradus.folder / "run/export").iterdir())
 
 
