@@ -91,9 +91,11 @@ RunFolder::RunFolder(Settings& settings, const Dataset& data) {
 }
 
 void RunFolder::prepare(const Experiment& experiment) {
-  if (checkpoint_) check_not_beyond(*checkpoint_, experiment.timeline.steps());
-  if (path_exists(files_.exported()))
+  if (checkpoint_) {
+    check_not_beyond(*checkpoint_, experiment.timeline.steps());
+  } else if (path_exists(files_.exported())) {
     check_not_beyond(ModelFile(files_.exported()), experiment.timeline.steps());
+  }
   checkpoint_.reset();  // An open file would keep its room on the disk once it is removed.
 
   make_writable_folder(files_.folder);

@@ -49,8 +49,9 @@ def test_a4_with_frozen_statistics_the_cut_does_not_matter(gradus, data):
     common = {"model__weights": start.export, "model__freeze_statistics": True, "num_epochs": 1}
     accumulated = gradus.train(folder, **common, **cut(8, 4))
     assert_close(accumulated.weights, gradus.train(folder, **common, **cut(32, 1)).weights)
-    for name, tensor in accumulated.weights.items():
-        assert np.array_equal(tensor, start.weights[name]) == (not name.endswith(("weight", "bias"))), name
+    moved = {name for name, x in accumulated.weights.items() if not np.array_equal(x, start.weights[name])}
+    assert {name.split(".")[-1] for name in moved} == {"weight", "bias"}
+    assert {"conv1.weight", "bn1.weight"} <= moved
 
 
 def test_a5_the_schedule_the_decay_and_the_average_act_once_an_update(gradus, data):

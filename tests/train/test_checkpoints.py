@@ -1,5 +1,6 @@
 """Which checkpoints a run keeps, what they hold, and when it stops by itself."""
 
+import fcntl
 import json
 import lzma
 import os
@@ -12,7 +13,7 @@ import optax
 import pytest
 from safetensors.numpy import load_file
 
-from harness import assert_close, assert_same_run, identical, metadata_of, progress_of, read_until, write_idx
+from harness import assert_close, assert_same_run, identical, metadata_of, progress_of, write_idx
 
 
 def test_r10_the_newest_stay_and_the_best_besides(gradus, misleading_data):
@@ -116,14 +117,16 @@ def test_u6_a_long_run_does_not_grow(gradus, data):
         figures = [int(re.search(rf"{field}:\s*(\d+)", status)[1]) for field in ("VmRSS", "Threads")]
         return [*figures, len(os.listdir(f"/proc/{pid}/fd"))]
 
-    samples = []
-    with gradus.started(
-        data(), batch_size=8, log_every_steps=1, num_epochs=1_000_000, run_dir="run"
-    ) as process:
-        for epoch in range(3, 61):
-            read_until(process, f"train steps: {4 * epoch - 2},")
-            samples.append(usage(process.pid))
-    # The least of several, since a save holds a file and a tensor for a moment.
+    # A pipe of one page holds the run back until its line is read, so that no sample falls into a save.
+    reader, writer = os.pipe()
+    fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)
+    settings = {"batch_size": 8, "log_every_steps": 1, "num_epochs": 61, "run_dir": "run"}
+    with gradus.started(data(), **settings, stdout=writer) as process, open(reader) as lines:
+        os.close(writer)
+        openings = tuple(f"train steps: {4 * epoch + 1}," for epoch in range(2, 60))
+        samples = [usage(process.pid) for line in lines if line.startswith(openings)]
+    assert len(samples) == 58
+    # The least of several, since each log line opens a file for a moment.
     early, late = np.min(samples[:10], 0), np.min(samples[-10:], 0)
     assert late[0] <= 1.05 * early[0]
     assert (late[1:] <= early[1:]).all()

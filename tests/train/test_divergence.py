@@ -16,7 +16,7 @@ def poisoned(gradus, data):
         images[white] = 255
         return {
             "data__source": write_idx(gradus.folder / "poisoned", (images, labels), validation),
-            "data__train_transforms": [{"normalize": {"mean": 0, "std": 1e-30}}] * 2,
+            "data__train_transforms": [{"normalize": {"mean": 0, "std": 1e-5}}] * 8,
             "data__shuffle": False,
             "model__weights": start,
             "optimizer": "{name: adamw, learning_rate: 0.001, weight_decay: 0.1}",
