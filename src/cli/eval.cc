@@ -14,14 +14,14 @@ std::string percent(std::optional<double> figure) {
   return figure ? fmt::format("{:.2f}", 100 * *figure) : "-";
 }
 
-std::vector<int64_t> confusion_row(const Evaluation& result, int32_t label) {
+std::vector<int64_t> confusion_row(const Scorecard& result, int32_t label) {
   std::vector<int64_t> row;
   for (int32_t predicted = 0; predicted < std::ssize(result.classes); ++predicted)
     row.push_back(result.confused(label, predicted));
   return row;
 }
 
-void print_json(const Evaluation& result, const std::string& model, bool with_matrix) {
+void print_json(const Scorecard& result, const std::string& model, bool with_matrix) {
   Json fields{{"model", model},
               {"data", printable(result.data)},
               {"examples", result.examples},
@@ -29,7 +29,7 @@ void print_json(const Evaluation& result, const std::string& model, bool with_ma
               {"accuracy", result.accuracy}};
   if (result.top5_accuracy) fields["top5_accuracy"] = *result.top5_accuracy;
   for (int32_t label = 0; label < std::ssize(result.classes); ++label) {
-    const Evaluation::Class& one = result.classes[label];
+    const Scorecard::Class& one = result.classes[label];
     fields["classes"].push_back({{"name", one.name},
                                  {"examples", one.examples},
                                  {"precision", or_null(one.precision())},
@@ -40,7 +40,7 @@ void print_json(const Evaluation& result, const std::string& model, bool with_ma
   fmt::println("{}", fields.dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
-void print_text(const Evaluation& result, const std::string& model, bool with_matrix) {
+void print_text(const Scorecard& result, const std::string& model, bool with_matrix) {
   fmt::println("model: {}\ndata: {}", model, printable(result.data));
   fmt::println("examples: {}, loss: {:.4f}, accuracy: {}{}", result.examples, result.loss,
                percent(result.accuracy),
@@ -49,7 +49,7 @@ void print_text(const Evaluation& result, const std::string& model, bool with_ma
 
   fmt::println("\nlabel  examples  precision  recall  class");
   for (int32_t label = 0; label < std::ssize(result.classes); ++label) {
-    const Evaluation::Class& one = result.classes[label];
+    const Scorecard::Class& one = result.classes[label];
     fmt::println("{:5}  {:8}  {:>9}  {:>6}  {}", label, one.examples, percent(one.precision()),
                  percent(one.recall()), printable(one.name));
   }
@@ -70,7 +70,7 @@ void eval_command(Arguments& arguments) {
   const bool as_json = arguments.take_switch("json");
   const std::string use = arguments.take_value("use").value_or("last");
   SavedModel model = open_model(arguments.expect_word("MODEL"), use);
-  Evaluation result = evaluate(model, take_settings(arguments, settings_of(model.file)).finish());
+  Scorecard result = evaluate(model, take_settings(arguments, settings_of(model.file)).finish());
 
   const int32_t widest = as_json ? kWidestJson : kWidestTable;
   const bool with_matrix = std::ssize(result.classes) <= widest;

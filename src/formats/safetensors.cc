@@ -337,8 +337,8 @@ void write_safetensors(const fs::path& path, std::vector<StoredTensor> tensors, 
 void write_safetensors(const fs::path& path, const std::map<std::string, Tensor>& tensors,
                        const Metadata& metadata) {
   std::vector<StoredTensor> all;
-  for (const auto& [name, tensor] : tensors)
-    all.push_back(stored(name, tensor.type(), [tensor] { return tensor; }));
+  for (const auto& named : tensors)
+    all.push_back(stored(named.first, named.second.type(), [&] { return named.second; }));
   write_safetensors(path, std::move(all), metadata, Checksum::no);
 }
 

@@ -167,7 +167,9 @@ void Average::recompute_norm(Settings settings, int64_t most_batches) {
 
 void Average::write(const fs::path& path) {
   std::vector<StoredTensor> tensors;
-  for (const auto& [name, entry] : newest().entries()) {
+  for (const auto& named : newest().entries()) {
+    const std::string& name = named.first;
+    const SafetensorsFile::Entry& entry = named.second;
     if (name.starts_with(kStatePrefix)) continue;
     if (recomputed_.contains(name)) {
       tensors.push_back(stored(name, entry, [&] { return recomputed_.at(name); }));

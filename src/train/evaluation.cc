@@ -24,15 +24,15 @@ int64_t rank_of(std::span<const float> logits, int32_t label) {
 
 }  // namespace
 
-std::optional<double> Evaluation::Class::precision() const { return share(correct, predicted); }
-std::optional<double> Evaluation::Class::recall() const { return share(correct, examples); }
+std::optional<double> Scorecard::Class::precision() const { return share(correct, predicted); }
+std::optional<double> Scorecard::Class::recall() const { return share(correct, examples); }
 
-int64_t Evaluation::confused(int32_t label, int32_t predicted) const {
+int64_t Scorecard::confused(int32_t label, int32_t predicted) const {
   const auto found = confusion.find({label, predicted});
   return found == confusion.end() ? 0 : found->second;
 }
 
-Evaluation evaluate(SavedModel& model, Settings settings) {
+Scorecard evaluate(SavedModel& model, Settings settings) {
   const Dataset data = open_data_for(model.file, settings);
   Network network(settings, data, Network::Mode::evaluation);
   load_weights(model.file, weights_of(network.scope), network.session, model.prefix);
@@ -41,7 +41,7 @@ Evaluation evaluate(SavedModel& model, Settings settings) {
 
   const auto batch_size = settings.get<int64_t>("batch_size");
   const auto steps = settings.get<int64_t>("steps_per_eval");
-  Evaluation result{.data = data.name, .examples = network.loader.size(), .notes = data.notes};
+  Scorecard result{.data = data.name, .examples = network.loader.size(), .notes = data.notes};
   if (steps > 0) result.examples = std::min(result.examples, steps * batch_size);
   for (const std::string& name : data.classes) result.classes.push_back({name});
   const size_t classes = data.classes.size();

@@ -7,7 +7,7 @@
 namespace gradus {
 
 /// How a model did on some images.
-struct Evaluation {
+struct Scorecard {
   struct Class {
     /// Nothing where the class was never predicted, or has no examples.
     std::optional<double> precision() const;
@@ -32,6 +32,6 @@ struct Evaluation {
   std::vector<std::string> notes;
 };
 
-Evaluation evaluate(SavedModel& model, Settings settings);
+Scorecard evaluate(SavedModel& model, Settings settings);
 
 }  // namespace gradus
