@@ -2,6 +2,7 @@
 
 #include <zlib.h>
 
+#include <algorithm>
 #include <memory>
 #include <system_error>
 
@@ -14,6 +15,7 @@ namespace gradus {
 namespace {
 
 constexpr int64_t kLargestArray = int64_t{16} << 30;
+constexpr int64_t kBestCompression = 1032;  // Of gzip.
 constexpr uint8_t kUnsignedBytes = 0x08;
 
 class Reader {
@@ -21,14 +23,18 @@ class Reader {
   explicit Reader(const fs::path& path) : path_(path), file_(gzopen(path.c_str(), "rbe"), gzclose) {
     if (!file_) throw error(path.string(), "cannot be read: {}", std::generic_category().message(errno));
     gzbuffer(file_.get(), 1 << 17);
+    std::error_code unknown_size;
+    most_reserved_ =
+        std::clamp<int64_t>(static_cast<int64_t>(fs::file_size(path, unknown_size)), 0, 1 << 18) *
+        kBestCompression;
   }
 
   /// Up to `count` bytes. Memory is touched only as they come, so a header cannot claim it by lying.
   std::vector<uint8_t> read(int64_t count) {
     std::vector<uint8_t> bytes;
-    bytes.reserve(std::min<int64_t>(count, 1 << 28));
+    bytes.reserve(std::min(count, most_reserved_));
     for (int64_t have = 0; have < count;) {
-      const int64_t wanted = std::min<int64_t>(count - have, 1 << 20);
+      const int64_t wanted = std::min<int64_t>(count - have, 1 << 16);
       bytes.resize(have + wanted);
       const int got = gzread(file_.get(), bytes.data() + have, wanted);
       int status = Z_OK;
@@ -50,6 +56,7 @@ class Reader {
  private:
   fs::path path_;
   std::unique_ptr<gzFile_s, int (*)(gzFile)> file_;
+  int64_t most_reserved_ = 0;
 };
 
 }  // namespace

@@ -20,7 +20,7 @@ void write_curves(EventWriter writer) {
 
 void write_oddities(EventWriter writer) {
   int64_t step = 0;
-  for (const double value : {double{NAN}, double{-INFINITY}, 1e300, 0.5}) writer.scalar("odd", ++step, value);
+  for (const double value : {double{NAN}, -HUGE_VAL, 1e300, 0.5}) writer.scalar("odd", ++step, value);
   writer.scalar("größe/<b>\n\xFF", int64_t{1} << 40, 1);
   writer.histogram("some finite", 1, Tensor::of({NAN, -3e38, INFINITY, 3e38}));
   writer.histogram("none finite", 1, Tensor::of({NAN}));

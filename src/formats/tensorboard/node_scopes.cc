@@ -89,10 +89,11 @@ void place_between_layers(const Wiring& graph, Scopes& scopes) {
   for (int id = 0; id < graph.size(); ++id) {
     if (layers[id] || graph.stages[id] != Stage::forward || !graph.learned[id]) continue;
     for (const int input : graph.nodes[id].inputs) {
-      if (!scopes[input]) continue;
+      const std::optional<std::string> scope = scopes[input];
+      if (!scope) continue;
       const bool is_shortcut = layers[graph.users[input].front()].has_value();
       if (is_shortcut && scopes[id]) continue;
-      const std::string around = layers[input] && feeds_layer[id] ? parent(*layers[input]) : *scopes[input];
+      const std::string around = layers[input] && feeds_layer[id] ? parent(*scope) : *scope;
       scopes[id] = common(scopes[id].value_or(around), around);
     }
     if (!feeds_layer[id] && feeds_loss[id]) scopes[id] = "loss";

@@ -89,9 +89,10 @@ std::vector<std::vector<int>> find_calls(const Wiring& graph) {
       if (graph.stages[id] == Stage::forward) call.push_back(id);
     };
     visit(first);
-    for (size_t done = 0; done < call.size(); ++done) {
-      std::ranges::for_each(graph.nodes[call[done]].inputs, visit);
-      std::ranges::for_each(graph.users[call[done]], visit);
+    for (size_t done = 0; done < call.size();) {  // It grows meanwhile.
+      const int id = call[done++];
+      std::ranges::for_each(graph.nodes[id].inputs, visit);
+      std::ranges::for_each(graph.users[id], visit);
     }
     if (!call.empty()) calls.push_back(std::move(call));
   }

@@ -39,8 +39,8 @@ void for_each_finite(const Tensor& tensor, Function function) {
 
 /// Buckets of equal width from the least value to the greatest. False if no value is finite.
 bool describe_values(const Tensor& values, proto::Histogram& histogram) {
-  double least = INFINITY;
-  double greatest = -INFINITY;
+  double least = HUGE_VAL;
+  double greatest = -HUGE_VAL;
   double count = 0;
   double sum = 0;
   double squares = 0;
