@@ -19,7 +19,7 @@ std::vector<std::string> records_in(const fs::path& file) {
 }
 
 /// By name, as TensorBoard reads them.
-std::vector<fs::path> files_in(const fs::path& folder) {
+std::vector<fs::path> sorted_files(const fs::path& folder) {
   std::vector<fs::path> files(fs::directory_iterator(folder), {});
   std::ranges::sort(files);
   return files;
@@ -28,7 +28,7 @@ std::vector<fs::path> files_in(const fs::path& folder) {
 /// In each file, after the one that opens it.
 std::vector<size_t> event_counts(const fs::path& folder) {
   std::vector<size_t> counts;
-  for (const fs::path& file : files_in(folder)) counts.push_back(records_in(file).size() - 1);
+  for (const fs::path& file : sorted_files(folder)) counts.push_back(records_in(file).size() - 1);
   return counts;
 }
 
@@ -104,13 +104,13 @@ TEST(RemoveEventsAfter, CutsEachEventFileAndNothingElse) {
   const fs::path notes = folder.write("notes.txt", "mine");
   remove_events_after(folder.path(), -1);
   remove_events_after(folder.path() / "missing", 5);
-  EXPECT_THAT(files_in(folder.path()), ElementsAre(notes));
+  EXPECT_THAT(sorted_files(folder.path()), ElementsAre(notes));
 }
 
 TEST(RemoveEventsAfter, DropsATailThatIsTornAnywhere) {
   const TemporaryFolder folder;
   log_steps(folder.path(), 1, 2);
-  const fs::path file = files_in(folder.path())[0];
+  const fs::path file = sorted_files(folder.path())[0];
   const std::string whole = read_file(file);
   const size_t last = whole.size() - frame_record(records_in(file).back()).size();
   for (size_t size = last; size < whole.size(); ++size) {
@@ -133,6 +133,7 @@ TEST(NodePaths, FollowTheScopesOfTheVariables) {
   const Values evaluation = block(Scope(graph));
   const optim::Updates gradients = optim::gradients(training[2], scope.parameters());
   const Effect update = optim::apply(optim::sgd(0.1), gradients);
+  const Value check = optim::global_norm(gradients) + training[2];
 
   using testing::StartsWith;
   EXPECT_EQ(path_of(x), "x");
@@ -144,6 +145,7 @@ TEST(NodePaths, FollowTheScopesOfTheVariables) {
   EXPECT_THAT(path_of(gradients[0].value), StartsWith("gradients/block/in/matmul"));
   EXPECT_THAT(path_of(gradients.back().value), StartsWith("gradients/head/"));
   EXPECT_THAT(path_of(update.assignments.back().value), StartsWith("optimizer/head/add"));
+  EXPECT_THAT(path_of(check), StartsWith("optimizer/"));
 }
 
 TEST(NodePaths, AOneInAFormulaStartsNoGradients) {

@@ -1,5 +1,6 @@
 // libFuzzer's entry points; scripts/fuzz.sh runs them. A file must be read or refused with an Error.
 // Any other exception, a broken expectation and a sanitizer's report are findings.
+#include <unistd.h>
 #include <zlib.h>
 
 #include <cstdlib>
@@ -24,18 +25,19 @@ void expect(bool holds, const char* rule) {
   if (!holds) throw std::logic_error(rule);
 }
 
-/// The one file in a folder of this process's own.
+/// The one file in a folder of this process's own, which goes when the process ends.
 const fs::path& scratch_file() {
-  static const fs::path kFile = [] {
-    std::string folder = fs::temp_directory_path() / "gradus-fuzz-XXXXXX";
-    expect(mkdtemp(folder.data()) != nullptr, "the temporary folder is writable");
-    return fs::path(folder) / "events.out.tfevents.0";
-  }();
-  return kFile;
+  static const struct Scratch {
+    Scratch() { fs::create_directory(file.parent_path()); }
+    ~Scratch() { fs::remove_all(file.parent_path()); }
+    fs::path file = fs::temp_directory_path() / fmt::format("gradus-fuzz-{}/events.out.tfevents.0", getpid());
+  } kScratch;
+  return kScratch.file;
 }
 
 const fs::path& as_file(std::string_view content) {
-  std::ofstream(scratch_file(), std::ios::binary) << content;
+  expect((std::ofstream(scratch_file(), std::ios::binary) << content).flush().good(),
+         "the input can be stored");
   return scratch_file();
 }
 
@@ -118,7 +120,6 @@ void choose_target(const fs::path& argument) {
   }
   fs::create_directories(corpus);
   for (const std::string& seed : target->seeds()) write_file(corpus / sha256(seed), seed);
-  std::atexit([] { fs::remove_all(scratch_file().parent_path()); });
 }
 
 }  // namespace

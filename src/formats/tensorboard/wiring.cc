@@ -45,7 +45,7 @@ int end_of_gradients(const Wiring& graph, int start) {
     return id < start && graph.nodes[id].op != &kVariable && !graph.nodes[id].type.shape.empty();
   };
   const auto is_needed = [&](int id) {
-    return !flows[id] && (is_activation(id) || any_of(graph.nodes[id].inputs, is_activation));
+    return !flows[id] && (is_activation(id) || (id > start && any_of(graph.nodes[id].inputs, is_activation)));
   };
   int last = start;
   int last_with_activation = start;
