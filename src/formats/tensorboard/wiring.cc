@@ -45,7 +45,7 @@ int end_of_gradients(const Wiring& graph, int start) {
     return id < start && graph.nodes[id].op != &kVariable && !graph.nodes[id].type.shape.empty();
   };
   const auto is_needed = [&](int id) {
-    return !flows[id] && (is_activation(id) || any_of(graph.nodes[id].inputs, is_activation));
+    return !flows[id] && (is_activation(id) || (id > start && any_of(graph.nodes[id].inputs, is_activation)));
   };
   int last = start;
   int last_with_activation = start;
@@ -89,9 +89,10 @@ std::vector<std::vector<int>> find_calls(const Wiring& graph) {
       if (graph.stages[id] == Stage::forward) call.push_back(id);
     };
     visit(first);
-    for (size_t done = 0; done < call.size(); ++done) {
-      std::ranges::for_each(graph.nodes[call[done]].inputs, visit);
-      std::ranges::for_each(graph.users[call[done]], visit);
+    for (size_t done = 0; done < call.size();) {  // It grows meanwhile.
+      const int id = call[done++];
+      std::ranges::for_each(graph.nodes[id].inputs, visit);
+      std::ranges::for_each(graph.users[id], visit);
     }
     if (!call.empty()) calls.push_back(std::move(call));
   }
