@@ -60,12 +60,20 @@ void fuzz_safetensors(std::string_view input) {
   if (const uint64_t length = content.find('\n'); content.starts_with('{') && length != std::string::npos)
     content.erase(length, 1).insert(0, reinterpret_cast<const char*>(&length), sizeof(length));
   SafetensorsFile file(as_file(content));
-  for (const auto& [name, entry] : file.entries())
+  for (const auto& [name, entry] : file.entries()) {
     expect(file.read(name).shape() == entry.shape, "a tensor has its header's shape");
+    std::vector<double> sums(element_count(entry.shape));
+    file.add_to(sums, name);
+  }
+  file.verify_checksum();
 }
 
 Seeds safetensors_seeds() {
-  write_safetensors(scratch_file(), {{"w", Tensor::of({1, 2, 3, 4}, {2, 2})}, {"n", 5}}, {{"k", "v"}});
+  const auto as_stored = [](const char* name, const Tensor& tensor) {
+    return stored(name, tensor.type(), [=] { return tensor; });
+  };
+  write_safetensors(scratch_file(), {as_stored("w", Tensor::of({1, 2, 3, 4}, {2, 2})), as_stored("n", 5)},
+                    {{"k", "v"}}, Checksum::yes);
   Seeds seeds{read_file(scratch_file())};
   for (const auto& [dtype, count] :
        std::map<std::string, int>{{"F64", 1}, {"I64", 1}, {"I32", 2}, {"F16", 4}, {"BF16", 4}, {"U8", 8}}) {
