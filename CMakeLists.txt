@@ -45,7 +45,7 @@ function(sources_in result)
 endfunction()
 
 # The code of our protobuf messages. It is generated now, so that the linter needs no build.
-set(protos ${PROJECT_SOURCE_DIR}/src/formats/tensorboard/event.proto)
+file(GLOB_RECURSE protos src/formats/*.proto)
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated}/next)
 get_target_property(protoc protobuf::protoc LOCATION)
@@ -87,7 +87,7 @@ add_library(gradus_trainer STATIC ${trainer_sources})
 target_include_directories(gradus_trainer PUBLIC src)
 target_link_libraries(gradus_trainer
   PUBLIC gradus fmt::fmt nlohmann_json::nlohmann_json
-  PRIVATE CURL::libcurl LibArchive::LibArchive ZLIB::ZLIB yaml-cpp::yaml-cpp)
+  PRIVATE CURL::libcurl LibArchive::LibArchive ZLIB::ZLIB gradus_messages yaml-cpp::yaml-cpp)
 
 sources_in(program_sources cli)
 add_executable(gradus_program ${program_sources})

@@ -34,11 +34,15 @@ struct Split {
   std::vector<int32_t> labels;
   /// Several threads call it at once.
   std::function<void(int64_t index, Image& image)> load;
+  /// In place of `load`, for a source of picture files: fills in a file's bytes, or throws an Error.
+  std::function<void(int64_t index, std::string& bytes)> read;
+  /// With `read`: where the picture lies, for the user.
+  std::function<std::string(int64_t index)> place;
 };
 
 struct Dataset {
   std::string name;
-  Shape image;                       ///< [H, W, C]
+  Shape image;                       ///< [H, W, C]; H and W are 0 for picture files, whose sizes vary.
   std::vector<std::string> classes;  ///< Empty where the source has only numbers.
   Split train;
   Split validation;                     ///< May be empty.
