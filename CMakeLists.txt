@@ -18,11 +18,16 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=
 
 find_package(CURL REQUIRED)
 find_package(Crc32c CONFIG REQUIRED)
+find_package(GIF 5.2 REQUIRED)
 find_package(Iconv REQUIRED)
+find_package(JPEG REQUIRED) # libjpeg-turbo
 find_package(LibArchive REQUIRED)
 find_package(OpenSSL REQUIRED)
+find_package(PNG 1.6.32 REQUIRED)
 find_package(Protobuf CONFIG REQUIRED)
+find_package(TIFF 4.5 REQUIRED)
 find_package(Threads REQUIRED)
+find_package(WebP CONFIG REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(dnnl 3.10 CONFIG REQUIRED)
 find_package(fmt 11 CONFIG REQUIRED)
@@ -88,6 +93,9 @@ target_include_directories(gradus_trainer PUBLIC src)
 target_link_libraries(gradus_trainer
   PUBLIC gradus fmt::fmt nlohmann_json::nlohmann_json
   PRIVATE CURL::libcurl LibArchive::LibArchive ZLIB::ZLIB gradus_messages yaml-cpp::yaml-cpp)
+target_link_libraries(gradus_trainer PRIVATE GIF::GIF JPEG::JPEG PNG::PNG TIFF::TIFF WebP::webpdemux)
+set_source_files_properties(src/data/color_ops.cc src/data/image_ops.cc src/data/resample.cc
+  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 sources_in(program_sources cli)
 add_executable(gradus_program ${program_sources})
@@ -99,6 +107,9 @@ if(GRADUS_BUILD_TESTS)
   enable_testing()
   add_subdirectory(examples)
   add_subdirectory(tests)
+  # The loader by itself, for the tests and for benchmarks/loader.py.
+  add_executable(load_pictures tests/data/load_pictures.cc)
+  target_link_libraries(load_pictures PRIVATE gradus_trainer)
 endif()
 if(GRADUS_BUILD_TESTS OR GRADUS_BUILD_FUZZER)
   add_subdirectory(tests/fuzz)

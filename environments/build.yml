@@ -11,6 +11,11 @@ dependencies:
   - libiconv
   - zlib
   - libarchive
+  - libjpeg-turbo
+  - libpng
+  - libwebp-base
+  - libtiff
+  - giflib
   - libcurl
   - openssl
   - libcrc32c

@@ -1,16 +1,29 @@
 #pragma once
 
-#include "data/dataset.h"
+#include <array>
 
-// What transforms do to pixels. An operation that needs a second image is lent `spare`.
+#include "data/dataset.h"
+#include "formats/images/picture.h"
+
+// Operations that move pixels. One that needs a second image is lent `spare`.
 namespace gradus {
 
-/// The part of the given size whose corner is at (top, left). Outside the image it is zeros.
-void take_window(Image& image, int64_t top, int64_t left, int64_t height, int64_t width, Image& spare);
+/// What lies to the left of `a b c`: `0 0`, `c b` or `b a`.
+enum class Border : uint8_t { zeros, reflect, symmetric };
+enum class Sampling : uint8_t { nearest, bilinear };
+
+/// What the region has outside the image is zeros.
+void take_window(Image& image, const Region& region, Image& spare);
+void erase(Image& image, const Region& region);
 void mirror(Image& image);
-/// Bilinear, with the filter widened when shrinking, as in Pillow and torchvision.
-void resize(Image& image, int64_t height, int64_t width, Image& spare);
-/// (x - mean) / deviation, with one figure for each channel, or one for all.
-void normalize(Image& image, const std::vector<float>& mean, const std::vector<float>& deviation);
+void turn_upside_down(Image& image);
+/// Fills the vacated side from what remains.
+void shift(Image& image, int64_t down, int64_t right, Border border, Image& spare);
+
+/// With {a, b, c, d, e, f}, the point (x, y) shows what was at (ax + by + c, dx + ey + f), or else zeros.
+/// The first pixel's centre is (0.5, 0.5).
+void warp(Image& image, const std::array<double, 6>& matrix, Sampling sampling, Image& spare);
+/// Anticlockwise, about the centre.
+void rotate(Image& image, double degrees, Sampling sampling, Image& spare);
 
 }  // namespace gradus

@@ -1,41 +1,155 @@
 #include "data/loader.h"
 
 #include <algorithm>
+#include <map>
+
+#include "base/error.h"
 
 namespace gradus {
+namespace {
+
+/// Holds each [H, W, C] that the transforms pass through.
+Shape largest_shape(const std::vector<ImageTransform>& transforms, Shape image) {
+  Shape largest = image;
+  for (const ImageTransform& transform : transforms) {
+    image = transform.shape(image);
+    largest = {std::max(largest[0], image[0]), std::max(largest[1], image[1]), image[2]};
+  }
+  return largest;
+}
+
+std::vector<int64_t> draw_balanced(const std::vector<int32_t>& labels, Random random) {
+  std::map<int32_t, std::vector<int64_t>> by_label;
+  for (int64_t i = 0; i < std::ssize(labels); ++i) by_label[labels[i]].push_back(i);
+  std::vector<std::span<const int64_t>> classes;
+  for (const auto& [label, members] : by_label) classes.emplace_back(members);
+  std::vector<int64_t> order(labels.size());
+  for (int64_t& index : order) {
+    const std::span<const int64_t> members = classes[random.below(std::ssize(classes))];
+    index = members[random.below(std::ssize(members))];
+  }
+  return order;
+}
+
+}  // namespace
 
 Batch::Batch(int64_t count, const Shape& image)
-    : images({f32, {count, image[0], image[1], image[2]}}), labels({i32, {count}}), keys({i32, {count, 2}}) {}
+    : images({f32, {count, image[0], image[1], image[2]}}),
+      labels({i32, {count}}),
+      keys({i32, {count, 2}}),
+      weights({f32, {count}}),
+      partner_labels({i32, {count}}),
+      partner_weights({f32, {count}}) {}
+
+std::vector<Shape> sample_picture_shapes(const Split& split, int64_t count) {
+  const int64_t tries = std::min(split.size(), std::max<int64_t>(count, 16));
+  std::vector<Shape> shapes;
+  Canvas canvas;
+  for (int64_t i = 0; i < tries && std::ssize(shapes) < count; ++i) {
+    try {
+      canvas.open(split, i * split.size() / tries);
+      shapes.push_back({canvas.height(), canvas.width(), 3});
+    } catch (const Error&) {
+      if (shapes.empty() && i == tries - 1) throw;
+    }
+  }
+  return shapes;
+}
+
+Shape loaded_shape(const std::vector<ImageTransform>& transforms, const Split& split, const Shape& source_image) {
+  Shape image = transformed_shape(transforms, source_image);
+  if (image[0] > 0) return image;
+  return split.size() == 0 ? Shape{1, 1, image[2]} : transformed_shape(transforms, sample_picture_shapes(split, 1)[0]);
+}
 
 Loader::Loader(Split split, const Shape& source_image, Options options, ThreadPool& pool)
     : split_(std::move(split)),
       options_(std::move(options)),
-      image_(transformed_shape(options_.transforms, source_image)),
+      image_(loaded_shape(options_.transforms, split_, source_image)),
       pool_(pool),
       scratch_(pool.size()),
-      batch_(1, image_) {}
+      batch_(1, image_) {
+  // Now, since a thread may get its first job in any step.
+  for (Scratch& scratch : scratch_) scratch.canvas.reserve(largest_shape(options_.transforms, source_image));
+}
 
 const Batch& Loader::load(int64_t epoch, int64_t first, int64_t count) {
-  const auto epoch_key = [&](std::string_view purpose) {
-    return threefry(derive_key(options_.seed, purpose), epoch);
-  };
-  if (options_.shuffle && ordered_epoch_ != epoch) order_ = Random(epoch_key("shuffle")).permutation(size());
-  ordered_epoch_ = epoch;
+  if (epoch_ != epoch) begin_epoch(epoch);
   if (batch_.size() != count) batch_ = Batch(count, image_);
+  faults_.assign(count, std::nullopt);
+  pool_.for_each(count, [&](int64_t slot, int thread) { fill(slot, first + slot, scratch_[thread].canvas); });
 
-  const uint64_t augmentation = epoch_key("augmentation");
-  pool_.for_each(count, [&](int64_t slot, int thread) {
-    const int64_t index = options_.shuffle ? order_[first + slot] : first + slot;
-    auto& [image, spare] = scratch_[thread];
-    split_.load(index, image);
-    Random random(threefry(augmentation, index));
-    for (const ImageTransform& transform : options_.transforms) transform.apply(image, spare, random);
-    std::ranges::copy(image.pixels, batch_.images.values().begin() + slot * std::ssize(image.pixels));
-    batch_.labels.values<int32_t>()[slot] = split_.labels[index];
-    batch_.keys.values<int32_t>()[2 * slot] = static_cast<int32_t>(epoch);
-    batch_.keys.values<int32_t>()[2 * slot + 1] = static_cast<int32_t>(index);
-  });
+  batch_.bad_files = 0;
+  for (int64_t slot = 0; slot < count; ++slot) {
+    const std::optional<Error>& fault = faults_[slot];
+    if (!fault) continue;
+    if (!options_.on_bad_file) throw Error(*fault);
+    options_.on_bad_file(index_at(first + slot), *fault);
+    ++batch_.bad_files;
+  }
   return batch_;
+}
+
+void Loader::begin_epoch(int64_t epoch) {
+  const auto key = [&](std::string_view purpose) { return threefry(derive_key(options_.seed, purpose), epoch); };
+  epoch_ = epoch;
+  augmentation_key_ = key("augmentation");
+  mixing_key_ = key("mixing");
+  if (options_.balanced) {
+    order_ = draw_balanced(split_.labels, Random(key("shuffle")));
+  } else if (options_.shuffle) {
+    order_ = Random(key("shuffle")).permutation(size());
+  }
+}
+
+float Loader::weight_at(int64_t position) const {
+  return options_.class_weights.empty() ? 1 : options_.class_weights[split_.labels[index_at(position)]];
+}
+
+const Image* Loader::render(int64_t position, Canvas& canvas, std::optional<Error>& fault) const {
+  const int64_t index = index_at(position);
+  const Image* image = nullptr;
+  try {
+    canvas.open(split_, index);
+    // An example that is drawn twice in an epoch is augmented in two ways.
+    Random random(threefry(augmentation_key_, options_.balanced ? position : index));
+    for (const ImageTransform& transform : options_.transforms) transform.apply(canvas, random);
+    image = &canvas.image();
+  } catch (const Error& bad_file) {
+    fault = bad_file;
+    return nullptr;
+  }
+  if (image->height != image_[0] || image->width != image_[1]) {
+    throw error(split_.place(index), "is {} x {} after the transforms, but another picture is {} x {}",
+                image->height, image->width, image_[0], image_[1])
+        .fix("end the transforms at one size, as with {center_crop: N} or {resize: [height, width]}");
+  }
+  return image;
+}
+
+void Loader::fill(int64_t slot, int64_t position, Canvas& canvas) {
+  const int64_t count = element_count(image_);
+  const std::span<float> pixels = batch_.images.values().subspan(slot * count, count);
+  const Image* image = render(position, canvas, faults_[slot]);
+  if (image == nullptr) {
+    std::ranges::fill(pixels, 0.0F);
+  } else {
+    std::ranges::copy(image->pixels, pixels.begin());
+  }
+
+  const int64_t partner = options_.mixing.partner_of(position, size());
+  float share = 0;
+  if (image != nullptr && partner != position) {
+    std::optional<Error> fault;  // A bad partner is reported at its own position.
+    if (const Image* other = render(partner, canvas, fault))
+      share = options_.mixing.mix(pixels, *other, Random(threefry(mixing_key_, position)));
+  }
+  batch_.labels.values<int32_t>()[slot] = split_.labels[index_at(position)];
+  batch_.weights.values()[slot] = image == nullptr ? 0 : (1 - share) * weight_at(position);
+  batch_.partner_labels.values<int32_t>()[slot] = split_.labels[index_at(partner)];
+  batch_.partner_weights.values()[slot] = share * weight_at(partner);
+  batch_.keys.values<int32_t>()[2 * slot] = static_cast<int32_t>(epoch_);
+  batch_.keys.values<int32_t>()[2 * slot + 1] = static_cast<int32_t>(index_at(position));
 }
 
 }  // namespace gradus

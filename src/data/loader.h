@@ -1,7 +1,9 @@
 #pragma once
 
 #include "base/thread_pool.h"
+#include "data/mixing.h"
 #include "data/transforms.h"
+#include "gradus/error.h"
 
 namespace gradus {
 
@@ -12,7 +14,17 @@ struct Batch {
   Tensor images;  ///< f32 [N, H, W, C]
   Tensor labels;  ///< i32 [N]
   Tensor keys;    ///< i32 [N, 2]: the epoch, and each example's index in its split.
+  Tensor weights;  ///< f32 [N]: each label's weight in the loss. It is 0 for a bad file, whose image is zeros.
+  Tensor partner_labels, partner_weights;  ///< The same for the examples that are mixed in.
+  int64_t bad_files = 0;
 };
+
+/// The [H, W, C] of up to `count` pictures from all over a split. Bad files are passed over; if all that it tries
+/// are bad, it throws.
+std::vector<Shape> sample_picture_shapes(const Split& split, int64_t count);
+
+/// The [H, W, C] after the transforms. Where they leave it to each picture, it is the first one's.
+Shape loaded_shape(const std::vector<ImageTransform>& transforms, const Split& split, const Shape& source_image);
 
 /// Makes batches on the pool that also computes. What stands at a position of an epoch depends on the seed,
 /// the epoch and the position alone, so the loader has no state worth saving.
@@ -22,6 +34,13 @@ class Loader {
     std::vector<ImageTransform> transforms;
     bool shuffle = false;
     uint64_t seed = 0;
+    /// Whether each position draws a class, and then one of its examples.
+    bool balanced = false;
+    /// By label. By default all are 1.
+    std::vector<float> class_weights;
+    Mixing mixing;
+    /// Told of each bad file by its index, in order, on the caller's thread. Without it, `load` throws.
+    std::function<void(int64_t index, const Error& fault)> on_bad_file;
   };
 
   Loader(Split split, const Shape& source_image, Options options, ThreadPool& pool);
@@ -36,17 +55,27 @@ class Loader {
 
  private:
   struct alignas(kCacheLine) Scratch {
-    Image image, spare;
+    Canvas canvas;
   };
+
+  void begin_epoch(int64_t epoch);
+  int64_t index_at(int64_t position) const { return order_.empty() ? position : order_[position]; }
+  float weight_at(int64_t position) const;
+  /// The transformed example, or null with the fault of a bad file.
+  const Image* render(int64_t position, Canvas& canvas, std::optional<Error>& fault) const;
+  void fill(int64_t slot, int64_t position, Canvas& canvas);
 
   Split split_;
   Options options_;
   Shape image_;
   ThreadPool& pool_;
   std::vector<Scratch> scratch_;
-  int64_t ordered_epoch_ = -1;
+  int64_t epoch_ = -1;
+  uint64_t augmentation_key_ = 0;
+  uint64_t mixing_key_ = 0;
   std::vector<int64_t> order_;
   Batch batch_;
+  std::vector<std::optional<Error>> faults_;  // By slot.
 };
 
 }  // namespace gradus

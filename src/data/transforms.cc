@@ -1,96 +1,211 @@
 #include "data/transforms.h"
 
 #include <cmath>
-#include <nlohmann/json.hpp>
 
-#include "base/error.h"
 #include "base/table.h"
 #include "base/text.h"
+#include "data/color_ops.h"
 #include "data/image_ops.h"
-#include "gradus/ops.h"
+#include "data/transform_argument.h"
+#include "data/trivial_augment.h"
 
 namespace gradus {
 namespace {
 
-constexpr int64_t kLongestSide = 16384;
+using Argument = TransformArgument;
 
-/// What stands after a transform's name, and where.
-struct Argument {
-  Error wrong(std::string_view expected) const {
-    return error(place, "{} is given {}", name, value.dump()).fix(fmt::format("give it {}", expected));
+constexpr Interval kAreas{0, 1};
+constexpr Interval kRatios{0.001, 1000};
+
+double real(int64_t whole) { return static_cast<double>(whole); }
+bool varies(const Shape& image) { return image[0] == 0; }
+
+Filter filter_of(const Argument& argument) {
+  return static_cast<Filter>(argument.choice({"bilinear", "bicubic"}));
+}
+
+/// A part of this size at a random place. Along a side that is too short, it is the image that lies at random.
+Region anywhere(const Canvas& canvas, int64_t height, int64_t width, Random& random) {
+  const auto start = [&](int64_t slack) { return std::min<int64_t>(slack, 0) + random.below(std::abs(slack) + 1); };
+  return {start(canvas.height() - height), start(canvas.width() - width), height, width};
+}
+
+/// A part with a share of the area, and a ratio of width to height whose logarithm is uniform; or nothing, if
+/// ten draws do not fit.
+std::optional<Region> random_part(const Canvas& canvas, Interval share, Interval ratio, Random& random) {
+  for (int attempt = 0; attempt < 10; ++attempt) {
+    const double area = share.draw(random) * real(canvas.height() * canvas.width());
+    const double aspect = std::exp(random.uniform(std::log(ratio.low), std::log(ratio.high)));
+    const int64_t height = std::lrint(std::sqrt(area / aspect));
+    const int64_t width = std::lrint(std::sqrt(area * aspect));
+    if (height > 0 && height <= canvas.height() && width > 0 && width <= canvas.width())
+      return anywhere(canvas, height, width, random);
   }
+  return std::nullopt;
+}
 
-  /// N, or [height, width].
-  Size2d size(int64_t least) const {
-    const auto side = [&](const Json& number) {
-      if (!number.is_number_integer() || number < least || number > kLongestSide) {
-        throw wrong(
-            fmt::format("a whole number from {} to {}, or two as [height, width]", least, kLongestSide));
-      }
-      return number.get<int64_t>();
-    };
-    return value.is_array() && value.size() == 2 ? Size2d(side(value[0]), side(value[1])) : side(value);
-  }
-
-  std::string place;
-  std::string name;
-  Json value;
-};
+/// The largest part in the middle whose ratio is allowed.
+Region central_part(const Canvas& canvas, Interval ratio) {
+  const auto at_most = [](int64_t side, double limit) { return std::clamp<int64_t>(std::lrint(limit), 1, side); };
+  const int64_t height = at_most(canvas.height(), real(canvas.width()) / ratio.low);
+  const int64_t width = at_most(canvas.width(), real(canvas.height()) * ratio.high);
+  return {(canvas.height() - height) / 2, (canvas.width() - width) / 2, height, width};
+}
 
 ImageTransform make_pad(const Argument& argument) {
-  const Size2d by = argument.size(0);
-  return {
-      [=](const Shape& image) { return Shape{image[0] + 2 * by.height, image[1] + 2 * by.width, image[2]}; },
-      [=](Image& image, Image& spare, Random&) {
-        take_window(image, -by.height, -by.width, image.height + 2 * by.height, image.width + 2 * by.width,
-                    spare);
-      }};
+  const auto [rows, columns] = argument.size(0);
+  return {[=](const Shape& image) {
+            return varies(image) ? image : Shape{image[0] + 2 * rows, image[1] + 2 * columns, image[2]};
+          },
+          [=](Canvas& canvas, Random&) {
+            canvas.crop({-rows, -columns, canvas.height() + 2 * rows, canvas.width() + 2 * columns});
+          }};
 }
 
 template <bool kRandom>
 ImageTransform make_crop(const Argument& argument) {
-  const Size2d size = argument.size(1);
+  const auto [height, width] = argument.size();
   const auto shape = [=](const Shape& image) {
-    if (size.height > image[0] || size.width > image[1]) {
-      throw error(argument.place, "{} takes {} x {} from images of {} x {}", argument.name, size.height,
-                  size.width, image[0], image[1])
+    if (!varies(image) && (height > image[0] || width > image[1])) {
+      throw error(argument.place, "{} takes {} x {} from images of {} x {}", argument.name, height, width,
+                  image[0], image[1])
           .fix("crop less, or pad or resize first");
     }
-    return Shape{size.height, size.width, image[2]};
+    return Shape{height, width, image[2]};
   };
-  return {shape, [=](Image& image, Image& spare, Random& random) {
-            // Half the slack is rounded to even, as torchvision does.
-            const auto start = [&](int64_t slack) {
-              return kRandom ? random.below(slack + 1) : std::lrint(static_cast<double>(slack) / 2);
-            };
-            const int64_t top = start(image.height - size.height);
-            take_window(image, top, start(image.width - size.width), size.height, size.width, spare);
+  return {shape, [=](Canvas& canvas, Random& random) {
+            // Rounded as torchvision does: half the slack to even, and half the padding down.
+            const auto start = [](int64_t slack) { return slack < 0 ? slack / 2 : std::lrint(real(slack) / 2); };
+            canvas.crop(kRandom ? anywhere(canvas, height, width, random)
+                                : Region{start(canvas.height() - height), start(canvas.width() - width), height, width});
           }};
 }
 
 ImageTransform make_resize(const Argument& argument) {
-  const auto target = [size = argument.size(1), exact = argument.value.is_array()](int64_t height,
-                                                                                   int64_t width) {
+  const auto [size, filter] = argument.fields({{"size", nullptr}, {"filter", "bilinear"}});
+  const bool is_exact = size.value.is_array();
+  const auto target = [=, given = size.size()](int64_t height, int64_t width) {
     const int64_t shorter = std::min(height, width);
-    return exact ? size : Size2d(size.height * height / shorter, size.width * width / shorter);
+    return is_exact || shorter == 0 ? given : std::pair(given.first * height / shorter, given.first * width / shorter);
   };
   return {[=](const Shape& image) {
-            const Size2d size = target(image[0], image[1]);
-            return Shape{size.height, size.width, image[2]};
+            const auto [height, width] = target(image[0], image[1]);
+            return varies(image) && !is_exact ? image : Shape{height, width, image[2]};
           },
-          [=](Image& image, Image& spare, Random&) {
-            const Size2d size = target(image.height, image.width);
-            resize(image, size.height, size.width, spare);
+          [=, filter = filter_of(filter)](Canvas& canvas, Random&) {
+            const auto [height, width] = target(canvas.height(), canvas.width());
+            canvas.resize(height, width, filter);
           }};
 }
 
-ImageTransform make_flip(const Argument& argument) {
-  const Json chance = argument.value.is_null() ? Json(0.5) : argument.value;
-  if (!chance.is_number() || chance < 0 || chance > 1)
-    throw argument.wrong("a probability from 0 to 1, or nothing for 0.5");
-  return {std::identity(), [chance = chance.get<double>()](Image& image, Image&, Random& random) {
-            if (random.uniform() < chance) mirror(image);
+auto resized_crop_fields(const Argument& argument) {
+  return argument.fields(
+      {{"size", nullptr}, {"scale", {0.08, 1}}, {"ratio", {3.0 / 4, 4.0 / 3}}, {"filter", "bilinear"}});
+}
+
+ImageTransform make_resized_crop(const Argument& argument) {
+  const auto [size, scale, ratio, filter] = resized_crop_fields(argument);
+  const auto [height, width] = size.size();
+  return {[=](const Shape& image) { return Shape{height, width, image[2]}; },
+          [=, scale = scale.interval(kAreas), ratio = ratio.interval(kRatios), filter = filter_of(filter)](
+              Canvas& canvas, Random& random) {
+            canvas.crop(random_part(canvas, scale, ratio, random).value_or(central_part(canvas, ratio)));
+            canvas.resize(height, width, filter);
           }};
+}
+
+template <void (*kFlip)(Image&)>
+ImageTransform make_flip(const Argument& argument) {
+  const auto [probability] = argument.fields({{"probability", 0.5}});
+  return {std::identity(), [chance = probability.probability()](Canvas& canvas, Random& random) {
+            if (random.uniform() < chance) kFlip(canvas.image());
+          }};
+}
+
+ImageTransform make_rotate(const Argument& argument) {
+  const auto [degrees, filter, probability] =
+      argument.fields({{"degrees", nullptr}, {"filter", "bilinear"}, {"probability", 1}});
+  return {std::identity(), [degrees = degrees.interval({-360, 360}, 0), chance = probability.probability(),
+                            sampling = static_cast<Sampling>(filter.choice({"nearest", "bilinear"}))](
+                               Canvas& canvas, Random& random) {
+            if (random.uniform() < chance) rotate(canvas.image(), degrees.draw(random), sampling, canvas.spare());
+          }};
+}
+
+ImageTransform make_translate(const Argument& argument) {
+  const auto [fraction, padding] = argument.fields({{"fraction", nullptr}, {"padding", "zeros"}});
+  const auto along = [&](int axis) {
+    const bool is_pair = fraction.value.is_array() && fraction.value.size() == 2;
+    return Argument{fraction.place, fraction.name, is_pair ? fraction.value[axis] : fraction.value}.number(0, 1);
+  };
+  return {std::identity(), [vertical = along(0), horizontal = along(1),
+                            padding = static_cast<Border>(padding.choice({"zeros", "reflect", "symmetric"}))](
+                               Canvas& canvas, Random& random) {
+            const auto draw = [&](double share, int64_t side) {
+              const auto most = static_cast<int64_t>(share * real(side));
+              return random.below(2 * most + 1) - most;
+            };
+            const int64_t down = draw(vertical, canvas.height());
+            const int64_t right = draw(horizontal, canvas.width());
+            shift(canvas.image(), down, right, padding, canvas.spare());
+          }};
+}
+
+ImageTransform make_cutout(const Argument& argument) {
+  return {std::identity(), [size = argument.size()](Canvas& canvas, Random& random) {
+            const Region hole =
+                anywhere(canvas, std::min(size.first, canvas.height()), std::min(size.second, canvas.width()), random);
+            erase(canvas.image(), hole);
+          }};
+}
+
+ImageTransform make_erasing(const Argument& argument) {
+  const auto [probability, scale, ratio] =
+      argument.fields({{"probability", 0.5}, {"scale", {0.02, 0.33}}, {"ratio", {0.3, 3.3}}});
+  return {std::identity(), [chance = probability.probability(), scale = scale.interval(kAreas),
+                            ratio = ratio.interval(kRatios)](Canvas& canvas, Random& random) {
+            if (random.uniform() >= chance) return;
+            if (const auto hole = random_part(canvas, scale, ratio, random)) erase(canvas.image(), *hole);
+          }};
+}
+
+auto for_grey_or_rgb(const Argument& argument) {
+  return [=](const Shape& image) {
+    if (image[2] == 1 || image[2] == 3) return image;
+    throw error(argument.place, "{} needs grey or RGB images, but these have {} channels", argument.name, image[2])
+        .fix("leave it out");
+  };
+}
+
+ImageTransform make_color_jitter(const Argument& argument) {
+  if (!argument.value.is_object()) throw argument.wrong("some of {brightness: X, contrast: X, saturation: X, hue: X}");
+  const auto [brightness, contrast, saturation, hue, probability] =
+      argument.fields({{"brightness", 0}, {"contrast", 0}, {"saturation", 0}, {"hue", 0}, {"probability", 1}});
+  struct Step {
+    void (*adjust)(Image& image, double amount) = nullptr;
+    Interval amount;
+    double neutral = 1;
+  };
+  constexpr Interval kFactors{0, 100};
+  const std::array<Step, 4> steps{{{adjust_brightness, brightness.interval(kFactors, 1)},
+                                   {adjust_contrast, contrast.interval(kFactors, 1)},
+                                   {adjust_saturation, saturation.interval(kFactors, 1)},
+                                   {shift_hue, hue.interval({-0.5, 0.5}, 0), 0}}};
+  return {for_grey_or_rgb(argument), [=, chance = probability.probability()](Canvas& canvas, Random& random) {
+            if (random.uniform() >= chance) return;
+            std::array order = steps;
+            for (int64_t i = 1; i < std::ssize(order); ++i) std::swap(order[i], order[random.below(i + 1)]);
+            for (const Step& step : order) {
+              if (const double amount = step.amount.draw(random); amount != step.neutral)
+                step.adjust(canvas.image(), amount);
+            }
+          }};
+}
+
+ImageTransform make_trivial_augment(const Argument& argument) {
+  if (!argument.value.is_null()) throw argument.wrong("nothing");
+  return {for_grey_or_rgb(argument),
+          [](Canvas& canvas, Random& random) { trivial_augment(canvas.image(), random, canvas.spare()); }};
 }
 
 ImageTransform make_normalize(const Argument& argument) {
@@ -114,22 +229,43 @@ ImageTransform make_normalize(const Argument& argument) {
     }
     return image;
   };
-  return {shape, [=](Image& image, Image&, Random&) { normalize(image, mean, deviation); }};
+  return {shape, [normalize = Normalizer(mean, deviation)](Canvas& canvas, Random&) { normalize(canvas.image()); }};
+}
+
+Json unchanged(const Argument& argument) { return Json::array({{{argument.name, argument.value}}}); }
+Json left_out(const Argument& /*argument*/) { return Json::array(); }
+Json centered(const Argument& argument) { return Json::array({{{"center_crop", argument.value}}}); }
+
+/// ImageNet's custom: the middle 224 pixels of 256.
+Json resized_and_centered(const Argument& argument) {
+  const auto [size, scale, ratio, filter] = resized_crop_fields(argument);
+  const auto [height, width] = size.size();
+  const Json larger = height == width ? Json(height * 8 / 7) : Json{height * 8 / 7, width * 8 / 7};
+  return Json::array({{{"resize", {{"size", larger}, {"filter", filter.value}}}}, {{"center_crop", size.value}}});
 }
 
 struct NamedTransform {
   std::string_view name;
   ImageTransform (*make)(const Argument& argument);
-  std::string_view in_evaluation;  // The transform that stands in for it, if any does.
+  Json (*in_evaluation)(const Argument& argument);  // The transforms that stand in for it.
+  bool clips = false;                               // To the range from 0 to 1.
 };
 
 constexpr auto kTransforms = std::to_array<NamedTransform>({
-    {"pad", make_pad, "pad"},
-    {"random_crop", make_crop<true>, "center_crop"},
-    {"center_crop", make_crop<false>, "center_crop"},
-    {"resize", make_resize, "resize"},
-    {"flip", make_flip, ""},
-    {"normalize", make_normalize, "normalize"},
+    {"pad", make_pad, unchanged},
+    {"random_crop", make_crop<true>, centered},
+    {"center_crop", make_crop<false>, unchanged},
+    {"resize", make_resize, unchanged},
+    {"random_resized_crop", make_resized_crop, resized_and_centered},
+    {"flip", make_flip<mirror>, left_out},
+    {"vertical_flip", make_flip<turn_upside_down>, left_out},
+    {"rotate", make_rotate, left_out},
+    {"translate", make_translate, left_out},
+    {"color_jitter", make_color_jitter, left_out, true},
+    {"trivial_augment", make_trivial_augment, left_out, true},
+    {"cutout", make_cutout, left_out},
+    {"random_erasing", make_erasing, left_out},
+    {"normalize", make_normalize, unchanged},
 });
 
 Argument split_item(const Json& item, const std::string& place) {
@@ -143,6 +279,7 @@ Argument split_item(const Json& item, const std::string& place) {
 
 std::vector<ImageTransform> parse_transforms(const Json& list, const std::string& place) {
   std::vector<ImageTransform> transforms;
+  bool is_normalized = false;
   for (const Json& item : list) {
     const Argument argument = split_item(item, place);
     const NamedTransform* known = find_named(kTransforms, argument.name);
@@ -151,6 +288,9 @@ std::vector<ImageTransform> parse_transforms(const Json& list, const std::string
           .fix(fmt::format("did you mean {}? There are {}", nearest(argument.name, names_of(kTransforms)),
                            join(names_of(kTransforms))));
     }
+    if (known->clips && is_normalized)
+      throw error(place, "{} needs pixels from 0 to 1", argument.name).fix("put it before normalize");
+    is_normalized |= known->make == make_normalize;
     transforms.push_back(known->make(argument));
   }
   return transforms;
@@ -160,8 +300,8 @@ Json without_randomness(const Json& list) {
   Json steady = Json::array();
   for (const Json& item : list) {
     const Argument argument = split_item(item, "");
-    const std::string_view stand_in = find_named(kTransforms, argument.name)->in_evaluation;
-    if (!stand_in.empty()) steady.push_back(Json::object({{stand_in, argument.value}}));
+    for (const Json& stand_in : find_named(kTransforms, argument.name)->in_evaluation(argument))
+      steady.push_back(stand_in);
   }
   return steady;
 }

@@ -1,15 +1,15 @@
 #pragma once
 
 #include "base/random.h"
-#include "data/dataset.h"
+#include "data/canvas.h"
 #include "formats/json.h"
 
 namespace gradus {
 
 struct ImageTransform {
-  /// From one [H, W, C] to the next. Throws if the transform does not fit it.
+  /// From one [H, W, C] to the next, where H and W are 0 while they vary. Throws if the transform does not fit.
   std::function<Shape(const Shape& image)> shape;
-  std::function<void(Image& image, Image& spare, Random& random)> apply;
+  std::function<void(Canvas& canvas, Random& random)> apply;
 };
 
 /// From a list such as [{"pad": 4}, {"random_crop": 32}, "flip"]. Errors name `place`.

@@ -1,6 +1,7 @@
 #include "data/loader.h"
 
 #include <nlohmann/json.hpp>
+#include <numeric>
 #include <set>
 
 #include "data/sources/sources.h"
@@ -14,16 +15,18 @@ std::vector<ImageTransform> transforms(const char* json) {
 }
 
 std::vector<float> transformed(const char* json, uint64_t key = 0) {
-  Image image{2, 2, 1, {1, 2, 3, 4}};
-  Image spare;
+  Canvas canvas;
+  canvas.open({.load = [](int64_t, Image& image) { image = {2, 2, 1, {1, 2, 3, 4}}; }}, 0);
   Random random(key);
-  for (const ImageTransform& transform : transforms(json)) transform.apply(image, spare, random);
-  return image.pixels;
+  for (const ImageTransform& transform : transforms(json)) transform.apply(canvas, random);
+  return canvas.image().pixels;
 }
 
 TEST(Transforms, DoWhatTheirNamesSay) {
   EXPECT_THAT(transformed(R"([{"pad": [0, 1]}])"), ElementsAre(0, 1, 2, 0, 0, 3, 4, 0));
   EXPECT_THAT(transformed(R"([{"flip": 1}])"), ElementsAre(2, 1, 4, 3));
+  EXPECT_THAT(transformed(R"([{"vertical_flip": 1}])"), ElementsAre(3, 4, 1, 2));
+  EXPECT_THAT(transformed(R"([{"cutout": 5}])"), ElementsAre(0, 0, 0, 0));
   EXPECT_THAT(transformed(R"([{"pad": 3}, {"center_crop": 2}])"), ElementsAre(1, 2, 3, 4));
   EXPECT_THAT(transformed(R"([{"resize": 1}])"), ElementsAre(2.5));
   EXPECT_THAT(transformed(R"([{"normalize": {"mean": 1, "std": [2]}}])"), ElementsAre(0, 0.5, 1, 1.5));
@@ -61,6 +64,52 @@ TEST(Loader, AnEpochHoldsEachExampleOnceWithItsOwnLabel) {
     ASSERT_EQ(batch.labels.values<int32_t>()[slot], data.validation.labels[index]);
   }
   EXPECT_EQ(seen.size(), loader.size());
+}
+
+/// Each image is flat, and as bright as its label.
+Split flat_images(const std::vector<int32_t>& labels) {
+  return {.labels = labels, .load = [=](int64_t index, Image& image) {
+            image = {8, 8, 1, std::vector(64, static_cast<float>(labels[index]))};
+          }};
+}
+
+TEST(Loader, MixedLabelsWeighAsMuchAsTheirPixels) {
+  std::vector<int32_t> labels(10);
+  std::iota(labels.begin(), labels.end(), 0);
+  ThreadPool pool(2);
+  for (const Mixing mixing : {Mixing{1, 0, 6}, Mixing{0, 1, 6}, Mixing{0.2, 1, 6}}) {
+    Loader loader(flat_images(labels), {8, 8, 1}, {.mixing = mixing}, pool);
+    const Batch& batch = loader.load(0, 3, 7);
+    EXPECT_THAT(batch.partner_labels.values<int32_t>(), ElementsAre(2, 1, 0, 9, 8, 7, 6));
+    EXPECT_GT(std::ranges::max(batch.partner_weights.values()), 0.1);
+    for (int64_t slot = 0; slot < batch.size(); ++slot) {
+      const std::span<const float> pixels = batch.images.values().subspan(64 * slot, 64);
+      const double own = batch.weights.values()[slot];
+      const double other = batch.partner_weights.values()[slot];
+      EXPECT_NEAR(own + other, 1, 1e-6);
+      EXPECT_NEAR(std::accumulate(pixels.begin(), pixels.end(), 0.0) / 64,
+                  own * batch.labels.values<int32_t>()[slot] + other * batch.partner_labels.values<int32_t>()[slot], 1e-5);
+    }
+  }
+}
+
+TEST(Mixing, SharesHaveTheVarianceOfABetaDistribution) {
+  for (const double alpha : {0.2, 1.0, 8.0}) {
+    double variance = 0;
+    for (uint64_t key = 0; key < 20000; ++key) {
+      std::vector<float> pixel{0};
+      variance += std::pow(Mixing{alpha}.mix(pixel, {1, 1, 1, {1}}, Random(key)) - 0.5, 2) / 20000;
+    }
+    EXPECT_NEAR(variance * 4 * (2 * alpha + 1), 1, 0.03) << alpha;
+  }
+}
+
+TEST(Loader, BalancedSamplingDrawsEachClassEquallyOften) {
+  std::vector<int32_t> labels(4000, 0);
+  std::fill_n(labels.begin(), 40, 2);
+  ThreadPool pool(1);
+  Loader loader(flat_images(labels), {8, 8, 1}, {.balanced = true}, pool);
+  EXPECT_NEAR(std::ranges::count(loader.load(0, 0, 4000).labels.values<int32_t>(), 2), 2000, 100);
 }
 
 TEST(Dataset, HoldingOutTakesTheFractionOfEachClassAndNeverAllOfOne) {

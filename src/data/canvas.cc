@@ -1,0 +1,76 @@
+#include "data/canvas.h"
+
+#include <algorithm>
+
+#include "data/image_ops.h"
+
+namespace gradus {
+namespace {
+
+/// A decoder's shrinking is coarser than the filter's, which is therefore left at least this factor.
+constexpr double kLeftToFilter = 2;
+
+}  // namespace
+
+void Canvas::reserve(const Shape& largest) {
+  for (Image* image : {&image_, &spare_}) image->pixels.reserve(element_count(largest));
+  resampler_.reserve(std::max(largest[0], largest[1]));
+}
+
+void Canvas::open(const Split& split, int64_t index) {
+  is_in_file_ = static_cast<bool>(split.read);
+  if (is_in_file_) {
+    split.read(index, bytes_);
+    file_.open(bytes_, split.place(index));
+    view_whole(file_.height(), file_.width());
+  } else {
+    split.load(index, image_);
+    view_whole(image_.height, image_.width);
+  }
+}
+
+void Canvas::crop(const Region& region) {
+  if (region.top < 0 || region.left < 0 || region.bottom() > height() || region.right() > width()) {
+    take_window(image(), region, spare_);
+    return view_whole(region.height, region.width);
+  }
+  const auto narrow = [after_resize = is_resized()](Stretch& axis, int64_t offset, int64_t count) {
+    (after_resize ? axis.first : axis.start) += offset;
+    axis.count = count;
+    if (!after_resize) axis.length = axis.resized = count;
+  };
+  narrow(rows_, region.top, region.height);
+  narrow(columns_, region.left, region.width);
+}
+
+void Canvas::resize(int64_t height, int64_t width, Filter filter) {
+  if (height == this->height() && width == this->width()) return;
+  if (is_resized()) image();
+  rows_.resized = rows_.count = height;
+  columns_.resized = columns_.count = width;
+  filter_ = filter;
+}
+
+Image& Canvas::image() {
+  const auto [top, rows] = rows_.reach();
+  const auto [left, columns] = columns_.reach();
+  if (is_in_file_) {
+    const Placement placement =
+        file_.decode({top, left, rows, columns}, std::min(rows_.scale(), columns_.scale()) / kLeftToFilter);
+    resampler_.resample(file_.pixels(), placement, rows_, columns_, filter_, image_);
+  } else if (is_resized()) {
+    resampler_.resample(image_, rows_, columns_, filter_, spare_);
+  } else if (rows != image_.height || columns != image_.width) {
+    take_window(image_, {top, left, rows, columns}, spare_);
+  }
+  is_in_file_ = false;
+  view_whole(image_.height, image_.width);
+  return image_;
+}
+
+void Canvas::view_whole(int64_t height, int64_t width) {
+  rows_ = Stretch(height);
+  columns_ = Stretch(width);
+}
+
+}  // namespace gradus

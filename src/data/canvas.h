@@ -1,0 +1,42 @@
+#pragma once
+
+#include "data/resample.h"
+#include "formats/images/picture_file.h"
+
+namespace gradus {
+
+/// An image on its way through the transforms. Crops and a resize are only noted until its pixels are wanted,
+/// so that a file is decoded at no more than the region and scale that are left. It keeps its memory from one
+/// image to the next.
+class Canvas {
+ public:
+  /// Then it allocates nothing for array data within this [H, W, C].
+  void reserve(const Shape& largest);
+  /// Starts on an example. For a bad file, this or a later call throws an Error that names it.
+  void open(const Split& split, int64_t index);
+
+  int64_t height() const { return rows_.count; }
+  int64_t width() const { return columns_.count; }
+  /// What the region has outside the image is zeros.
+  void crop(const Region& region);
+  void resize(int64_t height, int64_t width, Filter filter);
+
+  /// The pixels, to read or to change at the same size.
+  Image& image();
+  /// For an operation that needs a second image.
+  Image& spare() { return spare_; }
+
+ private:
+  bool is_resized() const { return rows_.is_resized() || columns_.is_resized(); }
+  void view_whole(int64_t height, int64_t width);
+
+  std::string bytes_;
+  PictureFile file_;
+  bool is_in_file_ = false;
+  Stretch rows_, columns_;
+  Filter filter_ = Filter::bilinear;
+  Resampler resampler_;
+  Image image_, spare_;
+};
+
+}  // namespace gradus

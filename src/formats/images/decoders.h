@@ -1,0 +1,39 @@
+#pragma once
+
+#include <stdexcept>
+#include <string_view>
+
+#include "formats/images/picture.h"
+
+// One decoder for each format. They give pixels as they are stored, without turning them, laid over white.
+namespace gradus {
+
+/// Why a file cannot be decoded.
+struct Undecodable : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+struct PictureHeader {
+  int64_t height = 0;
+  int64_t width = 0;
+  int orientation = 1;  ///< As in EXIF, from 1 to 8.
+};
+
+PictureHeader decode_bmp(std::string_view bytes, Picture& picture);
+PictureHeader decode_gif(std::string_view bytes, Picture& picture);
+PictureHeader decode_png(std::string_view bytes, Picture& picture);
+PictureHeader decode_tiff(std::string_view bytes, Picture& picture);
+PictureHeader decode_webp(std::string_view bytes, Picture& picture);
+
+PictureHeader read_jpeg_header(std::string_view bytes);
+/// Decodes at least the region, shrunk by the largest of 1, 2, 4 and 8 that is allowed.
+Placement decode_jpeg(std::string_view bytes, Region region, double most_shrink, Picture& picture);
+
+/// Throws unless there is a pixel, and no more than kMostPixels.
+void check_picture_size(int64_t height, int64_t width);
+/// For colours that are not premultiplied by alpha.
+void lay_over_white(std::span<Pixel> pixels);
+/// The orientation in an EXIF block, or 1 where it has none or is broken.
+int exif_orientation(std::string_view exif);
+
+}  // namespace gradus

@@ -1,0 +1,117 @@
+#include <algorithm>
+#include <array>
+#include <cstdio>
+
+#include "formats/images/decoders.h"
+
+// They need <cstdio>, and the second needs the first.
+#include <jpeglib.h>
+//
+#include <jerror.h>
+
+namespace gradus {
+namespace {
+
+constexpr int kMostScans = 500;  // Each costs a pass over the picture. Encoders write about 10.
+constexpr int64_t kUpsamplingReach = 4;
+
+[[noreturn]] void fail(j_common_ptr state) {
+  const int code = state->err->msg_code;
+  if (code == JWRN_JPEG_EOF || code == JWRN_HIT_MARKER) throw Undecodable("it is cut short");
+  std::array<char, JMSG_LENGTH_MAX> message{};
+  state->err->format_message(state, message.data());
+  throw Undecodable(message.data());
+}
+
+/// After these warnings libjpeg would make pixels up. A single scan that lacks only its end marker is whole.
+void fail_if_pixels_are_lost(j_common_ptr state, int /*level*/) {
+  const int code = state->err->msg_code;
+  const bool has_more_scans = reinterpret_cast<j_decompress_ptr>(state)->progressive_mode == TRUE;
+  if (code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE || code == JWRN_MUST_RESYNC ||
+      (code == JWRN_JPEG_EOF && has_more_scans))
+    fail(state);
+}
+
+void limit_scans(j_common_ptr state) {
+  if (reinterpret_cast<j_decompress_ptr>(state)->input_scan_number > kMostScans)
+    throw Undecodable("it has over " + std::to_string(kMostScans) + " scans");
+}
+
+struct Decompressor {
+  Decompressor() {
+    state.err = jpeg_std_error(&errors);
+    errors.error_exit = fail;
+    errors.emit_message = fail_if_pixels_are_lost;
+    jpeg_create_decompress(&state);
+    state.progress = &progress;
+  }
+  Decompressor(const Decompressor&) = delete;
+  Decompressor& operator=(const Decompressor&) = delete;
+  ~Decompressor() { jpeg_destroy_decompress(&state); }
+
+  void read_header(std::string_view bytes) {
+    jpeg_mem_src(&state, reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
+    jpeg_read_header(&state, TRUE);
+    check_picture_size(state.image_height, state.image_width);
+  }
+
+  jpeg_decompress_struct state{};
+  jpeg_error_mgr errors{};
+  jpeg_progress_mgr progress{.progress_monitor = limit_scans};
+};
+
+/// JPEG files hold inks inverted, as Adobe's programs write them: 255 is no ink.
+void inks_to_rgb(std::span<Pixel> pixels) {
+  for (Pixel& pixel : pixels) {
+    const auto light = [&](int c) { return (channel_of(pixel, c) * channel_of(pixel, 3) + 127) / 255; };
+    pixel = pixel_of(light(0), light(1), light(2));
+  }
+}
+
+}  // namespace
+
+PictureHeader read_jpeg_header(std::string_view bytes) {
+  Decompressor jpeg;
+  jpeg_save_markers(&jpeg.state, JPEG_APP0 + 1, 0xFFFF);
+  jpeg.read_header(bytes);
+  PictureHeader header{jpeg.state.image_height, jpeg.state.image_width};
+  for (jpeg_saved_marker_ptr marker = jpeg.state.marker_list; marker != nullptr; marker = marker->next) {
+    const std::string_view content(reinterpret_cast<const char*>(marker->data), marker->data_length);
+    if (!content.starts_with("Exif")) continue;
+    header.orientation = exif_orientation(content);
+    break;
+  }
+  return header;
+}
+
+Placement decode_jpeg(std::string_view bytes, Region region, double most_shrink, Picture& picture) {
+  Decompressor jpeg;
+  jpeg.read_header(bytes);
+  jpeg_decompress_struct& state = jpeg.state;
+  // A file that may be cut short is decoded whole, so that it is refused whichever region is wanted.
+  const std::string_view scans = bytes.substr(bytes.size() - std::min(bytes.size(), state.src->bytes_in_buffer));
+  if (scans.rfind("\xFF\xD9") == std::string_view::npos) region = {0, 0, state.image_height, state.image_width};
+
+  const bool has_inks = state.num_components == 4;
+  state.out_color_space = has_inks ? JCS_CMYK : JCS_EXT_RGBA;
+  state.scale_num = state.scale_denom = 1;
+  while (state.scale_denom < 8 && 2 * state.scale_denom <= most_shrink) state.scale_denom *= 2;
+  jpeg_start_decompress(&state);
+
+  const int64_t shrink = state.scale_denom;
+  const auto end = [&](int64_t edge, int64_t side) { return std::min((edge + shrink - 1) / shrink, side); };
+  const int64_t top = region.top / shrink;
+  auto left = static_cast<JDIMENSION>(std::max<int64_t>(0, region.left / shrink - kUpsamplingReach));
+  auto width = static_cast<JDIMENSION>(end(region.right() + kUpsamplingReach * shrink, state.output_width) - left);
+  jpeg_crop_scanline(&state, &left, &width);  // Widens them to whole blocks.
+  picture.resize(end(region.bottom(), state.output_height) - top, width);
+  if (top > 0) jpeg_skip_scanlines(&state, top);
+  for (int64_t row = 0; row < picture.height(); ++row) {
+    auto* samples = reinterpret_cast<JSAMPROW>(picture.row(row));
+    if (jpeg_read_scanlines(&state, &samples, 1) != 1) throw Undecodable("it is cut short");
+  }
+  if (has_inks) inks_to_rgb(picture.pixels());
+  return {top * shrink, left * shrink, shrink};
+}
+
+}  // namespace gradus

@@ -1,0 +1,117 @@
+#include "formats/images/picture_file.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.h"
+#include "base/table.h"
+#include "base/text.h"
+
+namespace gradus {
+
+struct PictureFormat {
+  std::string_view name;
+  bool (*matches)(std::string_view bytes);
+  /// Decodes the whole picture too, unless the format has `decode_region`.
+  PictureHeader (*open)(std::string_view bytes, Picture& picture);
+  Placement (*decode_region)(std::string_view bytes, Region region, double most_shrink, Picture& picture);
+};
+
+namespace {
+
+using namespace std::string_view_literals;
+using Bytes = std::string_view;
+
+bool is_tiff(Bytes bytes) {
+  return std::ranges::any_of(std::array{"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv},
+                             [&](Bytes start) { return bytes.starts_with(start); });
+}
+
+constexpr auto kFormats = std::to_array<PictureFormat>({
+    {"JPEG", [](Bytes bytes) { return bytes.starts_with("\xFF\xD8\xFF"); },
+     [](Bytes bytes, Picture&) { return read_jpeg_header(bytes); }, decode_jpeg},
+    {"PNG", [](Bytes bytes) { return bytes.starts_with("\x89PNG"); }, decode_png},
+    {"WebP", [](Bytes bytes) { return bytes.starts_with("RIFF") && bytes.substr(0, 12).ends_with("WEBP"); },
+     decode_webp},
+    {"GIF", [](Bytes bytes) { return bytes.starts_with("GIF8"); }, decode_gif},
+    {"BMP", [](Bytes bytes) { return bytes.starts_with("BM"); }, decode_bmp},
+    {"TIFF", is_tiff, decode_tiff},
+});
+
+Error unknown_format(Bytes bytes, const std::string& place) {
+  const Bytes start = bytes.substr(0, 64);
+  std::string_view cause = "is not a picture of a known format";
+  if (bytes.empty()) cause = "is empty";
+  if (trim(start).starts_with('<')) cause = "holds HTML or XML, not a picture";
+  if (start.find("ftyp") == 4) cause = "is HEIC, AVIF or a video, which gradus does not read";
+  if (start.starts_with("version https://git-lfs")) cause = "is a Git LFS pointer, not a picture";
+  return error(place, "{}", cause).fix("remove it, or replace it by one of " + join(names_of(kFormats)));
+}
+
+Error damaged(const std::string& place, const PictureFormat& format, const Undecodable& cause) {
+  return error(place, "cannot be read as {}: {}", format.name, cause.what())
+      .fix("remove it, or replace it by a sound copy");
+}
+
+// An upright picture is the stored one, mirrored along these of its axes and then, from 5 on, transposed.
+bool reverses_rows(int orientation) { return std::ranges::count(std::array{3, 4, 6, 7}, orientation) > 0; }
+bool reverses_columns(int orientation) { return std::ranges::count(std::array{2, 3, 7, 8}, orientation) > 0; }
+
+Region transposed(const Region& region) { return {region.left, region.top, region.width, region.height}; }
+
+Region mirrored(Region region, const PictureHeader& header) {
+  if (reverses_rows(header.orientation)) region.top = header.height - region.bottom();
+  if (reverses_columns(header.orientation)) region.left = header.width - region.right();
+  return region;
+}
+
+}  // namespace
+
+void PictureFile::open(std::string_view bytes, std::string place) {
+  bytes_ = bytes;
+  place_ = std::move(place);
+  const auto* format = std::ranges::find_if(kFormats, [&](const auto& known) { return known.matches(bytes); });
+  if (format == kFormats.end()) throw unknown_format(bytes, place_);
+  format_ = format;
+  try {
+    header_ = format_->open(bytes, stored_);
+  } catch (const Undecodable& cause) {
+    throw damaged(place_, *format_, cause);
+  }
+}
+
+Placement PictureFile::decode(const Region& region, double most_shrink) {
+  Placement placement;
+  try {
+    if (format_->decode_region != nullptr)
+      placement = format_->decode_region(bytes_, as_stored(region), most_shrink, stored_);
+  } catch (const Undecodable& cause) {
+    throw damaged(place_, *format_, cause);
+  }
+  return header_.orientation == 1 ? placement : turn(placement);
+}
+
+Region PictureFile::as_stored(Region upright) const {
+  return mirrored(is_transposed() ? transposed(upright) : upright, header_);
+}
+
+Placement PictureFile::turn(const Placement& stored) {
+  const int64_t height = stored_.height();
+  const int64_t width = stored_.width();
+  int64_t down = reverses_rows(header_.orientation) ? -width : width;
+  int64_t across = reverses_columns(header_.orientation) ? -1 : 1;
+  const Pixel* corner = stored_.row(down < 0 ? height - 1 : 0) + (across < 0 ? width - 1 : 0);
+  Region covered = mirrored({stored.top, stored.left, height * stored.shrink, width * stored.shrink}, header_);
+  if (is_transposed()) {
+    std::swap(down, across);
+    covered = transposed(covered);
+  }
+  turned_.resize(covered.height / stored.shrink, covered.width / stored.shrink);
+  for (int64_t row = 0; row < turned_.height(); ++row) {
+    for (int64_t column = 0; column < turned_.width(); ++column)
+      turned_.row(row)[column] = corner[row * down + column * across];
+  }
+  return {covered.top, covered.left, stored.shrink};
+}
+
+}  // namespace gradus

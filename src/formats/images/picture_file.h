@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+
+#include "formats/images/decoders.h"
+
+namespace gradus {
+
+/// A JPEG, PNG, WebP, GIF, BMP or TIFF file, known by its content, as it looks upright and over white. Of
+/// several frames it is the first. It keeps its memory from one file to the next.
+class PictureFile {
+ public:
+  /// The bytes must stay until `decode` is done. Either call may throw an Error that names `place`.
+  void open(std::string_view bytes, std::string place);
+  int64_t height() const { return is_transposed() ? header_.width : header_.height; }
+  int64_t width() const { return is_transposed() ? header_.height : header_.width; }
+
+  /// Once for each `open`: makes `pixels` cover at least the region, shrunk by no more than is allowed.
+  Placement decode(const Region& region, double most_shrink);
+  const Picture& pixels() const { return header_.orientation == 1 ? stored_ : turned_; }
+
+ private:
+  bool is_transposed() const { return header_.orientation >= 5; }
+  Region as_stored(Region upright) const;
+  Placement turn(const Placement& stored);
+
+  std::string_view bytes_;
+  std::string place_;
+  const struct PictureFormat* format_ = nullptr;
+  PictureHeader header_;
+  Picture stored_, turned_;
+};
+
+}  // namespace gradus
