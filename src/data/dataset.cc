@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <memory>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -12,30 +13,49 @@
 namespace gradus {
 namespace {
 
+using Indices = std::shared_ptr<const std::vector<int64_t>>;
+
+/// The function over the chosen examples. An empty one stays empty.
+template <class Result, class... Rest>
+std::function<Result(int64_t, Rest...)> over(const Indices& chosen,
+                                             const std::function<Result(int64_t, Rest...)>& function) {
+  if (!function) return {};
+  return [chosen, function](int64_t index, Rest... rest) { return function((*chosen)[index], rest...); };
+}
+
 Split subset(const Split& whole, std::vector<int64_t> chosen) {
   std::ranges::sort(chosen);
   Split part{whole.origin};
   for (const int64_t index : chosen) part.labels.push_back(whole.labels[index]);
-  part.load = [load = whole.load, chosen](int64_t index, Image& image) { load(chosen[index], image); };
+  const Indices shared = std::make_shared<const std::vector<int64_t>>(std::move(chosen));
+  part.load = over(shared, whole.load);
+  part.read = over(shared, whole.read);
+  part.place = over(shared, whole.place);
+  part.identify = over(shared, whole.identify);
   return part;
 }
 
 }  // namespace
 
 void hold_out(Dataset& dataset, double fraction) {
+  const Split& whole = dataset.train;
   std::map<int32_t, std::vector<int64_t>> by_class;
-  for (int64_t i = 0; i < dataset.train.size(); ++i) by_class[dataset.train.labels[i]].push_back(i);
+  std::vector<uint64_t> lots(whole.size());
+  for (int64_t i = 0; i < whole.size(); ++i) {
+    by_class[whole.labels[i]].push_back(i);
+    lots[i] = threefry(0, whole.identify ? whole.identify(i).name_key : i);
+  }
   std::vector<int64_t> kept;
   std::vector<int64_t> held;
   for (auto& [label, members] : by_class) {
-    std::ranges::sort(members, {}, [](int64_t index) { return threefry(0, index); });
+    std::ranges::sort(members, {}, [&](int64_t index) { return lots[index]; });
     const int64_t count = std::min<int64_t>(std::llround(fraction * static_cast<double>(members.size())),
                                             std::ssize(members) - 1);
     held.insert(held.end(), members.begin(), members.begin() + count);
     kept.insert(kept.end(), members.begin() + count, members.end());
   }
-  dataset.validation = subset(dataset.train, held);
-  dataset.train = subset(dataset.train, kept);
+  dataset.validation = subset(whole, std::move(held));
+  dataset.train = subset(whole, std::move(kept));
 }
 
 int64_t implied_class_count(const Dataset& dataset) {
@@ -68,6 +88,13 @@ std::string fingerprint(const Dataset& dataset) {
   for (const Split* split : {&dataset.train, &dataset.validation}) {
     facts += fmt::format("\n{}\n", split->size());
     facts.append(reinterpret_cast<const char*>(split->labels.data()), split->labels.size() * sizeof(int32_t));
+    if (!split->identify) continue;
+    uint64_t digest = 0;
+    for (int64_t i = 0; i < split->size(); ++i) {
+      const PictureIdentity picture = split->identify(i);
+      digest = threefry(threefry(digest, picture.name_key), picture.bytes);
+    }
+    facts += std::to_string(digest);
   }
   return sha256(facts);
 }

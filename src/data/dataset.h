@@ -27,6 +27,12 @@ struct Image {
 
 inline constexpr auto kFromByte = [](uint8_t byte) { return static_cast<float>(byte) / 255; };
 
+/// What a picture file is known by, wherever its data set lies.
+struct PictureIdentity {
+  uint64_t name_key;
+  int64_t bytes;
+};
+
 struct Split {
   int64_t size() const { return std::ssize(labels); }
 
@@ -38,6 +44,8 @@ struct Split {
   std::function<void(int64_t index, std::string& bytes)> read;
   /// With `read`: where the picture lies, for the user.
   std::function<std::string(int64_t index)> place;
+  /// With `read`.
+  std::function<PictureIdentity(int64_t index)> identify;
 };
 
 struct Dataset {
@@ -48,9 +56,11 @@ struct Dataset {
   Split validation;                     ///< May be empty.
   std::string usual_transforms = "[]";  ///< JSON: what is usually applied to it in training.
   std::vector<std::string> notes;       ///< What the user should know of it.
+  std::vector<std::string> warnings;    ///< What may be a mistake in it.
 };
 
-/// Moves a fraction of each class from training to validation. The choice depends on the data alone.
+/// Moves a fraction of each class from training to validation. The choice depends on the data alone:
+/// for picture files on their names, so that adding one moves at most one other across.
 void hold_out(Dataset& dataset, double fraction);
 
 /// The number of classes that the labels of a source without class names imply.
@@ -58,7 +68,7 @@ int64_t implied_class_count(const Dataset& dataset);
 /// Throws if a label is not below the number of classes.
 void check_labels(const Dataset& dataset, int64_t classes);
 
-/// A digest of the classes, sizes and labels, which does not depend on where the data lies.
+/// A digest of the classes, sizes, labels and file names, which does not depend on where the data lies.
 std::string fingerprint(const Dataset& dataset);
 
 }  // namespace gradus

@@ -22,17 +22,25 @@ std::optional<Dataset> read_layout(const fs::path& folder) {
 }
 
 /// The folder itself, or where the official archives and torchvision put the files inside it.
-Dataset expect_folder(const fs::path& folder) {
+std::optional<Dataset> read_arrays(const fs::path& folder) {
   for (const char* inner : {"", "raw", "MNIST/raw", "cifar-10-batches-bin", "cifar-100-binary"}) {
-    std::optional<Dataset> dataset = read_layout(folder / inner);
-    if (!dataset) continue;
-    dataset->name = fs::absolute(folder / "").lexically_normal().parent_path().filename().string();
-    return std::move(*dataset);
+    if (std::optional<Dataset> dataset = read_layout(folder / inner)) return dataset;
   }
-  throw error(folder.string(), "is not a folder of data that gradus reads")
-      .fix(
-          "give a folder of IDX files (train-images-idx3-ubyte and so on), or of CIFAR's binary version "
-          "(data_batch_1.bin or train.bin)");
+  return std::nullopt;
+}
+
+Dataset expect_folder(const fs::path& folder, const SourceOptions& options) {
+  std::optional<Dataset> dataset = read_arrays(folder);
+  if (!dataset && is_folder(folder)) dataset = read_class_folders(folder, options.classes);
+  if (!dataset) {
+    throw error(folder.string(), "is not a folder of data that gradus reads")
+        .fix(
+            "give a folder that holds a folder of pictures for each class, IDX files "
+            "(train-images-idx3-ubyte "
+            "and so on), or CIFAR's binary version (data_batch_1.bin or train.bin)");
+  }
+  dataset->name = fs::absolute(folder / "").lexically_normal().parent_path().filename().string();
+  return std::move(*dataset);
 }
 
 Dataset open_download(const Download& download, const fs::path& downloads) {
@@ -58,8 +66,8 @@ Dataset open_download(const Download& download, const fs::path& downloads) {
 
 }  // namespace
 
-Dataset open_source(const std::string& source, const fs::path& downloads) {
-  if (path_exists(source)) return expect_folder(source);
+Dataset open_source(const std::string& source, const fs::path& downloads, const SourceOptions& options) {
+  if (path_exists(source)) return expect_folder(source, options);
   if (source == "shapes") return draw_shapes();
   if (const Download* download = find_named(named_downloads(), source))
     return open_download(*download, downloads);

@@ -5,8 +5,13 @@
 
 namespace gradus {
 
+struct SourceOptions {
+  /// From data.classes. Where the source names its classes by folder or label, the labels follow this order.
+  std::vector<std::string> classes;
+};
+
 /// Reads a folder, whose layout is detected, or else a named data set. Downloads are kept under `downloads`.
-Dataset open_source(const std::string& source, const fs::path& downloads);
+Dataset open_source(const std::string& source, const fs::path& downloads, const SourceOptions& options = {});
 
 /// Where downloads are kept unless the user says otherwise.
 fs::path default_download_folder();

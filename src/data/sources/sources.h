@@ -11,6 +11,8 @@ namespace gradus {
 std::optional<Dataset> read_idx_folder(const fs::path& folder);
 std::optional<Dataset> read_cifar10_folder(const fs::path& folder);
 std::optional<Dataset> read_cifar100_folder(const fs::path& folder);
+/// A folder for each class, perhaps inside a folder for each split. `classes`, if any, gives their order.
+std::optional<Dataset> read_class_folders(const fs::path& folder, const std::vector<std::string>& classes);
 
 /// Ten kinds of figure, each drawn at a random place, size, tilt and shade over noise.
 Dataset draw_shapes(const Shape& image = {28, 28, 1});

@@ -1,0 +1,219 @@
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "data/sources/picture_files.h"
+#include "data/sources/sources.h"
+
+namespace gradus {
+namespace {
+
+using Names = std::vector<std::string>;
+
+/// What operating systems and tools leave lying about.
+bool is_litter(const std::string& name) {
+  constexpr auto kLitter = std::to_array<std::string_view>(
+      {"__macosx", "thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "@eadir", "$recycle.bin",
+       "system volume information", "lost+found", "__pycache__"});
+  return name.starts_with('.') || std::ranges::count(kLitter, lower_case(name)) > 0;
+}
+
+fs::path real_path(const fs::path& path) {
+  std::error_code ignored;
+  return fs::canonical(path, ignored);
+}
+
+bool contains(const fs::path& outer, const fs::path& inner) {
+  return std::ranges::mismatch(outer, inner).in1 == outer.end();
+}
+
+/// The names in one folder, sorted, without litter and without links that lead back up.
+struct Listing {
+  explicit Listing(const fs::path& folder) {
+    std::error_code failure;
+    std::error_code dangling;
+    for (fs::directory_iterator entry(folder, failure), end; !failure && entry != end;
+         entry.increment(failure)) {
+      std::string name = entry->path().filename().string();
+      if (is_litter(name)) continue;
+      if (!entry->is_directory(dangling)) {
+        (is_picture_name(name) ? pictures : others).push_back(std::move(name));
+      } else if (!entry->is_symlink(dangling) || !leads_up(entry->path())) {
+        folders.push_back(std::move(name));
+      }
+    }
+    if (failure)
+      throw error(folder.string(), "cannot be read: {}", failure.message()).fix("check its permissions");
+    for (Names* names : {&folders, &pictures, &others}) std::ranges::sort(*names);
+  }
+
+  /// The way to a link may itself pass through links, so each folder on it counts.
+  static bool leads_up(const fs::path& link) {
+    const fs::path target = real_path(link);
+    for (fs::path above = fs::absolute(link); above.has_relative_path();) {
+      above = above.parent_path();
+      if (contains(target, real_path(above))) return true;
+    }
+    return false;
+  }
+
+  Names folders, pictures, others;
+};
+
+bool holds_pictures(const fs::path& folder) {
+  const Listing listing(folder);
+  return !listing.pictures.empty() || std::ranges::any_of(listing.folders, [&](const auto& name) {
+    return holds_pictures(folder / name);
+  });
+}
+
+Names folders_with_pictures(const fs::path& folder) {
+  Names names = Listing(folder).folders;
+  std::erase_if(names, [&](const std::string& name) { return !holds_pictures(folder / name); });
+  return names;
+}
+
+/// Files that are left out for one reason.
+struct LeftOut {
+  void add(const fs::path& folder, const Names& names) {
+    if (count == 0 && !names.empty()) first = folder / names[0];
+    count += std::ssize(names);
+  }
+  void report(Names& messages, std::string_view reason) const {
+    if (count == 0) return;
+    const std::string more = count > 1 ? fmt::format(" and {} more", with_commas(count - 1)) : "";
+    messages.push_back(fmt::format("left out, {}: {}{}", reason, first.string(), more));
+  }
+
+  int64_t count = 0;
+  fs::path first;
+};
+
+class Reader {
+ public:
+  explicit Reader(const Names& listed) : listed_(listed) {}
+
+  Dataset read(const fs::path& train, const std::optional<fs::path>& validation) && {
+    dataset_.train = read_split(train, /*brings_classes=*/true);
+    if (validation) dataset_.validation = read_split(*validation, /*brings_classes=*/false);
+    loose_.report(dataset_.warnings, "for lying in no class's folder");
+    others_.report(dataset_.notes, "for not being named as a JPEG, PNG, WebP, GIF, BMP or TIFF file");
+    order_classes(dataset_, listed_);
+    return std::move(dataset_);
+  }
+
+ private:
+  Split read_split(const fs::path& root, bool brings_classes) {
+    const Listing listing(root);
+    loose_.add(root, listing.pictures);
+    PictureFiles files(root);
+    for (const std::string& folder : listing.folders) {
+      const std::string name = class_name(folder);
+      const bool is_known =
+          listed_.empty() ? brings_classes || labels_.contains(name) : std::ranges::count(listed_, name) > 0;
+      if (!holds_pictures(root / folder)) {
+        // An empty folder keeps its place among the classes. One with other things in it is no class.
+        const Listing inside(root / folder);
+        others_.add(root / folder, inside.others);
+        if (is_known && inside.folders.empty() && inside.others.empty()) label_of(name);
+        continue;
+      }
+      if (!is_known) throw stranger(root / folder, name);
+      std::set<fs::path> visited;
+      collect(root, folder, label_of(name), visited, files);
+    }
+    return std::move(files).into_split(root.string());
+  }
+
+  void collect(const fs::path& root, const std::string& folder, int32_t label, std::set<fs::path>& visited,
+               PictureFiles& files) {
+    if (!visited.insert(real_path(root / folder)).second) return;
+    const Listing listing(root / folder);
+    others_.add(root / folder, listing.others);
+    for (const std::string& picture : listing.pictures) {
+      const std::string name = fmt::format("{}/{}", folder, picture);
+      files.add(name, label, size_of_file(root / name));
+    }
+    for (const std::string& inner : listing.folders)
+      collect(root, fmt::format("{}/{}", folder, inner), label, visited, files);
+  }
+
+  int32_t label_of(const std::string& name) {
+    const auto [entry, is_new] = labels_.emplace(name, labels_.size());
+    if (is_new) dataset_.classes.push_back(name);
+    return entry->second;
+  }
+
+  Error stranger(const fs::path& folder, const std::string& name) const {
+    const Names& known = listed_.empty() ? dataset_.classes : listed_;
+    return error(folder.string(), "\"{}\" is not among the classes {}", name,
+                 listed_.empty() ? "of the training folder" : "in data.classes")
+        .fix(fmt::format("rename the folder (the nearest class is \"{}\"), or move it away",
+                         nearest(name, known)));
+  }
+
+  const Names& listed_;
+  Dataset dataset_{.image = {0, 0, 3}};
+  std::map<std::string, int32_t> labels_;
+  LeftOut loose_, others_;
+};
+
+/// `folders` are those in the root that hold pictures.
+Dataset read_splits(const fs::path& root, Names folders, const std::string& train, const Names& listed) {
+  const bool has_other_split = !choose_split(folders, kValidationNames).empty();
+  std::erase(folders, train);
+  if (!has_other_split && !folders.empty()) {
+    throw error((root / train).string(), "may be the training split, or a class beside {}", some_of(folders))
+        .fix(
+            "give this folder as the data; or, if it is a class, move its pictures out of their sub-folders");
+  }
+  // A test folder often has no labels.
+  Names labelled = folders;
+  std::erase_if(labelled, [&](const auto& name) { return folders_with_pictures(root / name).empty(); });
+  const std::string validation = choose_split(labelled, kValidationNames);
+  Dataset dataset =
+      Reader(listed).read(root / train, validation.empty() ? std::nullopt : std::optional(root / validation));
+  std::erase(folders, validation);
+  if (!folders.empty()) dataset.notes.push_back("folders that are not used: " + some_of(folders));
+  return dataset;
+}
+
+}  // namespace
+
+std::optional<Dataset> read_class_folders(const fs::path& folder, const std::vector<std::string>& classes) {
+  const Names folders = folders_with_pictures(folder);
+  if (folders.empty()) return std::nullopt;
+  const auto holds_classes = [&](const std::string& name) {
+    // A class may have a sub-folder or two; a split may have a stray picture or two.
+    const size_t inner = folders_with_pictures(folder / name).size();
+    return inner > 0 && Listing(folder / name).pictures.size() <= inner;
+  };
+  const std::string train = choose_split(folders, kTrainNames);
+  const auto is_listed = [&](const std::string& name) {
+    return std::ranges::count(classes, class_name(name)) > 0;
+  };
+  const bool all_listed = std::ranges::all_of(folders, is_listed);
+  if (!all_listed && !train.empty() && holds_classes(train))
+    return read_splits(folder, folders, train, classes);
+  // An archive often unpacks into one more folder.
+  if (!all_listed && folders.size() == 1 && holds_classes(folders[0]))
+    return read_class_folders(folder / folders[0], classes);
+
+  const auto is_split = [](const std::string& name) {
+    return !choose_split({name}, kTrainNames).empty() || !choose_split({name}, kValidationNames).empty();
+  };
+  if (!all_listed && std::ranges::all_of(folders, is_split)) {
+    throw error(folder.string(), "holds {}, but no train folder with a folder for each class",
+                some_of(folders))
+        .fix("lay the pictures out as train/CLASS/FILE, or give a CSV of files and labels");
+  }
+  if (classes.empty() && folders.size() == 1) {
+    throw error(folder.string(), "has pictures of one class only, {}", some_of(folders))
+        .fix("give each class a folder, or give a CSV of files and labels");
+  }
+  return Reader(classes).read(folder, std::nullopt);
+}
+
+}  // namespace gradus

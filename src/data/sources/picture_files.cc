@@ -1,0 +1,103 @@
+#include "data/sources/picture_files.h"
+
+#include <algorithm>
+#include <map>
+#include <memory>
+
+#include "base/error.h"
+#include "base/random.h"
+#include "base/text.h"
+
+namespace gradus {
+namespace {
+
+std::vector<std::string> in_order(std::vector<std::string> names) {
+  std::ranges::sort(names);  // UTF-8 sorts by code point.
+  if (std::ranges::all_of(names, [](const std::string& name) { return parse_integer(name).has_value(); }))
+    std::ranges::stable_sort(names, {}, parse_integer);
+  return names;
+}
+
+void warn_of_absent_classes(Dataset& dataset, const Split& split) {
+  std::vector<bool> present(dataset.classes.size());
+  for (const int32_t label : split.labels) present[label] = true;
+  std::vector<std::string> absent;
+  for (size_t label = 0; label < present.size(); ++label) {
+    if (!present[label]) absent.push_back(dataset.classes[label]);
+  }
+  if (split.size() > 0 && !absent.empty())
+    dataset.warnings.push_back(fmt::format("{} has no picture of {}", split.origin, some_of(absent)));
+}
+
+}  // namespace
+
+void PictureFiles::add(std::string_view name, int32_t label, int64_t bytes) {
+  name_ends_.push_back(std::ssize(names_ += name));
+  bytes_.push_back(bytes);
+  labels_.push_back(label);
+}
+
+std::string_view PictureFiles::name(int64_t index) const {
+  const int64_t start = index == 0 ? 0 : name_ends_[index - 1];
+  return std::string_view(names_).substr(start, name_ends_[index] - start);
+}
+
+Split PictureFiles::into_split(std::string origin) && {
+  Split split{std::move(origin), std::move(labels_)};
+  const auto files = std::make_shared<const PictureFiles>(std::move(*this));
+  split.place = [files](int64_t index) { return (files->root_ / files->name(index)).string(); };
+  split.read = [place = split.place](int64_t index, std::string& bytes) {
+    const fs::path path = place(index);
+    if (size_of_file(path) < 0 && path_exists(path))  // Reading a pipe would never end.
+      throw error(path.string(), "is not a plain file").fix("remove it");
+    bytes = read_file(path, kMostPictureBytes);
+  };
+  split.identify = [files](int64_t index) {
+    return PictureIdentity{derive_key(0, files->name(index)), files->bytes_[index]};
+  };
+  return split;
+}
+
+int64_t size_of_file(const fs::path& path) {
+  std::error_code failure;
+  const uintmax_t size = fs::file_size(path, failure);
+  return failure ? -1 : static_cast<int64_t>(size);
+}
+
+bool is_picture_name(std::string_view name) {
+  constexpr std::array kEndings{".jpg",  ".jpeg", ".jpe", ".jfif", ".png",
+                                ".webp", ".gif",  ".bmp", ".tif",  ".tiff"};
+  const std::string lower = lower_case(name);
+  return std::ranges::any_of(kEndings, [&](const char* ending) { return lower.ends_with(ending); });
+}
+
+std::string class_name(std::string_view text) { return printable(decode_text(text)); }
+
+void order_classes(Dataset& dataset, const std::vector<std::string>& listed) {
+  const std::vector<std::string> found = std::move(dataset.classes);
+  dataset.classes = listed.empty() ? in_order(found) : listed;
+  std::map<std::string_view, int32_t> labels;
+  for (int32_t label = 0; label < std::ssize(dataset.classes); ++label)
+    labels.emplace(dataset.classes[label], label);
+  for (Split* split : {&dataset.train, &dataset.validation}) {
+    for (int32_t& label : split->labels) label = labels.at(found[label]);
+    warn_of_absent_classes(dataset, *split);
+  }
+}
+
+std::string choose_split(const std::vector<std::string>& names, std::span<const std::string_view> choices) {
+  for (const std::string_view choice : choices) {
+    const auto found = std::ranges::find(names, choice, lower_case);
+    if (found != names.end()) return *found;
+  }
+  return "";
+}
+
+std::string some_of(const std::vector<std::string>& names) {
+  constexpr size_t kShown = 5;
+  std::vector<std::string> shown;
+  for (size_t i = 0; i < std::min(kShown, names.size()); ++i) shown.push_back('"' + names[i] + '"');
+  return join(shown) + (names.size() > kShown ? fmt::format(" and {} more", names.size() - kShown) : "");
+}
+
+}  // namespace gradus
