@@ -31,7 +31,7 @@ std::optional<Dataset> read_arrays(const fs::path& folder) {
 
 Dataset expect_folder(const fs::path& folder, const SourceOptions& options) {
   std::optional<Dataset> dataset = read_arrays(folder);
-  if (!dataset && is_folder(folder)) dataset = read_class_folders(folder, options.classes);
+  if (!dataset) dataset = read_class_folders(folder, options.classes);
   if (!dataset) {
     throw error(folder.string(), "is not a folder of data that gradus reads")
         .fix(
@@ -41,6 +41,17 @@ Dataset expect_folder(const fs::path& folder, const SourceOptions& options) {
   }
   dataset->name = fs::absolute(folder / "").lexically_normal().parent_path().filename().string();
   return std::move(*dataset);
+}
+
+Dataset expect_table(const fs::path& file, const SourceOptions& options) {
+  const std::string ending = lower_case(file.extension().string());
+  if (ending != ".csv" && ending != ".tsv" && ending != ".txt") {
+    throw error(file.string(), "is neither a folder nor a .csv, .tsv or .txt table")
+        .fix("give the data's folder: unpack an archive, and save a spreadsheet as CSV");
+  }
+  Dataset dataset = read_label_table(file, options);
+  dataset.name = file.stem().string();
+  return dataset;
 }
 
 Dataset open_download(const Download& download, const fs::path& downloads) {
@@ -67,7 +78,8 @@ Dataset open_download(const Download& download, const fs::path& downloads) {
 }  // namespace
 
 Dataset open_source(const std::string& source, const fs::path& downloads, const SourceOptions& options) {
-  if (path_exists(source)) return expect_folder(source, options);
+  if (is_folder(source)) return expect_folder(source, options);
+  if (path_exists(source)) return expect_table(source, options);
   if (source == "shapes") return draw_shapes();
   if (const Download* download = find_named(named_downloads(), source))
     return open_download(*download, downloads);

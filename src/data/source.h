@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "base/files.h"
 #include "data/dataset.h"
 
@@ -8,9 +10,12 @@ namespace gradus {
 struct SourceOptions {
   /// From data.classes. Where the source names its classes by folder or label, the labels follow this order.
   std::vector<std::string> classes;
+  /// Where the paths in a table start. By default at the table's own folder.
+  std::optional<fs::path> root;
 };
 
-/// Reads a folder, whose layout is detected, or else a named data set. Downloads are kept under `downloads`.
+/// Reads a folder, whose layout is detected, a table of files and labels, or else a named data set. Downloads
+/// are kept under `downloads`.
 Dataset open_source(const std::string& source, const fs::path& downloads, const SourceOptions& options = {});
 
 /// Where downloads are kept unless the user says otherwise.

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "base/error.h"
@@ -100,6 +99,7 @@ class Reader {
     if (validation) dataset_.validation = read_split(*validation, /*brings_classes=*/false);
     loose_.report(dataset_.warnings, "for lying in no class's folder");
     others_.report(dataset_.notes, "for not being named as a JPEG, PNG, WebP, GIF, BMP or TIFF file");
+    dataset_.classes = labels_.names;
     order_classes(dataset_, listed_);
     return std::move(dataset_);
   }
@@ -111,18 +111,18 @@ class Reader {
     PictureFiles files(root);
     for (const std::string& folder : listing.folders) {
       const std::string name = class_name(folder);
-      const bool is_known =
-          listed_.empty() ? brings_classes || labels_.contains(name) : std::ranges::count(listed_, name) > 0;
+      const bool is_known = listed_.empty() ? brings_classes || labels_.numbers.contains(name)
+                                            : std::ranges::count(listed_, name) > 0;
       if (!holds_pictures(root / folder)) {
         // An empty folder keeps its place among the classes. One with other things in it is no class.
         const Listing inside(root / folder);
         others_.add(root / folder, inside.others);
-        if (is_known && inside.folders.empty() && inside.others.empty()) label_of(name);
+        if (is_known && inside.folders.empty() && inside.others.empty()) labels_.of(name);
         continue;
       }
       if (!is_known) throw stranger(root / folder, name);
       std::set<fs::path> visited;
-      collect(root, folder, label_of(name), visited, files);
+      collect(root, folder, labels_.of(name), visited, files);
     }
     return std::move(files).into_split(root.string());
   }
@@ -140,14 +140,8 @@ class Reader {
       collect(root, fmt::format("{}/{}", folder, inner), label, visited, files);
   }
 
-  int32_t label_of(const std::string& name) {
-    const auto [entry, is_new] = labels_.emplace(name, labels_.size());
-    if (is_new) dataset_.classes.push_back(name);
-    return entry->second;
-  }
-
   Error stranger(const fs::path& folder, const std::string& name) const {
-    const Names& known = listed_.empty() ? dataset_.classes : listed_;
+    const Names& known = listed_.empty() ? labels_.names : listed_;
     return error(folder.string(), "\"{}\" is not among the classes {}", name,
                  listed_.empty() ? "of the training folder" : "in data.classes")
         .fix(fmt::format("rename the folder (the nearest class is \"{}\"), or move it away",
@@ -156,7 +150,7 @@ class Reader {
 
   const Names& listed_;
   Dataset dataset_{.image = {0, 0, 3}};
-  std::map<std::string, int32_t> labels_;
+  Numbering labels_;
   LeftOut loose_, others_;
 };
 
@@ -201,10 +195,7 @@ std::optional<Dataset> read_class_folders(const fs::path& folder, const std::vec
   if (!all_listed && folders.size() == 1 && holds_classes(folders[0]))
     return read_class_folders(folder / folders[0], classes);
 
-  const auto is_split = [](const std::string& name) {
-    return !choose_split({name}, kTrainNames).empty() || !choose_split({name}, kValidationNames).empty();
-  };
-  if (!all_listed && std::ranges::all_of(folders, is_split)) {
+  if (!all_listed && std::ranges::all_of(folders, is_split_name)) {
     throw error(folder.string(), "holds {}, but no train folder with a folder for each class",
                 some_of(folders))
         .fix("lay the pictures out as train/CLASS/FILE, or give a CSV of files and labels");

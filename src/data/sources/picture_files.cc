@@ -18,6 +18,17 @@ std::vector<std::string> in_order(std::vector<std::string> names) {
   return names;
 }
 
+void warn_of_twins(Dataset& dataset) {
+  std::map<std::string, std::string> by_lower_case;
+  for (const std::string& name : dataset.classes) {
+    const auto [twin, is_new] = by_lower_case.emplace(lower_case(name), name);
+    if (is_new) continue;
+    dataset.warnings.push_back(
+        fmt::format("classes differ only in case, such as {}", some_of({twin->second, name})));
+    return;
+  }
+}
+
 void warn_of_absent_classes(Dataset& dataset, const Split& split) {
   std::vector<bool> present(dataset.classes.size());
   for (const int32_t label : split.labels) present[label] = true;
@@ -32,20 +43,15 @@ void warn_of_absent_classes(Dataset& dataset, const Split& split) {
 }  // namespace
 
 void PictureFiles::add(std::string_view name, int32_t label, int64_t bytes) {
-  name_ends_.push_back(std::ssize(names_ += name));
+  names_.add(name);
   bytes_.push_back(bytes);
   labels_.push_back(label);
-}
-
-std::string_view PictureFiles::name(int64_t index) const {
-  const int64_t start = index == 0 ? 0 : name_ends_[index - 1];
-  return std::string_view(names_).substr(start, name_ends_[index] - start);
 }
 
 Split PictureFiles::into_split(std::string origin) && {
   Split split{std::move(origin), std::move(labels_)};
   const auto files = std::make_shared<const PictureFiles>(std::move(*this));
-  split.place = [files](int64_t index) { return (files->root_ / files->name(index)).string(); };
+  split.place = [files](int64_t index) { return (files->root_ / files->names_[index]).string(); };
   split.read = [place = split.place](int64_t index, std::string& bytes) {
     const fs::path path = place(index);
     if (size_of_file(path) < 0 && path_exists(path))  // Reading a pipe would never end.
@@ -53,7 +59,7 @@ Split PictureFiles::into_split(std::string origin) && {
     bytes = read_file(path, kMostPictureBytes);
   };
   split.identify = [files](int64_t index) {
-    return PictureIdentity{derive_key(0, files->name(index)), files->bytes_[index]};
+    return PictureIdentity{derive_key(0, files->names_[index]), files->bytes_[index]};
   };
   return split;
 }
@@ -76,6 +82,7 @@ std::string class_name(std::string_view text) { return printable(decode_text(tex
 void order_classes(Dataset& dataset, const std::vector<std::string>& listed) {
   const std::vector<std::string> found = std::move(dataset.classes);
   dataset.classes = listed.empty() ? in_order(found) : listed;
+  if (listed.empty()) warn_of_twins(dataset);
   std::map<std::string_view, int32_t> labels;
   for (int32_t label = 0; label < std::ssize(dataset.classes); ++label)
     labels.emplace(dataset.classes[label], label);
@@ -83,6 +90,10 @@ void order_classes(Dataset& dataset, const std::vector<std::string>& listed) {
     for (int32_t& label : split->labels) label = labels.at(found[label]);
     warn_of_absent_classes(dataset, *split);
   }
+}
+
+bool is_split_name(const std::string& name) {
+  return !choose_split({name}, kTrainNames).empty() || !choose_split({name}, kValidationNames).empty();
 }
 
 std::string choose_split(const std::vector<std::string>& names, std::span<const std::string_view> choices) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <span>
 
 #include "base/files.h"
@@ -11,20 +12,43 @@ namespace gradus {
 
 inline constexpr int64_t kMostPictureBytes = int64_t{1} << 30;
 
+/// Gives each name a number, in the order in which they come.
+struct Numbering {
+  int32_t of(const std::string& name) {
+    const auto [entry, is_new] = numbers.emplace(name, names.size());
+    if (is_new) names.push_back(name);
+    return entry->second;
+  }
+
+  std::map<std::string, int32_t> numbers;
+  std::vector<std::string> names;
+};
+
+/// A list of names in one piece of memory.
+class PackedNames {
+ public:
+  void add(std::string_view name) { ends_.push_back((text_ += name).size()); }
+  std::string_view operator[](int64_t index) const {
+    const size_t start = index == 0 ? 0 : ends_[index - 1];
+    return std::string_view(text_).substr(start, ends_[index] - start);
+  }
+
+ private:
+  std::string text_;
+  std::vector<size_t> ends_;
+};
+
 /// Labelled files under one folder. Each takes the memory of its name and of three numbers.
 class PictureFiles {
  public:
   explicit PictureFiles(fs::path root) : root_(std::move(root)) {}
 
   void add(std::string_view name, int32_t label, int64_t bytes);
-  int64_t size() const { return std::ssize(labels_); }
-  std::string_view name(int64_t index) const;
   Split into_split(std::string origin) &&;
 
  private:
   fs::path root_;
-  std::string names_;  ///< Relative to the root, back to back.
-  std::vector<int64_t> name_ends_;
+  PackedNames names_;  ///< From the root.
   std::vector<int64_t> bytes_;
   std::vector<int32_t> labels_;
 };
@@ -44,6 +68,7 @@ void order_classes(Dataset& dataset, const std::vector<std::string>& listed);
 inline constexpr auto kTrainNames = std::to_array<std::string_view>({"train", "training"});
 inline constexpr auto kValidationNames =
     std::to_array<std::string_view>({"val", "valid", "validation", "test", "testing"});
+bool is_split_name(const std::string& name);
 /// The one of the names that stands for the earliest of the choices, in any case; or an empty one.
 std::string choose_split(const std::vector<std::string>& names, std::span<const std::string_view> choices);
 

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "base/files.h"
-#include "data/dataset.h"
+#include "data/source.h"
 
 namespace gradus {
 
@@ -13,6 +13,9 @@ std::optional<Dataset> read_cifar10_folder(const fs::path& folder);
 std::optional<Dataset> read_cifar100_folder(const fs::path& folder);
 /// A folder for each class, perhaps inside a folder for each split. `classes`, if any, gives their order.
 std::optional<Dataset> read_class_folders(const fs::path& folder, const std::vector<std::string>& classes);
+
+/// A CSV or TSV file of files and labels.
+Dataset read_label_table(const fs::path& table, const SourceOptions& options);
 
 /// Ten kinds of figure, each drawn at a random place, size, tilt and shade over noise.
 Dataset draw_shapes(const Shape& image = {28, 28, 1});
