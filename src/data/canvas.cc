@@ -55,9 +55,9 @@ Image& Canvas::image() {
   const auto [top, rows] = rows_.reach();
   const auto [left, columns] = columns_.reach();
   if (is_in_file_) {
-    const Placement placement =
+    const Coverage coverage =
         file_.decode({top, left, rows, columns}, std::min(rows_.scale(), columns_.scale()) / kLeftToFilter);
-    resampler_.resample(file_.pixels(), placement, rows_, columns_, filter_, image_);
+    resampler_.resample(file_.pixels(), coverage, rows_, columns_, filter_, image_);
   } else if (is_resized()) {
     resampler_.resample(image_, rows_, columns_, filter_, spare_);
   } else if (rows != image_.height || columns != image_.width) {

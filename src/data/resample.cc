@@ -132,11 +132,11 @@ void Resampler::reserve(int64_t side) {
   }
 }
 
-void Resampler::resample(const Picture& picture, const Placement& placement, const Stretch& rows,
+void Resampler::resample(const Picture& picture, const Coverage& coverage, const Stretch& rows,
                          const Stretch& columns, Filter filter, Image& result) {
   if (!rows.is_resized() && !columns.is_resized()) {
     return to_image(picture,
-                    {rows.start + rows.first - placement.top, columns.start + columns.first - placement.left,
+                    {rows.start + rows.first - coverage.top, columns.start + columns.first - coverage.left,
                      rows.count, columns.count},
                     result);
   }
@@ -149,8 +149,8 @@ void Resampler::resample(const Picture& picture, const Placement& placement, con
     to.resize(taps.size(), round_up(count, kLanes));
     resample_transposing(from, first, count, taps, fixed_weights_.data(), lanes_.data(), to);
   };
-  down_.fill(rows, filter, placement.top, placement.shrink, picture.height());
-  across_.fill(columns, filter, placement.left, placement.shrink, picture.width());
+  down_.fill(rows, filter, coverage.top, coverage.shrink, picture.height());
+  across_.fill(columns, filter, coverage.left, coverage.shrink, picture.width());
   const int64_t top = down_.begin();
   pass(picture, top, down_.end() - top, across_, halfway_);
   for (int64_t& first : down_.firsts) first -= top;

@@ -32,7 +32,7 @@ class Resampler {
   /// Then it allocates nothing for an Image with no longer side than this.
   void reserve(int64_t side);
   /// Rounds and clips to 8 bits after each pass, with Pillow's very arithmetic.
-  void resample(const Picture& picture, const Placement& placement, const Stretch& rows, const Stretch& columns,
+  void resample(const Picture& picture, const Coverage& coverage, const Stretch& rows, const Stretch& columns,
                 Filter filter, Image& result);
   /// Neither rounds nor clips.
   void resample(Image& image, const Stretch& rows, const Stretch& columns, Filter filter, Image& spare);

@@ -56,7 +56,7 @@ double TransformArgument::number(double least, double most) const {
   return value.get<double>();
 }
 
-Interval TransformArgument::interval(Interval limits, std::optional<double> centre) const {
+DrawRange TransformArgument::range(DrawRange limits, std::optional<double> centre) const {
   const auto [least, most] = limits;
   if (centre && is_within(value, 0, most - *centre))
     return {std::max(least, *centre - value.get<double>()), *centre + value.get<double>()};

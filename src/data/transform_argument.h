@@ -10,7 +10,7 @@
 
 namespace gradus {
 
-struct Interval {
+struct DrawRange {
   double draw(Random& random) const { return random.uniform(low, high); }
 
   double low = 0;
@@ -35,7 +35,7 @@ struct TransformArgument {
   double number(double least, double most) const;
   double probability() const { return number(0, 1); }
   /// [low, high] within the limits. Given a centre, a number x also stands for centre - x to centre + x.
-  Interval interval(Interval limits, std::optional<double> centre = {}) const;
+  DrawRange range(DrawRange limits, std::optional<double> centre = {}) const;
   /// The position of a word among the names.
   size_t choice(const std::vector<std::string>& names) const;
 

@@ -14,8 +14,8 @@ namespace {
 
 using Argument = TransformArgument;
 
-constexpr Interval kAreas{0, 1};
-constexpr Interval kRatios{0.001, 1000};
+constexpr DrawRange kAreas{0, 1};
+constexpr DrawRange kRatios{0.001, 1000};
 
 double real(int64_t whole) { return static_cast<double>(whole); }
 bool varies(const Shape& image) { return image[0] == 0; }
@@ -32,7 +32,7 @@ Region anywhere(const Canvas& canvas, int64_t height, int64_t width, Random& ran
 
 /// A part with a share of the area, and a ratio of width to height whose logarithm is uniform; or nothing, if
 /// ten draws do not fit.
-std::optional<Region> random_part(const Canvas& canvas, Interval share, Interval ratio, Random& random) {
+std::optional<Region> random_part(const Canvas& canvas, DrawRange share, DrawRange ratio, Random& random) {
   for (int attempt = 0; attempt < 10; ++attempt) {
     const double area = share.draw(random) * real(canvas.height() * canvas.width());
     const double aspect = std::exp(random.uniform(std::log(ratio.low), std::log(ratio.high)));
@@ -45,7 +45,7 @@ std::optional<Region> random_part(const Canvas& canvas, Interval share, Interval
 }
 
 /// The largest part in the middle whose ratio is allowed.
-Region central_part(const Canvas& canvas, Interval ratio) {
+Region central_part(const Canvas& canvas, DrawRange ratio) {
   const auto at_most = [](int64_t side, double limit) { return std::clamp<int64_t>(std::lrint(limit), 1, side); };
   const int64_t height = at_most(canvas.height(), real(canvas.width()) / ratio.low);
   const int64_t width = at_most(canvas.width(), real(canvas.height()) * ratio.high);
@@ -107,7 +107,7 @@ ImageTransform make_resized_crop(const Argument& argument) {
   const auto [size, scale, ratio, filter] = resized_crop_fields(argument);
   const auto [height, width] = size.size();
   return {[=](const Shape& image) { return Shape{height, width, image[2]}; },
-          [=, scale = scale.interval(kAreas), ratio = ratio.interval(kRatios), filter = filter_of(filter)](
+          [=, scale = scale.range(kAreas), ratio = ratio.range(kRatios), filter = filter_of(filter)](
               Canvas& canvas, Random& random) {
             canvas.crop(random_part(canvas, scale, ratio, random).value_or(central_part(canvas, ratio)));
             canvas.resize(height, width, filter);
@@ -125,7 +125,7 @@ ImageTransform make_flip(const Argument& argument) {
 ImageTransform make_rotate(const Argument& argument) {
   const auto [degrees, filter, probability] =
       argument.fields({{"degrees", nullptr}, {"filter", "bilinear"}, {"probability", 1}});
-  return {std::identity(), [degrees = degrees.interval({-360, 360}, 0), chance = probability.probability(),
+  return {std::identity(), [degrees = degrees.range({-360, 360}, 0), chance = probability.probability(),
                             sampling = static_cast<Sampling>(filter.choice({"nearest", "bilinear"}))](
                                Canvas& canvas, Random& random) {
             if (random.uniform() < chance) rotate(canvas.image(), degrees.draw(random), sampling, canvas.spare());
@@ -162,8 +162,8 @@ ImageTransform make_cutout(const Argument& argument) {
 ImageTransform make_erasing(const Argument& argument) {
   const auto [probability, scale, ratio] =
       argument.fields({{"probability", 0.5}, {"scale", {0.02, 0.33}}, {"ratio", {0.3, 3.3}}});
-  return {std::identity(), [chance = probability.probability(), scale = scale.interval(kAreas),
-                            ratio = ratio.interval(kRatios)](Canvas& canvas, Random& random) {
+  return {std::identity(), [chance = probability.probability(), scale = scale.range(kAreas),
+                            ratio = ratio.range(kRatios)](Canvas& canvas, Random& random) {
             if (random.uniform() >= chance) return;
             if (const auto hole = random_part(canvas, scale, ratio, random)) erase(canvas.image(), *hole);
           }};
@@ -183,14 +183,14 @@ ImageTransform make_color_jitter(const Argument& argument) {
       argument.fields({{"brightness", 0}, {"contrast", 0}, {"saturation", 0}, {"hue", 0}, {"probability", 1}});
   struct Step {
     void (*adjust)(Image& image, double amount) = nullptr;
-    Interval amount;
+    DrawRange amount;
     double neutral = 1;
   };
-  constexpr Interval kFactors{0, 100};
-  const std::array<Step, 4> steps{{{adjust_brightness, brightness.interval(kFactors, 1)},
-                                   {adjust_contrast, contrast.interval(kFactors, 1)},
-                                   {adjust_saturation, saturation.interval(kFactors, 1)},
-                                   {shift_hue, hue.interval({-0.5, 0.5}, 0), 0}}};
+  constexpr DrawRange kFactors{0, 100};
+  const std::array<Step, 4> steps{{{adjust_brightness, brightness.range(kFactors, 1)},
+                                   {adjust_contrast, contrast.range(kFactors, 1)},
+                                   {adjust_saturation, saturation.range(kFactors, 1)},
+                                   {shift_hue, hue.range({-0.5, 0.5}, 0), 0}}};
   return {for_grey_or_rgb(argument), [=, chance = probability.probability()](Canvas& canvas, Random& random) {
             if (random.uniform() >= chance) return;
             std::array order = steps;

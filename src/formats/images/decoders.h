@@ -27,7 +27,7 @@ PictureHeader decode_webp(std::string_view bytes, Picture& picture);
 
 PictureHeader read_jpeg_header(std::string_view bytes);
 /// Decodes at least the region, shrunk by the largest of 1, 2, 4 and 8 that is allowed.
-Placement decode_jpeg(std::string_view bytes, Region region, double most_shrink, Picture& picture);
+Coverage decode_jpeg(std::string_view bytes, Region region, double most_shrink, Picture& picture);
 
 /// Throws unless there is a pixel, and no more than kMostPixels.
 void check_picture_size(int64_t height, int64_t width);

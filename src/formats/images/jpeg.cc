@@ -84,7 +84,7 @@ PictureHeader read_jpeg_header(std::string_view bytes) {
   return header;
 }
 
-Placement decode_jpeg(std::string_view bytes, Region region, double most_shrink, Picture& picture) {
+Coverage decode_jpeg(std::string_view bytes, Region region, double most_shrink, Picture& picture) {
   Decompressor jpeg;
   jpeg.read_header(bytes);
   jpeg_decompress_struct& state = jpeg.state;

@@ -50,7 +50,7 @@ class Picture {
 
 /// Where decoded pixels lie in the whole picture: each stands for `shrink` x `shrink` of its pixels, from the
 /// corner (top, left) on.
-struct Placement {
+struct Coverage {
   int64_t top = 0;
   int64_t left = 0;
   int64_t shrink = 1;

@@ -14,7 +14,7 @@ struct PictureFormat {
   bool (*matches)(std::string_view bytes);
   /// Decodes the whole picture too, unless the format has `decode_region`.
   PictureHeader (*open)(std::string_view bytes, Picture& picture);
-  Placement (*decode_region)(std::string_view bytes, Region region, double most_shrink, Picture& picture);
+  Coverage (*decode_region)(std::string_view bytes, Region region, double most_shrink, Picture& picture);
 };
 
 namespace {
@@ -80,22 +80,22 @@ void PictureFile::open(std::string_view bytes, std::string place) {
   }
 }
 
-Placement PictureFile::decode(const Region& region, double most_shrink) {
-  Placement placement;
+Coverage PictureFile::decode(const Region& region, double most_shrink) {
+  Coverage coverage;
   try {
     if (format_->decode_region != nullptr)
-      placement = format_->decode_region(bytes_, as_stored(region), most_shrink, stored_);
+      coverage = format_->decode_region(bytes_, as_stored(region), most_shrink, stored_);
   } catch (const Undecodable& cause) {
     throw damaged(place_, *format_, cause);
   }
-  return header_.orientation == 1 ? placement : turn(placement);
+  return header_.orientation == 1 ? coverage : turn(coverage);
 }
 
 Region PictureFile::as_stored(Region upright) const {
   return mirrored(is_transposed() ? transposed(upright) : upright, header_);
 }
 
-Placement PictureFile::turn(const Placement& stored) {
+Coverage PictureFile::turn(const Coverage& stored) {
   const int64_t height = stored_.height();
   const int64_t width = stored_.width();
   int64_t down = reverses_rows(header_.orientation) ? -width : width;

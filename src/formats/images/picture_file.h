@@ -16,13 +16,13 @@ class PictureFile {
   int64_t width() const { return is_transposed() ? header_.height : header_.width; }
 
   /// Once for each `open`: makes `pixels` cover at least the region, shrunk by no more than is allowed.
-  Placement decode(const Region& region, double most_shrink);
+  Coverage decode(const Region& region, double most_shrink);
   const Picture& pixels() const { return header_.orientation == 1 ? stored_ : turned_; }
 
  private:
   bool is_transposed() const { return header_.orientation >= 5; }
   Region as_stored(Region upright) const;
-  Placement turn(const Placement& stored);
+  Coverage turn(const Coverage& stored);
 
   std::string_view bytes_;
   std::string place_;

@@ -1,0 +1,38 @@
+"""Runs picture files through the loader's transforms."""
+
+import json
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from harness import BIN
+
+
+def load(transforms, *paths, epochs=1):
+    """Each file as [H, W, 3] on the scale of 0 to 255, or as the text of its error."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = [BIN / "load_pictures", json.dumps(transforms), str(epochs), folder, *paths]
+        process = subprocess.run(command, capture_output=True, text=True, timeout=300)
+        assert (process.returncode, process.stderr) == (0, "")
+        return [
+            line
+            if line.startswith("error: ")
+            else 255 * np.fromfile(Path(folder, f"{i}.f32"), np.float32).reshape(*map(int, line.split()), 3)
+            for i, line in enumerate(process.stdout.splitlines())
+        ]
+
+
+def distance(actual, expected):
+    """The largest difference between two pictures of one shape."""
+    assert not isinstance(actual, str), actual
+    assert actual.shape == np.shape(expected)
+    return np.abs(actual - np.asarray(expected, np.float32)).max()
+
+
+def scene(height, width, seed=0):
+    """Smooth colours with sharp edges and noise, as [H, W, 3] bytes."""
+    random = np.random.default_rng(seed)
+    y, x = np.ogrid[0 : 1 : height * 1j, 0 : 1 : width * 1j]
+    waves = [np.sin(a * x + b * y) + (np.sin(b * x) * np.sin(a * y) > 0) for a, b in random.uniform(3, 20, (3, 2))]
+    return (np.dstack(waves) * 60 + 80 + random.integers(0, 30, (height, width, 3))).astype(np.uint8)
