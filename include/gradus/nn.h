@@ -18,6 +18,8 @@ struct ScopeOptions {
   /// i32 [N, 2], a pair for each example, such as its epoch and index. Dropout then depends on that pair
   /// and not on the batch around it. Without keys, it draws anew on each run.
   Value example_keys;
+  /// Whether the batch norm at a path uses its running statistics even in training, and leaves them alone.
+  std::function<bool(const std::string& path)> keeps_statistics;
 };
 
 /// How a piece of state moves in one step.

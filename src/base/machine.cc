@@ -26,8 +26,26 @@ double quota_in(const fs::path& folder) {
   return quota > 0 && period > 0 ? quota / period : kNoQuota;
 }
 
+double memory_limit_in(const fs::path& folder) {
+  double bytes = 0;
+  if (!(std::ifstream(folder / "memory.max") >> bytes))
+    std::ifstream(folder / "memory.limit_in_bytes") >> bytes;
+  return bytes > 0 ? bytes : kNoQuota;
+}
+
+/// In a file of lines such as "VmHWM: 12 kB".
+int64_t bytes_after(const std::string& label, const fs::path& file) {
+  std::ifstream words(file);
+  int64_t kibibytes = 0;
+  for (std::string word; words >> word;) {
+    if (word == label) words >> kibibytes;
+  }
+  return kibibytes * 1024;
+}
+
 /// The tightest quota from the process's cgroup up to the mount, which is all that a container sees.
-double cgroup_quota(const fs::path& root) {
+double cgroup_quota(const fs::path& root, const std::string& controller,
+                    double (*read)(const fs::path& folder)) {
   double quota = kNoQuota;
   std::ifstream groups(root / "proc/self/cgroup");
   for (std::string line; std::getline(groups, line);) {  // "0::/path" or "4:cpu,cpuacct:/path"
@@ -35,12 +53,13 @@ double cgroup_quota(const fs::path& root) {
     const size_t second = line.find(':', first + 1);
     if (second == std::string::npos) continue;
     const std::string controllers = line.substr(first + 1, second - first - 1);
-    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
-    for (const std::string& mount : {controllers, std::string(controllers.empty() ? "" : "cpu")}) {
+    if (!controllers.empty() && ("," + controllers + ",").find("," + controller + ",") == std::string::npos)
+      continue;
+    for (const std::string& mount : {controllers, controllers.empty() ? "" : controller}) {
       fs::path folder = root / "sys/fs/cgroup" / mount;
-      quota = std::min(quota, quota_in(folder));
+      quota = std::min(quota, read(folder));
       for (const fs::path& part : fs::path(line.substr(second + 1)).relative_path()) {
-        quota = std::min(quota, quota_in(folder /= part));
+        quota = std::min(quota, read(folder /= part));
       }
     }
   }
@@ -50,7 +69,7 @@ double cgroup_quota(const fs::path& root) {
 }  // namespace
 
 CpuBudget cpu_budget(int affinity, const fs::path& root) {
-  const double quota = cgroup_quota(root);
+  const double quota = cgroup_quota(root, "cpu", quota_in);
   if (quota >= affinity) return {affinity, "the CPUs that this process may run on"};
   // Rounded down: one thread too many would get the whole process throttled.
   return {std::max(1, static_cast<int>(quota)), fmt::format("a cgroup quota of {:g} CPUs", quota)};
@@ -62,13 +81,16 @@ CpuBudget cpu_budget() {
   return cpu_budget(known ? CPU_COUNT_S(sizeof(cpus), cpus.data()) : 1, "/");
 }
 
-int64_t peak_resident_bytes() {  // getrusage would also count what the parent held before exec.
-  std::ifstream status("/proc/self/status");
-  int64_t kibibytes = 0;
-  for (std::string word; status >> word;) {
-    if (word == "VmHWM:") status >> kibibytes;
-  }
-  return kibibytes * 1024;
+MemoryBudget memory_budget(const fs::path& root) {
+  const auto machine = static_cast<double>(bytes_after("MemTotal:", root / "proc/meminfo"));
+  const double quota = cgroup_quota(root, "memory", memory_limit_in);
+  const double allowed = std::min(machine > 0 ? machine : 0x1p60, quota);
+  return {static_cast<int64_t>(0.9 * allowed), allowed == quota ? "the cgroup" : "the machine"};
 }
+
+int64_t anonymous_bytes() { return bytes_after("RssAnon:", "/proc/self/status"); }
+
+// getrusage would also count what the parent held before exec.
+int64_t peak_resident_bytes() { return bytes_after("VmHWM:", "/proc/self/status"); }
 
 }  // namespace gradus

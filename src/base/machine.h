@@ -16,6 +16,16 @@ CpuBudget cpu_budget();
 /// The same for a given affinity, with /proc and /sys read under `root`.
 CpuBudget cpu_budget(int affinity, const std::filesystem::path& root);
 
+struct MemoryBudget {
+  int64_t bytes = 0;
+  std::string reason;
+};
+
+/// Nine tenths of the machine's memory, or of the cgroup's limit. /proc and /sys are read under `root`.
+MemoryBudget memory_budget(const std::filesystem::path& root = "/");
+
+/// What this process holds now, but for files such as its code.
+int64_t anonymous_bytes();
 /// The most memory that this process has held.
 int64_t peak_resident_bytes();
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -111,6 +112,18 @@ std::string printable(std::string_view text) {
 
 std::optional<double> parse_number(std::string_view text) { return parse<double>(text); }
 std::optional<int64_t> parse_integer(std::string_view text) { return parse<int64_t>(text); }
+
+std::optional<int64_t> parse_bytes(std::string_view text) {
+  const std::string lower = lower_case(trim(text));
+  const size_t unit = lower.find_first_of("bkmgt");
+  if (unit == std::string::npos) return std::nullopt;
+  const std::string rest = lower.substr(unit + 1);
+  const auto power = static_cast<double>(std::string_view("bkmgt").find(lower[unit]));
+  if (!rest.empty() && (power == 0 || (rest != "b" && rest != "i" && rest != "ib"))) return std::nullopt;
+  const double bytes = parse_number(trim(std::string_view(lower).substr(0, unit))).value_or(0) *
+                       std::pow(rest == "b" ? 1000 : 1024, power);
+  return bytes >= 1 && bytes < 0x1p60 ? std::optional(std::llround(bytes)) : std::nullopt;
+}
 
 std::string with_commas(int64_t number) { return fmt::format("{}", fmt::group_digits(number)); }
 

@@ -24,6 +24,9 @@ std::string printable(std::string_view text);
 std::optional<double> parse_number(std::string_view text);
 std::optional<int64_t> parse_integer(std::string_view text);
 
+/// From "512MiB", "1.5 GB" or "2g". As in Docker and Slurm, K, M, G and T alone are powers of 1024.
+std::optional<int64_t> parse_bytes(std::string_view text);
+
 /// "824,458"
 std::string with_commas(int64_t number);
 /// "31 MiB"

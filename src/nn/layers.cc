@@ -37,7 +37,8 @@ Value batch_norm(const Scope& scope, const Input& x, const BatchNormLayer& layer
   const Variable running_mean = scope.state("running_mean", {f32, channels}, init::zeros());
   const Variable running_var = scope.state("running_var", {f32, channels}, init::ones());
   const Variable tracked = scope.state("num_batches_tracked", {i32, {}}, init::zeros());
-  if (!scope.options().training)
+  const auto& keeps_statistics = scope.options().keeps_statistics;
+  if (!scope.options().training || (keeps_statistics && keeps_statistics(scope.path())))
     return batch_norm(x, {running_mean, running_var}, weight, bias, layer.epsilon);
 
   const int64_t group = scope.options().norm_group;

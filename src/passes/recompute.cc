@@ -4,7 +4,7 @@
 #include <map>
 
 #include "base/shape.h"
-#include "graph/op_def.h"
+#include "ops/primitives.h"
 
 namespace gradus {
 namespace {
@@ -20,8 +20,9 @@ struct Origin {
 /// Time is counted in contractions: a value is fresh until the next one, which flushes it out of cache.
 class Recomputer {
  public:
-  explicit Recomputer(const Program& program)
+  Recomputer(const Program& program, int64_t most_kept)
       : old_(program),
+        most_kept_(most_kept),
         users_(program.nodes.size()),
         kin_users_(program.nodes.size()),
         origins_(program.nodes.size()),
@@ -73,10 +74,20 @@ class Recomputer {
     return origin.ops <= kMostOpsRecomputed ? origin : Origin{};
   }
 
+  bool comes_from_feeds(int id) const {
+    return is_contraction(id) && byte_count(old_.nodes[id].type) > most_kept_ &&
+           std::ranges::all_of(old_.nodes[id].inputs, [&](int input) {
+             return old_.nodes[origins_[input].source < 0 ? input : origins_[input].source].op->kind ==
+                    OpKind::leaf;
+           });
+  }
+
   /// Whether to compute a value again for a use at position `now`, at an age above `patience`.
   bool is_stale(int id, int now, int patience) const {
+    if (comes_from_feeds(id)) return latest_[id].id < last_meeting_;
     const int source = origins_[id].source;
-    return source >= 0 && users_[source].back() >= now && time_ - latest_[id].time > patience;
+    return source >= 0 && (users_[source].back() >= now || comes_from_feeds(source)) &&
+           time_ - latest_[id].time > patience;
   }
 
   /// A contraction that needs a value again waits, if it can, for the next loop over the same source. That
@@ -84,7 +95,7 @@ class Recomputer {
   int best_turn(int id) const {
     if (!is_contraction(id)) return id;
     for (const int input : old_.nodes[id].inputs) {
-      if (!is_stale(input, id, 1)) continue;
+      if (origins_[input].source < 0 || !is_stale(input, id, 1)) continue;
       const std::vector<int>& users = kin_users_[origins_[input].source];
       const auto next = std::ranges::upper_bound(users, id);
       if (next == users.end() || !fuses(*next)) continue;
@@ -105,21 +116,26 @@ class Recomputer {
       input = latest_[input].id;
     }
     nodes_.push_back(std::move(node));
-    if (is_contraction(id)) ++time_;
+    if (is_contraction(id) && !comes_from_feeds(id)) ++time_;
+    if (old_.nodes[id].op == &kGroupSum) last_meeting_ = static_cast<int>(nodes_.size());
     latest_[id] = {static_cast<int>(nodes_.size()) - 1, time_};
   }
 
   const Program& old_;
+  int64_t most_kept_;
   std::vector<std::vector<int>> users_;      // In order.
   std::vector<std::vector<int>> kin_users_;  // For a source: the users of all that is made from it.
   std::vector<Origin> origins_;
   std::vector<Copy> latest_;
   std::vector<Node> nodes_;
   int time_ = 0;
+  int last_meeting_ = 0;  // Of the examples, which ends any stage.
 };
 
 }  // namespace
 
-Program recompute(const Program& program) { return Recomputer(program).rewritten(); }
+Program recompute(const Program& program, int64_t most_kept) {
+  return Recomputer(program, most_kept).rewritten();
+}
 
 }  // namespace gradus

@@ -11,7 +11,7 @@
 namespace gradus {
 namespace {
 
-constexpr double kMostWork = 10;
+constexpr double kMostWork = 4;
 /// A tensor below this part of the budget is never dropped, nor counted once its own steps are done with it.
 constexpr int64_t kNegligible = 256;
 

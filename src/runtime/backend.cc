@@ -17,6 +17,9 @@ class BackendWithPass : public Backend {
   Tensor read(int variable) const override { return backend_->read(variable); }
   void write(int variable, const Tensor& value) override { backend_->write(variable, value); }
   int64_t planned_bytes() const override { return backend_->planned_bytes(); }
+  int64_t working_bytes(const Program& program) const override {
+    return backend_->working_bytes(pass_(program));
+  }
 
  private:
   std::shared_ptr<Backend> backend_;

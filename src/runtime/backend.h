@@ -25,6 +25,8 @@ class Backend {
   virtual void write(int variable, const Tensor& value) = 0;
   /// What the variables and the programs compiled so far hold.
   virtual int64_t planned_bytes() const = 0;
+  /// What a run of this program would need beside its variables and feeds, where the back end plans that.
+  virtual int64_t working_bytes(const Program&) const { return 0; }
 };
 
 /// The same back end, with a pass in front of it.

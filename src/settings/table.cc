@@ -29,9 +29,13 @@ std::vector<Setting> make_table() {
       {"log_every_steps", whole(0), 100, operational, "Steps between two \"train steps\" lines; 0 for none."},
       {"device", one_of(devices), "auto", operational,
        "Where to compute. The reference is plain loops, for checking."},
-      {"precision", one_of({"fp32"}), "fp32", identity, "The type of the arithmetic."},
+      {"precision", one_of({"fp32", "bf16", "auto"}), "fp32", identity,
+       "Of the factors in convolutions and matmuls; all else is fp32. auto is bf16 where the CPU has it."},
       {"threads", whole(1, kMostThreads), nullptr, operational,
        "For computing and loading together. By default what the affinity and the cgroup allow."},
+      {"memory_limit", bytes(), nullptr, operational,
+       "The most memory that the process may hold. By default nine tenths of what the cgroup and the machine "
+       "allow."},
 
       {"model.name", one_of(names_of(models())), nullptr, identity,
        "By default mnist_cnn for images below 32 pixels, resnet20 up to 64, and else resnet18."},
@@ -42,7 +46,11 @@ std::vector<Setting> make_table() {
        "A .safetensors file to start from, with PyTorch's names and layouts."},
       {"model.dropout", fraction, 0.0, identity, "The dropout rate before the classifier."},
       {"model.norm_group", whole(1, 1 << 20), nullptr, identity,
-       "Consecutive examples that share batch-norm statistics. It divides batch_size, which is its default."},
+       "Consecutive examples that share batch-norm statistics. By default batch_size; or a divisor of it, or "
+       "a multiple that divides the update."},
+      {"model.freeze", names(), nullptr, identity,
+       "Patterns of the parameters that are not trained, such as [conv1, bn1, 'layer[12].*']. A frozen batch "
+       "norm keeps its statistics."},
       {"model.freeze_statistics", flag(), false, identity,
        "Whether batch norm trains with its running statistics, and leaves them as they are."},
 

@@ -94,6 +94,14 @@ SettingType path() {
           true};
 }
 
+SettingType bytes() {
+  return {"a size with a unit, such as 512MiB or 4GB",
+          {{"type", "string"}},
+          [](const Yaml& given, const std::string&) {
+            return parse_bytes(given.text) ? Read(trim(given.text)) : std::nullopt;
+          }};
+}
+
 SettingType one_of(const std::vector<std::string>& names) {
   return {"one of " + join(names),
           {{"type", "string"}, {"enum", names}},

@@ -33,6 +33,8 @@ SettingType whole(int64_t least, int64_t most = std::numeric_limits<int32_t>::ma
 SettingType number(NumberRange range = {});
 SettingType flag();
 SettingType path();
+/// A size with its unit, such as 512MiB, kept as text.
+SettingType bytes();
 SettingType one_of(const std::vector<std::string>& names);
 /// N or [height, width], read as [height, width].
 SettingType size();

@@ -37,15 +37,21 @@ BenchResult bench(Settings settings, double seconds, bool with_profile) {
   Dataset data = data_for(settings);
   resolve(settings, data);
   Experiment experiment(std::move(settings), std::move(data));
-  const Batch& batch = experiment.train_loader.load(0, 0, experiment.timeline.at(0).count);
+  const Batch* batch = nullptr;
+  const auto load_once = [&](const Position& slice) -> const Batch& {
+    if (batch == nullptr || batch->size() != slice.count)
+      batch = &experiment.train_loader.load(0, 0, slice.count);
+    return *batch;
+  };
 
   int64_t steps = 0;
   const auto time_update = [&] {
     const Stopwatch watch;
     steps = 0;
-    for (bool closed = false; !closed; ++steps) {
+    for (bool closed = false; !closed;) {
       const Position at = experiment.timeline.at(steps);
-      experiment.learner.train(batch, at);
+      experiment.train(at, load_once);
+      steps += at.steps;
       closed = at.closes_update;
     }
     return watch.seconds();
@@ -58,12 +64,13 @@ BenchResult bench(Settings settings, double seconds, bool with_profile) {
   std::ranges::sort(times);
 
   return {.model = experiment.settings.get<std::string>("model.name"),
-          .batch = batch.images.shape(),
+          .batch = bind_batch(experiment.programs.images.shape(),
+                              experiment.timeline.at(0).count / experiment.timeline.at(0).steps),
           .threads = experiment.cpus.threads,
           .steps = steps * std::ssize(times),
           .median_seconds = times[times.size() / 2] / static_cast<double>(steps),
           .least_seconds = times[0] / static_cast<double>(steps),
-          .planned_bytes = experiment.planned_bytes,
+          .planned_bytes = experiment.memory.peak_bytes,
           .peak_bytes = peak_resident_bytes(),
           .profile = *experiment.resources.profile,
           .limits = with_profile ? cpu::measure_limits(*experiment.resources.pool) : cpu::Limits{}};

@@ -45,6 +45,7 @@ int64_t checkpoint_bytes(const Experiment& experiment) {
   constexpr int64_t kHeaderEntry = 128;
   int64_t bytes = std::ssize(experiment.settings.to_yaml());
   for (const std::vector<Variable>* variables : {&programs.weights, &programs.state, &programs.pending}) {
+    if (variables == &programs.pending && !programs.accumulates) continue;
     for (const Variable variable : *variables) bytes += kHeaderEntry + byte_count(variable.type());
   }
   return bytes;

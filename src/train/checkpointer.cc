@@ -20,15 +20,12 @@ void Checkpointer::between_steps() {
 }
 
 bool Checkpointer::is_due() const {
-  const auto every = [&](std::string_view name, int64_t count) {
-    const int64_t period = run_.settings.find<int64_t>(name).value_or(0);
-    return period > 0 && count % period == 0;
-  };
+  const auto epochs = run_.settings.get<int64_t>("checkpoint.every_epochs");
   const Position at = run_.position();
   const auto minutes = run_.settings.get<double>("checkpoint.every_minutes");
   return run_.progress.best.step == run_.progress.step ||
-         every("checkpoint.every_steps", run_.progress.step) ||
-         (at.closes_epoch && every("checkpoint.every_epochs", at.epoch + 1)) ||
+         at.reaches(run_.settings.find<int64_t>("checkpoint.every_steps").value_or(0)) ||
+         (at.closes_epoch && epochs > 0 && (at.epoch + 1) % epochs == 0) ||
          (minutes > 0 && since_saved_.seconds() >= 60 * minutes);
 }
 

@@ -39,10 +39,10 @@ Scorecard evaluate(SavedModel& model, Settings settings) {
   const Value labels = network.graph.placeholder("label", {i32, {kBatch}});
   const Value loss = sum(cross_entropy(network.logits, labels, settings.get<double>("loss.label_smoothing")));
 
-  const auto batch_size = settings.get<int64_t>("batch_size");
+  const int64_t batch_size = network.batch_size;
   const auto steps = settings.get<int64_t>("steps_per_eval");
   Scorecard result{.data = data.name, .examples = network.loader.size(), .notes = data.notes};
-  if (steps > 0) result.examples = std::min(result.examples, steps * batch_size);
+  if (steps > 0) result.examples = std::min(result.examples, steps * settings.get<int64_t>("batch_size"));
   for (const std::string& name : data.classes) result.classes.push_back({name});
   const size_t classes = data.classes.size();
   int64_t correct = 0;

@@ -1,8 +1,8 @@
 #include "train/experiment.h"
 
-#include "base/table.h"
 #include "train/checkpoint.h"
-#include "train/weights.h"
+#include "train/console.h"
+#include "train/pretrained.h"
 
 namespace gradus {
 namespace {
@@ -11,21 +11,19 @@ Loader::Options loading(const Settings& settings, const char* transforms, bool s
   return {parse_transforms(settings.get(transforms), transforms), shuffle, settings.get<uint64_t>("seed")};
 }
 
+/// A run keeps its way of cutting a step, unless it is given another limit.
+std::optional<MemoryCut> earlier_cut(const Settings& settings, const ModelFile* checkpoint) {
+  if (checkpoint == nullptr || checkpoint->settings().get("memory_limit") != settings.get("memory_limit"))
+    return std::nullopt;
+  return checkpoint->progress().cut;
+}
+
+BackendResources within(BackendResources resources, const MemoryCut& cut) {
+  if (cut.working_limit > 0) resources.working_limit = cut.working_limit;
+  return resources;
+}
+
 }  // namespace
-
-const Device& device_of(const Settings& settings) {
-  const Device* named = find_named(kDevices, settings.get<std::string>("device"));
-  return named == nullptr ? kDevices[0] : *named;
-}
-
-CpuBudget cpus_of(const Settings& settings, std::optional<int> earlier_threads) {
-  if (const std::optional<int> threads = settings.find<int>("threads"))
-    return {*threads, "the threads setting"};
-  const CpuBudget budget = cpu_budget();
-  return earlier_threads && *earlier_threads < budget.threads
-             ? CpuBudget{*earlier_threads, "as before the resume"}
-             : budget;
-}
 
 Loader::Options training_batches(const Settings& settings) {
   return loading(settings, "data.train_transforms", settings.get<bool>("data.shuffle"));
@@ -44,18 +42,21 @@ Experiment::Experiment(Settings resolved, Dataset source, ModelFile* checkpoint)
       resources{std::make_shared<ThreadPool>(cpus.threads)},
       train_loader(data.train, data.image, training_batches(settings), *resources.pool),
       validation_loader(data.validation, data.image, validation_batches(settings), *resources.pool),
-      learner(Programs(settings, train_loader.image()), device.open(resources)),
-      timeline(settings, data.train.size(), learner.programs().has_batch_norm) {
+      programs(settings, train_loader.image()),
+      timeline(settings, data.train.size(), programs.has_batch_norm),
+      memory(plan_memory(settings, programs, timeline, resources, earlier_cut(settings, checkpoint))),
+      learner(programs, open_backend(settings, within(resources, memory.cut)),
+              programs.accumulates || memory.cut.slice < timeline.at(0).count) {
+  progress.cut = memory.cut;
   progress.threads = cpus.threads;
+  if (emulates_precision(settings))
+    print_warning("this CPU has no bf16, so it is imitated, a little more slowly than fp32");
   if (checkpoint) {
     restore_variables(*checkpoint, *this);
     progress.awaits_evaluation &= position().closes_epoch || progress.step == timeline.steps();
-  } else if (const auto path = settings.find<std::string>("model.weights")) {
-    ModelFile file(*path);
-    load_weights(file, learner.programs().weights, learner.session());
+  } else {
+    notes = load_pretrained(settings, programs.weights, learner.session());
   }
-  const Batch like_the_first(timeline.at(0).count, train_loader.image());
-  planned_bytes = learner.prepare(like_the_first) + std::ssize(like_the_first.images.bytes());
 }
 
 }  // namespace gradus

@@ -1,19 +1,16 @@
 #pragma once
 
-#include "backends/devices.h"
-#include "base/machine.h"
+#include "train/device.h"
 #include "train/learner.h"
+#include "train/memory_plan.h"
 #include "train/model_file.h"
 
 namespace gradus {
 
-const Device& device_of(const Settings& settings);
-/// Unless the settings say otherwise, a run keeps the threads that it had, if the machine has as many.
-CpuBudget cpus_of(const Settings& settings, std::optional<int> earlier_threads = {});
 Loader::Options training_batches(const Settings& settings);
 Loader::Options validation_batches(const Settings& settings);
 
-/// All the parts of a run, checked and compiled. Making one writes nothing.
+/// All the parts of a run, checked and planned. Making one writes nothing.
 struct Experiment {
   /// From resolved settings and data: at the run's start, or where a checkpoint left it.
   Experiment(Settings resolved, Dataset source, ModelFile* checkpoint = nullptr);
@@ -25,9 +22,24 @@ struct Experiment {
   CpuBudget cpus;
   BackendResources resources;
   Loader train_loader, validation_loader;
-  Learner learner;
+  Programs programs;
   Timeline timeline;
-  int64_t planned_bytes = 0;
+  MemoryPlan memory;
+  Learner learner;
+  std::vector<std::string> notes;  ///< For the summary.
+
+  /// Runs a step, a slice at a time. load(slice) gives the batch at a position.
+  template <class Load>
+  StepResult train(const Position& at, Load load) {
+    StepResult result;
+    for (int64_t offset = 0; offset < at.count; offset += memory.cut.slice) {
+      const Position slice = at.slice(offset, memory.cut.slice);
+      const Tally before = result.tally;
+      result = learner.train(load(slice), slice);
+      result.tally += before;
+    }
+    return result;
+  }
 
   /// Where the last step that was done stands.
   Position position() const { return timeline.at(progress.step - 1); }

@@ -17,20 +17,20 @@ struct StepResult {
 /// A model with its weights and optimizer: runs the programs on batches.
 class Learner {
  public:
-  Learner(Programs programs, std::shared_ptr<Backend> backend);
+  /// With `in_pieces`, an update is summed from several calls of train.
+  Learner(const Programs& programs, std::shared_ptr<Backend> backend, bool in_pieces);
 
   StepResult train(const Batch& batch, const Position& position);
   Tally evaluate(const Batch& batch);
-  /// Compiles the training step for batches like this one, and returns the bytes that it will hold.
-  int64_t prepare(const Batch& batch);
 
   const Programs& programs() const { return programs_; }
   Session& session() { return session_; }
 
  private:
-  void feed(const Batch& batch);
+  Results run(const Batch& batch, const std::vector<Fetch>& fetches);
 
-  Programs programs_;
+  const Programs& programs_;
+  const Programs::Update& update_;
   Session session_;
   // Kept from step to step, so that a step allocates nothing.
   std::vector<Feed> batch_feeds_, apply_feeds_;

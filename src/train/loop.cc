@@ -27,8 +27,11 @@ void report(const Experiment& run, Observers observers, Report::Kind kind, const
 
 void train_step(Experiment& run, Observers observers) {
   Progress& progress = run.progress;
-  const Position at = run.timeline.at(progress.step++);
-  const StepResult result = run.learner.train(run.train_loader.load(at.epoch, at.first, at.count), at);
+  const Position at = run.timeline.at(progress.step);
+  progress.step = at.step + 1;
+  const StepResult result = run.train(at, [&](const Position& slice) -> const Batch& {
+    return run.train_loader.load(slice.epoch, slice.first, slice.count);
+  });
   if (at.first == 0) progress.in_epoch = {};
   if (std::isfinite(result.tally.loss)) {
     progress.since_log += result.tally;
@@ -38,8 +41,7 @@ void train_step(Experiment& run, Observers observers) {
   progress.awaits_evaluation = at.closes_epoch || progress.step == run.timeline.steps();
 
   for (Observer* observer : observers) observer->on_step(at, result);
-  const auto log_every = run.settings.get<int64_t>("log_every_steps");
-  if (log_every > 0 && progress.step % log_every == 0)
+  if (at.reaches(run.settings.get<int64_t>("log_every_steps")))
     report(run, observers, Report::Kind::step, std::exchange(progress.since_log, {}));
   if (progress.awaits_evaluation) report(run, observers, Report::Kind::train, progress.in_epoch);
 }
@@ -50,12 +52,15 @@ void evaluate(Experiment& run, Observers observers) {
   const auto steps = run.settings.get<int64_t>("steps_per_eval");
   Loader& loader = run.validation_loader;
   const int64_t examples = steps < 0 ? loader.size() : std::min(loader.size(), steps * batch);
+  const int64_t slice = std::min(batch, run.memory.cut.slice);
+  run.train_loader.release();  // The memory plan has room for one batch.
   Tally tally;
-  for (int64_t first = 0; first < examples; first += batch) {
+  for (int64_t first = 0; first < examples; first += slice) {
     if (stop_requested()) return;
     tally +=
-        run.learner.evaluate(loader.load(run.position().epoch, first, std::min(batch, examples - first)));
+        run.learner.evaluate(loader.load(run.position().epoch, first, std::min(slice, examples - first)));
   }
+  loader.release();
   run.progress.awaits_evaluation = false;
   report(run, observers, Report::Kind::eval, tally);
 }

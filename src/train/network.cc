@@ -11,6 +11,9 @@ Network::Network(const Settings& settings, const Dataset& data, Mode mode)
       images(graph.placeholder("image",
                                {f32, {kBatch, loader.image()[0], loader.image()[1], loader.image()[2]}})),
       logits(logits_of(settings, scope, images)),
-      session(graph, device_of(settings).open(resources)) {}
+      batch_size(mode == Mode::training ? settings.get<int64_t>("batch_size")
+                                        : examples_that_fit(settings, images, logits, weights_of(scope),
+                                                            resources, settings.get<int64_t>("batch_size"))),
+      session(graph, open_backend(settings, resources)) {}
 
 }  // namespace gradus

@@ -18,6 +18,7 @@ struct Network {
   Graph graph;
   Scope scope;
   Value images, logits;
+  int64_t batch_size;  ///< In evaluation, lower than the setting where the memory limit asks for that.
   Session session;
 };
 

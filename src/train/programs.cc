@@ -1,9 +1,12 @@
 #include "train/programs.h"
 
+#include "base/shape.h"
 #include "base/table.h"
 #include "models/models.h"
 #include "optim/catalog.h"
 #include "optim/effects.h"
+#include "train/freezing.h"
+#include "train/timeline.h"
 
 namespace gradus {
 namespace {
@@ -17,6 +20,28 @@ optim::Transform optimizer_of(const Settings& settings, Value rate) {
   return optim::chain(
       {limit ? optim::clip_by_global_norm(*limit) : optim::chain({}),
        find_named(optim::kOptimizers, settings.get<std::string>("optimizer.name"))->make(rate, given)});
+}
+
+/// What an update is made from.
+struct Terms {
+  Value loss;
+  optim::Updates gradients;
+  Effect statistics;
+};
+
+Programs::Update update_from(const Terms& terms, const Settings& settings, const Programs& programs) {
+  const Value norm = optim::global_norm(terms.gradients);
+  Value total = norm + terms.loss;  // Finite only if each of its terms is.
+  for (const auto& [statistic, moved] : terms.statistics.assignments) {
+    if (moved.dtype() == f32) total = total + sum(moved);
+  }
+  const Value is_applied = optim::is_finite(total);
+
+  Effect update = terms.statistics;
+  update += optim::apply(optimizer_of(settings, programs.learning_rate), terms.gradients);
+  if (const std::optional<double> decay = settings.find<double>("ema.decay"))
+    update += optim::moving_average(Scope(programs.graph)["state"]["ema"], programs.weights, update, *decay);
+  return {optim::only_if(is_applied, update), norm, is_applied};
 }
 
 }  // namespace
@@ -53,54 +78,55 @@ Programs::Programs(const Settings& settings, const Shape& image)
     return Score{sum(cross_entropy(logits, labels, settings.get<double>("loss.label_smoothing"))),
                  sum(equal(argmax(logits), labels))};
   };
-  const Scope scope(graph, {.training = !settings.get<bool>("model.freeze_statistics"),
+  const Freezing freezing(settings);
+  const Scope scope(graph, {.training = true,
                             .norm_group = settings.get<int64_t>("model.norm_group"),
-                            .example_keys = keys});
+                            .example_keys = keys,
+                            .keeps_statistics = [freezing](const std::string& path) {
+                              return freezing.keeps_statistics(path);
+                            }});
   training = score(scope);
   evaluation = score(Scope(graph));
-  parameters = parameter_count(scope);
+  parameters = frozen_parameters = parameter_count(scope);
   weights = weights_of(scope);
   has_batch_norm = !scope.changes().empty();
+  accumulates =
+      settings.get<int64_t>("gradient_accumulation_steps") > steps_together(settings, has_batch_norm);
 
-  const bool accumulates = settings.get<int64_t>("gradient_accumulation_steps") > 1;
+  Terms terms{training.loss,
+              optim::gradients(training.loss * example_weight, freezing.trained(scope.parameters()))};
+  for (const auto& [statistic, next] : scope.changes())
+    terms.statistics += assign(statistic, next(statistic));
+  whole = update_from(terms, settings, *this);
+
   const Scope sums = Scope(graph)["state"]["pending"];
-  // What `next` makes of `start` in all the steps of an update, one after the other.
-  const auto over_steps = [&](const std::string& name, Value start, const std::function<Value(Value)>& next) {
+  // What `next` makes of `start` in all the pieces of an update, one after the other.
+  const auto over_pieces = [&](const std::string& name, Value start,
+                               const std::function<Value(Value)>& next) {
     const Variable so_far = sums.state(name, start.type(), init::zeros());
     accumulate += assign(so_far, next(where(opens_update, start, so_far)));
     return so_far;
   };
-  const auto summed = [&](const std::string& name, Value part) -> Value {
-    return accumulates ? over_steps(name, zeros_like(part), [&](Value sum) { return part + sum; }) : part;
+  const auto summed = [&](const std::string& name, Value part) {
+    return over_pieces(name, zeros_like(part), [&](Value sum) { return part + sum; });
   };
-
-  optim::Updates gradients = optim::gradients(training.loss * example_weight, scope.parameters());
-  for (auto& [parameter, gradient] : gradients) {
-    gradient = summed(parameter.name(), gradient);
+  Terms totals{summed("loss", terms.loss)};
+  for (const auto& [parameter, gradient] : terms.gradients) {
+    frozen_parameters -= element_count(parameter.shape());
+    const Variable sum = summed(parameter.name(), gradient);
+    totals.gradients.push_back({parameter, sum});
     if (!settings.get<bool>("tensorboard.histograms")) continue;
-    const Variable kept = sums.state(parameter.name(), parameter.type(), init::zeros());
-    if (!accumulates) accumulate += assign(kept, gradient);
-    kept_gradients.emplace_back(parameter, kept);
+    whole.effect += assign(sum, gradient);
+    kept_gradients.emplace_back(parameter, sum);
   }
-  gradient_norm = optim::global_norm(gradients);
+  for (const auto& [statistic, next] : scope.changes())
+    totals.statistics += assign(statistic, over_pieces(statistic.name(), statistic, next));
+  apply = update_from(totals, settings, *this);
 
-  Effect update;
-  Value total = gradient_norm + summed("loss", training.loss);  // Finite only if each of its terms is.
-  for (const auto& [statistic, next] : scope.changes()) {
-    const Value moved = accumulates ? over_steps(statistic.name(), statistic, next) : next(statistic);
-    if (moved.dtype() == f32) total = total + sum(moved);
-    update += assign(statistic, moved);
-  }
-  is_applied = optim::is_finite(total);
   pending = sums.states();
-
-  update += optim::apply(optimizer_of(settings, learning_rate), gradients);
-  if (const std::optional<double> decay = settings.find<double>("ema.decay"))
-    update += optim::moving_average(Scope(graph)["state"]["ema"], weights, update, *decay);
-  for (const auto& [variable, value] : update.assignments) {
+  for (const auto& [variable, value] : apply.effect.assignments) {
     if (variable.name().starts_with("state.")) state.push_back(variable);
   }
-  (accumulates ? apply : accumulate) += optim::only_if(is_applied, update);
 }
 
 }  // namespace gradus

@@ -14,8 +14,7 @@ std::vector<Variable> weights_of(const Scope& scope);
 ///
 /// An update is a sum over its examples. `accumulate` adds one step's part of the gradient and stages the
 /// running statistics; `apply` clips, updates and commits, or drops an update that is not finite. Until then
-/// the model is as the last update left it. Where an update is a single step, `accumulate` does it all and
-/// `apply` is empty.
+/// the model is as the last update left it. Where an update is computed in one piece, `whole` does it all.
 struct Programs {
   /// For a model that takes images of this [H, W, C].
   Programs(const Settings& settings, const Shape& image);
@@ -25,6 +24,12 @@ struct Programs {
     Value loss, correct;
   };
 
+  struct Update {
+    Effect effect;
+    Value gradient_norm;  ///< Before clipping.
+    Value is_applied;     ///< 1 where the update is finite, and 0 where it is dropped.
+  };
+
   Graph graph;
   Value images, labels, keys;
   Value learning_rate;
@@ -32,9 +37,8 @@ struct Programs {
   Value opens_update;    ///< 1 in an update's first step, and else 0.
 
   Score training, evaluation;
-  Effect accumulate, apply;
-  Value gradient_norm;  ///< Before clipping.
-  Value is_applied;     ///< 1 where the update is finite, and 0 where it is dropped.
+  Effect accumulate;
+  Update apply, whole;
 
   std::vector<Variable> weights;  ///< Parameters and running statistics: all that an export holds.
   std::vector<Variable> state;    ///< The optimizer's, and the moving average.
@@ -42,7 +46,9 @@ struct Programs {
   /// Each parameter with the variable that keeps its last gradient. Empty unless histograms are wanted.
   std::vector<std::pair<Variable, Variable>> kept_gradients;
   int64_t parameters = 0;
+  int64_t frozen_parameters = 0;
   bool has_batch_norm = false;
+  bool accumulates = false;  ///< Whether an update has steps that run apart.
 };
 
 }  // namespace gradus

@@ -30,6 +30,13 @@ struct Score {
   double accuracy = 0;
 };
 
+/// How a step is cut to fit its memory.
+struct MemoryCut {
+  bool operator==(const MemoryCut&) const = default;
+  int64_t slice = 0;          ///< The examples that are computed at once.
+  int64_t working_limit = 0;  ///< The back end's, where it must compute activations twice; else 0.
+};
+
 /// All that a run remembers between two steps, but for its variables. The place in the data and the
 /// schedule follow from the step.
 struct Progress {
@@ -40,6 +47,7 @@ struct Progress {
   int64_t step = 0;                ///< Steps done.
   bool awaits_evaluation = false;  ///< Whether the evaluation after that step is still to come.
   int threads = 0;                 ///< Those that computed it.
+  MemoryCut cut;
 
   Tally since_log, in_epoch;
   double gradient_norm = -1;  ///< Of the last update that was applied; negative before the first.

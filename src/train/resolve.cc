@@ -5,26 +5,14 @@
 #include "data/source.h"
 #include "data/transforms.h"
 #include "models/models.h"
-#include "train/model_file.h"
+#include "train/device.h"
+#include "train/pretrained.h"
 
 namespace gradus {
 namespace {
 
 /// More would outgrow a config file. classes.txt has them all.
 constexpr int64_t kMostNamesSaved = 1000;
-
-/// Weights that gradus wrote bring their model and their preprocessing, where the user has set none.
-void adopt_from_weights(Settings& settings) {
-  const std::optional<std::string> file = settings.find<std::string>("model.weights");
-  if (!file || !path_exists(*file)) return;  // A run that resumes can do without them.
-  const ModelFile weights(*file);
-  if (!weights.describes_itself()) return;
-  const Settings theirs = weights.settings();
-  settings.fill_in("model.name", theirs.get("model.name"));
-  if (settings.is_given("model.input_size") || settings.is_given("data.train_transforms")) return;
-  for (const char* name : {"data.train_transforms", "data.val_transforms"})
-    settings.fill_in(name, theirs.get(name));
-}
 
 void resolve_classes(Settings& settings, Dataset& data) {
   data.classes = settings.find<std::vector<std::string>>("data.classes").value_or(data.classes);
@@ -69,13 +57,11 @@ Shape resolve_transforms(Settings& settings, const Dataset& data) {
 void check_settings(const Settings& settings) {
   const auto batch = settings.get<int64_t>("batch_size");
   const int64_t group = settings.find<int64_t>("model.norm_group").value_or(batch);
-  if (batch % group != 0) {
-    throw error(settings.place("model.norm_group"), "{} does not divide the batch_size of {}", group, batch)
-        .fix("choose a divisor of batch_size, so that no group is cut between two steps");
-  }
-  if (settings.get<bool>("model.freeze_statistics") && settings.get<double>("model.dropout") > 0) {
-    throw error(settings.place("model.freeze_statistics"), "cannot be combined with model.dropout")
-        .fix("leave one of the two out");
+  const int64_t update = batch * settings.get<int64_t>("gradient_accumulation_steps");
+  if (batch % group != 0 && (group % batch != 0 || update % group != 0)) {
+    throw error(settings.place("model.norm_group"), "{} does not fit steps of {} examples and updates of {}",
+                group, batch, update)
+        .fix("choose a divisor of batch_size, or a multiple of it that divides the update");
   }
   const auto names = settings.find<std::vector<std::string>>("data.classes");
   const auto count = settings.find<int64_t>("model.num_classes");
@@ -95,7 +81,8 @@ Dataset open_data(Settings& settings) {
 }
 
 void resolve(Settings& settings, Dataset& data) {
-  adopt_from_weights(settings);
+  resolve_precision(settings);
+  adopt_from_weights(settings, data.image);
   resolve_classes(settings, data);
   if (data.validation.size() == 0) hold_out(data, settings.get<double>("data.val_fraction"));
   settings.fill_in("model.name", default_model(resolve_transforms(settings, data)).name);

@@ -17,6 +17,15 @@ Json normalization(const Json& transforms) {
   return steps;
 }
 
+std::string memory_line(const Experiment& experiment) {
+  const auto& [cut, peak] = experiment.memory;
+  const MemoryBudget budget = memory_of(experiment.settings);
+  std::string line = fmt::format("{} at the peak, of the {} that {} allows", in_mebibytes(peak),
+                                 in_mebibytes(budget.bytes), budget.reason);
+  if (cut.slice < experiment.timeline.at(0).count) line += "; in slices of " + counted(cut.slice, "example");
+  return cut.working_limit > 0 ? line + "; some activations are computed twice" : line;
+}
+
 /// What differs from the run as its checkpoint left it.
 std::vector<std::string> resume_notes(const Experiment& experiment, const ModelFile& checkpoint) {
   const Settings before = checkpoint.settings();
@@ -39,6 +48,8 @@ std::vector<std::string> resume_notes(const Experiment& experiment, const ModelF
         fmt::format("the run had {} and now has {}, so it equals an unbroken one only up to rounding",
                     counted(threads, "thread"), experiment.cpus.threads));
   }
+  if (const MemoryCut cut = checkpoint.progress().cut; cut.slice > 0 && cut != experiment.memory.cut)
+    notes.emplace_back("the memory plan has changed, so the run equals an unbroken one only up to rounding");
   return notes;
 }
 
@@ -63,10 +74,11 @@ std::vector<std::string> summary_of(const Experiment& experiment, const ModelFil
   add("run folder", text("run_dir"));
   add("model", fmt::format("{}, {}{}", text("model.name"), counted(programs.parameters, "parameter"),
                            text("model.weights").empty() ? "" : ", from " + text("model.weights")));
+  if (programs.frozen_parameters > 0) add("frozen", counted(programs.frozen_parameters, "parameter"));
   add("data", fmt::format("{}, {} training and {} validation images, {} x {} x {}, {} classes", data.name,
                           with_commas(data.train.size()), with_commas(data.validation.size()), image[0],
                           image[1], image[2], data.classes.size()));
-  add("device", fmt::format("{}, {}, 1 process, {} ({})", experiment.device.name, experiment.device.precision,
+  add("device", fmt::format("{}, {}, 1 process, {} ({})", experiment.device.name, text("precision"),
                             counted(experiment.cpus.threads, "thread"), experiment.cpus.reason));
   add("batch", fmt::format("{} a step x {} = {} an update", counted(batch, "example"),
                            counted(accumulation, "step"), with_commas(batch * accumulation)));
@@ -85,7 +97,7 @@ std::vector<std::string> summary_of(const Experiment& experiment, const ModelFil
                             with_commas(timeline.steps())));
   if (const auto decay = settings.find<double>("ema.decay"))
     add("average", fmt::format("a moving one of the weights, with a decay of {}", *decay));
-  add("memory", in_mebibytes(experiment.planned_bytes) + " planned for weights, optimizer and a step");
+  add("memory", memory_line(experiment));
   if (checkpoint) {
     add("resumed",
         fmt::format("at step {}, from {}", with_commas(checkpoint->step()), checkpoint->path().string()));
@@ -111,6 +123,9 @@ std::vector<std::string> summary_of(const Experiment& experiment, const ModelFil
   if (normalization(settings.get("data.train_transforms")) !=
       normalization(settings.get("data.val_transforms")))
     add("note", "training and validation images are normalized differently");
+  if (const int64_t together = timeline.at(0).steps; together > 1)
+    add("note", fmt::format("the {} steps of a norm group run, log and stop together", together));
+  for (const std::string& note : experiment.notes) add("note", note);
   for (const std::string& note : data.notes) add("note", note);
   for (const std::string& note : notes) add("note", note);
   return lines;

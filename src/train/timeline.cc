@@ -8,9 +8,25 @@
 
 namespace gradus {
 
+Position Position::slice(int64_t offset, int64_t most) const {
+  Position part = *this;
+  part.first += offset;
+  part.count = std::min(most, count - offset);
+  part.opens_update &= offset == 0;
+  part.closes_update &= offset + most >= count;
+  return part;
+}
+
+int64_t steps_together(const Settings& settings, bool has_batch_norm) {
+  return has_batch_norm
+             ? ceil_div(settings.get<int64_t>("model.norm_group"), settings.get<int64_t>("batch_size"))
+             : 1;
+}
+
 Timeline::Timeline(const Settings& settings, int64_t examples, bool has_batch_norm)
     : batch_(settings.get<int64_t>("batch_size")),
       accumulation_(settings.get<int64_t>("gradient_accumulation_steps")),
+      together_(steps_together(settings, has_batch_norm)),
       examples_(examples) {
   if (settings.get<bool>("data.drop_last")) examples_ -= examples % (batch_ * accumulation_);
   if (examples_ == 0) {
@@ -32,6 +48,7 @@ Timeline::Timeline(const Settings& settings, int64_t examples, bool has_batch_no
                           .warmup_updates = std::llround(warmup),
                           .total_updates = update_of(steps_ - 1) + 1,
                           .end = settings.get<double>("schedule.final_learning_rate")});
+  steps_ = at(steps_ - 1).step + 1;
 }
 
 int64_t Timeline::steps_per_epoch() const { return ceil_div(examples_, batch_); }
@@ -42,18 +59,20 @@ int64_t Timeline::update_of(int64_t step) const {
 }
 
 Position Timeline::at(int64_t step) const {
-  const int64_t in_epoch = step % steps_per_epoch();
-  const int64_t in_update = in_epoch % accumulation_;
-  const bool closes_epoch = in_epoch == steps_per_epoch() - 1;
-  return {.step = step,
-          .epoch = step / steps_per_epoch(),
-          .first = in_epoch * batch_,
-          .count = std::min(batch_, examples_ - in_epoch * batch_),
-          .update_examples = std::min(batch_ * accumulation_, examples_ - (in_epoch - in_update) * batch_),
+  const int64_t epoch = step / steps_per_epoch();
+  const int64_t begin = step % steps_per_epoch() / together_ * together_;  // Both count steps in the epoch.
+  const int64_t end = std::min(begin + together_, steps_per_epoch());
+  const int64_t update = begin - begin % accumulation_;
+  return {.step = epoch * steps_per_epoch() + end - 1,
+          .steps = end - begin,
+          .epoch = epoch,
+          .first = begin * batch_,
+          .count = std::min(end * batch_, examples_) - begin * batch_,
+          .update_examples = std::min(batch_ * accumulation_, examples_ - update * batch_),
           .learning_rate = schedule_(update_of(step)),
-          .opens_update = in_update == 0,
-          .closes_update = closes_epoch || in_update == accumulation_ - 1,
-          .closes_epoch = closes_epoch};
+          .opens_update = begin == update,
+          .closes_update = end == steps_per_epoch() || end == update + accumulation_,
+          .closes_epoch = end == steps_per_epoch()};
 }
 
 }  // namespace gradus

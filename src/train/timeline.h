@@ -5,9 +5,15 @@
 
 namespace gradus {
 
-/// Where one step stands. All counts are from 0.
+/// Where one step stands, or the steps of a norm group that has several. All counts are from 0.
 struct Position {
-  int64_t step = 0;
+  /// Whether the steps done have now reached another multiple of the period. None has one of 0.
+  bool reaches(int64_t period) const { return period > 0 && (step + 1) % period < steps; }
+  /// The same for at most so many of its examples, from this one on.
+  Position slice(int64_t offset, int64_t most) const;
+
+  int64_t step = 0;  ///< The last.
+  int64_t steps = 1;
   int64_t epoch = 0;
   int64_t first = 0;  ///< Its first example's position in the epoch.
   int64_t count = 0;
@@ -17,6 +23,9 @@ struct Position {
   bool closes_update = true;
   bool closes_epoch = false;
 };
+
+/// How many steps share a norm group, and so run as one.
+int64_t steps_together(const Settings& settings, bool has_batch_norm);
 
 /// Cuts a run into epochs, updates and steps. No update spans two epochs, and what an epoch leaves out
 /// depends on the size of an update, never on how that is cut into steps.
@@ -36,6 +45,7 @@ class Timeline {
 
   int64_t batch_;
   int64_t accumulation_;
+  int64_t together_;
   int64_t examples_;
   bool drops_lone_example_ = false;
   int64_t steps_ = 0;

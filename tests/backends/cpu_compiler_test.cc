@@ -1,5 +1,6 @@
 #include <rapidcheck.h>
 
+#include "backends/cpu/backend.h"
 #include "base/random.h"
 #include "support/support.h"
 
@@ -63,10 +64,14 @@ class RandomProgram {
   Value mixer_ = constant(graph, init::uniform(-0.1, 0.1)({f32, {23, 23}}, 1));
 };
 
-testing::AssertionResult agrees_with_the_reference(const RandomProgram& program) {
+std::shared_ptr<Backend> within(int64_t limit) {
+  return cpu_backend_on({.pool = std::make_shared<ThreadPool>(2), .working_limit = limit});
+}
+
+testing::AssertionResult agrees_with_the_reference(const RandomProgram& program, int64_t limit = INT64_MAX) {
   std::vector<Fetch> fetches(program.outputs.begin(), program.outputs.end());
   fetches.emplace_back(program.effect);
-  Session cpu(program.graph, cpu_backend({2}));
+  Session cpu(program.graph, within(limit));
   Session reference(program.graph, reference_backend());
   const Results results = cpu.run({}, fetches);
   const Results truth = reference.run({}, fetches);
@@ -89,6 +94,30 @@ TEST(CpuCompiler, RandomProgramsAgreeWithTheReference) {
 
 TEST(CpuCompiler, RandomProgramsLargeEnoughForStagesAgreeWithTheReference) {
   for (uint64_t key = 0; key < 100; ++key) EXPECT_TRUE(agrees_with_the_reference({key, 1000})) << key;
+}
+
+TEST(CpuCompiler, RandomProgramsAgreeWithTheReferenceInTheLeastMemory) {
+  for (uint64_t key = 0; key < 300; ++key)
+    EXPECT_TRUE(agrees_with_the_reference({key, key % 10 == 0 ? 1000 : 100}, 1)) << key;
+}
+
+TEST(CpuCompiler, ADeepNetworkFitsAThirdOfItsMemoryWithTheSameGradients) {
+  const Graph graph;
+  const Scope scope(graph, {.training = true});
+  Value x = conv2d(scope["stem"], graph.variable("x", random_tensor({8, 40, 40, 3}, 1)), {.channels = 16});
+  for (int i = 0; i < 24; ++i)
+    x = x + conv2d(scope[i], silu(batch_norm(scope[i]["norm"], x)), {.channels = 16}) * 0.2;
+  const optim::Updates gradients = optim::gradients(weighted_sum(x), scope.parameters());
+  const Value gradient = gradients[0].value;
+  const Value norm = optim::global_norm(gradients);
+  Session whole(graph, within(INT64_MAX));
+  const int64_t bytes = whole.prepare({}, {gradient, norm});
+  Session lean(graph, within(bytes / 3 - (1 << 18)));
+  EXPECT_LT(lean.prepare({}, {gradient, norm}), bytes / 3);
+  const Results results = lean.run({}, {gradient, norm});
+  const Results truth = whole.run({}, {gradient, norm});
+  EXPECT_TRUE(close(results[gradient], truth[gradient]));
+  EXPECT_TRUE(close(results[norm], truth[norm]));
 }
 
 TEST(CpuCompiler, ANetworkInStagesAgreesWithTheReference) {

@@ -33,5 +33,20 @@ TEST(CpuBudget, TheAffinityCountsWhereTheQuotaIsLooserOrAbsent) {
   EXPECT_EQ(cpu_budget(6, root.path()).threads, 6);
 }
 
+TEST(MemoryBudget, IsNineTenthsOfTheTightestLimit) {
+  const TemporaryFolder root;
+  root.write("proc/meminfo", "MemTotal:  1000 kB\nMemFree: 1 kB\n");
+  root.write("proc/self/cgroup", "4:memory:/docker/abc\n0::/jobs/mine\n");
+  root.write("sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712\n");
+  root.write("sys/fs/cgroup/jobs/mine/memory.max", "max\n");
+  EXPECT_EQ(memory_budget(root.path()).bytes, 921600);
+  EXPECT_EQ(memory_budget(root.path()).reason, "the machine");
+  root.write("sys/fs/cgroup/memory/memory.limit_in_bytes", "500000\n");
+  EXPECT_EQ(memory_budget(root.path()).bytes, 450000);
+  root.write("sys/fs/cgroup/jobs/memory.max", "100000\n");
+  EXPECT_EQ(memory_budget(root.path()).bytes, 90000);
+  EXPECT_EQ(memory_budget(root.path()).reason, "the cgroup");
+}
+
 }  // namespace
 }  // namespace gradus::test

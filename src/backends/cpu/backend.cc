@@ -1,14 +1,8 @@
 #include "backends/cpu/backend.h"
 
-#include "backends/cpu/routine.h"
+#include "backends/cpu/compiler.h"
 #include "base/error.h"
 #include "base/machine.h"
-#include "ops/primitives.h"
-#include "passes/normalized.h"
-#include "passes/recompute.h"
-#include "passes/rematerialize.h"
-#include "passes/simplify.h"
-#include "passes/stages.h"
 #include "runtime/backend.h"
 
 namespace gradus {
@@ -21,6 +15,7 @@ class CpuBackend : public HostBackend {
 
   std::unique_ptr<Executable> compile(const Program& program) override;
   int64_t planned_bytes() const override { return HostBackend::planned_bytes() + arena_.size(); }
+  int64_t working_bytes(const Program& program) const override;
 
   const BackendResources& resources() const { return resources_; }
   ThreadPool& pool() const { return *resources_.pool; }
@@ -36,39 +31,11 @@ class CpuBackend : public HostBackend {
   Memory arena_;
 };
 
-/// A variable that is assigned another variable gets a copy of it, which no other store can change.
-Program with_stores_copied(Program program) {
-  for (Program::Store& store : program.stores) {
-    if (program.nodes[storage_of(program, store.value)].op != &kVariable) continue;
-    store.value = append(
-        program.nodes, {.op = &kBroadcast, .inputs = {store.value}, .type = program.nodes[store.value].type});
-  }
-  return program;
-}
-
-Routine routine_of(const Program& given, const BackendResources& resources) {
-  const int threads = resources.pool->size();
-  const int64_t limit = resources.working_limit;
-  const Schedule schedule = gather_stages(fuse(with_stores_copied(recompute(exploit_norms(simplify(given))))),
-                                          threads, limit / 4 * 3);
-  Routine best(schedule, threads);
-  // Workspaces, packing and work in place make the arena differ from a budget, so ever lower ones are tried.
-
-  const int64_t lowest = best.arena_bytes() / 32;
-  for (int64_t budget = best.arena_bytes(); best.arena_bytes() > limit && budget > lowest;
-       budget = budget * 15 / 16) {
-    std::optional<Schedule> leaner = rematerialize(schedule, budget);
-    if (!leaner) break;
-    if (Routine routine(std::move(*leaner), threads); routine.arena_bytes() < best.arena_bytes())
-      best = std::move(routine);
-  }
-  return best;
-}
-
 class CpuExecutable : public Executable {
  public:
   CpuExecutable(const Program& program, CpuBackend& backend)
-      : backend_(backend), routine_(routine_of(program, backend.resources())) {
+      : backend_(backend),
+        routine_(compile_routine(program, backend.pool().size(), backend.resources().working_limit)) {
     backend.reserve(routine_.arena_bytes());
   }
 
@@ -85,6 +52,10 @@ class CpuExecutable : public Executable {
   CpuBackend& backend_;
   Routine routine_;
 };
+
+int64_t CpuBackend::working_bytes(const Program& program) const {
+  return compile_routine(program, pool().size(), resources_.working_limit).arena_bytes();
+}
 
 std::unique_ptr<Executable> CpuBackend::compile(const Program& program) {
   return std::make_unique<CpuExecutable>(program, *this);

@@ -10,8 +10,7 @@ namespace gradus {
 struct BackendResources {
   std::shared_ptr<ThreadPool> pool;  ///< The caller may use it between runs.
   std::shared_ptr<Profile> profile = std::make_shared<Profile>();
-  /// What a run may use beside its variables and feeds. One that needs more computes some tensors twice, and
-  /// if that is not enough, it takes as little as it can.
+  /// What a run may use beside its variables and feeds. One that needs more computes some tensors twice.
   int64_t working_limit = INT64_MAX;
 };
 

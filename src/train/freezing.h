@@ -1,0 +1,26 @@
+#pragma once
+
+#include "gradus/graph.h"
+#include "settings/settings.h"
+
+namespace gradus {
+
+/// What model.freeze and model.freeze_statistics hold still. A pattern is a shell's, and stands for the
+/// parameters whose names it matches and for all those of the layers whose names it matches.
+class Freezing {
+ public:
+  explicit Freezing(const Settings& settings);
+
+  bool keeps_statistics(const std::string& layer) const;
+  /// Refuses a pattern that matches nothing, and patterns that leave nothing.
+  std::vector<Variable> trained(const std::vector<Variable>& parameters) const;
+
+ private:
+  bool is_frozen(const std::string& name) const;
+
+  std::vector<std::string> patterns_;
+  std::string place_;
+  bool all_statistics_;
+};
+
+}  // namespace gradus

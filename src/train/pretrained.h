@@ -1,0 +1,16 @@
+#pragma once
+
+#include "gradus/session.h"
+#include "settings/settings.h"
+
+// Starting from the weights that model.weights names.
+namespace gradus {
+
+/// Weights that describe themselves bring settings for what the user left unset. The images are [H, W, C].
+void adopt_from_weights(Settings& settings, const Shape& image);
+
+/// Returns what the user should know of it.
+std::vector<std::string> load_pretrained(const Settings& settings, const std::vector<Variable>& weights,
+                                         Session& session);
+
+}  // namespace gradus
