@@ -8,6 +8,22 @@
 namespace gradus {
 namespace {
 
+SettingType class_weights() {
+  const SettingType weight = setting_type::number({.least = 1e-6, .most = 1e6});
+  return {"balanced, or a list of numbers from 1e-6 to 1e6",
+          {{"type", Json::array({"string", "array"})}, {"pattern", "^balanced$"}, {"items", weight.schema}},
+          [=](const Yaml& given, const std::string& place) -> std::optional<Json> {
+            if (given.kind != Yaml::Kind::list) return setting_type::one_of({"balanced"}).read(given, place);
+            Json list = Json::array();
+            for (const Yaml& item : given.items) {
+              const std::optional<Json> number = weight.read(item, place);
+              if (!number) return std::nullopt;
+              list.push_back(*number);
+            }
+            return std::optional<Json>(std::in_place, list);
+          }};
+}
+
 std::vector<Setting> make_table() {
   using namespace setting_type;
   using enum SettingKind;
@@ -55,13 +71,19 @@ std::vector<Setting> make_table() {
        "Whether batch norm trains with its running statistics, and leaves them as they are."},
 
       {"data.source", path(), "shapes", operational,
-       "A folder, or shapes, mnist, fashion_mnist, cifar10 or cifar100. A run knows its data by a "
+       "A folder, a table of files and labels, or shapes, mnist, fashion_mnist, cifar10 or cifar100. A run knows its data by a "
        "fingerprint, so the folder may move."},
+      {"data.root", path(), nullptr, operational,
+       "Where the paths in a table start. By default at the table's own folder."},
+      {"data.strict", flag(), false, operational,
+       "Whether a picture that cannot be read ends the run. If not, up to a tenth are left out."},
       {"data.download_dir", path(), nullptr, operational,
        "Where named data sets are kept. By default ~/.cache/gradus."},
       {"data.classes", names(), nullptr, identity,
        "The name of each label, in order. By default from the data."},
       {"data.shuffle", flag(), true, identity, "Whether each epoch has an order of its own."},
+      {"data.balanced_sampling", flag(), false, identity,
+       "Whether training draws each class equally often, with replacement."},
       {"data.drop_last", flag(), false, identity,
        "Whether to leave out the last update of an epoch if it is short."},
       {"data.val_fraction", fraction, 0.1, identity,
@@ -70,6 +92,10 @@ std::vector<Setting> make_table() {
        "By default those usual for the data. [] gives pixel / 255."},
       {"data.val_transforms", transforms(), nullptr, identity,
        "By default the training transforms without their randomness."},
+      {"data.mixup_alpha", number({.most = 1000}), 0.0, identity,
+       "Blends in another example, with a share from Beta(alpha, alpha); 0 for no mixup."},
+      {"data.cutmix_alpha", number({.most = 1000}), 0.0, identity,
+       "Pastes in a box of another example, with such a share of the area; 0 for no CutMix."},
 
       {"optimizer.name", one_of(names_of(optim::kOptimizers)), "sgd", identity,
        "The equations are PyTorch's."},
@@ -93,6 +119,8 @@ std::vector<Setting> make_table() {
 
       {"loss.label_smoothing", number({.most = 1}), 0.0, identity,
        "The weight of the uniform distribution in each target."},
+      {"loss.class_weights", class_weights(), nullptr, identity,
+       "Each class's weight in the gradient. balanced is the inverse of its share of the training examples."},
 
       {"ema.decay", fraction, nullptr, identity,
        "Keeps a moving average of the weights, with this decay an update. By default there is none."},

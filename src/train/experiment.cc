@@ -11,6 +11,35 @@ Loader::Options loading(const Settings& settings, const char* transforms, bool s
   return {parse_transforms(settings.get(transforms), transforms), shuffle, settings.get<uint64_t>("seed")};
 }
 
+std::vector<float> class_weights(const Settings& settings, const Dataset& data) {
+  const Json given = settings.get("loss.class_weights");
+  if (given.is_null()) return {};
+  if (given.is_array() && given.size() == data.classes.size()) return given.get<std::vector<float>>();
+  if (given.is_array()) {
+    throw error(settings.place("loss.class_weights"), "has {} weights, but there are {} classes", given.size(),
+                data.classes.size())
+        .fix("give one for each class, in order");
+  }
+  std::vector<int64_t> examples(data.classes.size());
+  for (const int32_t label : data.train.labels) ++examples[label];
+  std::vector<float> weights;
+  for (const int64_t count : examples) {
+    weights.push_back(static_cast<float>(data.train.size()) /
+                      static_cast<float>(std::ssize(examples) * std::max<int64_t>(count, 1)));
+  }
+  return weights;
+}
+
+/// The training batches, with what only the loss needs.
+Loader::Options learning_batches(const Settings& settings, const Dataset& data) {
+  Loader::Options options = training_batches(settings);
+  options.balanced = settings.get<bool>("data.balanced_sampling");
+  options.class_weights = class_weights(settings, data);
+  options.mixing = {settings.get<double>("data.mixup_alpha"), settings.get<double>("data.cutmix_alpha"),
+                    settings.get<int64_t>("batch_size") * settings.get<int64_t>("gradient_accumulation_steps")};
+  return options;
+}
+
 /// A run keeps its way of cutting a step, unless it is given another limit.
 std::optional<MemoryCut> earlier_cut(const Settings& settings, const ModelFile* checkpoint) {
   if (checkpoint == nullptr || checkpoint->settings().get("memory_limit") != settings.get("memory_limit"))
@@ -40,9 +69,10 @@ Experiment::Experiment(Settings resolved, Dataset source, ModelFile* checkpoint)
       device(device_of(settings)),
       cpus(checkpoint ? cpus_of(settings, progress.threads) : cpus_of(settings)),
       resources{std::make_shared<ThreadPool>(cpus.threads)},
-      train_loader(data.train, data.image, training_batches(settings), *resources.pool),
-      validation_loader(data.validation, data.image, validation_batches(settings), *resources.pool),
-      programs(settings, train_loader.image()),
+      bad_files(settings, data),
+      train_loader(data.train, data.image, bad_files.watching(data.train, learning_batches(settings, data)), *resources.pool),
+      validation_loader(data.validation, data.image, bad_files.watching(data.validation, validation_batches(settings)), *resources.pool),
+      programs(settings, train_loader.image(), static_cast<bool>(data.train.read)),
       timeline(settings, data.train.size(), programs.has_batch_norm),
       memory(plan_memory(settings, programs, timeline, resources, earlier_cut(settings, checkpoint))),
       learner(programs, open_backend(settings, within(resources, memory.cut)),

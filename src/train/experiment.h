@@ -1,5 +1,6 @@
 #pragma once
 
+#include "train/bad_files.h"
 #include "train/device.h"
 #include "train/learner.h"
 #include "train/memory_plan.h"
@@ -21,6 +22,7 @@ struct Experiment {
   const Device& device;
   CpuBudget cpus;
   BackendResources resources;
+  BadFiles bad_files;
   Loader train_loader, validation_loader;
   Programs programs;
   Timeline timeline;

@@ -27,9 +27,14 @@ struct Terms {
   Value loss;
   optim::Updates gradients;
   Effect statistics;
+  std::optional<Value> mean_weight;  // Of the examples, where it may differ from 1.
 };
 
-Programs::Update update_from(const Terms& terms, const Settings& settings, const Programs& programs) {
+Programs::Update update_from(Terms terms, const Settings& settings, const Programs& programs) {
+  if (terms.mean_weight) {
+    const Value scale = where(*terms.mean_weight, 1 / *terms.mean_weight, 0);
+    for (auto& [parameter, gradient] : terms.gradients) gradient = gradient * scale;
+  }
   const Value norm = optim::global_norm(terms.gradients);
   Value total = norm + terms.loss;  // Finite only if each of its terms is.
   for (const auto& [statistic, moved] : terms.statistics.assignments) {
@@ -65,18 +70,37 @@ std::vector<Variable> weights_of(const Scope& scope) {
   return weights;
 }
 
-Programs::Programs(const Settings& settings, const Shape& image)
+Programs::Programs(const Settings& settings, const Shape& image, bool may_lack_examples)
     : graph(settings.get<uint64_t>("seed")),
       images(graph.placeholder("image", {f32, {kBatch, image[0], image[1], image[2]}})),
       labels(graph.placeholder("label", {i32, {kBatch}})),
       keys(graph.placeholder("key", {i32, {kBatch, 2}})),
+      label_weights(graph.placeholder("label_weight", {f32, {kBatch}})),
+      partner_labels(graph.placeholder("partner_label", {i32, {kBatch}})),
+      partner_weights(graph.placeholder("partner_weight", {f32, {kBatch}})),
       learning_rate(graph.placeholder("learning_rate")),
       example_weight(graph.placeholder("example_weight")),
       opens_update(graph.placeholder("opens_update")) {
+  const bool mixes = settings.get<double>("data.mixup_alpha") > 0 || settings.get<double>("data.cutmix_alpha") > 0;
+  const bool is_weighted = may_lack_examples || mixes || !settings.get("loss.class_weights").is_null();
   const auto score = [&](const Scope& scope) {
     const Value logits = logits_of(settings, scope, images);
-    return Score{sum(cross_entropy(logits, labels, settings.get<double>("loss.label_smoothing"))),
-                 sum(equal(argmax(logits), labels))};
+    const auto loss_of = [&](Value targets) {
+      return cross_entropy(logits, targets, settings.get<double>("loss.label_smoothing"));
+    };
+    if (!is_weighted) {
+      const Value loss = sum(loss_of(labels));
+      return Score{loss, sum(equal(argmax(logits), labels)), loss};
+    }
+    const auto weighted = [&](const auto& figure_of) {
+      const Value own = label_weights * figure_of(labels);
+      return mixes ? own + partner_weights * figure_of(partner_labels) : own;
+    };
+    const Value weight = label_weights + partner_weights;
+    const auto each_once = [&](Value figures) { return sum(where(weight, figures / weight, 0)); };
+    const Value losses = weighted(loss_of);
+    const Value hits = weighted([&](Value targets) { return equal(argmax(logits), targets); });
+    return Score{each_once(losses), each_once(hits), sum(losses), sum(weight)};
   };
   const Freezing freezing(settings);
   const Scope scope(graph, {.training = true,
@@ -94,7 +118,8 @@ Programs::Programs(const Settings& settings, const Shape& image)
       settings.get<int64_t>("gradient_accumulation_steps") > steps_together(settings, has_batch_norm);
 
   Terms terms{training.loss,
-              optim::gradients(training.loss * example_weight, freezing.trained(scope.parameters()))};
+              optim::gradients(training.weighted_loss * example_weight, freezing.trained(scope.parameters()))};
+  if (is_weighted) terms.mean_weight = training.weight * example_weight;
   for (const auto& [statistic, next] : scope.changes())
     terms.statistics += assign(statistic, next(statistic));
   whole = update_from(terms, settings, *this);
@@ -111,6 +136,7 @@ Programs::Programs(const Settings& settings, const Shape& image)
     return over_pieces(name, zeros_like(part), [&](Value sum) { return part + sum; });
   };
   Terms totals{summed("loss", terms.loss)};
+  if (terms.mean_weight) totals.mean_weight = summed("mean_weight", *terms.mean_weight);
   for (const auto& [parameter, gradient] : terms.gradients) {
     frozen_parameters -= element_count(parameter.shape());
     const Variable sum = summed(parameter.name(), gradient);

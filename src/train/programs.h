@@ -16,12 +16,13 @@ std::vector<Variable> weights_of(const Scope& scope);
 /// running statistics; `apply` clips, updates and commits, or drops an update that is not finite. Until then
 /// the model is as the last update left it. Where an update is computed in one piece, `whole` does it all.
 struct Programs {
-  /// For a model that takes images of this [H, W, C].
-  Programs(const Settings& settings, const Shape& image);
+  /// For a model that takes images of this [H, W, C]. Picture files may turn out to be bad.
+  Programs(const Settings& settings, const Shape& image, bool may_lack_examples = false);
 
   /// Sums over a batch.
   struct Score {
     Value loss, correct;
+    Value weighted_loss, weight;  ///< By the labels' weights. The second is set only where those matter.
   };
 
   struct Update {
@@ -31,7 +32,7 @@ struct Programs {
   };
 
   Graph graph;
-  Value images, labels, keys;
+  Value images, labels, keys, label_weights, partner_labels, partner_weights;  ///< As in a Batch.
   Value learning_rate;
   Value example_weight;  ///< 1 / the examples in the update.
   Value opens_update;    ///< 1 in an update's first step, and else 0.

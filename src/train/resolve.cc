@@ -2,8 +2,10 @@
 
 #include <set>
 
+#include "data/loader.h"
 #include "data/source.h"
-#include "data/transforms.h"
+#include "data/usual_transforms.h"
+#include "train/console.h"
 #include "models/models.h"
 #include "train/device.h"
 #include "train/pretrained.h"
@@ -31,16 +33,13 @@ void resolve_classes(Settings& settings, Dataset& data) {
 
 /// Returns the [H, W, C] that the model gets.
 Shape resolve_transforms(Settings& settings, const Dataset& data) {
-  const std::optional<Shape> wanted = settings.find<Shape>("model.input_size");
-  Json usual = Json::parse(data.usual_transforms);
-  if (wanted && *wanted != Shape{data.image[0], data.image[1]})
-    usual.push_back(Json::object({{"resize", *wanted}}));
-  settings.fill_in("data.train_transforms", usual);
+  if (settings.get("data.train_transforms").is_null())
+    settings.fill_in("data.train_transforms", usual_transforms(data, settings.find<Shape>("model.input_size")));
   settings.fill_in("data.val_transforms", without_randomness(settings.get("data.train_transforms")));
 
   Shape image;
   for (const char* name : {"data.train_transforms", "data.val_transforms"}) {
-    image = transformed_shape(parse_transforms(settings.get(name), settings.place(name)), data.image);
+    image = loaded_shape(parse_transforms(settings.get(name), settings.place(name)), data.train, data.image);
     const Json size{image[0], image[1]};
     settings.fill_in("model.input_size", size);
     if (settings.get("model.input_size") != size) {
@@ -76,8 +75,12 @@ Dataset open_data(Settings& settings) {
   const std::optional<std::string> downloads = settings.find<std::string>("data.download_dir");
   // A Flax config may give the folder of its data and no name.
   if (downloads && !settings.is_given("data.source")) settings.set("data.source", *downloads);
-  return open_source(settings.get<std::string>("data.source"),
-                     downloads ? fs::path(*downloads) : default_download_folder());
+  Dataset data = open_source(settings.get<std::string>("data.source"),
+                             downloads ? fs::path(*downloads) : default_download_folder(),
+                             {settings.find<std::vector<std::string>>("data.classes").value_or(std::vector<std::string>()),
+                              settings.find<std::string>("data.root")});
+  for (const std::string& warning : data.warnings) print_warning(warning);
+  return data;
 }
 
 void resolve(Settings& settings, Dataset& data) {
