@@ -140,9 +140,10 @@ std::string expand_home(const std::string& path) {
   return home != nullptr && (path == "~" || path.starts_with("~/")) ? home + path.substr(1) : path;
 }
 
-FolderLock::FolderLock(const fs::path& folder) : descriptor_(open(folder.c_str(), O_RDONLY | O_CLOEXEC)) {
+FolderLock::FolderLock(const fs::path& folder, Busy busy)
+    : descriptor_(open(folder.c_str(), O_RDONLY | O_CLOEXEC)) {
   // Other failures mean a file system without locks, which is no reason to stop.
-  if (flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+  if (flock(descriptor_, LOCK_EX | (busy == Busy::wait ? 0 : LOCK_NB)) != 0 && errno == EWOULDBLOCK) {
     close(descriptor_);
     throw error(folder.string(), "is in use by another process")
         .fix("wait for it to end, or choose another folder");
@@ -164,6 +165,13 @@ bool is_folder(const fs::path& path) {
 std::string sha256(std::string_view bytes) {
   std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
   SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data());
+  return fmt::format("{:02x}", fmt::join(digest, ""));
+}
+
+std::string git_hash(std::string_view bytes) {
+  const std::string blob = fmt::format("blob {}{}{}", bytes.size(), '\0', bytes);
+  std::array<unsigned char, SHA_DIGEST_LENGTH> digest{};
+  SHA1(reinterpret_cast<const unsigned char*>(blob.data()), blob.size(), digest.data());
   return fmt::format("{:02x}", fmt::join(digest, ""));
 }
 

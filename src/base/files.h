@@ -61,7 +61,10 @@ bool is_folder(const fs::path& path);
 /// Keeps other processes that ask for it out of a folder, for as long as it lives.
 class FolderLock {
  public:
-  explicit FolderLock(const fs::path& folder);
+  /// What to do where another process has it.
+  enum class Busy : uint8_t { refuse, wait };
+
+  explicit FolderLock(const fs::path& folder, Busy busy = Busy::refuse);
   FolderLock(const FolderLock&) = delete;
   FolderLock& operator=(const FolderLock&) = delete;
   ~FolderLock();
@@ -72,5 +75,7 @@ class FolderLock {
 
 /// The SHA-256 of the bytes, in hexadecimal.
 std::string sha256(std::string_view bytes);
+/// The name that git gives a file with these bytes.
+std::string git_hash(std::string_view bytes);
 
 }  // namespace gradus

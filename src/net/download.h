@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <string>
 
+#include "net/http.h"
+
 namespace gradus {
 
 struct RemoteFile {
@@ -13,8 +15,5 @@ struct RemoteFile {
 
 /// The file's bytes, over HTTP or HTTPS. Throws an Error unless they have the stated size and checksum.
 std::string download(const RemoteFile& file, const std::string& advice);
-
-/// The address without a user name, a password or a query, any of which may be a secret.
-std::string without_secrets(const std::string& url);
 
 }  // namespace gradus

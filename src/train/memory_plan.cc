@@ -18,7 +18,7 @@ constexpr int64_t kMebibyte = 1 << 20;
 /// two runs come to the same plan.
 int64_t process_bytes(const Graph& graph, int threads) {
   constexpr int64_t kCode = 19 * kMebibyte;
-  const int64_t programs = std::ssize(GraphData::of(graph).nodes) * (448 + 32 * threads);
+  const int64_t programs = std::ssize(GraphData::of(graph).nodes) * (900 + 64 * threads);
   return round_up(anonymous_bytes(), kMebibyte) + kCode + programs;
 }
 

@@ -1,15 +1,27 @@
 #include "train/pretrained.h"
 
+#include <algorithm>
+
+#include "net/hub.h"
 #include "train/model_file.h"
+#include "train/timm_config.h"
 #include "train/weights.h"
 
 namespace gradus {
+namespace {
 
-void adopt_from_weights(Settings& settings, const Shape& /*image*/) {
-  const std::optional<std::string> file = settings.find<std::string>("model.weights");
-  if (!file || !path_exists(*file)) return;  // A run that resumes can do without them.
-  const ModelFile weights(*file);
-  if (!weights.describes_itself()) return;
+/// A model's file: in the folder, on the hub, or nothing where model.weights is one file. A path wins over a
+/// name.
+std::optional<fs::path> part_of(const std::string& weights, const std::string& file) {
+  if (is_folder(weights))
+    return path_exists(fs::path(weights) / "config.json") ? std::optional(fs::path(weights) / file)
+                                                          : std::nullopt;
+  const bool is_path = path_exists(weights) || weights.ends_with(".safetensors") ||
+                       path_exists(fs::path(weights).parent_path());
+  return is_path || !is_hub_name(weights) ? std::nullopt : std::optional(hub_file(weights, file));
+}
+
+void adopt_from_gradus(Settings& settings, const ModelFile& weights) {
   const Settings theirs = weights.settings();
   settings.fill_in("model.name", theirs.get("model.name"));
   if (settings.is_given("model.input_size") || settings.is_given("data.train_transforms")) return;
@@ -17,13 +29,75 @@ void adopt_from_weights(Settings& settings, const Shape& /*image*/) {
     settings.fill_in(name, theirs.get(name));
 }
 
+/// The path of the last dense layer.
+std::string classifier_of(const std::vector<Variable>& weights) {
+  const auto last = std::ranges::find(weights.rbegin(), weights.rend(), 2, &Variable::rank);
+  return last == weights.rend() ? "" : last->name().substr(0, last->name().rfind('.'));
+}
+
+/// Whether the file's classifier takes the same features, but is for other classes.
+bool is_for_other_classes(const ModelFile& file, const Settings& settings, Variable weight,
+                          const std::string& bias) {
+  const auto shape_of = [&](const std::string& name) {
+    return file.entries().contains(name) ? file.entries().at(name).shape : Shape();
+  };
+  const Shape stored = shape_of(weight.name());
+  if (stored.size() != 2 || stored[1] != weight.dim(0) || shape_of(bias) != Shape{stored[0]}) return false;
+  const auto ours = settings.find<std::vector<std::string>>("data.classes");
+  return stored[0] != weight.dim(1) || (ours && !file.classes().empty() && *ours != file.classes());
+}
+
+/// [H, W, 3, C] to [H, W, 1, C]: what the filter gives for a grey image.
+Tensor summed_over_colours(const Tensor& filter) {
+  const Shape& shape = filter.shape();
+  const Tensor sum({f32, {shape[0], shape[1], 1, shape[3]}});
+  for (int64_t i = 0; i < std::ssize(filter.values()); ++i)
+    sum.values()[i / (3 * shape[3]) * shape[3] + i % shape[3]] += filter.values()[i];
+  return sum;
+}
+
+}  // namespace
+
+void adopt_from_weights(Settings& settings, const Shape& image) {
+  const std::optional<std::string> weights = settings.find<std::string>("model.weights");
+  if (!weights) return;
+  if (const std::optional<fs::path> config = part_of(*weights, "config.json")) {
+    TimmConfig(*config).fill_in(settings, image[2]);
+  } else if (path_exists(*weights)) {  // A run that resumes can do without them.
+    if (const ModelFile file(*weights); file.describes_itself()) adopt_from_gradus(settings, file);
+  }
+}
+
 std::vector<std::string> load_pretrained(const Settings& settings, const std::vector<Variable>& weights,
                                          Session& session) {
-  if (const auto path = settings.find<std::string>("model.weights")) {
-    ModelFile file(*path);
-    load_weights(file, weights, session);
+  const std::optional<std::string> given = settings.find<std::string>("model.weights");
+  if (!given) return {};
+  ModelFile file(part_of(*given, "model.safetensors").value_or(*given));
+  std::vector<std::string> notes;
+  std::set<std::string> left_out;
+
+  const std::string head = classifier_of(weights);
+  const auto head_weight = std::ranges::find(weights, head + ".weight", &Variable::name);
+  if (head_weight != weights.end() && is_for_other_classes(file, settings, *head_weight, head + ".bias")) {
+    left_out = {head + ".weight", head + ".bias"};
+    // Random logits would first send noise into the features.
+    session.write(*head_weight, Tensor(head_weight->type()));
+    notes.push_back(fmt::format("{0}.weight and {0}.bias are for other classes, and start from zero", head));
   }
-  return {};
+
+  const Variable first = weights[0];
+  const auto stored = file.entries().find(first.name());
+  if (first.rank() == 4 && first.dim(2) == 1 && stored != file.entries().end() &&
+      stored->second.shape == Shape{first.dim(3), 3, first.dim(0), first.dim(1)}) {
+    session.write(first, summed_over_colours(read_weight(
+                             file, first.name(), {f32, {first.dim(0), first.dim(1), 3, first.dim(3)}})));
+    left_out.insert(first.name());
+    notes.push_back(first.name() + " is summed over its three colours, for grey images");
+  }
+  load_weights(file, weights, session, "", left_out);
+  if (const std::optional<fs::path> config = part_of(*given, "config.json"))
+    notes.push_back(TimmConfig(*config).check(settings, first.dim(2)));
+  return notes;
 }
 
 }  // namespace gradus

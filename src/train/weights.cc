@@ -55,28 +55,31 @@ Tensor in_graph_layout(const Tensor& stored) {
   return in_file_layout(stored);  // A transposition undoes itself.
 }
 
-void load_variable(SafetensorsFile& file, const std::string& name, Variable variable, Session& session) {
+Tensor read_weight(SafetensorsFile& file, const std::string& name, const TensorType& type) {
   const auto entry = file.entries().find(name);
   if (entry == file.entries().end()) throw mismatch(file, fmt::format("has no tensor \"{}\"", name));
   const auto differs = [&](std::string_view theirs, std::string_view ours) {
     return mismatch(file, fmt::format("\"{}\" is {}, but the model's is {}", name, theirs, ours));
   };
-  const Shape expected = file_shape(variable.shape());
+  const Shape expected = file_shape(type.shape);
   if (entry->second.shape != expected) throw differs(to_string(entry->second.shape), to_string(expected));
-  Tensor tensor = file.read(name);
-  if (tensor.type().dtype != variable.dtype())
-    throw differs(entry->second.dtype, to_string(variable.dtype()));
+  const Tensor tensor = file.read(name);
+  if (tensor.type().dtype != type.dtype) throw differs(entry->second.dtype, to_string(type.dtype));
   if (!is_finite(tensor))
     throw error(file.path().string(), "\"{}\" holds NaN or infinity", name).fix("use earlier weights");
-  tensor = in_graph_layout(tensor);
-  session.write(variable, tensor);
+  return in_graph_layout(tensor);
+}
+
+void load_variable(SafetensorsFile& file, const std::string& name, Variable variable, Session& session) {
+  session.write(variable, read_weight(file, name, variable.type()));
 }
 
 void load_weights(SafetensorsFile& file, const std::vector<Variable>& weights, Session& session,
-                  std::string_view prefix) {
+                  std::string_view prefix, const std::set<std::string>& left_out) {
   std::set<std::string> wanted;
   for (const Variable weight : weights) {
     wanted.insert(weight.name());
+    if (left_out.contains(weight.name())) continue;
     if (weight.dtype() == f32) {
       load_variable(file, std::string(prefix) + weight.name(), weight, session);
     } else if (file.entries().contains(weight.name())) {  // Older PyTorch files lack the counters.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "formats/safetensors.h"
 #include "gradus/session.h"
 
@@ -14,11 +16,13 @@ Tensor in_graph_layout(const Tensor& stored);
 
 /// Reads the variable from the tensor of that name. Refuses one that is missing, misshapen or not finite.
 void load_variable(SafetensorsFile& file, const std::string& name, Variable variable, Session& session);
+/// The same, for a tensor of this type in the graph's layout.
+Tensor read_weight(SafetensorsFile& file, const std::string& name, const TensorType& type);
 
 /// Also refuses a file with a tensor that is neither a weight nor training state. With a prefix, the f32
 /// weights are those that stand under it.
 void load_weights(SafetensorsFile& file, const std::vector<Variable>& weights, Session& session,
-                  std::string_view prefix = "");
+                  std::string_view prefix = "", const std::set<std::string>& left_out = {});
 
 /// Fails, and leaves no file, if a variable is not finite.
 void save_variables(const fs::path& path, const std::vector<Variable>& variables, Session& session,

@@ -30,7 +30,7 @@ def train_both(gradus, model, arrays, optimizer, /, clip=None, smoothing=0.0, gr
         optimizer.step()
         losses.append(loss.item())
     settings |= {"optimizer__clip_norm": clip, "loss__label_smoothing": smoothing, "model__norm_group": group}
-    settings |= {"batch_size": 32, "num_epochs": 1, "log_every_steps": 1, "data__shuffle": False}
+    settings = {"batch_size": 32, "num_epochs": 1, "log_every_steps": 1, "data__shuffle": False} | settings
     folder = write_idx(gradus.folder / "data", arrays, arrays)
     return gradus.train(folder, model__weights="start", **settings), start, losses
 
@@ -50,17 +50,23 @@ def test_ten_updates_of_mnist_cnn(gradus, source):
     assert_close(run.logged("step", "loss"), losses)
 
 
-@pytest.mark.parametrize("group", [32, 8])
+@pytest.mark.parametrize(("group", "steps"), [(32, 1), (8, 1), (32, 2)])
 @pytest.mark.parametrize(
     "source", [cifar, lambda count: examples(count, (32, 32, 3))], ids=["cifar", "noise"]
 )
-def test_one_update_of_resnet20(gradus, source, group):
+def test_one_update_of_resnet20(gradus, source, group, steps):
     model, arrays = torch_models.CifarResNet(), source(32)
     for name, parameter in model.named_parameters():
         if name.endswith("bn2.weight"):  # At zero, they would hide every block's gradient.
             torch.nn.init.ones_(parameter)
     run, start, losses = train_both(
-        gradus, model, arrays, torch.optim.SGD(model.parameters(), 0.01, 0.9), group=group
+        gradus,
+        model,
+        arrays,
+        torch.optim.SGD(model.parameters(), 0.01, 0.9),
+        group=group,
+        batch_size=32 // steps,
+        gradient_accumulation_steps=steps,
     )
     theirs = state_of(model)
     assert relative_distance(run.weights, theirs, start) < 1e-2

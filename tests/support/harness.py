@@ -68,6 +68,8 @@ class Gradus:
         self.folder, self.runs = folder, 0
         # Should a test name a download by mistake, it fails at once and reaches no server.
         self.env = os.environ | {"XDG_CACHE_HOME": str(folder / "cache"), "GRADUS_DATA_MIRROR": "none://"}
+        self.env = {name: value for name, value in self.env.items() if not name.startswith("HF_")}
+        self.env["HF_ENDPOINT"] = "none://"
 
     def __call__(self, *arguments, status=0):
         command = [BIN / "gradus", *map(str, arguments)]

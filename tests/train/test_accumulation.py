@@ -39,8 +39,24 @@ def test_a3_accumulated_batch_norm_is_ghost_batch_norm_and_says_so(gradus, data)
     assert "statistics are taken over 8 examples, not the update's 32" in accumulated.stdout
     assert accumulated.weights["bn1.num_batches_tracked"] == 8
     assert_close(accumulated.weights, gradus.train(**common, **cut(32, 1), model__norm_group=8).weights)
+    plain = gradus.train(**common, **cut(32, 1))
     with pytest.raises(AssertionError):
-        assert_close(accumulated.weights, gradus.train(**common, **cut(32, 1)).weights)
+        assert_close(accumulated.weights, plain.weights)
+    spanning = gradus.train(**common, **cut(8, 4), model__norm_group=32)
+    assert_close(spanning.weights, plain.weights)
+
+
+def test_the_steps_of_a_norm_group_log_and_stop_together(gradus, data):
+    common = {"data__source": data(76, shape=(8, 8, 3)), "model__name": "resnet20", "model__norm_group": 16}
+    common |= cut(8, 4) | {"log_every_steps": 3}
+    whole = gradus.train(**common, num_train_steps=13)
+    assert "the 2 steps of a norm group run, log and stop together" in whole.stdout
+    assert whole.logged("step", "step") == [4, 6, 10, 12]
+    assert whole.logged("train", "examples") == [76, 32]
+    assert max(gradus.train(**common, num_train_steps=5, run_dir="cut").checkpoints) == 6
+    resumed = gradus.train(**common, num_train_steps=13, run_dir="cut")
+    assert identical(resumed.weights, whole.weights)
+    assert_close(whole.weights, gradus.train(**common | cut(32, 1), num_train_steps=4).weights)
 
 
 def test_a4_with_frozen_statistics_the_cut_does_not_matter(gradus, data):

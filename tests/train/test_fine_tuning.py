@@ -1,0 +1,112 @@
+import json
+
+import numpy as np
+import pytest
+import timm
+import torch
+from safetensors.numpy import load_file, save_file
+
+from harness import assert_close, examples, identical, state_of, write_idx
+
+CONFIG = {"input_size": [3, 32, 32], "crop_pct": 0.8, "mean": [0.4, 0.5, 0.6], "std": [0.2, 0.3, 0.4]}
+UNCHANGED = {"optimizer__learning_rate": 0, "num_train_steps": 1, "model__freeze_statistics": True}
+
+
+@pytest.fixture(scope="module")
+def pretrained(tmp_path_factory):
+    """A folder as timm saves one, for 1000 classes."""
+    folder = tmp_path_factory.mktemp("pretrained")
+    torch.manual_seed(0)
+    save_file(state_of(timm.create_model("mobilenetv3_small_100")), folder / "model.safetensors")
+    config = {"architecture": "mobilenetv3_small_100", "pretrained_cfg": CONFIG}
+    (folder / "config.json").write_text(json.dumps(config))
+    return folder
+
+
+@pytest.fixture
+def three_classes(gradus):
+    return write_idx(gradus.folder / "three", *(examples(count, (32, 32, 3), 3) for count in (40, 9)))
+
+
+def body_of(weights):
+    return {name: value for name, value in weights.items() if not name.startswith("classifier")}
+
+
+def test_f1_the_body_is_loaded_and_the_head_is_fresh(gradus, pretrained, three_classes):
+    run = gradus.train(three_classes, model__weights=pretrained, **UNCHANGED)
+    stored = body_of(load_file(pretrained / "model.safetensors"))
+    assert_close(body_of(run.weights), stored)
+    assert run.weights["classifier.weight"].shape == (3, 1024)
+    assert "classifier.weight and classifier.bias are for other classes" in run.stdout
+    assert list(run.checkpoints) == [1]
+
+
+@pytest.mark.parametrize(
+    ("tensor", "cause"),
+    [(None, 'has no tensor "bn1.bias"'), (np.zeros(3, "f4"), '"bn1.bias" is [3], but the model\'s is [16]')],
+)
+def test_f2_a_body_that_differs_is_refused(gradus, pretrained, three_classes, tensor, cause):
+    weights = load_file(pretrained / "model.safetensors") | {"bn1.bias": tensor}
+    save_file({name: value for name, value in weights.items() if value is not None}, gradus.folder / "w")
+    assert cause in gradus.refuses(three_classes, model__weights="w", model__name="mobilenetv3_small_100")
+
+
+def test_f3_what_is_frozen_does_not_move_and_has_no_optimizer_state(gradus, pretrained, three_classes):
+    common = {"model__weights": pretrained, "num_train_steps": 20, "optimizer__weight_decay": 0.1}
+    run = gradus.train(three_classes, **common, model__freeze="['conv_*', bn1, blocks]", model__dropout=0.1)
+    stored = body_of(load_file(pretrained / "model.safetensors"))
+    assert identical(body_of(run.weights), stored)
+    assert run.weights["classifier.bias"].any()
+    assert not [
+        name for name in load_file(run.checkpoints[20]) if name.startswith("state.") and "blocks" in name
+    ]
+
+    message = gradus.refuses(three_classes, **common, model__freeze="[block]")
+    assert '"block" matches no parameter' in message
+    assert "leaves nothing to train" in gradus.refuses(three_classes, **common, model__freeze="['*']")
+
+
+def test_frozen_layers_cost_no_backward_pass(gradus):
+    frozen = ["--model.name=resnet20", "--batch_size=2", "--model.freeze=[conv1, bn1, 'layer?']"]
+    profile = json.loads(gradus("bench", *frozen, "--seconds=0", "--profile", "--json").stdout)
+    assert {kernel["name"].split()[0] for kernel in profile["kernels"] if "conv" in kernel["name"]} == {
+        "conv2d"
+    }
+
+
+def test_f4_grey_images_get_the_sum_of_the_first_filter(gradus, pretrained, data):
+    grey = data(shape=(32, 32))
+    run = gradus.train(grey, model__weights=pretrained, **UNCHANGED)
+    colour = load_file(pretrained / "model.safetensors")["conv_stem.weight"]
+    assert_close(run.weights["conv_stem.weight"], colour.sum(1, keepdims=True))
+    three = "[{normalize: {mean: [0.1, 0.2, 0.3], std: 1}}]"
+    assert "normalize" in gradus.refuses(grey, model__weights=pretrained, data__train_transforms=three)
+
+
+def test_f5_the_weights_bring_their_preprocessing_and_another_one_warns(gradus, pretrained, three_classes):
+    run = gradus.train(three_classes, model__weights=pretrained, num_train_steps=1, batch_size=8)
+    assert run.config["data"]["val_transforms"] == [
+        {"resize": {"size": 40, "filter": "bicubic"}},
+        {"center_crop": 32},
+        {"normalize": {"mean": CONFIG["mean"], "std": CONFIG["std"]}},
+    ]
+    assert "the weights expect" in run.stdout
+    assert run.stderr == ""
+    assert (run.config["optimizer"]["name"], run.config["batch_size"]) == ("adamw", 8)
+    other = gradus.train(three_classes, model__weights=pretrained, num_train_steps=1, model__input_size=48)
+    assert "not prepared as the weights expect" in other.stderr
+
+
+@pytest.mark.parametrize(
+    ("config", "cause"),
+    [
+        ("[" * 100_000, "is not the config of a timm model"),
+        ('{"architectures": ["ResNetForImageClassification"]}', "is not the config of a timm model"),
+        (json.dumps({"architecture": "vit_base", "pretrained_cfg": CONFIG}), "is for vit_base"),
+    ],
+    ids=["deep", "transformers", "unknown"],
+)
+def test_a_config_of_something_else_is_refused(gradus, data, config, cause):
+    (gradus.folder / "w").mkdir()
+    (gradus.folder / "w/config.json").write_text(config)
+    assert cause in gradus.refuses(data(), model__weights="w")

@@ -1,0 +1,89 @@
+"""A memory limit holds for the whole process, and changes an update by rounding alone."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+from harness import BIN, as_arguments, assert_close, identical, relative_distance
+
+MIB = 2**20
+
+
+# A process starts with the peak of the one that forked it, so a small one stands between.
+MEASURE = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
+
+
+def peak_of(gradus, **settings):
+    """The summary's line on memory, and the operating system's figure for the peak in MiB."""
+    command = [sys.executable, "-c", MEASURE, BIN / "gradus", "train", *as_arguments(settings)]
+    output = subprocess.check_output(command, cwd=gradus.folder, env=gradus.env, text=True)
+    return re.search("memory: +(.*)", output)[1], float(output.splitlines()[-1])
+
+
+@pytest.fixture
+def large(data):
+    """About 600 MiB at once, with a shorter last step."""
+    common = {"data__source": data(120, shape=(8, 8, 3)), "model__input_size": 96, "model__name": "resnet20"}
+    return common | {"batch_size": 64, "num_epochs": 1, "threads": 2}
+
+
+@pytest.mark.parametrize(
+    ("group", "way"), [(8, "in slices of 16 examples"), (64, "some activations are computed twice")]
+)
+def test_u7_a_step_that_does_not_fit_is_cut_and_stays_the_same(gradus, large, group, way):
+    common = large | {"model__norm_group": group, "num_train_steps": 1}
+    start = gradus.train(**common, optimizer__learning_rate=0).weights
+    free, limited = gradus.train(**common), gradus.train(**common, memory_limit="330MiB")
+    assert way in limited.stdout
+    assert way not in free.stdout
+    assert relative_distance(limited.weights, free.weights, start) < 1e-3
+    assert_close(limited.weights, free.weights)
+    assert_close(limited.logged("eval", "loss"), free.logged("eval", "loss"))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"memory_limit": "2GiB"},
+        {"memory_limit": "330MiB"},
+        {"memory_limit": "330MiB", "model__norm_group": 8},
+        {"memory_limit": "400MiB", "model__name": "resnet18", "optimizer__name": "adamw", "ema__decay": 0.9},
+    ],
+)
+def test_the_peak_is_known_beforehand_and_stays_under_the_limit(gradus, large, settings):
+    line, measured = peak_of(gradus, **large | settings)
+    printed, limit = (int(number.replace(",", "")) for number in re.findall(r"([\d,]+) MiB", line))
+    assert measured < limit
+    assert printed == pytest.approx(measured, rel=0.1)
+
+
+def test_u7_where_nothing_fits_the_error_gives_a_limit_that_does(gradus, large):
+    message = gradus.refuses(**large, memory_limit="50MiB")
+    assert "allows 52,428,800" in message
+    assert "model.norm_group" in message
+    needed = int(re.search(r"([\d,]+) bytes", message)[1].replace(",", ""))
+    gradus.train(**large, memory_limit=f"{needed + 2 * MIB}B", num_train_steps=1)
+
+
+def test_a_resumed_run_keeps_its_plan_or_says_that_it_does_not(gradus, large):
+    common = large | {"model__norm_group": 8, "memory_limit": "330MiB", "steps_per_eval": 0}
+    gradus.train(**common, num_train_steps=1, run_dir="cut")
+    resumed = gradus.train(**common, run_dir="cut")
+    assert "memory plan" not in resumed.stdout
+    unbroken = gradus.train(**common)
+    assert identical(resumed.weights, unbroken.weights)
+    roomier = gradus.train(**common | {"memory_limit": "2GiB", "num_epochs": 2}, run_dir="cut")
+    assert "the memory plan has changed" in roomier.stdout
+
+
+def test_evaluation_takes_smaller_batches_under_a_limit(gradus, large):
+    run = gradus.train(**large, num_train_steps=1)
+    free = gradus.evaluate(run.folder)
+    assert_close(gradus.evaluate(run.folder, "--memory_limit=50MiB")["loss"], free["loss"])
+    assert "are needed" in gradus.fails("eval", run.folder, "--memory_limit=5MiB")
