@@ -55,21 +55,39 @@ std::unique_ptr<TIFF, decltype(&TIFFClose)> open(Input& input) {
           TIFFClose};
 }
 
-/// libtiff's own routines for grey drop the low byte of 16 bits, and do not premultiply by alpha.
 template <class Sample>
-void put_grey(TIFFRGBAImage* image, Pixel* to, uint32_t /*x*/, uint32_t /*y*/, uint32_t width,
-              uint32_t height, int32_t from_skew, int32_t to_skew, unsigned char* samples) {
-  const auto* from = reinterpret_cast<Sample*>(samples);
+Pixel grey_pixel(const TIFFRGBAImage& image, const Sample* samples) {
   const auto byte = [](uint32_t sample) { return sizeof(Sample) == 1 ? sample : (sample + 128) / 257; };
+  const uint32_t alpha = image.alpha != 0 && image.samplesperpixel > 1 ? byte(samples[1]) : 255;
+  uint32_t grey = image.photometric == PHOTOMETRIC_MINISWHITE ? 255 - byte(*samples) : byte(*samples);
+  if (image.alpha == EXTRASAMPLE_UNASSALPHA) grey = (grey * alpha + 127) / 255;
+  return pixel_of(grey, grey, grey, alpha);
+}
+
+Pixel inked_pixel(const TIFFRGBAImage& /*image*/, const uint8_t* inks) {
+  const auto light = [&](int c) { return ((255U - inks[c]) * (255U - inks[3]) + 127) / 255; };
+  return pixel_of(light(0), light(1), light(2));
+}
+
+template <class Sample, Pixel (*kConvert)(const TIFFRGBAImage&, const Sample*)>
+void put_pixels(TIFFRGBAImage* image, Pixel* to, uint32_t /*x*/, uint32_t /*y*/, uint32_t width,
+                uint32_t height, int32_t from_skew, int32_t to_skew,
+                uint8_t* samples) {  // NOLINT(readability-non-const-parameter): libtiff declares it.
+  const auto* from = reinterpret_cast<const Sample*>(samples);
   const int64_t step = image->samplesperpixel;
   for (uint32_t row = 0; row < height; ++row, to += to_skew, from += from_skew * step) {
-    for (uint32_t column = 0; column < width; ++column, from += step) {
-      const uint32_t alpha = image->alpha != 0 && step > 1 ? byte(from[1]) : 255;
-      uint32_t grey = image->photometric == PHOTOMETRIC_MINISWHITE ? 255 - byte(*from) : byte(*from);
-      if (image->alpha == EXTRASAMPLE_UNASSALPHA) grey = (grey * alpha + 127) / 255;
-      *to++ = pixel_of(grey, grey, grey, alpha);
-    }
+    for (uint32_t column = 0; column < width; ++column, from += step) *to++ = kConvert(*image, from);
   }
+}
+
+/// libtiff's own routines round down, and do not premultiply grey by alpha.
+void replace_routine(TIFFRGBAImage& image) {
+  if (image.isContig == 0) return;
+  const bool is_grey = image.photometric <= PHOTOMETRIC_MINISBLACK;
+  if (is_grey && image.bitspersample == 8) image.put.contig = put_pixels<uint8_t, grey_pixel>;
+  if (is_grey && image.bitspersample == 16) image.put.contig = put_pixels<uint16_t, grey_pixel>;
+  if (image.photometric == PHOTOMETRIC_SEPARATED && image.bitspersample == 8 && image.samplesperpixel >= 4)
+    image.put.contig = put_pixels<uint8_t, inked_pixel>;
 }
 
 }  // namespace
@@ -89,8 +107,7 @@ PictureHeader decode_tiff(std::string_view bytes, Picture& picture) {
   const std::unique_ptr<TIFFRGBAImage, decltype(&TIFFRGBAImageEnd)> end(&image, TIFFRGBAImageEnd);
   check_picture_size(image.height, image.width);
   image.req_orientation = image.orientation;  // So that libtiff, which cannot transpose, turns nothing.
-  if (image.photometric <= PHOTOMETRIC_MINISBLACK && image.isContig != 0 && image.bitspersample >= 8)
-    image.put.contig = image.bitspersample == 8 ? put_grey<uint8_t> : put_grey<uint16_t>;
+  replace_routine(image);
   picture.resize(image.height, image.width);
   input.first_error = {};
   if (TIFFRGBAImageGet(&image, picture.row(0), image.width, image.height) == 0)
