@@ -1,4 +1,4 @@
-"""Weights by name, from a stand-in for the hub on loopback. As there, large files redirect to another server."""
+"""Weights by name, from a stand-in for the hub on loopback. Large files redirect to another server."""
 
 import hashlib
 import json
