@@ -25,7 +25,10 @@ PHOTOS = {"small": (375, 500, 32, 4), "12 megapixels": (3000, 4000, 3, 2)}
 PIPELINES = {
     "training": (
         [{"random_resized_crop": {"size": 224, "scale": [0.35, 1], "filter": "bicubic"}}, "flip"],
-        [transforms.RandomResizedCrop(224, (0.35, 1), interpolation=BICUBIC), transforms.RandomHorizontalFlip()],
+        [
+            transforms.RandomResizedCrop(224, (0.35, 1), interpolation=BICUBIC),
+            transforms.RandomHorizontalFlip(),
+        ],
     ),
     "evaluation": (
         [{"resize": {"size": 235, "filter": "bicubic"}}, {"center_crop": 224}],

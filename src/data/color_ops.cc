@@ -95,7 +95,8 @@ void autocontrast(Image& image) {
       least = std::min(least, *value);
       most = std::max(most, *value);
     });
-    if (most > least) for_each_pixel(image, c, [&](float* value) { *value = (*value - least) / (most - least); });
+    if (most > least)
+      for_each_pixel(image, c, [&](float* value) { *value = (*value - least) / (most - least); });
   }
 }
 
@@ -123,7 +124,8 @@ Normalizer::Normalizer(const std::vector<float>& mean, const std::vector<float>&
 void Normalizer::operator()(Image& image) const {
   for (size_t start = 0; start < image.pixels.size(); start += centres_.size()) {
     const size_t count = std::min(centres_.size(), image.pixels.size() - start);
-    for (size_t i = 0; i < count; ++i) image.pixels[start + i] = (image.pixels[start + i] - centres_[i]) * scales_[i];
+    for (size_t i = 0; i < count; ++i)
+      image.pixels[start + i] = (image.pixels[start + i] - centres_[i]) * scales_[i];
   }
 }
 

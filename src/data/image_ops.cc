@@ -74,7 +74,8 @@ void shift(Image& image, int64_t down, int64_t right, Border border, Image& spar
 void warp(Image& image, const std::array<double, 6>& matrix, Sampling sampling, Image& spare) {
   clear(spare, image.height, image.width, image.channels);
   const auto add = [&](float* to, double y, double x, double weight) {
-    if (y < 0 || x < 0 || y >= static_cast<double>(image.height) || x >= static_cast<double>(image.width)) return;
+    if (y < 0 || x < 0 || y >= static_cast<double>(image.height) || x >= static_cast<double>(image.width))
+      return;
     const float* from = image.at(static_cast<int64_t>(y), static_cast<int64_t>(x));
     for (int64_t c = 0; c < image.channels; ++c) to[c] += static_cast<float>(weight) * from[c];
   };

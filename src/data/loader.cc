@@ -56,10 +56,12 @@ std::vector<Shape> sample_picture_shapes(const Split& split, int64_t count) {
   return shapes;
 }
 
-Shape loaded_shape(const std::vector<ImageTransform>& transforms, const Split& split, const Shape& source_image) {
+Shape loaded_shape(const std::vector<ImageTransform>& transforms, const Split& split,
+                   const Shape& source_image) {
   Shape image = transformed_shape(transforms, source_image);
   if (image[0] > 0) return image;
-  return split.size() == 0 ? Shape{1, 1, image[2]} : transformed_shape(transforms, sample_picture_shapes(split, 1)[0]);
+  return split.size() == 0 ? Shape{1, 1, image[2]}
+                           : transformed_shape(transforms, sample_picture_shapes(split, 1)[0]);
 }
 
 Loader::Loader(Split split, const Shape& source_image, Options options, ThreadPool& pool)
@@ -91,7 +93,9 @@ const Batch& Loader::load(int64_t epoch, int64_t first, int64_t count) {
 }
 
 void Loader::begin_epoch(int64_t epoch) {
-  const auto key = [&](std::string_view purpose) { return threefry(derive_key(options_.seed, purpose), epoch); };
+  const auto key = [&](std::string_view purpose) {
+    return threefry(derive_key(options_.seed, purpose), epoch);
+  };
   epoch_ = epoch;
   augmentation_key_ = key("augmentation");
   mixing_key_ = key("mixing");

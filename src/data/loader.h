@@ -14,17 +14,19 @@ struct Batch {
   Tensor images;  ///< f32 [N, H, W, C]
   Tensor labels;  ///< i32 [N]
   Tensor keys;    ///< i32 [N, 2]: the epoch, and each example's index in its split.
-  Tensor weights;  ///< f32 [N]: each label's weight in the loss. It is 0 for a bad file, whose image is zeros.
+  Tensor
+      weights;  ///< f32 [N]: each label's weight in the loss. It is 0 for a bad file, whose image is zeros.
   Tensor partner_labels, partner_weights;  ///< The same for the examples that are mixed in.
   int64_t bad_files = 0;
 };
 
-/// The [H, W, C] of up to `count` pictures from all over a split. Bad files are passed over; if all that it tries
-/// are bad, it throws.
+/// The [H, W, C] of up to `count` pictures from all over a split. Bad files are passed over; if all that it
+/// tries are bad, it throws.
 std::vector<Shape> sample_picture_shapes(const Split& split, int64_t count);
 
 /// The [H, W, C] after the transforms. Where they leave it to each picture, it is the first one's.
-Shape loaded_shape(const std::vector<ImageTransform>& transforms, const Split& split, const Shape& source_image);
+Shape loaded_shape(const std::vector<ImageTransform>& transforms, const Split& split,
+                   const Shape& source_image);
 
 /// Makes batches on the pool that also computes. What stands at a position of an epoch depends on the seed,
 /// the epoch and the position alone, so the loader has no state worth saving.

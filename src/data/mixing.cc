@@ -40,7 +40,8 @@ float paste_box(std::span<float> pixels, const Image& partner, double area, Rand
     const int64_t start = (row * partner.width + left) * partner.channels;
     std::copy_n(&partner.pixels[start], (right - left) * partner.channels, &pixels[start]);
   }
-  return static_cast<float>((bottom - top) * (right - left)) / static_cast<float>(partner.height * partner.width);
+  return static_cast<float>((bottom - top) * (right - left)) /
+         static_cast<float>(partner.height * partner.width);
 }
 
 }  // namespace
@@ -54,7 +55,8 @@ int64_t Mixing::partner_of(int64_t position, int64_t epoch_size) const {
 float Mixing::mix(std::span<float> pixels, const Image& partner, Random random) const {
   const bool cuts = mixup_alpha == 0 || (cutmix_alpha > 0 && random.below(2) == 0);
   const double share = draw_beta(cuts ? cutmix_alpha : mixup_alpha, random);
-  return cuts ? paste_box(pixels, partner, share, random) : blend_in(pixels, partner, static_cast<float>(share));
+  return cuts ? paste_box(pixels, partner, share, random)
+              : blend_in(pixels, partner, static_cast<float>(share));
 }
 
 }  // namespace gradus

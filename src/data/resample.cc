@@ -25,8 +25,8 @@ double weight_at(Filter filter, double distance) {
   return x < 1 ? (1.5 * x - 2.5) * x * x + 1 : (((x - 5) * x + 8) * x - 4) * -0.5;
 }
 
-/// Resamples `count` rows from `first` on, and writes each as a column of `to`, so that a second call does the
-/// other axis. A vector holds one channel of kLanes rows. `lanes` has room for three such for each input.
+/// Resamples `count` rows from `first` on, and writes each as a column of `to`, so that a second call does
+/// the other axis. A vector holds one channel of kLanes rows. `lanes` has room for three such for each input.
 [[gnu::target_clones("avx2", "default")]] void resample_transposing(const Picture& from, int64_t first,
                                                                     int64_t count, const Taps& taps,
                                                                     const int32_t* weights, int32_t* lanes,
@@ -165,7 +165,8 @@ void Resampler::resample(Image& image, const Stretch& rows, const Stretch& colum
   spare.resize(image.height, columns.count, image.channels);
   resample_axis(image.pixels.data(), spare.pixels.data(), image.height, image.width, across_, image.channels);
   image.resize(rows.count, columns.count, image.channels);
-  resample_axis(spare.pixels.data(), image.pixels.data(), 1, spare.height, down_, image.width * image.channels);
+  resample_axis(spare.pixels.data(), image.pixels.data(), 1, spare.height, down_,
+                image.width * image.channels);
 }
 
 }  // namespace gradus

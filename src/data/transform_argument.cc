@@ -44,7 +44,8 @@ std::vector<TransformArgument> TransformArgument::field_list(
 std::pair<int64_t, int64_t> TransformArgument::size(int64_t least) const {
   const auto side = [&](const Json& number) {
     if (!number.is_number_integer() || number < least || number > kLongestSide)
-      throw wrong(fmt::format("a whole number from {} to {}, or two as [height, width]", least, kLongestSide));
+      throw wrong(
+          fmt::format("a whole number from {} to {}, or two as [height, width]", least, kLongestSide));
     return number.get<int64_t>();
   };
   const bool is_pair = value.is_array() && value.size() == 2;
@@ -64,7 +65,8 @@ DrawRange TransformArgument::range(DrawRange limits, std::optional<double> centr
       is_within(value[1], value[0].get<double>(), most))
     return {value[0].get<double>(), value[1].get<double>()};
   throw wrong(fmt::format("{}[low, high] within {} to {}",
-                          centre ? fmt::format("a number from 0 to {}, or ", most - *centre) : "", least, most));
+                          centre ? fmt::format("a number from 0 to {}, or ", most - *centre) : "", least,
+                          most));
 }
 
 size_t TransformArgument::choice(const std::vector<std::string>& names) const {

@@ -17,7 +17,8 @@ struct DrawRange {
   double high = 0;
 };
 
-/// What stands after a transform's name, or after one of its keys. Each reader throws if it is something else.
+/// What stands after a transform's name, or after one of its keys. Each reader throws if it is something
+/// else.
 struct TransformArgument {
   Error wrong(std::string_view expected) const;
 

@@ -24,9 +24,12 @@ Filter filter_of(const Argument& argument) {
   return static_cast<Filter>(argument.choice({"bilinear", "bicubic"}));
 }
 
-/// A part of this size at a random place. Along a side that is too short, it is the image that lies at random.
+/// A part of this size at a random place. Along a side that is too short, it is the image that lies at
+/// random.
 Region anywhere(const Canvas& canvas, int64_t height, int64_t width, Random& random) {
-  const auto start = [&](int64_t slack) { return std::min<int64_t>(slack, 0) + random.below(std::abs(slack) + 1); };
+  const auto start = [&](int64_t slack) {
+    return std::min<int64_t>(slack, 0) + random.below(std::abs(slack) + 1);
+  };
   return {start(canvas.height() - height), start(canvas.width() - width), height, width};
 }
 
@@ -46,7 +49,9 @@ std::optional<Region> random_part(const Canvas& canvas, DrawRange share, DrawRan
 
 /// The largest part in the middle whose ratio is allowed.
 Region central_part(const Canvas& canvas, DrawRange ratio) {
-  const auto at_most = [](int64_t side, double limit) { return std::clamp<int64_t>(std::lrint(limit), 1, side); };
+  const auto at_most = [](int64_t side, double limit) {
+    return std::clamp<int64_t>(std::lrint(limit), 1, side);
+  };
   const int64_t height = at_most(canvas.height(), real(canvas.width()) / ratio.low);
   const int64_t width = at_most(canvas.width(), real(canvas.height()) * ratio.high);
   return {(canvas.height() - height) / 2, (canvas.width() - width) / 2, height, width};
@@ -73,12 +78,14 @@ ImageTransform make_crop(const Argument& argument) {
     }
     return Shape{height, width, image[2]};
   };
-  return {shape, [=](Canvas& canvas, Random& random) {
-            // Rounded as torchvision does: half the slack to even, and half the padding down.
-            const auto start = [](int64_t slack) { return slack < 0 ? slack / 2 : std::lrint(real(slack) / 2); };
-            canvas.crop(kRandom ? anywhere(canvas, height, width, random)
-                                : Region{start(canvas.height() - height), start(canvas.width() - width), height, width});
-          }};
+  return {
+      shape, [=](Canvas& canvas, Random& random) {
+        // Rounded as torchvision does: half the slack to even, and half the padding down.
+        const auto start = [](int64_t slack) { return slack < 0 ? slack / 2 : std::lrint(real(slack) / 2); };
+        canvas.crop(
+            kRandom ? anywhere(canvas, height, width, random)
+                    : Region{start(canvas.height() - height), start(canvas.width() - width), height, width});
+      }};
 }
 
 ImageTransform make_resize(const Argument& argument) {
@@ -86,7 +93,9 @@ ImageTransform make_resize(const Argument& argument) {
   const bool is_exact = size.value.is_array();
   const auto target = [=, given = size.size()](int64_t height, int64_t width) {
     const int64_t shorter = std::min(height, width);
-    return is_exact || shorter == 0 ? given : std::pair(given.first * height / shorter, given.first * width / shorter);
+    return is_exact || shorter == 0
+               ? given
+               : std::pair(given.first * height / shorter, given.first * width / shorter);
   };
   return {[=](const Shape& image) {
             const auto [height, width] = target(image[0], image[1]);
@@ -128,7 +137,8 @@ ImageTransform make_rotate(const Argument& argument) {
   return {std::identity(), [degrees = degrees.range({-360, 360}, 0), chance = probability.probability(),
                             sampling = static_cast<Sampling>(filter.choice({"nearest", "bilinear"}))](
                                Canvas& canvas, Random& random) {
-            if (random.uniform() < chance) rotate(canvas.image(), degrees.draw(random), sampling, canvas.spare());
+            if (random.uniform() < chance)
+              rotate(canvas.image(), degrees.draw(random), sampling, canvas.spare());
           }};
 }
 
@@ -136,7 +146,8 @@ ImageTransform make_translate(const Argument& argument) {
   const auto [fraction, padding] = argument.fields({{"fraction", nullptr}, {"padding", "zeros"}});
   const auto along = [&](int axis) {
     const bool is_pair = fraction.value.is_array() && fraction.value.size() == 2;
-    return Argument{fraction.place, fraction.name, is_pair ? fraction.value[axis] : fraction.value}.number(0, 1);
+    return Argument{fraction.place, fraction.name, is_pair ? fraction.value[axis] : fraction.value}.number(0,
+                                                                                                           1);
   };
   return {std::identity(), [vertical = along(0), horizontal = along(1),
                             padding = static_cast<Border>(padding.choice({"zeros", "reflect", "symmetric"}))](
@@ -153,8 +164,8 @@ ImageTransform make_translate(const Argument& argument) {
 
 ImageTransform make_cutout(const Argument& argument) {
   return {std::identity(), [size = argument.size()](Canvas& canvas, Random& random) {
-            const Region hole =
-                anywhere(canvas, std::min(size.first, canvas.height()), std::min(size.second, canvas.width()), random);
+            const Region hole = anywhere(canvas, std::min(size.first, canvas.height()),
+                                         std::min(size.second, canvas.width()), random);
             erase(canvas.image(), hole);
           }};
 }
@@ -172,15 +183,17 @@ ImageTransform make_erasing(const Argument& argument) {
 auto for_grey_or_rgb(const Argument& argument) {
   return [=](const Shape& image) {
     if (image[2] == 1 || image[2] == 3) return image;
-    throw error(argument.place, "{} needs grey or RGB images, but these have {} channels", argument.name, image[2])
+    throw error(argument.place, "{} needs grey or RGB images, but these have {} channels", argument.name,
+                image[2])
         .fix("leave it out");
   };
 }
 
 ImageTransform make_color_jitter(const Argument& argument) {
-  if (!argument.value.is_object()) throw argument.wrong("some of {brightness: X, contrast: X, saturation: X, hue: X}");
-  const auto [brightness, contrast, saturation, hue, probability] =
-      argument.fields({{"brightness", 0}, {"contrast", 0}, {"saturation", 0}, {"hue", 0}, {"probability", 1}});
+  if (!argument.value.is_object())
+    throw argument.wrong("some of {brightness: X, contrast: X, saturation: X, hue: X}");
+  const auto [brightness, contrast, saturation, hue, probability] = argument.fields(
+      {{"brightness", 0}, {"contrast", 0}, {"saturation", 0}, {"hue", 0}, {"probability", 1}});
   struct Step {
     void (*adjust)(Image& image, double amount) = nullptr;
     DrawRange amount;
@@ -229,7 +242,8 @@ ImageTransform make_normalize(const Argument& argument) {
     }
     return image;
   };
-  return {shape, [normalize = Normalizer(mean, deviation)](Canvas& canvas, Random&) { normalize(canvas.image()); }};
+  return {shape,
+          [normalize = Normalizer(mean, deviation)](Canvas& canvas, Random&) { normalize(canvas.image()); }};
 }
 
 Json unchanged(const Argument& argument) { return Json::array({{{argument.name, argument.value}}}); }
@@ -241,7 +255,8 @@ Json resized_and_centered(const Argument& argument) {
   const auto [size, scale, ratio, filter] = resized_crop_fields(argument);
   const auto [height, width] = size.size();
   const Json larger = height == width ? Json(height * 8 / 7) : Json{height * 8 / 7, width * 8 / 7};
-  return Json::array({{{"resize", {{"size", larger}, {"filter", filter.value}}}}, {{"center_crop", size.value}}});
+  return Json::array(
+      {{{"resize", {{"size", larger}, {"filter", filter.value}}}}, {{"center_crop", size.value}}});
 }
 
 struct NamedTransform {

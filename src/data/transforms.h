@@ -7,7 +7,8 @@
 namespace gradus {
 
 struct ImageTransform {
-  /// From one [H, W, C] to the next, where H and W are 0 while they vary. Throws if the transform does not fit.
+  /// From one [H, W, C] to the next, where H and W are 0 while they vary. Throws if the transform does not
+  /// fit.
   std::function<Shape(const Shape& image)> shape;
   std::function<void(Canvas& canvas, Random& random)> apply;
 };

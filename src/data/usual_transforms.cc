@@ -20,7 +20,8 @@ Json for_pictures(const Split& split, const std::optional<Shape>& size) {
   // Such small pictures may be digits or letters, which a crop or a flip would spoil.
   if (std::max(median[0], median[1]) <= kLongestThumbnailSide)
     return Json::array({{{"resize", size.value_or(Shape{median[0], median[1]})}}, normalize});
-  const Json crop{{"size", size ? Json(*size) : Json(kPhotoSide)}, {"scale", {0.35, 1}}, {"filter", "bicubic"}};
+  const Json crop{
+      {"size", size ? Json(*size) : Json(kPhotoSide)}, {"scale", {0.35, 1}}, {"filter", "bicubic"}};
   return Json::array({{{"random_resized_crop", crop}}, "flip", normalize});
 }
 
@@ -29,7 +30,8 @@ Json for_pictures(const Split& split, const std::optional<Shape>& size) {
 Json usual_transforms(const Dataset& data, const std::optional<Shape>& size) {
   if (data.train.read) return for_pictures(data.train, size);
   Json usual = Json::parse(data.usual_transforms);
-  if (size && *size != Shape{data.image[0], data.image[1]}) usual.push_back(Json::object({{"resize", *size}}));
+  if (size && *size != Shape{data.image[0], data.image[1]})
+    usual.push_back(Json::object({{"resize", *size}}));
   return usual;
 }
 

@@ -71,7 +71,8 @@ std::vector<Setting> make_table() {
        "Whether batch norm trains with its running statistics, and leaves them as they are."},
 
       {"data.source", path(), "shapes", operational,
-       "A folder, a table of files and labels, or shapes, mnist, fashion_mnist, cifar10 or cifar100. A run knows its data by a "
+       "A folder, a table of files and labels, or shapes, mnist, fashion_mnist, cifar10 or cifar100. A run "
+       "knows its data by a "
        "fingerprint, so the folder may move."},
       {"data.root", path(), nullptr, operational,
        "Where the paths in a table start. By default at the table's own folder."},

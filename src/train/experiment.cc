@@ -16,8 +16,8 @@ std::vector<float> class_weights(const Settings& settings, const Dataset& data) 
   if (given.is_null()) return {};
   if (given.is_array() && given.size() == data.classes.size()) return given.get<std::vector<float>>();
   if (given.is_array()) {
-    throw error(settings.place("loss.class_weights"), "has {} weights, but there are {} classes", given.size(),
-                data.classes.size())
+    throw error(settings.place("loss.class_weights"), "has {} weights, but there are {} classes",
+                given.size(), data.classes.size())
         .fix("give one for each class, in order");
   }
   std::vector<int64_t> examples(data.classes.size());
@@ -35,8 +35,9 @@ Loader::Options learning_batches(const Settings& settings, const Dataset& data) 
   Loader::Options options = training_batches(settings);
   options.balanced = settings.get<bool>("data.balanced_sampling");
   options.class_weights = class_weights(settings, data);
-  options.mixing = {settings.get<double>("data.mixup_alpha"), settings.get<double>("data.cutmix_alpha"),
-                    settings.get<int64_t>("batch_size") * settings.get<int64_t>("gradient_accumulation_steps")};
+  options.mixing = {
+      settings.get<double>("data.mixup_alpha"), settings.get<double>("data.cutmix_alpha"),
+      settings.get<int64_t>("batch_size") * settings.get<int64_t>("gradient_accumulation_steps")};
   return options;
 }
 
@@ -70,8 +71,10 @@ Experiment::Experiment(Settings resolved, Dataset source, ModelFile* checkpoint)
       cpus(checkpoint ? cpus_of(settings, progress.threads) : cpus_of(settings)),
       resources{std::make_shared<ThreadPool>(cpus.threads)},
       bad_files(settings, data),
-      train_loader(data.train, data.image, bad_files.watching(data.train, learning_batches(settings, data)), *resources.pool),
-      validation_loader(data.validation, data.image, bad_files.watching(data.validation, validation_batches(settings)), *resources.pool),
+      train_loader(data.train, data.image, bad_files.watching(data.train, learning_batches(settings, data)),
+                   *resources.pool),
+      validation_loader(data.validation, data.image,
+                        bad_files.watching(data.validation, validation_batches(settings)), *resources.pool),
       programs(settings, train_loader.image(), static_cast<bool>(data.train.read)),
       timeline(settings, data.train.size(), programs.has_batch_norm),
       memory(plan_memory(settings, programs, timeline, resources, earlier_cut(settings, checkpoint))),

@@ -27,9 +27,9 @@ Results Learner::run(const Batch& batch, const std::vector<Fetch>& fetches) {
   batch_feeds_.assign({{p.images, batch.images},
                        {p.labels, batch.labels},
                        {p.keys, batch.keys},
-{p.label_weights, batch.weights},
-{p.partner_labels, batch.partner_labels},
-{p.partner_weights, batch.partner_weights},
+                       {p.label_weights, batch.weights},
+                       {p.partner_labels, batch.partner_labels},
+                       {p.partner_weights, batch.partner_weights},
                        {p.learning_rate, learning_rate_},
                        {p.example_weight, example_weight_},
                        {p.opens_update, opens_update_}});

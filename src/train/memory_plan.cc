@@ -14,12 +14,16 @@ namespace {
 
 constexpr int64_t kMebibyte = 1 << 20;
 
-/// What the process holds now, and what its code and its compiled programs will add. It is rounded, so that
+/// What the process holds now, and what its code will add. It is rounded, so that
 /// two runs come to the same plan.
-int64_t process_bytes(const Graph& graph, int threads) {
-  constexpr int64_t kCode = 19 * kMebibyte;
-  const int64_t programs = std::ssize(GraphData::of(graph).nodes) * (900 + 64 * threads);
-  return round_up(anonymous_bytes(), kMebibyte) + kCode + programs;
+int64_t process_bytes() {
+  constexpr int64_t kCode = 22 * kMebibyte;
+  return round_up(anonymous_bytes(), kMebibyte) + kCode;
+}
+
+/// What compiling takes, as measured. The search for a way to recompute takes as much again.
+int64_t compiler_bytes(const Graph& graph, int threads, bool recomputes) {
+  return std::ssize(GraphData::of(graph).nodes) * (900 + 64 * threads) * (recomputes ? 2 : 1);
 }
 
 /// The variables, the gaps that the heap leaves between them, and the two copies that loading or saving makes
@@ -66,16 +70,17 @@ class Planner {
         programs_(programs),
         resources_(resources),
         limit_(memory_of(settings).bytes),
-        process_(process_bytes(programs.graph, resources.pool->size())),
+        process_(process_bytes()),
         steps_{timeline.at(0).count, timeline.at(timeline.steps_per_epoch() - 1).count} {}
 
   /// All but what the programs work in.
-  int64_t fixed_bytes(int64_t slice) const {
+  int64_t fixed_bytes(int64_t slice, bool recomputes) const {
     std::vector<Variable> variables = programs_.weights;
     variables.insert(variables.end(), programs_.state.begin(), programs_.state.end());
     if (programs_.accumulates || slice < steps_[0] || !programs_.kept_gradients.empty())
       variables.insert(variables.end(), programs_.pending.begin(), programs_.pending.end());
-    return process_ + variable_bytes(variables) + batch_bytes(programs_.images, slice);
+    return process_ + compiler_bytes(programs_.graph, resources_.pool->size(), recomputes) +
+           variable_bytes(variables) + batch_bytes(programs_.images, slice);
   }
 
   MemoryPlan with(const MemoryCut& cut) const {
@@ -85,7 +90,7 @@ class Planner {
     const Programs::Score& score = programs_.training;
     const bool whole = !programs_.accumulates && cut.slice == steps_[0];
     const Effect& effect = whole ? programs_.whole.effect : programs_.accumulate;
-    const int64_t fixed = fixed_bytes(cut.slice);
+    const int64_t fixed = fixed_bytes(cut.slice, cut.working_limit > 0);
     int64_t working = working_bytes(*backend, {score.loss, score.correct}, effect, cut.slice);
     // A shorter slice can need more, where its size does not divide into stages. It will not be twice as
     // much.
@@ -130,7 +135,8 @@ MemoryPlan plan_memory(const Settings& settings, const Programs& programs, const
     least = std::min(least, plan.peak_bytes);
     if (groups == 1) break;
   }
-  const MemoryPlan plan = planner.with({group, std::max<int64_t>(1, limit - planner.fixed_bytes(group))});
+  const MemoryPlan plan =
+      planner.with({group, std::max<int64_t>(1, limit - planner.fixed_bytes(group, true))});
   if (plan.peak_bytes <= limit) return plan;
   throw refusal(settings, std::min(least, plan.peak_bytes),
                 group > 1 ? "lower model.norm_group or model.input_size"
@@ -141,7 +147,8 @@ int64_t examples_that_fit(const Settings& settings, Value images, Value logits,
                           const std::vector<Variable>& weights, const BackendResources& resources,
                           int64_t wanted) {
   const std::shared_ptr<Backend> backend = open_backend(settings, resources);
-  const int64_t fixed = process_bytes(images.graph(), resources.pool->size()) + variable_bytes(weights);
+  const int64_t fixed = process_bytes() + compiler_bytes(images.graph(), resources.pool->size(), false) +
+                        variable_bytes(weights);
   for (int64_t examples = wanted;; examples = ceil_div(examples, 2)) {
     const int64_t peak =
         fixed + batch_bytes(images, examples) + working_bytes(*backend, {logits}, {}, examples);

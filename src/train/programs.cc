@@ -81,7 +81,8 @@ Programs::Programs(const Settings& settings, const Shape& image, bool may_lack_e
       learning_rate(graph.placeholder("learning_rate")),
       example_weight(graph.placeholder("example_weight")),
       opens_update(graph.placeholder("opens_update")) {
-  const bool mixes = settings.get<double>("data.mixup_alpha") > 0 || settings.get<double>("data.cutmix_alpha") > 0;
+  const bool mixes =
+      settings.get<double>("data.mixup_alpha") > 0 || settings.get<double>("data.cutmix_alpha") > 0;
   const bool is_weighted = may_lack_examples || mixes || !settings.get("loss.class_weights").is_null();
   const auto score = [&](const Scope& scope) {
     const Value logits = logits_of(settings, scope, images);
@@ -117,8 +118,8 @@ Programs::Programs(const Settings& settings, const Shape& image, bool may_lack_e
   accumulates =
       settings.get<int64_t>("gradient_accumulation_steps") > steps_together(settings, has_batch_norm);
 
-  Terms terms{training.loss,
-              optim::gradients(training.weighted_loss * example_weight, freezing.trained(scope.parameters()))};
+  Terms terms{training.loss, optim::gradients(training.weighted_loss * example_weight,
+                                              freezing.trained(scope.parameters()))};
   if (is_weighted) terms.mean_weight = training.weight * example_weight;
   for (const auto& [statistic, next] : scope.changes())
     terms.statistics += assign(statistic, next(statistic));

@@ -5,8 +5,8 @@
 #include "data/loader.h"
 #include "data/source.h"
 #include "data/usual_transforms.h"
-#include "train/console.h"
 #include "models/models.h"
+#include "train/console.h"
 #include "train/device.h"
 #include "train/pretrained.h"
 
@@ -34,7 +34,8 @@ void resolve_classes(Settings& settings, Dataset& data) {
 /// Returns the [H, W, C] that the model gets.
 Shape resolve_transforms(Settings& settings, const Dataset& data) {
   if (settings.get("data.train_transforms").is_null())
-    settings.fill_in("data.train_transforms", usual_transforms(data, settings.find<Shape>("model.input_size")));
+    settings.fill_in("data.train_transforms",
+                     usual_transforms(data, settings.find<Shape>("model.input_size")));
   settings.fill_in("data.val_transforms", without_randomness(settings.get("data.train_transforms")));
 
   Shape image;
@@ -75,10 +76,10 @@ Dataset open_data(Settings& settings) {
   const std::optional<std::string> downloads = settings.find<std::string>("data.download_dir");
   // A Flax config may give the folder of its data and no name.
   if (downloads && !settings.is_given("data.source")) settings.set("data.source", *downloads);
-  Dataset data = open_source(settings.get<std::string>("data.source"),
-                             downloads ? fs::path(*downloads) : default_download_folder(),
-                             {settings.find<std::vector<std::string>>("data.classes").value_or(std::vector<std::string>()),
-                              settings.find<std::string>("data.root")});
+  Dataset data = open_source(
+      settings.get<std::string>("data.source"), downloads ? fs::path(*downloads) : default_download_folder(),
+      {settings.find<std::vector<std::string>>("data.classes").value_or(std::vector<std::string>()),
+       settings.find<std::string>("data.root")});
   for (const std::string& warning : data.warnings) print_warning(warning);
   return data;
 }

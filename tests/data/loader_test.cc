@@ -87,8 +87,10 @@ TEST(Loader, MixedLabelsWeighAsMuchAsTheirPixels) {
       const double own = batch.weights.values()[slot];
       const double other = batch.partner_weights.values()[slot];
       EXPECT_NEAR(own + other, 1, 1e-6);
-      EXPECT_NEAR(std::accumulate(pixels.begin(), pixels.end(), 0.0) / 64,
-                  own * batch.labels.values<int32_t>()[slot] + other * batch.partner_labels.values<int32_t>()[slot], 1e-5);
+      EXPECT_NEAR(
+          std::accumulate(pixels.begin(), pixels.end(), 0.0) / 64,
+          own * batch.labels.values<int32_t>()[slot] + other * batch.partner_labels.values<int32_t>()[slot],
+          1e-5);
     }
   }
 }

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 import torch
-from pictures import distance, load, scene
 from PIL import Image, ImageOps
 from torchvision import transforms
 from torchvision.transforms import InterpolationMode, autoaugment
 from torchvision.transforms import functional as tv
+
+from pictures import distance, load, scene
 
 EXACT = 0.01
 
@@ -93,7 +94,12 @@ def test_a_transform_equals_torchvisions(photo, ours, theirs):
 
 @pytest.mark.parametrize("name", ["bilinear", "bicubic"])
 def test_resizing_floats_equals_torchvisions(photo, name):
-    steps = [{"flip": 1}, {"center_crop": 30}, {"resize": {"size": [13, 44], "filter": name}}, {"center_crop": 9}]
+    steps = [
+        {"flip": 1},
+        {"center_crop": 30},
+        {"resize": {"size": [13, 44], "filter": name}},
+        {"center_crop": 9},
+    ]
     middle = tv.center_crop(tv.hflip(tv.to_tensor(Image.open(photo))), 30)
     expected = tv.center_crop(tv.resize(middle, [13, 44], InterpolationMode(name)), 9)
     assert distance(load(steps, photo)[0], pixels_of(expected)) < EXACT
@@ -125,8 +131,12 @@ def test_erased_parts_are_distributed_like_torchvisions(tmp_path):
 
 
 def test_cutout_lies_anywhere_inside(tmp_path):
-    holes = [np.argwhere(x[..., 0] == 0) for x in load([{"cutout": 3}], coordinates(tmp_path, 4, 5), epochs=80)]
-    assert {(*hole[0], len(hole)) for hole in holes} == {(top, left, 9) for top in (0, 1) for left in (0, 1, 2)}
+    holes = [
+        np.argwhere(x[..., 0] == 0) for x in load([{"cutout": 3}], coordinates(tmp_path, 4, 5), epochs=80)
+    ]
+    assert {(*hole[0], len(hole)) for hole in holes} == {
+        (top, left, 9) for top in (0, 1) for left in (0, 1, 2)
+    }
 
 
 @pytest.mark.parametrize(("padding", "mode"), [("zeros", "constant"), ("reflect",) * 2, ("symmetric",) * 2])
@@ -142,7 +152,9 @@ def test_trivial_augment_draws_from_torchvisions_operations(photo):
     image = tv.pil_to_tensor(Image.open(photo))
     names, outcomes = [], []
     for name, (magnitudes, signed) in transforms.TrivialAugmentWide()._augmentation_space(31).items():
-        for magnitude in {sign * m for m in magnitudes.reshape(-1).tolist() for sign in (1, -1)[: 1 + signed]}:
+        for magnitude in {
+            sign * m for m in magnitudes.reshape(-1).tolist() for sign in (1, -1)[: 1 + signed]
+        }:
             names.append(name)
             outcome = autoaugment._apply_op(image, name, magnitude, InterpolationMode.NEAREST, None)
             outcomes.append(outcome.permute(1, 2, 0).numpy())

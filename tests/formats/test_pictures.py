@@ -4,9 +4,10 @@ import zlib
 
 import numpy as np
 import pytest
+from PIL import Image, ImageOps
+
 from harness import public_data
 from pictures import distance, load, scene
-from PIL import Image, ImageOps
 
 FORMATS = ["jpg", "png", "webp", "gif", "bmp", "tif"]
 ORIENTATION = 0x112
@@ -54,7 +55,9 @@ def test_a_flat_colour_is_the_same_in_every_kind_of_jpeg(tmp_path):
     files = [saved(tmp_path / "plain.jpg", flat), saved(tmp_path / "progressive.jpg", flat, progressive=True)]
     files.append(saved(tmp_path / "cmyk.jpg", flat.convert("CMYK")))
     # YCCK is the YCbCr of the inks, with the last byte of Adobe's marker set to 2. Pillow inverts what it writes.
-    ycc = Image.new("RGB", (1, 1), flat.convert("CMYK").getpixel((0, 0))[:3]).convert("YCbCr").getpixel((0, 0))
+    ycc = (
+        Image.new("RGB", (1, 1), flat.convert("CMYK").getpixel((0, 0))[:3]).convert("YCbCr").getpixel((0, 0))
+    )
     files.append(saved(tmp_path / "ycck.jpg", Image.new("CMYK", flat.size, (*(255 - v for v in ycc), 0))))
     content = bytearray(files[-1].read_bytes())
     content[content.index(b"Adobe") + 11] = 2
@@ -67,7 +70,9 @@ def test_a_flat_colour_is_the_same_in_every_kind_of_jpeg(tmp_path):
 def test_sixteen_bits_are_scaled_not_clipped(tmp_path):
     values = np.array([[0, 32768, 65535]], np.uint16)
     (tmp_path / "rgb.png").write_bytes(png(3, 1, 16, 2, b"\0" + values.repeat(3).astype(">u2").tobytes()))
-    for pixels in load([], tmp_path / "rgb.png", saved(tmp_path / "a.png", values), saved(tmp_path / "a.tif", values)):
+    for pixels in load(
+        [], tmp_path / "rgb.png", saved(tmp_path / "a.png", values), saved(tmp_path / "a.tif", values)
+    ):
         assert distance(pixels, np.dstack([values / 257] * 3)) < 0.51
 
 
@@ -88,22 +93,30 @@ def test_every_orientation_loads_upright(tmp_path, kind):
     for orientation in range(1, 9):
         exif = Image.Exif()
         exif[ORIENTATION] = orientation
-        files.append(saved(tmp_path / f"{orientation}.{kind}", scene(70, 101), exif=exif, compression="tiff_lzw"))
-    for path, whole, part in zip(files, load([], *files), load([{"center_crop": [9, 21]}], *files), strict=True):
+        files.append(
+            saved(tmp_path / f"{orientation}.{kind}", scene(70, 101), exif=exif, compression="tiff_lzw")
+        )
+    for path, whole, part in zip(
+        files, load([], *files), load([{"center_crop": [9, 21]}], *files), strict=True
+    ):
         upright = as_pillow_reads(path)
         top, left = round((upright.height - 9) / 2), round((upright.width - 21) / 2)
         assert distance(whole, upright) < 0.01, path
         assert distance(part, upright.crop((left, top, left + 21, top + 9))) < 0.01, path
 
 
-@pytest.mark.parametrize("exif", [b"", b"MM\0*\xff\xff\xff\xff", b"II*\0\x08\0\0\0\xff\xff\x12\x01\x03", b"junk"])
+@pytest.mark.parametrize(
+    "exif", [b"", b"MM\0*\xff\xff\xff\xff", b"II*\0\x08\0\0\0\xff\xff\x12\x01\x03", b"junk"]
+)
 def test_broken_exif_turns_nothing(tmp_path, exif):
     plain = saved(tmp_path / "plain.jpg", scene(20, 30))
     assert distance(*load([], saved(tmp_path / "a.jpg", scene(20, 30), exif=b"Exif\0\0" + exif), plain)) == 0
 
 
 def test_the_content_decides_the_format(tmp_path):
-    files = [saved(tmp_path / f"a.{kind}", scene(20, 30)).rename(tmp_path / f"{kind}.JPG") for kind in FORMATS]
+    files = [
+        saved(tmp_path / f"a.{kind}", scene(20, 30)).rename(tmp_path / f"{kind}.JPG") for kind in FORMATS
+    ]
     for path, pixels in zip(files, load([], *files), strict=True):
         assert distance(pixels, as_pillow_reads(path)) < 0.01, path
 
@@ -150,4 +163,6 @@ def test_a_damaged_file_is_read_or_refused(tmp_path, kind):
         damaged[random.integers(0, min(len(content), 300), 2)] = random.integers(0, 32, 2)
         damaged.tofile(path)
     for path, result in zip(files, load([{"center_crop": 12}], *files), strict=True):
-        assert result.startswith(f"error: {path}: ") if isinstance(result, str) else result.shape == (12, 12, 3)
+        assert (
+            result.startswith(f"error: {path}: ") if isinstance(result, str) else result.shape == (12, 12, 3)
+        )

@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+
 from harness import BIN
 
 
@@ -34,5 +35,7 @@ def scene(height, width, seed=0):
     """Smooth colours with sharp edges and noise, as [H, W, 3] bytes."""
     random = np.random.default_rng(seed)
     y, x = np.ogrid[0 : 1 : height * 1j, 0 : 1 : width * 1j]
-    waves = [np.sin(a * x + b * y) + (np.sin(b * x) * np.sin(a * y) > 0) for a, b in random.uniform(3, 20, (3, 2))]
+    waves = [
+        np.sin(a * x + b * y) + (np.sin(b * x) * np.sin(a * y) > 0) for a, b in random.uniform(3, 20, (3, 2))
+    ]
     return (np.dstack(waves) * 60 + 80 + random.integers(0, 30, (height, width, 3))).astype(np.uint8)

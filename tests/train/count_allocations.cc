@@ -69,10 +69,11 @@ TEST(Step, AllocatesNothing) {
                                   {"ema.decay", "0.99"},
                                   {"data.train_transforms", "[{pad: 2}, {random_crop: 28}, flip]"}}),
             0);
-  EXPECT_EQ(allocations_in_steps({{"data.train_transforms",
-                                   "[{random_resized_crop: 32}, {rotate: 10}, {translate: 0.1}, trivial_augment, "
-                                   "{color_jitter: {hue: 0.1}}, {cutout: 4}, random_erasing]"}}),
-            0);
+  EXPECT_EQ(
+      allocations_in_steps({{"data.train_transforms",
+                             "[{random_resized_crop: 32}, {rotate: 10}, {translate: 0.1}, trivial_augment, "
+                             "{color_jitter: {hue: 0.1}}, {cutout: 4}, random_erasing]"}}),
+      0);
 }
 
 }  // namespace

@@ -53,7 +53,7 @@ def test_u7_a_step_that_does_not_fit_is_cut_and_stays_the_same(gradus, large, gr
         {"memory_limit": "2GiB"},
         {"memory_limit": "330MiB"},
         {"memory_limit": "330MiB", "model__norm_group": 8},
-        {"memory_limit": "400MiB", "model__name": "resnet18", "optimizer__name": "adamw", "ema__decay": 0.9},
+        {"memory_limit": "450MiB", "model__name": "resnet18", "optimizer__name": "adamw", "ema__decay": 0.9},
     ],
 )
 def test_the_peak_is_known_beforehand_and_stays_under_the_limit(gradus, large, settings):

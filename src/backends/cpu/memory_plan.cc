@@ -85,7 +85,9 @@ class Planner {
   bool place_over_input(int id, const Step& step, int time, CanReplace can_replace) {
     const auto input = std::ranges::find_if(step.inputs, [&](int candidate) {
       const Address& address = plan_.nodes[storage(candidate)];
-      return address.space == Space::arena && blocks_[address.index].last_step == time &&
+      const bool is_taken =
+          std::ranges::any_of(step.outputs, [&](int other) { return plan_.nodes[other] == address; });
+      return address.space == Space::arena && blocks_[address.index].last_step == time && !is_taken &&
              can_replace(storage(candidate));
     });
     if (input == step.inputs.end()) return false;

@@ -40,7 +40,8 @@ struct Bitmap {
 Bitmap::Bitmap(std::string_view file) {
   const int64_t header_size = number(file, 14, 4);
   const bool is_os2 = header_size == 12;
-  if (!is_os2 && (header_size < 40 || header_size > 124)) throw Undecodable("its header is of an unknown kind");
+  if (!is_os2 && (header_size < 40 || header_size > 124))
+    throw Undecodable("its header is of an unknown kind");
   const auto signed_at = [&](int64_t at) -> int64_t { return static_cast<int32_t>(number(file, at, 4)); };
   width = is_os2 ? number(file, 18, 2) : signed_at(18);
   height = is_os2 ? number(file, 20, 2) : signed_at(22);
@@ -50,10 +51,13 @@ Bitmap::Bitmap(std::string_view file) {
 
   bits = number(file, is_os2 ? 24 : 28, 2);
   if (!is_os2) compression = number(file, 30, 4);
-  const bool has_masks = (compression == masked || compression == masked_with_alpha) && (bits == 16 || bits == 32);
+  const bool has_masks =
+      (compression == masked || compression == masked_with_alpha) && (bits == 16 || bits == 32);
   const bool has_runs = (compression == runs_of_8 && bits == 8) || (compression == runs_of_4 && bits == 4);
-  const bool is_plain = compression == plain && (bits == 24 || (bits <= 32 && std::has_single_bit<uint64_t>(bits)));
-  if (!has_masks && !has_runs && !is_plain) throw Undecodable("its depth or compression is of an unknown kind");
+  const bool is_plain =
+      compression == plain && (bits == 24 || (bits <= 32 && std::has_single_bit<uint64_t>(bits)));
+  if (!has_masks && !has_runs && !is_plain)
+    throw Undecodable("its depth or compression is of an unknown kind");
 
   masks = bits == 16 ? std::array{0x7C00U, 0x3E0U, 0x1FU, 0U} : std::array{0xFF0000U, 0xFF00U, 0xFFU, 0U};
   for (int64_t c = 0; has_masks && c < (header_size >= 56 || compression == masked_with_alpha ? 4 : 3); ++c)

@@ -69,7 +69,8 @@ PictureHeader decode_gif(std::string_view bytes, Picture& picture) {
   if (frame.Height < header.height || frame.Width < header.width) std::ranges::fill(picture.pixels(), kWhite);
   std::vector<GifPixelType> line(frame.Width);
   using Passes = std::vector<std::pair<int, int>>;  // The first row, and the step.
-  for (const auto& [first, step] : frame.Interlace ? Passes{{0, 8}, {4, 8}, {2, 4}, {1, 2}} : Passes{{0, 1}}) {
+  for (const auto& [first, step] :
+       frame.Interlace ? Passes{{0, 8}, {4, 8}, {2, 4}, {1, 2}} : Passes{{0, 1}}) {
     for (int row = first; row < frame.Height; row += step) {
       check(*gif, DGifGetLine(gif.get(), line.data(), frame.Width));
       std::ranges::transform(line, picture.row(frame.Top + row) + frame.Left,

@@ -89,8 +89,10 @@ Coverage decode_jpeg(std::string_view bytes, Region region, double most_shrink, 
   jpeg.read_header(bytes);
   jpeg_decompress_struct& state = jpeg.state;
   // A file that may be cut short is decoded whole, so that it is refused whichever region is wanted.
-  const std::string_view scans = bytes.substr(bytes.size() - std::min(bytes.size(), state.src->bytes_in_buffer));
-  if (scans.rfind("\xFF\xD9") == std::string_view::npos) region = {0, 0, state.image_height, state.image_width};
+  const std::string_view scans =
+      bytes.substr(bytes.size() - std::min(bytes.size(), state.src->bytes_in_buffer));
+  if (scans.rfind("\xFF\xD9") == std::string_view::npos)
+    region = {0, 0, state.image_height, state.image_width};
 
   const bool has_inks = state.num_components == 4;
   state.out_color_space = has_inks ? JCS_CMYK : JCS_EXT_RGBA;
@@ -102,7 +104,8 @@ Coverage decode_jpeg(std::string_view bytes, Region region, double most_shrink, 
   const auto end = [&](int64_t edge, int64_t side) { return std::min((edge + shrink - 1) / shrink, side); };
   const int64_t top = region.top / shrink;
   auto left = static_cast<JDIMENSION>(std::max<int64_t>(0, region.left / shrink - kUpsamplingReach));
-  auto width = static_cast<JDIMENSION>(end(region.right() + kUpsamplingReach * shrink, state.output_width) - left);
+  auto width =
+      static_cast<JDIMENSION>(end(region.right() + kUpsamplingReach * shrink, state.output_width) - left);
   jpeg_crop_scanline(&state, &left, &width);  // Widens them to whole blocks.
   picture.resize(end(region.bottom(), state.output_height) - top, width);
   if (top > 0) jpeg_skip_scanlines(&state, top);

@@ -70,7 +70,8 @@ Region mirrored(Region region, const PictureHeader& header) {
 void PictureFile::open(std::string_view bytes, std::string place) {
   bytes_ = bytes;
   place_ = std::move(place);
-  const auto* format = std::ranges::find_if(kFormats, [&](const auto& known) { return known.matches(bytes); });
+  const auto* format =
+      std::ranges::find_if(kFormats, [&](const auto& known) { return known.matches(bytes); });
   if (format == kFormats.end()) throw unknown_format(bytes, place_);
   format_ = format;
   try {
@@ -101,7 +102,8 @@ Coverage PictureFile::turn(const Coverage& stored) {
   int64_t down = reverses_rows(header_.orientation) ? -width : width;
   int64_t across = reverses_columns(header_.orientation) ? -1 : 1;
   const Pixel* corner = stored_.row(down < 0 ? height - 1 : 0) + (across < 0 ? width - 1 : 0);
-  Region covered = mirrored({stored.top, stored.left, height * stored.shrink, width * stored.shrink}, header_);
+  Region covered =
+      mirrored({stored.top, stored.left, height * stored.shrink, width * stored.shrink}, header_);
   if (is_transposed()) {
     std::swap(down, across);
     covered = transposed(covered);

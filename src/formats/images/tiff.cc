@@ -49,15 +49,16 @@ std::unique_ptr<TIFF, decltype(&TIFFClose)> open(Input& input) {
       options.get(), [](TIFF*, void*, const char*, const char*, va_list) { return 1; }, nullptr);
   return {TIFFClientOpenExt(
               "TIFF", "r", &input, take_bytes, [](thandle_t, void*, tmsize_t) { return tmsize_t{0}; }, seek,
-              [](thandle_t) { return 0; }, [](thandle_t handle) -> toff_t { return input_of(handle).bytes.size(); },
-              nullptr, nullptr, options.get()),
+              [](thandle_t) { return 0; },
+              [](thandle_t handle) -> toff_t { return input_of(handle).bytes.size(); }, nullptr, nullptr,
+              options.get()),
           TIFFClose};
 }
 
 /// libtiff's own routines for grey drop the low byte of 16 bits, and do not premultiply by alpha.
 template <class Sample>
-void put_grey(TIFFRGBAImage* image, Pixel* to, uint32_t /*x*/, uint32_t /*y*/, uint32_t width, uint32_t height,
-              int32_t from_skew, int32_t to_skew, unsigned char* samples) {
+void put_grey(TIFFRGBAImage* image, Pixel* to, uint32_t /*x*/, uint32_t /*y*/, uint32_t width,
+              uint32_t height, int32_t from_skew, int32_t to_skew, unsigned char* samples) {
   const auto* from = reinterpret_cast<Sample*>(samples);
   const auto byte = [](uint32_t sample) { return sizeof(Sample) == 1 ? sample : (sample + 128) / 257; };
   const int64_t step = image->samplesperpixel;
@@ -96,10 +97,13 @@ PictureHeader decode_tiff(std::string_view bytes, Picture& picture) {
     throw Undecodable(input.first_error.data());
 
   for (Pixel& pixel : picture.pixels()) {  // Its colours are premultiplied.
-    const auto laid = [&](int c) { return std::min(255U, channel_of(pixel, c) + 255 - channel_of(pixel, 3)); };
+    const auto laid = [&](int c) {
+      return std::min(255U, channel_of(pixel, c) + 255 - channel_of(pixel, 3));
+    };
     pixel = pixel_of(laid(0), laid(1), laid(2));
   }
-  return {image.height, image.width, image.orientation >= 1 && image.orientation <= 8 ? image.orientation : 1};
+  return {image.height, image.width,
+          image.orientation >= 1 && image.orientation <= 8 ? image.orientation : 1};
 }
 
 }  // namespace gradus
