@@ -24,6 +24,14 @@ PEERS = {
 }
 
 
+AVX2_ONLY = {
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+}
+
+
 @dataclasses.dataclass(frozen=True)
 class Turn:
     step_ms: float
@@ -43,27 +51,19 @@ def run(command: list[str]) -> tuple[float, str]:
     return first_step, line
 
 
-def take_turn(who: str, workload: Workload, seconds: float) -> Turn:
+def take_turn(who: str, workload: Workload, options: argparse.Namespace) -> Turn:
     if who == "gradus":
         settings = [f"--model.name={workload.model}", f"--batch_size={workload.batch}"]
         settings += [f"--threads={len(os.sched_getaffinity(0))}", f"--model.input_size={workload.side}"]
-        _, line = run([GRADUS, "bench", *settings, f"--seconds={seconds}", "--json"])
+        settings.append(f"--precision={options.precision}")
+        flags = [f"--seconds={options.seconds}", "--json", *(["--avx2"] if options.avx2 else [])]
+        _, line = run([GRADUS, "bench", *settings, *flags])
         with tempfile.TemporaryDirectory() as folder:
             one_step = ["--num_train_steps=1", "--log_every_steps=1", "--steps_per_eval=0"]
             first_step, _ = run([GRADUS, "train", *settings, *one_step, f"--run_dir={folder}"])
     else:
-        script = str(HERE / "peer_step.py")
-        first_step, line = run(
-            [
-                sys.executable,
-                script,
-                who,
-                workload.model,
-                str(workload.batch),
-                str(workload.side),
-                str(seconds),
-            ]
-        )
+        arguments = [who, workload.model, workload.batch, workload.side, options.precision, options.seconds]
+        first_step, line = run([sys.executable, str(HERE / "peer_step.py"), *map(str, arguments)])
     figures = json.loads(line)
     return Turn(figures["step_ms"], first_step, figures["peak_memory_bytes"] / 2**20)
 
@@ -95,7 +95,13 @@ def main() -> None:
     parser.add_argument("--side", type=int, help="in place of each workload's own")
     parser.add_argument("--turns", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=3, help="of timed steps in a turn")
+    parser.add_argument(
+        "--precision", choices=["fp32", "bf16"], default="fp32", help="bf16 is PyTorch's autocast"
+    )
+    parser.add_argument("--avx2", action="store_true", help="holds all sides to AVX2")
     options = parser.parse_args()
+    if options.avx2:
+        os.environ.update(AVX2_ONLY)
 
     cpu = Path("/proc/cpuinfo").read_text().split("model name")[1].splitlines()[0].strip("\t :")
     print(f"{cpu}, {len(os.sched_getaffinity(0))} threads; PyTorch {version('torch')}, JAX {version('jax')}")
@@ -104,12 +110,13 @@ def main() -> None:
         workload = dataclasses.replace(
             usual, batch=options.batch or usual.batch, side=options.side or usual.side
         )
-        peers = [peer for peer in options.peers if peer != "jax" or usual in SMALL]  # Flax has only those.
+        has_flax_model = usual in SMALL and options.precision == "fp32"
+        peers = [peer for peer in options.peers if peer != "jax" or has_flax_model]
         turns: dict[str, list[Turn]] = {who: [] for who in ("gradus", *peers)}
         for turn in range(options.turns):
             print(f"{model}: turn {turn + 1} of {options.turns}", file=sys.stderr)
             for who, taken in turns.items():
-                taken.append(take_turn(who, workload, options.seconds))
+                taken.append(take_turn(who, workload, options))
         print_table(workload, turns)
 
 

@@ -1,6 +1,6 @@
 """Times a peer's training step. Prints a line after the first step, and then one as `gradus bench --json`.
 
-usage: peer_step.py PEER MODEL BATCH SIDE SECONDS
+usage: peer_step.py PEER MODEL BATCH SIDE PRECISION SECONDS
 """
 
 import ctypes
@@ -19,7 +19,7 @@ from workloads import WORKLOADS, Workload
 Step = Callable[[], None]
 
 
-def torch_step(workload: Workload, compiled: bool) -> Step:
+def torch_step(workload: Workload, compiled: bool, precision: str) -> Step:
     import torch
 
     import torch_models
@@ -33,7 +33,9 @@ def torch_step(workload: Workload, compiled: bool) -> Step:
 
     def step() -> None:
         optimizer.zero_grad()
-        torch.autograd.backward(torch.nn.functional.cross_entropy(forward(images), labels))
+        with torch.autocast("cpu", torch.bfloat16, enabled=precision == "bf16"):
+            loss = torch.nn.functional.cross_entropy(forward(images), labels)
+        torch.autograd.backward(loss)
         optimizer.step()
 
     return step
@@ -81,11 +83,11 @@ def keep_freed_memory() -> None:
 
 
 def main() -> None:
-    peer, model, batch, side, seconds = sys.argv[1:]
+    peer, model, batch, side, precision, seconds = sys.argv[1:]
     workload = dataclasses.replace(WORKLOADS[model], batch=int(batch), side=int(side))
     if peer != "torch_stock":
         keep_freed_memory()
-    step = jax_step(workload) if peer == "jax" else torch_step(workload, peer == "torch_compile")
+    step = jax_step(workload) if peer == "jax" else torch_step(workload, peer == "torch_compile", precision)
     step()
     print("train steps: 1", flush=True)
     step()

@@ -63,6 +63,7 @@ void print_profile(const BenchResult& result) {
 void bench_command(Arguments& arguments) {
   const bool as_json = arguments.take_switch("json");
   const bool with_profile = arguments.take_switch("profile");
+  if (arguments.take_switch("avx2")) cpu::hold_to_avx2();
   double seconds = 3;
   for (const std::string& given : arguments.take_values("seconds")) {
     seconds = parse_number(given).value_or(-1);

@@ -63,6 +63,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace gradus::cpu {
 
+void hold_to_avx2() { hwy::DisableTargets(HWY_AVX2 - 1); }  // Better targets have lower bits.
+
 HWY_EXPORT(measure_on_target);
 Limits measure_limits(ThreadPool& pool) { return HWY_DYNAMIC_DISPATCH(measure_on_target)(pool); }
 

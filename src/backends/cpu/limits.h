@@ -16,6 +16,9 @@ struct Limits {
 /// Takes about half a second.
 Limits measure_limits(ThreadPool& pool);
 
+/// From now on, our kernels use nothing beyond AVX2. oneDNN has ONEDNN_MAX_CPU_ISA for that.
+void hold_to_avx2();
+
 /// What the CPU has for multiplying in bf16: AVX512-BF16, or AMX as well.
 enum class Bf16Hardware : uint8_t { none, vectors, tiles };
 Bf16Hardware bf16_hardware();
