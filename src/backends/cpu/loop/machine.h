@@ -86,7 +86,7 @@ inline constexpr auto kPhrases = [] {
   using enum Opcode;
   // clang-format off
   return std::to_array<Phrase>({
-      {load, subtract, multiply, add}, {store, sum_into, multiply, sum_into},
+      {load, subtract, multiply, add}, {store, sum_into, multiply, sum_into}, {store, load, select, store},
       {load, add_product, store}, {sum_into, square, sum_into}, {subtract_reversed, multiply, select},
       {load, add_product}, {load, add}, {load, subtract}, {load, multiply}, {add_product, store}, {add, store},
       {multiply, store}, {relu, store}, {relu6, store}, {multiply, multiply}, {multiply, sum_into},
