@@ -35,7 +35,7 @@ constexpr auto kOperations = std::to_array<Operation>({
     [](Image& image, double s, Image&) {
       posterize(image, 8 - static_cast<int>(std::lrint(6 * std::abs(s))));
     },
-    [](Image& image, double s, Image&) { solarize(image, 255 * (1 - std::abs(s))); },
+    [](Image& image, double s, Image&) { solarize(image, std::round(510 * (1 - std::abs(s))) / 2); },
     [](Image& image, double, Image&) { autocontrast(image); },
     [](Image& image, double, Image&) { equalize(image); },
 });

@@ -156,14 +156,19 @@ def test_trivial_augment_draws_from_torchvisions_operations(photo):
             sign * m for m in magnitudes.reshape(-1).tolist() for sign in (1, -1)[: 1 + signed]
         }:
             names.append(name)
-            outcome = autoaugment._apply_op(image, name, magnitude, InterpolationMode.NEAREST, None)
-            outcomes.append(outcome.permute(1, 2, 0).numpy())
+            in_bytes = name in ("Posterize", "Solarize", "Equalize")
+            # Rounded, since its 32-bit table of magnitudes has 15.999999 for a shift of 16.
+            outcome = autoaugment._apply_op(
+                image if in_bytes else image / 255, name, round(magnitude, 5), InterpolationMode.NEAREST, None
+            )
+            outcomes.append(pixels_of(outcome / 255 if in_bytes else outcome))
     outcomes, seen = np.array(outcomes, np.float32), set()
-    for pixels in load(["trivial_augment"], photo, epochs=150):
-        # torchvision truncates to bytes, and a point between two pixels may go to either.
-        differing = (np.abs(outcomes - pixels) > 1.6).mean((1, 2, 3))
-        assert differing.min() < 0.01
-        seen.add(names[np.abs(outcomes - pixels).mean((1, 2, 3)).argmin()])
+    for pixels in load(["trivial_augment"], photo, epochs=300):
+        differing = (np.abs(outcomes - pixels) > EXACT).mean((1, 2, 3))
+        name = names[differing.argmin()]
+        # At 45 degrees the two diagonals fall between pixels, and may go to either.
+        assert differing.min() <= (2 / 50 if name == "Rotate" else 0), name
+        seen.add(name)
     assert seen >= set(names) - {"Identity"}
 
 
