@@ -13,6 +13,7 @@ namespace gradus {
 namespace {
 
 constexpr std::array kLayouts{read_idx_folder, read_cifar10_folder, read_cifar100_folder};
+constexpr std::array kPictureLayouts{read_upstride_folder, read_tfds_folder, read_class_folders};
 
 std::optional<Dataset> read_layout(const fs::path& folder) {
   for (const auto read : kLayouts) {
@@ -31,15 +32,17 @@ std::optional<Dataset> read_arrays(const fs::path& folder) {
 
 Dataset expect_folder(const fs::path& folder, const SourceOptions& options) {
   std::optional<Dataset> dataset = read_arrays(folder);
-  if (!dataset) dataset = read_class_folders(folder, options.classes);
+  for (const auto read : kPictureLayouts) {
+    if (!dataset) dataset = read(folder, options.classes);
+  }
   if (!dataset) {
     throw error(folder.string(), "is not a folder of data that gradus reads")
         .fix(
-            "give a folder that holds a folder of pictures for each class, IDX files "
-            "(train-images-idx3-ubyte "
-            "and so on), or CIFAR's binary version (data_batch_1.bin or train.bin)");
+            "give a folder with a folder of pictures for each class; or one of TFRecord files with their "
+            "dataset_info, of IDX files, or of CIFAR's binary version");
   }
-  dataset->name = fs::absolute(folder / "").lexically_normal().parent_path().filename().string();
+  if (dataset->name.empty())
+    dataset->name = fs::absolute(folder / "").lexically_normal().parent_path().filename().string();
   return std::move(*dataset);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <fstream>
 #include <optional>
 #include <string>
@@ -20,6 +21,8 @@ class RecordReader {
 
   /// Empty at the end of the file, and from a record that is cut short or damaged.
   std::optional<std::string> next();
+  /// Goes on from an earlier position().
+  void seek(int64_t position) { stream_.seekg(position_ = std::min(position, size_)); }
   /// The end of the last record that next() gave. It reaches size() only in a sound file.
   int64_t position() const { return position_; }
   int64_t size() const { return size_; }

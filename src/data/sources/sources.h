@@ -11,7 +11,9 @@ namespace gradus {
 std::optional<Dataset> read_idx_folder(const fs::path& folder);
 std::optional<Dataset> read_cifar10_folder(const fs::path& folder);
 std::optional<Dataset> read_cifar100_folder(const fs::path& folder);
-/// A folder for each class, perhaps inside a folder for each split. `classes`, if any, gives their order.
+// The same for folders of picture files. `classes`, if any, gives the order of the classes.
+std::optional<Dataset> read_upstride_folder(const fs::path& folder, const std::vector<std::string>& classes);
+std::optional<Dataset> read_tfds_folder(const fs::path& folder, const std::vector<std::string>& classes);
 std::optional<Dataset> read_class_folders(const fs::path& folder, const std::vector<std::string>& classes);
 
 /// A CSV or TSV file of files and labels.

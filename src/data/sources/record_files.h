@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+
+#include "base/files.h"
+#include "data/dataset.h"
+
+namespace gradus {
+
+/// What the description of a folder of TFRecord files says. Each record is an Example of TensorFlow.
+struct RecordFolder {
+  struct Shards {
+    std::string name;                ///< Of the split.
+    std::vector<std::string> files;  ///< From the description's folder.
+    std::optional<int64_t> records;
+  };
+
+  fs::path description;
+  std::vector<Shards> splits;
+  std::vector<std::string> classes;  ///< May be empty.
+  std::string picture_key = "image";
+  std::string label_key = "label";
+};
+
+inline constexpr int64_t kMostDescriptionBytes = 16 << 20;
+
+/// Reads each record of the splits that are used, and keeps its label and where it lies.
+/// If `listed` holds all the names of the classes, the labels follow its order.
+Dataset read_records(const RecordFolder& folder, const std::vector<std::string>& listed);
+
+}  // namespace gradus
