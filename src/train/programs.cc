@@ -1,9 +1,12 @@
 #include "train/programs.h"
 
+#include "base/shape.h"
 #include "base/table.h"
 #include "models/models.h"
 #include "optim/catalog.h"
 #include "optim/effects.h"
+#include "train/freezing.h"
+#include "train/timeline.h"
 
 namespace gradus {
 namespace {
@@ -17,6 +20,33 @@ optim::Transform optimizer_of(const Settings& settings, Value rate) {
   return optim::chain(
       {limit ? optim::clip_by_global_norm(*limit) : optim::chain({}),
        find_named(optim::kOptimizers, settings.get<std::string>("optimizer.name"))->make(rate, given)});
+}
+
+/// What an update is made from.
+struct Terms {
+  Value loss;
+  optim::Updates gradients;
+  Effect statistics;
+  std::optional<Value> mean_weight;  // Of the examples, where it may differ from 1.
+};
+
+Programs::Update update_from(Terms terms, const Settings& settings, const Programs& programs) {
+  if (terms.mean_weight) {
+    const Value scale = where(*terms.mean_weight, 1 / *terms.mean_weight, 0);
+    for (auto& [parameter, gradient] : terms.gradients) gradient = gradient * scale;
+  }
+  const Value norm = optim::global_norm(terms.gradients);
+  Value total = norm + terms.loss;  // Finite only if each of its terms is.
+  for (const auto& [statistic, moved] : terms.statistics.assignments) {
+    if (moved.dtype() == f32) total = total + sum(moved);
+  }
+  const Value is_applied = optim::is_finite(total);
+
+  Effect update = terms.statistics;
+  update += optim::apply(optimizer_of(settings, programs.learning_rate), terms.gradients);
+  if (const std::optional<double> decay = settings.find<double>("ema.decay"))
+    update += optim::moving_average(Scope(programs.graph)["state"]["ema"], programs.weights, update, *decay);
+  return {optim::only_if(is_applied, update), norm, is_applied};
 }
 
 }  // namespace
@@ -40,67 +70,89 @@ std::vector<Variable> weights_of(const Scope& scope) {
   return weights;
 }
 
-Programs::Programs(const Settings& settings, const Shape& image)
+Programs::Programs(const Settings& settings, const Shape& image, bool may_lack_examples)
     : graph(settings.get<uint64_t>("seed")),
       images(graph.placeholder("image", {f32, {kBatch, image[0], image[1], image[2]}})),
       labels(graph.placeholder("label", {i32, {kBatch}})),
       keys(graph.placeholder("key", {i32, {kBatch, 2}})),
+      label_weights(graph.placeholder("label_weight", {f32, {kBatch}})),
+      partner_labels(graph.placeholder("partner_label", {i32, {kBatch}})),
+      partner_weights(graph.placeholder("partner_weight", {f32, {kBatch}})),
       learning_rate(graph.placeholder("learning_rate")),
       example_weight(graph.placeholder("example_weight")),
       opens_update(graph.placeholder("opens_update")) {
+  const bool mixes = settings.get<double>("data.mixup_alpha") > 0 || settings.get<double>("data.cutmix_alpha") > 0;
+  const bool is_weighted = may_lack_examples || mixes || !settings.get("loss.class_weights").is_null();
   const auto score = [&](const Scope& scope) {
     const Value logits = logits_of(settings, scope, images);
-    return Score{sum(cross_entropy(logits, labels, settings.get<double>("loss.label_smoothing"))),
-                 sum(equal(argmax(logits), labels))};
+    const auto loss_of = [&](Value targets) {
+      return cross_entropy(logits, targets, settings.get<double>("loss.label_smoothing"));
+    };
+    if (!is_weighted) {
+      const Value loss = sum(loss_of(labels));
+      return Score{loss, sum(equal(argmax(logits), labels)), loss};
+    }
+    const auto weighted = [&](const auto& figure_of) {
+      const Value own = label_weights * figure_of(labels);
+      return mixes ? own + partner_weights * figure_of(partner_labels) : own;
+    };
+    const Value weight = label_weights + partner_weights;
+    const auto each_once = [&](Value figures) { return sum(where(weight, figures / weight, 0)); };
+    const Value losses = weighted(loss_of);
+    const Value hits = weighted([&](Value targets) { return equal(argmax(logits), targets); });
+    return Score{each_once(losses), each_once(hits), sum(losses), sum(weight)};
   };
-  const Scope scope(graph, {.training = !settings.get<bool>("model.freeze_statistics"),
+  const Freezing freezing(settings);
+  const Scope scope(graph, {.training = true,
                             .norm_group = settings.get<int64_t>("model.norm_group"),
-                            .example_keys = keys});
+                            .example_keys = keys,
+                            .keeps_statistics = [freezing](const std::string& path) {
+                              return freezing.keeps_statistics(path);
+                            }});
   training = score(scope);
   evaluation = score(Scope(graph));
-  parameters = parameter_count(scope);
+  parameters = frozen_parameters = parameter_count(scope);
   weights = weights_of(scope);
   has_batch_norm = !scope.changes().empty();
+  accumulates =
+      settings.get<int64_t>("gradient_accumulation_steps") > steps_together(settings, has_batch_norm);
 
-  const bool accumulates = settings.get<int64_t>("gradient_accumulation_steps") > 1;
+  Terms terms{training.loss,
+              optim::gradients(training.weighted_loss * example_weight, freezing.trained(scope.parameters()))};
+  if (is_weighted) terms.mean_weight = training.weight * example_weight;
+  for (const auto& [statistic, next] : scope.changes())
+    terms.statistics += assign(statistic, next(statistic));
+  whole = update_from(terms, settings, *this);
+
   const Scope sums = Scope(graph)["state"]["pending"];
-  // What `next` makes of `start` in all the steps of an update, one after the other.
-  const auto over_steps = [&](const std::string& name, Value start, const std::function<Value(Value)>& next) {
+  // What `next` makes of `start` in all the pieces of an update, one after the other.
+  const auto over_pieces = [&](const std::string& name, Value start,
+                               const std::function<Value(Value)>& next) {
     const Variable so_far = sums.state(name, start.type(), init::zeros());
     accumulate += assign(so_far, next(where(opens_update, start, so_far)));
     return so_far;
   };
-  const auto summed = [&](const std::string& name, Value part) -> Value {
-    return accumulates ? over_steps(name, zeros_like(part), [&](Value sum) { return part + sum; }) : part;
+  const auto summed = [&](const std::string& name, Value part) {
+    return over_pieces(name, zeros_like(part), [&](Value sum) { return part + sum; });
   };
-
-  optim::Updates gradients = optim::gradients(training.loss * example_weight, scope.parameters());
-  for (auto& [parameter, gradient] : gradients) {
-    gradient = summed(parameter.name(), gradient);
+  Terms totals{summed("loss", terms.loss)};
+  if (terms.mean_weight) totals.mean_weight = summed("mean_weight", *terms.mean_weight);
+  for (const auto& [parameter, gradient] : terms.gradients) {
+    frozen_parameters -= element_count(parameter.shape());
+    const Variable sum = summed(parameter.name(), gradient);
+    totals.gradients.push_back({parameter, sum});
     if (!settings.get<bool>("tensorboard.histograms")) continue;
-    const Variable kept = sums.state(parameter.name(), parameter.type(), init::zeros());
-    if (!accumulates) accumulate += assign(kept, gradient);
-    kept_gradients.emplace_back(parameter, kept);
+    whole.effect += assign(sum, gradient);
+    kept_gradients.emplace_back(parameter, sum);
   }
-  gradient_norm = optim::global_norm(gradients);
+  for (const auto& [statistic, next] : scope.changes())
+    totals.statistics += assign(statistic, over_pieces(statistic.name(), statistic, next));
+  apply = update_from(totals, settings, *this);
 
-  Effect update;
-  Value total = gradient_norm + summed("loss", training.loss);  // Finite only if each of its terms is.
-  for (const auto& [statistic, next] : scope.changes()) {
-    const Value moved = accumulates ? over_steps(statistic.name(), statistic, next) : next(statistic);
-    if (moved.dtype() == f32) total = total + sum(moved);
-    update += assign(statistic, moved);
-  }
-  is_applied = optim::is_finite(total);
   pending = sums.states();
-
-  update += optim::apply(optimizer_of(settings, learning_rate), gradients);
-  if (const std::optional<double> decay = settings.find<double>("ema.decay"))
-    update += optim::moving_average(Scope(graph)["state"]["ema"], weights, update, *decay);
-  for (const auto& [variable, value] : update.assignments) {
+  for (const auto& [variable, value] : apply.effect.assignments) {
     if (variable.name().starts_with("state.")) state.push_back(variable);
   }
-  (accumulates ? apply : accumulate) += optim::only_if(is_applied, update);
 }
 
 }  // namespace gradus

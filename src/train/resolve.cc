@@ -2,29 +2,19 @@
 
 #include <set>
 
+#include "data/loader.h"
 #include "data/source.h"
-#include "data/transforms.h"
+#include "data/usual_transforms.h"
+#include "train/console.h"
 #include "models/models.h"
-#include "train/model_file.h"
+#include "train/device.h"
+#include "train/pretrained.h"
 
 namespace gradus {
 namespace {
 
 /// More would outgrow a config file. classes.txt has them all.
 constexpr int64_t kMostNamesSaved = 1000;
-
-/// Weights that gradus wrote bring their model and their preprocessing, where the user has set none.
-void adopt_from_weights(Settings& settings) {
-  const std::optional<std::string> file = settings.find<std::string>("model.weights");
-  if (!file || !path_exists(*file)) return;  // A run that resumes can do without them.
-  const ModelFile weights(*file);
-  if (!weights.describes_itself()) return;
-  const Settings theirs = weights.settings();
-  settings.fill_in("model.name", theirs.get("model.name"));
-  if (settings.is_given("model.input_size") || settings.is_given("data.train_transforms")) return;
-  for (const char* name : {"data.train_transforms", "data.val_transforms"})
-    settings.fill_in(name, theirs.get(name));
-}
 
 void resolve_classes(Settings& settings, Dataset& data) {
   data.classes = settings.find<std::vector<std::string>>("data.classes").value_or(data.classes);
@@ -43,16 +33,13 @@ void resolve_classes(Settings& settings, Dataset& data) {
 
 /// Returns the [H, W, C] that the model gets.
 Shape resolve_transforms(Settings& settings, const Dataset& data) {
-  const std::optional<Shape> wanted = settings.find<Shape>("model.input_size");
-  Json usual = Json::parse(data.usual_transforms);
-  if (wanted && *wanted != Shape{data.image[0], data.image[1]})
-    usual.push_back(Json::object({{"resize", *wanted}}));
-  settings.fill_in("data.train_transforms", usual);
+  if (settings.get("data.train_transforms").is_null())
+    settings.fill_in("data.train_transforms", usual_transforms(data, settings.find<Shape>("model.input_size")));
   settings.fill_in("data.val_transforms", without_randomness(settings.get("data.train_transforms")));
 
   Shape image;
   for (const char* name : {"data.train_transforms", "data.val_transforms"}) {
-    image = transformed_shape(parse_transforms(settings.get(name), settings.place(name)), data.image);
+    image = loaded_shape(parse_transforms(settings.get(name), settings.place(name)), data.train, data.image);
     const Json size{image[0], image[1]};
     settings.fill_in("model.input_size", size);
     if (settings.get("model.input_size") != size) {
@@ -69,13 +56,11 @@ Shape resolve_transforms(Settings& settings, const Dataset& data) {
 void check_settings(const Settings& settings) {
   const auto batch = settings.get<int64_t>("batch_size");
   const int64_t group = settings.find<int64_t>("model.norm_group").value_or(batch);
-  if (batch % group != 0) {
-    throw error(settings.place("model.norm_group"), "{} does not divide the batch_size of {}", group, batch)
-        .fix("choose a divisor of batch_size, so that no group is cut between two steps");
-  }
-  if (settings.get<bool>("model.freeze_statistics") && settings.get<double>("model.dropout") > 0) {
-    throw error(settings.place("model.freeze_statistics"), "cannot be combined with model.dropout")
-        .fix("leave one of the two out");
+  const int64_t update = batch * settings.get<int64_t>("gradient_accumulation_steps");
+  if (batch % group != 0 && (group % batch != 0 || update % group != 0)) {
+    throw error(settings.place("model.norm_group"), "{} does not fit steps of {} examples and updates of {}",
+                group, batch, update)
+        .fix("choose a divisor of batch_size, or a multiple of it that divides the update");
   }
   const auto names = settings.find<std::vector<std::string>>("data.classes");
   const auto count = settings.find<int64_t>("model.num_classes");
@@ -90,12 +75,17 @@ Dataset open_data(Settings& settings) {
   const std::optional<std::string> downloads = settings.find<std::string>("data.download_dir");
   // A Flax config may give the folder of its data and no name.
   if (downloads && !settings.is_given("data.source")) settings.set("data.source", *downloads);
-  return open_source(settings.get<std::string>("data.source"),
-                     downloads ? fs::path(*downloads) : default_download_folder());
+  Dataset data = open_source(settings.get<std::string>("data.source"),
+                             downloads ? fs::path(*downloads) : default_download_folder(),
+                             {settings.find<std::vector<std::string>>("data.classes").value_or(std::vector<std::string>()),
+                              settings.find<std::string>("data.root")});
+  for (const std::string& warning : data.warnings) print_warning(warning);
+  return data;
 }
 
 void resolve(Settings& settings, Dataset& data) {
-  adopt_from_weights(settings);
+  resolve_precision(settings);
+  adopt_from_weights(settings, data.image);
   resolve_classes(settings, data);
   if (data.validation.size() == 0) hold_out(data, settings.get<double>("data.val_fraction"));
   settings.fill_in("model.name", default_model(resolve_transforms(settings, data)).name);
