@@ -31,9 +31,10 @@ std::string frame_record(std::string_view record) {
   return (length + checksum(length)).append(record).append(checksum(record));
 }
 
-RecordReader::RecordReader(const fs::path& path) : path_(path), stream_(path, std::ios::binary) {
+RecordReader::RecordReader(const fs::path& path) : path_(path) {
   std::error_code failure;
   size_ = static_cast<int64_t>(fs::file_size(path, failure));
+  if (!failure) stream_.open(path, std::ios::binary);  // Opening a pipe would never end.
   if (failure || !stream_) {
     throw error(path.string(), "cannot be read: {}", failure ? failure.message() : "Permission denied")
         .fix("check the path and its permissions");

@@ -76,6 +76,7 @@ TEST_F(LabelTable, ClassesAreInOrderOrAsListed) {
   EXPECT_THAT(open("a.jpg,10\nb.jpg,2\nc.jpg,1").train.labels, ElementsAre(2, 1, 0));
   EXPECT_THAT(open("a.jpg,cat\nb.jpg,dog", {.classes = {"dog", "cat"}}).train.labels, ElementsAre(1, 0));
   EXPECT_THAT(open("a.jpg,cat\nb.jpg,Cat").warnings, ElementsAre(HasSubstr("\"Cat\", \"cat\"")));
+  EXPECT_THAT(open("a.jpg,1\nb.jpg,1.0").warnings, ElementsAre(HasSubstr("may be one")));
 }
 
 TEST_F(LabelTable, ASplitColumnSaysWhatValidates) {

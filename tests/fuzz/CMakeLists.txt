@@ -5,10 +5,14 @@ target_link_libraries(fuzz_entry PUBLIC ZLIB::ZLIB fmt::fmt nlohmann_json::nlohm
 
 if(GRADUS_BUILD_FUZZER)
   file(GLOB sources ${PROJECT_SOURCE_DIR}/src/base/*.cc)
-  foreach(reader idx safetensors tfrecord tensorboard/event_files)
+  foreach(reader csv idx images/bmp images/decoders safetensors tensorboard/event_files tfrecord yaml)
     list(APPEND sources ${PROJECT_SOURCE_DIR}/src/formats/${reader}.cc)
+  endforeach()
+  foreach(reader label_table picture_files record_files table_layout tfds_folder upstride_folder)
+    list(APPEND sources ${PROJECT_SOURCE_DIR}/src/data/sources/${reader}.cc)
   endforeach()
   add_executable(fuzz_readers ${sources})
   target_link_options(fuzz_readers PRIVATE -fsanitize=fuzzer)
-  target_link_libraries(fuzz_readers PRIVATE fuzz_entry gradus_messages Crc32c::crc32c Iconv::Iconv OpenSSL::Crypto)
+  target_link_libraries(fuzz_readers PRIVATE
+    fuzz_entry gradus_messages Crc32c::crc32c Iconv::Iconv OpenSSL::Crypto yaml-cpp::yaml-cpp)
 endif()

@@ -19,12 +19,13 @@ std::vector<std::string> in_order(std::vector<std::string> names) {
 }
 
 void warn_of_twins(Dataset& dataset) {
-  std::map<std::string, std::string> by_lower_case;
+  std::map<std::string, std::string> by_meaning;
   for (const std::string& name : dataset.classes) {
-    const auto [twin, is_new] = by_lower_case.emplace(lower_case(name), name);
+    const std::optional<double> number = parse_number(name);
+    const auto [twin, is_new] = by_meaning.emplace(number ? fmt::to_string(*number) : lower_case(name), name);
     if (is_new) continue;
     dataset.warnings.push_back(
-        fmt::format("classes differ only in case, such as {}", some_of({twin->second, name})));
+        fmt::format("the classes {} may be one, spelled in two ways", some_of({twin->second, name})));
     return;
   }
 }
