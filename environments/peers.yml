@@ -16,3 +16,5 @@ dependencies:
       - flax
       - optax
       - tensorboard
+      - onnx
+      - onnxruntime

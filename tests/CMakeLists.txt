@@ -22,3 +22,6 @@ target_link_libraries(write_op_cases PRIVATE gradus_trainer)
 
 add_executable(write_events oracles/write_events.cc)
 target_link_libraries(write_events PRIVATE gradus_trainer)
+
+add_executable(write_onnx_cases oracles/write_onnx_cases.cc)
+target_link_libraries(write_onnx_cases PRIVATE gradus_trainer)

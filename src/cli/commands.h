@@ -9,6 +9,7 @@ namespace gradus {
 void train_command(Arguments& arguments);
 void eval_command(Arguments& arguments);
 void average_command(Arguments& arguments);
+void export_command(Arguments& arguments);
 void inspect_command(Arguments& arguments);
 void bench_command(Arguments& arguments);
 void models_command(Arguments& arguments);

@@ -24,6 +24,10 @@ constexpr auto kCommands = std::to_array<Command>({
      "INPUT... [--last N | --best N] [--ignore REGEX]... [--output FILE] [--recompute-norm [--batches N] "
      "[settings]]",
      "Averages the weights of one run folder's checkpoints, or of files.", average_command},
+    {"export",
+     "MODEL [DATA] [settings] [--use last|best|ema|averaged] [--format onnx|safetensors] "
+     "[--precision fp32|fp16|int8] [--output FILE]",
+     "Writes a model for other programs. int8 is calibrated on the training data.", export_command},
     {"inspect", "FILE [--json]", "Checks a checkpoint, and lists its metadata and tensors.", inspect_command},
     {"bench", "[DATA] [settings] [--seconds S] [--profile] [--json]", "Times the step that train runs.",
      bench_command},

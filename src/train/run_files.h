@@ -12,6 +12,8 @@ struct RunFiles {
   fs::path metrics() const { return folder / "metrics.jsonl"; }
   fs::path tensorboard() const { return folder / "tensorboard"; }
   fs::path exported() const { return folder / "export" / "model.safetensors"; }
+  fs::path exported_onnx() const { return folder / "export" / "model.onnx"; }
+  fs::path report() const { return folder / "report.html"; }
   fs::path averaged() const { return folder / "averaged" / "model.safetensors"; }
   fs::path checkpoint_folder() const { return folder / "checkpoints"; }
   fs::path checkpoint(int64_t step) const;

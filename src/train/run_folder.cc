@@ -51,8 +51,8 @@ void check_marked_folder(const RunFiles& files, const Settings& settings, const 
 }
 
 void check_unmarked_folder(const RunFiles& files) {
-  for (const fs::path& file :
-       {files.config(), files.classes(), files.metrics(), files.exported(), files.tensorboard()}) {
+  for (const fs::path& file : {files.config(), files.classes(), files.metrics(), files.exported(),
+                               files.exported_onnx(), files.report(), files.tensorboard()}) {
     if (!path_exists(file)) continue;
     throw error(files.folder.string(), "is no run folder, and a run would write over its {}",
                 file.filename().string())

@@ -6,6 +6,7 @@
 #include "train/console.h"
 #include "train/divergence.h"
 #include "train/early_stopping.h"
+#include "train/export.h"
 #include "train/loop.h"
 #include "train/metrics_log.h"
 #include "train/resolve.h"
@@ -65,6 +66,8 @@ void train(Settings settings, const std::vector<std::string>& notes) {
   save_variables(files.exported(), experiment.learner.programs().weights, experiment.learner.session(),
                  model_metadata(experiment.settings, experiment.data, progress.step), Checksum::no);
   print_line("exported: " + files.exported().string());
+  export_onnx(files.exported_onnx(), experiment);
+  print_line("exported: " + files.exported_onnx().string());
 }
 
 }  // namespace gradus

@@ -1,0 +1,301 @@
+#include "formats/onnx/translate.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.h"
+#include "base/shape.h"
+#include "formats/onnx/layers.h"
+#include "ops/primitives.h"
+
+namespace gradus::onnx {
+namespace {
+
+/// The name of a value in the model, to which it and all that it needs are added on first use.
+std::string name_of(Builder& builder, Value value);
+
+Error unsupported(Value value) {
+  return error("ONNX export", "the model uses the op {}, with a result of {}, which cannot be written",
+               node_of(value).op->name, to_string(value.type()))
+      .fix("export with --format safetensors");
+}
+
+bool is_op(Value value, const OpDef& op) { return node_of(value).op == &op; }
+
+bool is_number(Value value, double number) {
+  return is_op(value, kConstant) && node_of(value).attribute.get<Tensor>() == Tensor(number);
+}
+
+// Shapes.
+
+/// Whether NHWC and NCHW put the numbers of this shape in different orders.
+bool order_matters(const Shape& shape) {
+  return shape.size() == 4 && shape[3] != 1 && (shape[1] != 1 || shape[2] != 1);
+}
+
+/// From the name of x, which has the shape `from`, to that of x in another shape.
+std::string reshaped(Builder& builder, std::string name, Value x, const Shape& from, const Shape& shape) {
+  if (shape == from) return name;
+  const auto transpose = [&](const Shape& order) {
+    name = builder.add({.type = "Transpose", .inputs = {name}, .attributes = {{"perm", order}}, .source = x});
+  };
+  if (order_matters(from)) transpose({0, 2, 3, 1});
+  if (shape.size() == 2 && !from.empty() && shape[0] == from[0])
+    return builder.add({.type = "Flatten", .inputs = {name}, .source = x});
+  Shape sizes = order_matters(shape) ? shape : channels_first(shape);
+  std::ranges::replace(sizes, kBatch, -1);
+  name =
+      builder.add({.type = "Reshape", .inputs = {name, builder.add_integers("shape", sizes)}, .source = x});
+  if (order_matters(shape)) transpose({0, 3, 1, 2});
+  return name;
+}
+
+std::string write_view(Builder& builder, Value y) {
+  return reshaped(builder, name_of(builder, input_of(y)), y, input_of(y).shape(), y.shape());
+}
+
+std::string write_transpose(Builder& builder, Value y) {
+  const auto& axes = node_of(y).attribute.get<Axes>();
+  Shape order;
+  for (const int axis : axes) order.push_back(y.rank() == 4 ? std::array{0, 2, 3, 1}[axis] : axis);
+  return builder.add({.type = "Transpose",
+                      .inputs = {name_of(builder, input_of(y))},
+                      .attributes = {{"perm", channels_first(order)}},
+                      .source = y});
+}
+
+std::string write_slice(Builder& builder, Value y) {
+  const auto& [starts, steps] = node_of(y).attribute.get<SliceSpec>();
+  Shape ends;
+  Shape axes;
+  for (int axis = 0; axis < y.rank(); ++axis) {
+    const int64_t end = y.dim(axis) == kBatch ? INT32_MAX : starts[axis] + y.dim(axis) * steps[axis];
+    ends.push_back(end < 0 ? INT32_MIN : end);  // ONNX would count a small negative end from the back.
+    axes.push_back(axis);
+  }
+  return builder.add(
+      {.type = "Slice",
+       .inputs = {name_of(builder, input_of(y)), builder.add_integers("starts", channels_first(starts)),
+                  builder.add_integers("ends", channels_first(ends)), builder.add_integers("axes", axes),
+                  builder.add_integers("steps", channels_first(steps))},
+       .source = y});
+}
+
+// Element-wise ops.
+
+/// An input of y, with axes that broadcast as they do in the graph.
+std::string operand(Builder& builder, Value y, int input) {
+  const Value x = input_of(y, input);
+  if (builder.is_fixed(x)) return builder.add_fixed(x, y.rank());
+  Shape shape = x.shape();
+  if (y.rank() == 4) shape.insert(shape.begin(), 4 - shape.size(), 1);
+  return reshaped(builder, name_of(builder, x), x, x.shape(), shape);
+}
+
+std::string write_elementwise(Builder& builder, Value y, const char* type) {
+  Operation operation{.type = type, .source = y};
+  for (int i = 0; i < std::ssize(node_of(y).inputs); ++i) operation.inputs.push_back(operand(builder, y, i));
+  return builder.add(operation);
+}
+
+std::string write_square(Builder& builder, Value y) {
+  const std::string x = operand(builder, y, 0);
+  return builder.add({.type = "Mul", .inputs = {x, x}, .source = y});
+}
+
+std::string write_relu6(Builder& builder, Value y) {
+  return builder.add(
+      {.type = "Clip",
+       .inputs = {operand(builder, y, 0), builder.add("min", constant_of(Element::float32, 0.0)),
+                  builder.add("max", constant_of(Element::float32, 6.0))},
+       .source = y});
+}
+
+/// x, if y is relu6(x + 3) / 6.
+Value hard_sigmoid_input(Value y) {
+  if (!is_op(y, kMultiply) || !is_number(input_of(y, 1), 1.0 / 6) || !is_op(input_of(y), kRelu6)) return {};
+  const Value shifted = input_of(input_of(y));
+  return is_op(shifted, kAdd) && is_number(input_of(shifted, 1), 3) ? input_of(shifted) : Value();
+}
+
+std::string write_multiply(Builder& builder, Value y) {
+  if (const Value x = hard_sigmoid_input(y)) {
+    return builder.add({.type = "HardSigmoid",
+                        .inputs = {name_of(builder, x)},
+                        .attributes = {{"alpha", 1.0F / 6}, {"beta", 0.5F}},
+                        .source = y});
+  }
+  if (hard_sigmoid_input(input_of(y, 1)).is(input_of(y)))
+    return builder.add({.type = "HardSwish", .inputs = {name_of(builder, input_of(y))}, .source = y});
+  return write_elementwise(builder, y, "Mul");
+}
+
+// Reductions.
+
+std::string write_reduction(Builder& builder, Value y, const char* type) {
+  const Shape from = channels_first(input_of(y).shape());
+  const Shape to = channels_first(y.shape());
+  Shape axes;
+  for (int axis = 0; axis < y.rank(); ++axis) {
+    if (from[axis] != to[axis]) axes.push_back(axis);
+  }
+  return builder.add({.type = type,
+                      .inputs = {name_of(builder, input_of(y)), builder.add_integers("axes", axes)},
+                      .source = y});
+}
+
+/// A mean over an image's pixels is a sum, perhaps reshaped, over their number.
+std::string write_divide(Builder& builder, Value y) {
+  const Value sum = is_op(input_of(y), kReshape) ? input_of(input_of(y)) : input_of(y);
+  if (is_op(sum, kSum) && sum.rank() == 4) {
+    const Value x = input_of(sum);
+    if (sum.shape() == Shape{x.dim(0), 1, 1, x.dim(3)} &&
+        is_number(input_of(y, 1), static_cast<double>(x.dim(1) * x.dim(2)))) {
+      const std::string mean =
+          builder.add({.type = "GlobalAveragePool", .inputs = {name_of(builder, x)}, .source = y});
+      return reshaped(builder, mean, y, sum.shape(), y.shape());
+    }
+  }
+  return write_elementwise(builder, y, "Div");
+}
+
+// Windows and products.
+
+Shape pair_of(Size2d size) { return {size.height, size.width}; }
+
+Attributes window(Size2d kernel, Size2d stride, const Padding& padding) {
+  return {{"kernel_shape", pair_of(kernel)},
+          {"strides", pair_of(stride)},
+          {"pads",
+           Shape{padding.before.height, padding.before.width, padding.after.height, padding.after.width}}};
+}
+
+std::string write_pool(Builder& builder, Value y) {
+  const bool averages = is_op(y, kAvgPool);
+  if (!averages && !input_of(y, 0).is(input_of(y, 1))) throw unsupported(y);
+  const auto& [kernel, stride, padding] = node_of(y).attribute.get<PoolSpec>();
+  Attributes attributes = window(kernel, stride, padding);
+  if (averages) attributes["count_include_pad"] = 1;
+  return builder.add({.type = averages ? "AveragePool" : "MaxPool",
+                      .inputs = {name_of(builder, input_of(y))},
+                      .attributes = attributes,
+                      .source = y});
+}
+
+std::string write_layer(Builder& builder, Value y, const Layer& layer) {
+  Operation operation{.type = "Gemm", .inputs = {name_of(builder, layer.input)}, .source = y};
+  if (is_op(layer.product, kConv)) {
+    const auto& options = node_of(layer.product).attribute.get<ConvOptions>();
+    const Value weight = input_of(layer.product, 1);
+    operation.type = "Conv";
+    operation.attributes = window({weight.dim(0), weight.dim(1)}, options.stride, options.padding);
+    operation.attributes.insert({{"dilations", pair_of(options.dilation)}, {"group", options.groups}});
+  } else {
+    operation.attributes["transB"] = 1;
+    if (layer.input.rank() == 4)
+      operation.inputs = {
+          builder.add({.type = "Flatten", .inputs = operation.inputs, .source = layer.input})};
+  }
+  operation.inputs.push_back(builder.add(layer.name() + ".weight", layer.weight(builder.weights())));
+  operation.inputs.push_back(builder.add(layer.name() + ".bias", layer.bias(builder.weights())));
+  return builder.add(operation, layer.name());
+}
+
+std::string write_matmul(Builder& builder, Value y) {
+  const auto [transpose_a, transpose_b] = node_of(y).attribute.get<MatmulSpec>();
+  return builder.add({.type = "Gemm",
+                      .inputs = {operand(builder, y, 0), operand(builder, y, 1)},
+                      .attributes = {{"transA", transpose_a ? 1 : 0}, {"transB", transpose_b ? 1 : 0}},
+                      .source = y});
+}
+
+/// An op has an operator of the same meaning, or else a function that writes it.
+struct Counterpart {
+  const OpDef* op;
+  const char* type;
+  std::string (*write)(Builder& builder, Value y) = nullptr;
+};
+
+constexpr auto kCounterparts = std::to_array<Counterpart>({
+    {&kAdd, "Add"},
+    {&kSubtract, "Sub"},
+    {&kMaximum, "Max"},
+    {&kMinimum, "Min"},
+    {&kAbs, "Abs"},
+    {&kSqrt, "Sqrt"},
+    {&kExp, "Exp"},
+    {&kLog, "Log"},
+    {&kSin, "Sin"},
+    {&kCos, "Cos"},
+    {&kTanh, "Tanh"},
+    {&kSigmoid, "Sigmoid"},
+    {&kRelu, "Relu"},
+    {&kFloor, "Floor"},
+    {&kSum, "ReduceSum"},
+    {&kMax, "ReduceMax"},
+    {&kMultiply, nullptr, write_multiply},
+    {&kDivide, nullptr, write_divide},
+    {&kSquare, nullptr, write_square},
+    {&kRelu6, nullptr, write_relu6},
+    {&kReshape, nullptr, write_view},
+    {&kStopGradient, nullptr, write_view},
+    {&kTranspose, nullptr, write_transpose},
+    {&kSlice, nullptr, write_slice},
+    {&kAvgPool, nullptr, write_pool},
+    {&kPickAtMax, nullptr, write_pool},
+    {&kMatmul, nullptr, write_matmul},
+});
+
+std::string write_value(Builder& builder, Value y) {
+  if (y.dtype() != f32) throw unsupported(y);
+  if (builder.is_fixed(y)) return builder.add_fixed(y, y.rank());
+  if (const std::optional<Layer> layer = Layer::ending_in(y, builder)) return write_layer(builder, y, *layer);
+  const auto* counterpart = std::ranges::find(kCounterparts, node_of(y).op, &Counterpart::op);
+  if (counterpart == kCounterparts.end()) throw unsupported(y);
+  if (counterpart->write != nullptr) return counterpart->write(builder, y);
+  return (counterpart->op->is_elementwise() ? write_elementwise : write_reduction)(builder, y,
+                                                                                   counterpart->type);
+}
+
+std::string name_of(Builder& builder, Value value) {
+  const int id = GraphData::id(value);
+  if (!builder.names.contains(id)) builder.names.emplace(id, write_value(builder, value));
+  return builder.names.at(id);
+}
+
+/// It stays outside the first convolution, whose padding is zeros of the normalised image.
+std::string write_normalization(Builder& builder, Value images, const Normalization& normalization) {
+  std::string name = builder.model.input.name;
+  const auto apply = [&](const char* type, const char* called, const std::vector<float>& figures,
+                         float idle) {
+    if (std::ranges::count(figures, idle) == std::ssize(figures)) return;
+    const Tensor tensor = Tensor::of(figures, {1, std::ssize(figures), 1, 1});
+    name = builder.add(
+        {.type = type, .inputs = {name, builder.add(called, constant_of(Element::float32, tensor))}});
+  };
+  apply("Sub", "mean", normalization.mean, 0);
+  apply("Div", "std", normalization.deviation, 1);
+  if (builder.model.operations.empty()) {
+    builder.model.input.source = images;
+  } else {
+    builder.model.operations.back().source = images;
+  }
+  return name;
+}
+
+}  // namespace
+
+Model translate(Value images, Value logits, const Normalization& normalization, const Weights& weights) {
+  Builder builder(images, logits, weights);
+  Model& model = builder.model;
+  model.input = {"image", channels_first(images.shape())};
+  model.output = {"logits", channels_first(logits.shape())};
+  builder.names[GraphData::id(images)] = write_normalization(builder, images, normalization);
+  const std::string result = name_of(builder, logits);
+  if (model.operations.empty() || model.operations.back().output != result)
+    builder.add({.type = "Identity", .inputs = {result}, .source = logits});
+  model.operations.back().output = model.output.name;
+  return std::move(model);
+}
+
+}  // namespace gradus::onnx

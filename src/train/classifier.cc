@@ -1,0 +1,57 @@
+#include "train/classifier.h"
+
+#include "base/table.h"
+#include "data/transforms.h"
+#include "models/models.h"
+#include "train/programs.h"
+
+namespace gradus {
+
+Classifier::Classifier(const Settings& settings, const Shape& image)
+    : scope(graph),
+      images(graph.placeholder("image", {f32, {kBatch, image[0], image[1], image[2]}})),
+      logits(logits_of(settings, scope, images)) {}
+
+Shape resolve_without_data(Settings& settings, const ModelFile& file) {
+  const std::optional<std::string> name = settings.find<std::string>("model.name");
+  if (!name)
+    throw error(file.path().string(), "does not say what model it is for").fix("name it with --model.name");
+  const Model& model = *find_named(models(), *name);
+
+  // The first parameter has an axis for the image's channels, and the last one for the classes.
+  Settings usual = settings;
+  usual.fill_in("model.num_classes", model.classes);
+  const Classifier probe(usual, model.input);
+  const std::vector<Variable> parameters = probe.scope.parameters();
+  const auto stored_size = [&](Variable parameter, int axis, int64_t otherwise) {
+    const auto entry = file.entries().find(parameter.name());
+    const bool fits = entry != file.entries().end() && std::ssize(entry->second.shape) == parameter.rank();
+    return fits ? entry->second.shape[axis] : otherwise;
+  };
+  settings.fill_in("model.num_classes", stored_size(parameters.back(), 0, model.classes));
+  Shape image{model.input[0], model.input[1], stored_size(parameters.front(), 1, model.input[2])};
+
+  settings.fill_in("data.val_transforms", Json::array());
+  const auto transforms =
+      parse_transforms(settings.get("data.val_transforms"), settings.place("data.val_transforms"));
+  if (!settings.find<Shape>("model.input_size")) {
+    const Shape given = transformed_shape(transforms, image);
+    settings.set("model.input_size", Json{given[0], given[1]});
+  }
+  std::ranges::copy(settings.get<Shape>("model.input_size"), image.begin());
+  return image;
+}
+
+std::vector<std::string> classes_of(const ModelFile& file, const Settings& settings) {
+  auto names = settings.find<std::vector<std::string>>("data.classes").value_or(file.classes());
+  const auto count = settings.get<int64_t>("model.num_classes");
+  if (!names.empty() && std::ssize(names) != count) {
+    throw error(settings.place("data.classes"), "has {} names, but the model has {} classes", names.size(),
+                count)
+        .fix("give one name for each");
+  }
+  while (std::ssize(names) < count) names.push_back(std::to_string(names.size()));
+  return names;
+}
+
+}  // namespace gradus
