@@ -8,6 +8,7 @@ namespace gradus {
 // One file each: parse, call the library, print.
 void train_command(Arguments& arguments);
 void eval_command(Arguments& arguments);
+void predict_command(Arguments& arguments);
 void average_command(Arguments& arguments);
 void export_command(Arguments& arguments);
 void inspect_command(Arguments& arguments);

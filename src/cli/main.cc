@@ -20,6 +20,8 @@ constexpr auto kCommands = std::to_array<Command>({
      train_command},
     {"eval", "MODEL [DATA] [settings] [--use last|best|ema|averaged] [--json]",
      "Scores a run folder, a checkpoint or an export on validation images.", eval_command},
+    {"predict", "MODEL PATH... [settings] [--use last|best|ema|averaged] [--top N] [--json | --csv]",
+     "Names the class of each picture, in files or folders.", predict_command},
     {"average",
      "INPUT... [--last N | --best N] [--ignore REGEX]... [--output FILE] [--recompute-norm [--batches N] "
      "[settings]]",
@@ -35,8 +37,8 @@ constexpr auto kCommands = std::to_array<Command>({
     {"settings", "[--schema | --markdown]", "Lists the settings.", settings_command},
 });
 
-constexpr auto kSwitches =
-    std::to_array<std::string_view>({"help", "json", "profile", "schema", "markdown", "recompute-norm"});
+constexpr auto kSwitches = std::to_array<std::string_view>(
+    {"help", "json", "csv", "profile", "schema", "markdown", "recompute-norm"});
 
 void print_overview() {
   fmt::println("gradus trains image classifiers.\n");

@@ -9,6 +9,7 @@
 #include "train/export.h"
 #include "train/loop.h"
 #include "train/metrics_log.h"
+#include "train/report.h"
 #include "train/resolve.h"
 #include "train/run_folder.h"
 #include "train/summary.h"
@@ -68,6 +69,8 @@ void train(Settings settings, const std::vector<std::string>& notes) {
   print_line("exported: " + files.exported().string());
   export_onnx(files.exported_onnx(), experiment);
   print_line("exported: " + files.exported_onnx().string());
+  write_report(files, experiment);
+  print_line("report: " + files.report().string());
 }
 
 }  // namespace gradus

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "train/evaluation.h"
+#include "train/experiment.h"
+
+namespace gradus {
+
+struct Mistake {
+  double loss = 0;
+  int32_t label = 0;
+  int32_t predicted = 0;
+  double probability = 0;  ///< Of the predicted class.
+  std::string place;
+  int64_t height = 0;
+  int64_t width = 0;
+  std::vector<uint8_t> pixels;  ///< RGB: a small copy of what the model saw.
+};
+
+/// How a run's present weights do on its validation images.
+struct Review {
+  Scorecard scores;
+  std::vector<Mistake> worst;  ///< The greatest loss first.
+};
+
+/// Of no examples if the run does not evaluate.
+Review review(Experiment& experiment);
+
+}  // namespace gradus
