@@ -6,8 +6,10 @@
 #include "train/console.h"
 #include "train/divergence.h"
 #include "train/early_stopping.h"
+#include "train/export.h"
 #include "train/loop.h"
 #include "train/metrics_log.h"
+#include "train/report.h"
 #include "train/resolve.h"
 #include "train/run_folder.h"
 #include "train/summary.h"
@@ -65,6 +67,10 @@ void train(Settings settings, const std::vector<std::string>& notes) {
   save_variables(files.exported(), experiment.learner.programs().weights, experiment.learner.session(),
                  model_metadata(experiment.settings, experiment.data, progress.step), Checksum::no);
   print_line("exported: " + files.exported().string());
+  export_onnx(files.exported_onnx(), experiment);
+  print_line("exported: " + files.exported_onnx().string());
+  write_report(files, experiment);
+  print_line("report: " + files.report().string());
 }
 
 }  // namespace gradus
