@@ -145,6 +145,7 @@ std::vector<double> Average::mean(const std::string& name) {
 
 void Average::recompute_norm(Settings settings, int64_t most_batches) {
   const Dataset data = open_data_for(newest(), settings);
+  settings.set("batch_size", settings.get("model.norm_group"));
   Network network(settings, data, Network::Mode::training);
   load_weights(files_[newest_], weights_of(network.scope), network.session);
   for (const Variable parameter : network.scope.parameters()) {
@@ -154,7 +155,7 @@ void Average::recompute_norm(Settings settings, int64_t most_batches) {
                            [](double value) { return static_cast<float>(value); });
     network.session.write(parameter, in_graph_layout(averaged));
   }
-  recomputed_ = measure_norm_statistics(network, settings.get<int64_t>("model.norm_group"), most_batches);
+  recomputed_ = measure_norm_statistics(network, most_batches);
   for (const auto& [name, values] : recomputed_) {
     const double limit = newest().entries().at(name).dtype == "F16" ? 65504 : 0x1p127;
     if (std::ranges::all_of(values, [&](double value) { return std::abs(value) <= limit; })) continue;

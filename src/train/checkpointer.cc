@@ -9,7 +9,7 @@ void Checkpointer::on_step(const Position& /*at*/, const StepResult& /*result*/)
 void Checkpointer::on_report(const Report& report) {
   if (report.kind != Report::Kind::eval) return;
   Progress& progress = run_.progress;
-  progress.latest = {report.step, report.epoch, report.loss, report.accuracy};
+  progress.latest = {report.step, report.epoch, report.loss, report.accuracy, report.examples};
   if (progress.latest.gain_over(progress.best, run_.settings.get<std::string>("checkpoint.best_by")) > 0)
     progress.best = progress.latest;
   is_saved_ = false;

@@ -37,7 +37,9 @@ Scorecard evaluate(SavedModel& model, Settings settings) {
   Network network(settings, data, Network::Mode::evaluation);
   load_weights(model.file, weights_of(network.scope), network.session, model.prefix);
   const Value labels = network.graph.placeholder("label", {i32, {kBatch}});
-  const Value loss = sum(cross_entropy(network.logits, labels, settings.get<double>("loss.label_smoothing")));
+  const Value weights = network.graph.placeholder("label_weight", {f32, {kBatch}});
+  const Value loss =
+      sum(weights * cross_entropy(network.logits, labels, settings.get<double>("loss.label_smoothing")));
 
   const int64_t batch_size = network.batch_size;
   const auto steps = settings.get<int64_t>("steps_per_eval");
@@ -47,13 +49,17 @@ Scorecard evaluate(SavedModel& model, Settings settings) {
   const size_t classes = data.classes.size();
   int64_t correct = 0;
   int64_t in_top = 0;
+  int64_t bad_files = 0;
   for (int64_t first = 0; first < result.examples; first += batch_size) {
     const Batch& batch = network.loader.load(0, first, std::min(batch_size, result.examples - first));
-    const Results out =
-        network.session.run({{network.images, batch.images}, {labels, batch.labels}}, {loss, network.logits});
+    const Results out = network.session.run(
+        {{network.images, batch.images}, {labels, batch.labels}, {weights, batch.weights}},
+        {loss, network.logits});
     result.loss += out[loss].item();
     const Tensor logits = out[network.logits];
+    bad_files += batch.bad_files;
     for (int64_t i = 0; i < batch.size(); ++i) {
+      if (batch.weights.values()[i] == 0) continue;
       const std::span<const float> row = logits.values().subspan(i * classes, classes);
       const int32_t label = batch.labels.values<int32_t>()[i];
       const auto predicted = static_cast<int32_t>(std::ranges::max_element(row) - row.begin());
@@ -65,6 +71,7 @@ Scorecard evaluate(SavedModel& model, Settings settings) {
       in_top += rank_of(row, label) < kTop ? 1 : 0;
     }
   }
+  result.examples -= bad_files;
   if (!std::isfinite(result.loss)) {
     throw error(model.file.path().string(), "gives a loss that is not finite")
         .fix("use earlier weights, or the transforms that these were trained with");

@@ -48,11 +48,6 @@ std::optional<MemoryCut> earlier_cut(const Settings& settings, const ModelFile* 
   return checkpoint->progress().cut;
 }
 
-BackendResources within(BackendResources resources, const MemoryCut& cut) {
-  if (cut.working_limit > 0) resources.working_limit = cut.working_limit;
-  return resources;
-}
-
 }  // namespace
 
 Loader::Options training_batches(const Settings& settings) {
@@ -77,7 +72,7 @@ Experiment::Experiment(Settings resolved, Dataset source, ModelFile* checkpoint)
                         bad_files.watching(data.validation, validation_batches(settings)), *resources.pool),
       programs(settings, train_loader.image(), static_cast<bool>(data.train.read)),
       timeline(settings, data.train.size(), programs.has_batch_norm),
-      memory(plan_memory(settings, programs, timeline, resources, earlier_cut(settings, checkpoint))),
+      memory(plan_memory(settings, data, programs, timeline, resources, earlier_cut(settings, checkpoint))),
       learner(programs, open_backend(settings, within(resources, memory.cut)),
               programs.accumulates || memory.cut.slice < timeline.at(0).count) {
   progress.cut = memory.cut;

@@ -5,6 +5,7 @@
 
 #include "base/shape.h"
 #include "base/text.h"
+#include "data/loader.h"
 #include "graph/op_def.h"
 #include "runtime/backend.h"
 #include "train/device.h"
@@ -14,16 +15,35 @@ namespace {
 
 constexpr int64_t kMebibyte = 1 << 20;
 
-/// What the process holds now, and what its code will add. It is rounded, so that
-/// two runs come to the same plan.
-int64_t process_bytes() {
+/// What the process holds now, rounded so that two runs come to the same plan; its code; and the pictures
+/// that the threads decode, judged by a sample.
+int64_t process_bytes(const Split& split, int threads) {
   constexpr int64_t kCode = 22 * kMebibyte;
-  return round_up(anonymous_bytes(), kMebibyte) + kCode;
+  constexpr int64_t kSample = 16;
+  constexpr int64_t kBytesAPixel = 6;  // The pixels and the file, or a progressive JPEG's coefficients.
+  int64_t pixels = 0;
+  for (const Shape& shape : split.read ? sample_picture_shapes(split, kSample) : std::vector<Shape>())
+    pixels = std::max(pixels, shape[0] * shape[1]);
+  return round_up(anonymous_bytes(), kMebibyte) + kCode + threads * pixels * kBytesAPixel;
 }
 
-/// What compiling takes, as measured. The search for a way to recompute takes as much again.
-int64_t compiler_bytes(const Graph& graph, int threads, bool recomputes) {
-  return std::ssize(GraphData::of(graph).nodes) * (900 + 64 * threads) * (recomputes ? 2 : 1);
+/// What compiling takes, as measured: in itself, for each thread's copy of the stages of each training
+/// program, and for the search for a way to recompute.
+int64_t compiler_bytes(const Graph& graph, int64_t copies, bool recomputes) {
+  return std::ssize(GraphData::of(graph).nodes) * (850 + 64 * copies + (recomputes ? 300 : 0));
+}
+
+/// The sizes of the batches that all these counts of examples are cut into.
+std::set<int64_t, std::greater<>> batch_sizes(const Shape& counts, int64_t most) {
+  std::set<int64_t, std::greater<>> sizes;
+  for (const int64_t count : counts) sizes.insert({std::min(count, most), count % most});
+  sizes.erase(0);
+  return sizes;
+}
+
+int64_t evaluated_examples(const Settings& settings, const Split& split) {
+  const auto steps = settings.get<int64_t>("steps_per_eval");
+  return steps < 0 ? split.size() : std::min(split.size(), steps * settings.get<int64_t>("batch_size"));
 }
 
 /// The variables, the gaps that the heap leaves between them, and the two copies that loading or saving makes
@@ -64,68 +84,76 @@ Error refusal(const Settings& settings, int64_t needed, std::string_view advice)
 
 class Planner {
  public:
-  Planner(const Settings& settings, const Programs& programs, const Timeline& timeline,
+  Planner(const Settings& settings, const Dataset& data, const Programs& programs, const Timeline& timeline,
           const BackendResources& resources)
       : settings_(settings),
         programs_(programs),
         resources_(resources),
-        limit_(memory_of(settings).bytes),
-        process_(process_bytes()),
-        steps_{timeline.at(0).count, timeline.at(timeline.steps_per_epoch() - 1).count} {}
+        process_(process_bytes(data.train, resources.pool->size())),
+        steps_{timeline.at(0).count, timeline.at(timeline.steps_per_epoch() - 1).count},
+        evaluated_(evaluated_examples(settings, data.validation)) {}
 
   /// All but what the programs work in.
   int64_t fixed_bytes(int64_t slice, bool recomputes) const {
     std::vector<Variable> variables = programs_.weights;
     variables.insert(variables.end(), programs_.state.begin(), programs_.state.end());
-    if (programs_.accumulates || slice < steps_[0] || !programs_.kept_gradients.empty())
+    if (is_in_pieces(slice) || !programs_.kept_gradients.empty())
       variables.insert(variables.end(), programs_.pending.begin(), programs_.pending.end());
-    return process_ + compiler_bytes(programs_.graph, resources_.pool->size(), recomputes) +
-           variable_bytes(variables) + batch_bytes(programs_.images, slice);
+    const int64_t copies = resources_.pool->size() * std::ssize(batch_sizes(steps_, slice));
+    return process_ + compiler_bytes(programs_.graph, copies, recomputes) + variable_bytes(variables) +
+           batch_bytes(programs_.images, slice);
   }
 
+  /// A shorter batch can need more than a full one, where its size does not divide into stages.
   MemoryPlan with(const MemoryCut& cut) const {
-    BackendResources resources = resources_;
-    if (cut.working_limit > 0) resources.working_limit = cut.working_limit;
-    const std::shared_ptr<Backend> backend = open_backend(settings_, resources);
-    const Programs::Score& score = programs_.training;
-    const bool whole = !programs_.accumulates && cut.slice == steps_[0];
-    const Effect& effect = whole ? programs_.whole.effect : programs_.accumulate;
-    const int64_t fixed = fixed_bytes(cut.slice, cut.working_limit > 0);
-    int64_t working = working_bytes(*backend, {score.loss, score.correct}, effect, cut.slice);
-    // A shorter slice can need more, where its size does not divide into stages. It will not be twice as
-    // much.
-    for (const int64_t rest : std::set{steps_[0] % cut.slice, steps_[1] % cut.slice}) {
-      if (rest > 0 && fixed + working <= limit_ && fixed + 2 * working > limit_)
-        working = std::max(working, working_bytes(*backend, {score.loss, score.correct}, effect, rest));
-    }
-    return {cut, std::max(fixed + working, peak_resident_bytes())};
+    const std::shared_ptr<Backend> backend = open_backend(settings_, within(resources_, cut));
+    const Effect& effect = is_in_pieces(cut.slice) ? programs_.accumulate : programs_.whole.effect;
+    int64_t working = 0;
+    for (const int64_t size : batch_sizes(steps_, cut.slice))
+      working = std::max(working, working_bytes(*backend, {programs_.training.loss}, effect, size));
+    for (const int64_t size :
+         batch_sizes({evaluated_}, std::min(cut.slice, settings_.get<int64_t>("batch_size"))))
+      working = std::max(working, working_bytes(*backend, {programs_.evaluation.loss}, {}, size));
+    return {cut, std::max(fixed_bytes(cut.slice, cut.working_limit > 0) + working, peak_resident_bytes())};
   }
 
  private:
+  bool is_in_pieces(int64_t slice) const { return programs_.accumulates || slice < steps_[0]; }
+
   const Settings& settings_;
   const Programs& programs_;
   const BackendResources& resources_;
-  int64_t limit_, process_;
-  std::array<int64_t, 2> steps_;  // The examples in an epoch's first step, and in its last.
+  int64_t process_;
+  Shape steps_;  // The examples in an epoch's first step, and in its last.
+  int64_t evaluated_;
 };
 
 }  // namespace
+
+BackendResources within(BackendResources resources, const MemoryCut& cut) {
+  if (cut.working_limit > 0) resources.working_limit = cut.working_limit;
+  return resources;
+}
 
 MemoryBudget memory_of(const Settings& settings) {
   const std::optional<std::string> given = settings.find<std::string>("memory_limit");
   return given ? MemoryBudget{parse_bytes(*given).value_or(0), "memory_limit"} : memory_budget();
 }
 
-MemoryPlan plan_memory(const Settings& settings, const Programs& programs, const Timeline& timeline,
-                       const BackendResources& resources, const std::optional<MemoryCut>& earlier) {
-  const Planner planner(settings, programs, timeline, resources);
+MemoryPlan plan_memory(const Settings& settings, const Dataset& data, const Programs& programs,
+                       const Timeline& timeline, const BackendResources& resources,
+                       const std::optional<MemoryCut>& earlier) {
+  const Planner planner(settings, data, programs, timeline, resources);
   const int64_t limit = memory_of(settings).bytes;
   const int64_t examples = timeline.at(0).count;
   const int64_t group =
       programs.has_batch_norm ? std::min(examples, settings.get<int64_t>("model.norm_group")) : 1;
   if (earlier && earlier->slice > 0 &&
       (earlier->slice == examples || (earlier->slice < examples && earlier->slice % group == 0))) {
-    if (const MemoryPlan plan = planner.with(*earlier); plan.peak_bytes <= limit) return plan;
+    // The open checkpoint adds a little to what the process holds now, and is closed before the first step.
+    constexpr int64_t kOpenCheckpoint = 4 * kMebibyte;
+    const int64_t peak = planner.with(*earlier).peak_bytes;
+    if (peak <= limit + kOpenCheckpoint) return {*earlier, std::min(peak, limit)};
   }
 
   int64_t least = INT64_MAX;
@@ -143,17 +171,21 @@ MemoryPlan plan_memory(const Settings& settings, const Programs& programs, const
                           : "choose a smaller model or model.input_size");
 }
 
-int64_t examples_that_fit(const Settings& settings, Value images, Value logits,
+int64_t examples_that_fit(const Settings& settings, const Split& split, Value images, Value logits,
                           const std::vector<Variable>& weights, const BackendResources& resources,
-                          int64_t wanted) {
+                          bool may_cut) {
   const std::shared_ptr<Backend> backend = open_backend(settings, resources);
-  const int64_t fixed = process_bytes() + compiler_bytes(images.graph(), resources.pool->size(), false) +
+  const int threads = resources.pool->size();
+  const int64_t fixed = process_bytes(split, threads) + compiler_bytes(images.graph(), threads, false) +
                         variable_bytes(weights);
-  for (int64_t examples = wanted;; examples = ceil_div(examples, 2)) {
-    const int64_t peak =
-        fixed + batch_bytes(images, examples) + working_bytes(*backend, {logits}, {}, examples);
+  for (auto examples = settings.get<int64_t>("batch_size");; examples = ceil_div(examples, 2)) {
+    int64_t working = 0;
+    for (const int64_t size : batch_sizes({split.size(), evaluated_examples(settings, split)}, examples))
+      working = std::max(working, working_bytes(*backend, {logits}, {}, size));
+    const int64_t peak = fixed + batch_bytes(images, std::min(examples, split.size())) + working;
     if (peak <= memory_of(settings).bytes) return examples;
-    if (examples == 1) throw refusal(settings, peak, "choose a smaller model");
+    if (examples == 1 || !may_cut)
+      throw refusal(settings, peak, may_cut ? "choose a smaller model" : "lower model.norm_group");
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include "backends/cpu/backend.h"
 #include "base/machine.h"
+#include "data/dataset.h"
 #include "train/programs.h"
 #include "train/progress.h"
 #include "train/timeline.h"
@@ -11,6 +12,8 @@ namespace gradus {
 /// The memory_limit setting, or else what the machine allows.
 MemoryBudget memory_of(const Settings& settings);
 
+BackendResources within(BackendResources resources, const MemoryCut& cut);
+
 struct MemoryPlan {
   MemoryCut cut;
   int64_t peak_bytes = 0;  ///< Of the whole process.
@@ -19,13 +22,14 @@ struct MemoryPlan {
 /// The fastest way to run a step within the limit: whole, or else in slices of whole norm groups, or else a
 /// group at a time, with some activations computed twice. The way of an earlier part of the run comes first.
 /// Throws if none fits.
-MemoryPlan plan_memory(const Settings& settings, const Programs& programs, const Timeline& timeline,
-                       const BackendResources& resources, const std::optional<MemoryCut>& earlier);
+MemoryPlan plan_memory(const Settings& settings, const Dataset& data, const Programs& programs,
+                       const Timeline& timeline, const BackendResources& resources,
+                       const std::optional<MemoryCut>& earlier);
 
-/// The examples that a model may take at once, forward only: `wanted`, or as many as the limit allows.
-/// It must be called before the model's variables take their memory.
-int64_t examples_that_fit(const Settings& settings, Value images, Value logits,
+/// How many of a split's examples a model may take at once, forward only: batch_size, or else as many as the
+/// limit allows, if the batch may be cut. It must be called before the model's variables take their memory.
+int64_t examples_that_fit(const Settings& settings, const Split& split, Value images, Value logits,
                           const std::vector<Variable>& weights, const BackendResources& resources,
-                          int64_t wanted);
+                          bool may_cut);
 
 }  // namespace gradus

@@ -1,19 +1,26 @@
 #include "train/network.h"
 
+#include "train/freezing.h"
+
 namespace gradus {
 
 Network::Network(const Settings& settings, const Dataset& data, Mode mode)
     : resources{std::make_shared<ThreadPool>(cpus_of(settings).threads)},
-      loader(mode == Mode::training ? data.train : data.validation, data.image,
-             mode == Mode::training ? training_batches(settings) : validation_batches(settings),
+      bad_files(settings, data),
+      split(mode == Mode::training ? data.train : data.validation),
+      loader(split, data.image,
+             bad_files.watching(
+                 split, mode == Mode::training ? training_batches(settings) : validation_batches(settings)),
              *resources.pool),
-      scope(graph, {.training = mode == Mode::training}),
+      scope(graph,
+            {.training = mode == Mode::training,
+             .keeps_statistics = [freezing = Freezing(settings)](
+                                     const std::string& path) { return freezing.keeps_statistics(path); }}),
       images(graph.placeholder("image",
                                {f32, {kBatch, loader.image()[0], loader.image()[1], loader.image()[2]}})),
       logits(logits_of(settings, scope, images)),
-      batch_size(mode == Mode::training ? settings.get<int64_t>("batch_size")
-                                        : examples_that_fit(settings, images, logits, weights_of(scope),
-                                                            resources, settings.get<int64_t>("batch_size"))),
+      batch_size(examples_that_fit(settings, split, images, logits, weights_of(scope), resources,
+                                   mode == Mode::evaluation)),
       session(graph, open_backend(settings, resources)) {}
 
 }  // namespace gradus

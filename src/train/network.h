@@ -14,6 +14,8 @@ struct Network {
   Network(const Settings& settings, const Dataset& data, Mode mode);
 
   BackendResources resources;
+  BadFiles bad_files;
+  const Split& split;
   Loader loader;
   Graph graph;
   Scope scope;

@@ -13,7 +13,8 @@ Value batch_figure(const StateChange& change) {
 
 }  // namespace
 
-NormStatistics measure_norm_statistics(Network& network, int64_t batch_size, int64_t most_batches) {
+NormStatistics measure_norm_statistics(Network& network, int64_t most_batches) {
+  const int64_t batch_size = network.batch_size;
   std::map<std::string, Value> figures;
   std::vector<Fetch> fetches;
   for (const StateChange& change : network.scope.changes()) {

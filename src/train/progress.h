@@ -21,13 +21,15 @@ struct Tally {
 
 /// The result of an evaluation during a run. Step 0 stands for none.
 struct Score {
-  /// How much better than the other it is, by "accuracy" or by "loss". Any score is far better than none.
+  /// How much better than the other it is, by "accuracy" or by "loss". Any score is far better than none, or
+  /// than one over another number of examples.
   double gain_over(const Score& other, std::string_view figure) const;
 
   int64_t step = 0;
   int64_t epoch = 0;
   double loss = 0;
   double accuracy = 0;
+  int64_t examples = 0;
 };
 
 /// How a step is cut to fit its memory.

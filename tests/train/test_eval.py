@@ -5,7 +5,8 @@ from safetensors.numpy import load_file, save_file
 from safetensors.torch import load_file as load_torch
 from torch.nn import functional
 
-import torch_models
+import torch_modelsfrom PIL import Image
+
 from harness import assert_close, cifar_bytes, examples, write_idx
 
 
@@ -103,3 +104,21 @@ def test_a_wrong_call_is_refused(gradus, data):
         "later": "use a newer gradus",
     }.items():
         assert cause in gradus.fails("eval", *words.split())
+
+
+def test_a_score_over_fewer_images_does_not_stay_the_best(gradus, data):
+    common = {"data__source": data(), "batch_size": 1, "optimizer__learning_rate": 0, "run_dir": "run"}
+    gradus.train(**common, num_epochs=1, steps_per_eval=1)
+    assert "(epoch 2)" in gradus.train(**common, num_epochs=3).stdout
+
+
+def test_a_bad_picture_is_left_out_as_in_training(gradus):
+    for number in range(24):
+        path = gradus.folder / f"photos/{'train' if number < 16 else 'val'}/{number % 2}/{number}.png"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.new("RGB", (8, 8), (number, 0, 0)).save(path)
+    path.write_bytes(b"")
+    run = gradus.train("photos", model__input_size=8, num_epochs=1)
+    scores = gradus.evaluate(run.folder)
+    assert scores["examples"] == 7
+    assert scores["loss"] == pytest.approx(run.logged("eval", "loss")[0])

@@ -110,3 +110,11 @@ def test_a_config_of_something_else_is_refused(gradus, data, config, cause):
     (gradus.folder / "w").mkdir()
     (gradus.folder / "w/config.json").write_text(config)
     assert cause in gradus.refuses(data(), model__weights="w")
+
+
+def test_recomputing_statistics_spares_frozen_layers(gradus, pretrained, three_classes):
+    run = gradus.train(three_classes, model__weights=pretrained, model__freeze="[bn1]", num_epochs=2)
+    gradus("average", run.folder, "--recompute-norm")
+    averaged = load_file(run.folder / "averaged/model.safetensors")
+    assert_close(averaged["bn1.running_var"], run.weights["bn1.running_var"])
+    assert "are needed" in gradus.fails("average", run.folder, "--recompute-norm", "--memory_limit=9MiB")

@@ -5,8 +5,9 @@ import subprocess
 import sys
 
 import pytest
+from PIL import Image
 
-from harness import BIN, as_arguments, assert_close, identical, relative_distance
+from harness import BIN, as_arguments, assert_close, examples, identical, relative_distance, write_idx
 
 MIB = 2**20
 
@@ -87,3 +88,25 @@ def test_evaluation_takes_smaller_batches_under_a_limit(gradus, large):
     free = gradus.evaluate(run.folder)
     assert_close(gradus.evaluate(run.folder, "--memory_limit=50MiB")["loss"], free["loss"])
     assert "are needed" in gradus.fails("eval", run.folder, "--memory_limit=5MiB")
+
+
+def test_a_run_resumes_under_the_least_limit_that_it_starts_under(gradus, large):
+    common = large | {"model__input_size": 32, "batch_size": 16, "ema__decay": 0.9}
+    message = gradus.refuses(**common, memory_limit="1MiB")
+    common["memory_limit"] = re.search(r"\((\d+) MiB\) are needed", message)[1] + "MiB"
+    gradus.train(**common, num_train_steps=1, run_dir="cut")
+    assert "memory plan" not in gradus.train(**common, num_train_steps=2, run_dir="cut").stdout
+
+
+def test_a_prime_number_of_validation_images_is_planned_for(gradus):
+    folder = write_idx(gradus.folder / "data", examples(512, (32, 32, 3)), examples(509, (32, 32, 3)))
+    settings = {"data__source": folder, "batch_size": 512, "model__freeze": "[conv1, bn1, 'layer*']"}
+    assert peak_of(gradus, **settings, num_epochs=1, threads=2, memory_limit="115MiB")[1] < 115
+
+
+def test_large_pictures_are_planned_for(gradus):
+    for name in ("train/a/1", "train/b/1", "val/a/1", "val/b/1"):
+        (gradus.folder / "photos" / name).parent.mkdir(parents=True)
+        Image.new("RGB", (3000, 2000)).save(gradus.folder / f"photos/{name}.png")
+    line, measured = peak_of(gradus, data__source="photos", model__input_size=32, num_epochs=1, threads=2)
+    assert measured < int(line.split()[0])
