@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from safetensors.numpy import load_file, save_file
 from safetensors.torch import load_file as load_torch
 from torch.nn import functional
 
-import torch_modelsfrom PIL import Image
-
+import torch_models
 from harness import assert_close, cifar_bytes, examples, write_idx
 
 
