@@ -127,7 +127,7 @@ class TableReader {
   /// One spelling for each file, which does not change when the folder moves.
   std::string name_under_root(const std::string& file) const {
     // After a link, ".." does not undo the step before it.
-    std::string name =
+    const std::string name =
         file.find("..") == std::string::npos ? fs::path(file).lexically_normal().string() : file;
     return name.starts_with(absolute_root_) ? name.substr(absolute_root_.size()) : name;
   }

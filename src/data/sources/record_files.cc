@@ -46,7 +46,7 @@ Labelled take_example(RecordReader& reader, const RecordFolder& folder, const st
   }
   if (picture.bytes().value_size() != 1 || label.integers().value_size() != 1) {
     std::ranges::sort(keys);
-    throw error(place, "does not have one picture as \"{}\" and one number as \"{}\"; its features are [{}]",
+    throw error(place, R"(does not have one picture as "{}" and one number as "{}"; its features are [{}])",
                 folder.picture_key, folder.label_key, some_of(keys))
         .fix("give a data set of pictures with one class each");
   }

@@ -90,7 +90,7 @@ size_t label_column(const Start& start, const std::string& source) {
   if (left.size() == 1) return left[0];
   throw error(place, "{} of the columns {} is the label", left.empty() ? "none" : "it is not clear which",
               some_of(top.fields))
-      .fix("give each row a file and a label, under the headings \"file\" and \"label\"");
+      .fix(R"(give each row a file and a label, under the headings "file" and "label")");
 }
 
 }  // namespace
