@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from PIL import Image
-from torchvision import transforms
+from torchvision import transforms  # type: ignore[import-untyped]
 
 LOAD_PICTURES = Path(__file__).resolve().parents[1] / "build/release/bin/load_pictures"
 BATCH = 32

@@ -83,13 +83,17 @@ def test_an_augmented_run_resumes_exactly_and_does_not_depend_on_its_steps(gradu
     assert_same_run(gradus.train(folder, **settings, **steps, run_dir="resumed"), expected)
 
 
-@pytest.mark.parametrize(("given", "weights"), [("[1, 5, 0.5]", [1, 5, 0.5]), ("balanced", [1 / 8, 1 / 3, 1])])
+@pytest.mark.parametrize(
+    ("given", "weights"), [("[1, 5, 0.5]", [1, 5, 0.5]), ("balanced", [1 / 8, 1 / 3, 1])]
+)
 def test_class_weights_are_pytorchs_over_the_whole_update(gradus, tmp_path, given, weights):
     images, labels = examples(12, (28, 28))[0], np.repeat(np.arange(3, dtype=np.uint8), [8, 3, 1])
     folder = write_idx(tmp_path / "data", (images, labels), (images, labels))
     torch.manual_seed(0)
     model = MnistCnn()
-    save_file({name: value.numpy() for name, value in model.state_dict().items()}, tmp_path / "start.safetensors")
+    save_file(
+        {name: value.numpy() for name, value in model.state_dict().items()}, tmp_path / "start.safetensors"
+    )
     weights = torch.tensor([*weights, *[1.0] * 7])
     run = gradus.train(
         folder,

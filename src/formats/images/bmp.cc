@@ -8,7 +8,7 @@
 namespace gradus {
 namespace {
 
-enum Compression : uint8_t { plain, runs_of_8, runs_of_4, masked, masked_with_alpha = 6 };
+enum Compression : uint8_t { plain = 0, runs_of_8 = 1, runs_of_4 = 2, masked = 3, masked_with_alpha = 6 };
 
 /// A little-endian number.
 uint32_t number(std::string_view bytes, int64_t at, int64_t size) {
