@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 import torch
-from harness import assert_close, assert_same_run, examples, write_idx
-from pictures import scene
 from PIL import Image
 from safetensors.numpy import save_file
+
+from harness import assert_close, assert_same_run, examples, write_idx
+from pictures import scene
 from torch_models import MnistCnn
 
 PLAIN = {"data__train_transforms": "[]", "data__shuffle": False, "model__name": "mnist_cnn", "num_epochs": 2}

@@ -26,7 +26,7 @@ void take_bytes(png_structp state, png_bytep to, size_t count) {
 }  // namespace
 
 PictureHeader decode_png(std::string_view bytes, Picture& picture) {
-  Reader png;
+  const Reader png;
   png_set_read_fn(png.state, &bytes, take_bytes);
   png_read_info(png.state, png.info);
   PictureHeader header{png_get_image_height(png.state, png.info), png_get_image_width(png.state, png.info)};
