@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <utility>
+#include <ranges>
 
 namespace gradus {
 namespace {
@@ -104,7 +104,8 @@ void equalize(Image& image) {
   for (int64_t c = 0; c < image.channels; ++c) {
     std::array<int64_t, 256> counts{};
     for_each_pixel(image, c, [&](const float* value) { ++counts[byte_of(*value)]; });
-    const int64_t brightest = *std::find_if(counts.rbegin(), counts.rend(), [](int64_t n) { return n > 0; });
+    const int64_t brightest =
+        *std::ranges::find_if(std::views::reverse(counts), [](int64_t n) { return n > 0; });
     const int64_t step = (image.height * image.width - brightest) / 255;
     if (step == 0) continue;
     std::array<float, 256> levels{};

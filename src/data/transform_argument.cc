@@ -41,7 +41,7 @@ std::vector<TransformArgument> TransformArgument::field_list(
   return values;
 }
 
-std::pair<int64_t, int64_t> TransformArgument::size(int64_t least) const {
+ImageSize TransformArgument::size(int64_t least) const {
   const auto side = [&](const Json& number) {
     if (!number.is_number_integer() || number < least || number > kLongestSide)
       throw wrong(

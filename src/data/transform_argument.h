@@ -10,6 +10,11 @@
 
 namespace gradus {
 
+struct ImageSize {
+  int64_t height = 0;
+  int64_t width = 0;
+};
+
 struct DrawRange {
   double draw(Random& random) const { return random.uniform(low, high); }
 
@@ -32,7 +37,7 @@ struct TransformArgument {
   }
 
   /// N, or [height, width].
-  std::pair<int64_t, int64_t> size(int64_t least = 1) const;
+  ImageSize size(int64_t least = 1) const;
   double number(double least, double most) const;
   double probability() const { return number(0, 1); }
   /// [low, high] within the limits. Given a centre, a number x also stands for centre - x to centre + x.

@@ -95,7 +95,7 @@ ImageTransform make_resize(const Argument& argument) {
     const int64_t shorter = std::min(height, width);
     return is_exact || shorter == 0
                ? given
-               : std::pair(given.first * height / shorter, given.first * width / shorter);
+               : ImageSize{given.height * height / shorter, given.width * width / shorter};
   };
   return {[=](const Shape& image) {
             const auto [height, width] = target(image[0], image[1]);
@@ -144,7 +144,7 @@ ImageTransform make_rotate(const Argument& argument) {
 
 ImageTransform make_translate(const Argument& argument) {
   const auto [fraction, padding] = argument.fields({{"fraction", nullptr}, {"padding", "zeros"}});
-  const auto along = [&](int axis) {
+  const auto along = [&fraction = fraction](int axis) {
     const bool is_pair = fraction.value.is_array() && fraction.value.size() == 2;
     return Argument{fraction.place, fraction.name, is_pair ? fraction.value[axis] : fraction.value}.number(0,
                                                                                                            1);
@@ -164,8 +164,8 @@ ImageTransform make_translate(const Argument& argument) {
 
 ImageTransform make_cutout(const Argument& argument) {
   return {std::identity(), [size = argument.size()](Canvas& canvas, Random& random) {
-            const Region hole = anywhere(canvas, std::min(size.first, canvas.height()),
-                                         std::min(size.second, canvas.width()), random);
+            const Region hole = anywhere(canvas, std::min(size.height, canvas.height()),
+                                         std::min(size.width, canvas.width()), random);
             erase(canvas.image(), hole);
           }};
 }
