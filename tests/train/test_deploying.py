@@ -61,7 +61,9 @@ def test_x2_the_manuals_script_needs_only_the_onnx_file(trained, tmp_path):
 def test_predictions_give_the_loss_of_evaluation(trained):
     gradus, run = trained
     lines = predictions(gradus, run.export, "photos/val", "--batch_size=4")
-    assert [line["path"] for line in lines] == [f"photos/val/{name}/{i}.jpg" for name in CLASSES for i in (0, 1)]
+    assert [line["path"] for line in lines] == [
+        f"photos/val/{name}/{i}.jpg" for name in CLASSES for i in (0, 1)
+    ]
     assert [line["label"] for line in lines] == [CLASSES[label] for label in (1, 0, 1, 1, 2, 2)]
     loss = np.mean([-np.log(line["probabilities"][i // 2]) for i, line in enumerate(lines)])
     assert loss == pytest.approx(run.logged("eval", "loss")[-1], rel=1e-4)
@@ -82,7 +84,9 @@ def test_a_bad_file_gets_its_line_and_a_formula_stays_text(trained):
     assert (second["label"], second["error"]) == ("'=1+1", "")
     assert {second["label_2"], second["label_3"]} == {CLASSES[0], CLASSES[2]}
     assert float(second["probability"]) == pytest.approx(max(good["probabilities"]), abs=1e-5)
-    assert re.fullmatch(r"photos/val/=1\+1/0.jpg: =1\+1 \([\d.]+%\)\n", gradus("predict", "run", paths[1]).stdout)
+    assert re.fullmatch(
+        r"photos/val/=1\+1/0.jpg: =1\+1 \([\d.]+%\)\n", gradus("predict", "run", paths[1]).stdout
+    )
 
 
 def test_i4_a_photo_is_classified_upright(trained):
@@ -100,7 +104,9 @@ def test_a_model_of_small_grey_images_takes_any_picture(gradus, data):
     picture = Image.fromarray(examples(1, (40, 56, 3))[0][0])
     picture.save(gradus.folder / "large.png")
     small = np.float32(ImageOps.grayscale(picture).resize((8, 8), Image.Resampling.BILINEAR)) / 255
-    (logits,) = onnxruntime.InferenceSession(run.folder / "export/model.onnx").run(None, {"image": small[None, None]})
+    (logits,) = onnxruntime.InferenceSession(run.folder / "export/model.onnx").run(
+        None, {"image": small[None, None]}
+    )
     (line,) = predictions(gradus, run.folder, "large.png")
     np.testing.assert_allclose(line["probabilities"], softmax(logits[0]), atol=1e-3)
 

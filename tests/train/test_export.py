@@ -112,8 +112,9 @@ def test_timms_weights_give_timms_logits(gradus, name):
     model = timm.create_model(name, num_classes=7)
     for module in model.modules():
         if isinstance(module, torch.nn.BatchNorm2d):
-            module.weight.data.uniform_(0.1, 0.5)
-            module.bias.data.uniform_(-0.5, 0.5)
+            # Positive biases keep channels alive: a norm of a nearly constant one amplifies rounding.
+            module.weight.data.uniform_(0.4, 0.6)
+            module.bias.data.uniform_(0.5, 1)
             module.momentum = 1  # So that one batch gives running statistics that suit the data.
     pixels = examples(4, (67, 72, 3))[0]
     images = torch.tensor(pixels).permute(0, 3, 1, 2) / 255
@@ -129,7 +130,8 @@ def test_timms_weights_give_timms_logits(gradus, name):
 def test_fp16_and_int8_are_smaller_and_name_the_same_classes(gradus):
     pixels, labels = mnist(1500)
     source = write_idx(gradus.folder / "digits", (pixels[:1000], labels[:1000]), (pixels[:10], labels[:10]))
-    run = gradus.train(source, model__name="resnet20", batch_size=16, num_epochs=2, run_dir="run")
+    recipe = {"batch_size": 16, "num_epochs": 3, "learning_rate": 0.1, "schedule__name": "warmup_cosine"}
+    run = gradus.train(source, model__name="resnet20", **recipe, threads=1, run_dir="run")
     full = run.folder / "export/model.onnx"
     expected = logits_of(full, pixels[1000:]).argmax(1)
     assert np.mean(expected == labels[1000:]) > 0.5
