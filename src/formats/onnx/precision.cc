@@ -140,9 +140,10 @@ void quantize_result(Model& model, const std::string& name, const Grid& grid) {
 }  // namespace
 
 void to_fp16(Model& model) {
-  for (auto& [name, constant] : model.constants) {
+  for (auto& named : model.constants) {
+    Constant& constant = named.second;
     if (constant.element != Element::float32) continue;
-    constant = {Element::float16, constant.shape, [name, make = constant.make] {
+    constant = {Element::float16, constant.shape, [name = named.first, make = constant.make] {
                   Tensor numbers = make();
                   if (largest_magnitude(numbers.values()) <= kLargestFp16) return numbers;
                   throw error("--precision", "\"{}\" holds a number beyond the 65504 of fp16", name)
