@@ -31,14 +31,14 @@ constexpr auto kCommands = std::to_array<Command>({
      "[--precision fp32|fp16|int8] [--output FILE]",
      "Writes a model for other programs. int8 is calibrated on the training data.", export_command},
     {"inspect", "FILE [--json]", "Checks a checkpoint, and lists its metadata and tensors.", inspect_command},
-    {"bench", "[DATA] [settings] [--seconds S] [--profile] [--json]", "Times the step that train runs.",
-     bench_command},
+    {"bench", "[DATA] [settings] [--seconds S] [--profile] [--avx2] [--json]",
+     "Times the step that train runs.", bench_command},
     {"models", "", "Lists the models.", models_command},
     {"settings", "[--schema | --markdown]", "Lists the settings.", settings_command},
 });
 
 constexpr auto kSwitches = std::to_array<std::string_view>(
-    {"help", "json", "csv", "profile", "schema", "markdown", "recompute-norm"});
+    {"help", "json", "csv", "profile", "avx2", "schema", "markdown", "recompute-norm"});
 
 void print_overview() {
   fmt::println("gradus trains image classifiers.\n");

@@ -75,6 +75,11 @@ Loader::Loader(Split split, const Shape& source_image, Options options, ThreadPo
   for (Scratch& scratch : scratch_) scratch.canvas.reserve(largest_shape(options_.transforms, source_image));
 }
 
+void Loader::release() {
+  batch_ = Batch(1, image_);
+  if (split_.read) scratch_ = std::vector<Scratch>(scratch_.size());
+}
+
 const Batch& Loader::load(int64_t epoch, int64_t first, int64_t count) {
   if (epoch_ != epoch) begin_epoch(epoch);
   if (batch_.size() != count) batch_ = Batch(count, image_);

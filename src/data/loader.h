@@ -52,8 +52,8 @@ class Loader {
   const Shape& image() const { return image_; }
   /// `count` examples from position `first` on. The next call writes over them.
   const Batch& load(int64_t epoch, int64_t first, int64_t count);
-  /// Frees the batch's memory until the next `load`.
-  void release() { batch_ = Batch(1, image_); }
+  /// Frees the memory of the batch and of decoded pictures, until the next `load`.
+  void release();
 
  private:
   struct alignas(kCacheLine) Scratch {

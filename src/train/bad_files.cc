@@ -22,7 +22,7 @@ void BadFiles::add(const Split& split, int64_t index, const Error& fault) {
   print_warning(fmt::format("{}; it is left out", split_lines(fault.what()).front()));
   if (10 * std::ssize(met_) <= files_) return;
   throw error(source_, "over a tenth of its {} files cannot be read", with_commas(files_))
-      .fix("remove or replace them; `gradus check` lists them all");
+      .fix("remove or replace them");
 }
 
 }  // namespace gradus

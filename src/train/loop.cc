@@ -49,9 +49,9 @@ void train_step(Experiment& run, Observers observers) {
 /// A signal cuts it short, and the run then begins with it when it is resumed.
 void evaluate(Experiment& run, Observers observers) {
   const auto batch = run.settings.get<int64_t>("batch_size");
-  const auto steps = run.settings.get<int64_t>("steps_per_eval");
+
   Loader& loader = run.validation_loader;
-  const int64_t examples = steps < 0 ? loader.size() : std::min(loader.size(), steps * batch);
+  const int64_t examples = evaluated_examples(run.settings, loader.size());
   const int64_t slice = std::min(batch, run.memory.cut.slice);
   run.train_loader.release();  // The memory plan has room for one batch.
   Tally tally;

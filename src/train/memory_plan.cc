@@ -20,10 +20,14 @@ constexpr int64_t kMebibyte = 1 << 20;
 int64_t process_bytes(const Split& split, int threads) {
   constexpr int64_t kCode = 22 * kMebibyte;
   constexpr int64_t kSample = 16;
-  constexpr int64_t kBytesAPixel = 6;  // The pixels and the file, or a progressive JPEG's coefficients.
+  constexpr int64_t kBytesAPixel = 8;  // Four, and four more to turn the picture.
   int64_t pixels = 0;
-  for (const Shape& shape : split.read ? sample_picture_shapes(split, kSample) : std::vector<Shape>())
-    pixels = std::max(pixels, shape[0] * shape[1]);
+  try {
+    for (const Shape& shape : split.read ? sample_picture_shapes(split, kSample) : std::vector<Shape>())
+      pixels = std::max(pixels, shape[0] * shape[1]);
+  } catch (const Error&) {  // None can be read, which the loader will report.
+    pixels = 0;
+  }
   return round_up(anonymous_bytes(), kMebibyte) + kCode + threads * pixels * kBytesAPixel;
 }
 
@@ -39,11 +43,6 @@ std::set<int64_t, std::greater<>> batch_sizes(const Shape& counts, int64_t most)
   for (const int64_t count : counts) sizes.insert({std::min(count, most), count % most});
   sizes.erase(0);
   return sizes;
-}
-
-int64_t evaluated_examples(const Settings& settings, const Split& split) {
-  const auto steps = settings.get<int64_t>("steps_per_eval");
-  return steps < 0 ? split.size() : std::min(split.size(), steps * settings.get<int64_t>("batch_size"));
 }
 
 /// The variables, the gaps that the heap leaves between them, and the two copies that loading or saving makes
@@ -91,7 +90,7 @@ class Planner {
         resources_(resources),
         process_(process_bytes(data.train, resources.pool->size())),
         steps_{timeline.at(0).count, timeline.at(timeline.steps_per_epoch() - 1).count},
-        evaluated_(evaluated_examples(settings, data.validation)) {}
+        evaluated_(evaluated_examples(settings, data.validation.size())) {}
 
   /// All but what the programs work in.
   int64_t fixed_bytes(int64_t slice, bool recomputes) const {
@@ -180,7 +179,8 @@ int64_t examples_that_fit(const Settings& settings, const Split& split, Value im
                         variable_bytes(weights);
   for (auto examples = settings.get<int64_t>("batch_size");; examples = ceil_div(examples, 2)) {
     int64_t working = 0;
-    for (const int64_t size : batch_sizes({split.size(), evaluated_examples(settings, split)}, examples))
+    for (const int64_t size :
+         batch_sizes({split.size(), evaluated_examples(settings, split.size())}, examples))
       working = std::max(working, working_bytes(*backend, {logits}, {}, size));
     const int64_t peak = fixed + batch_bytes(images, std::min(examples, split.size())) + working;
     if (peak <= memory_of(settings).bytes) return examples;

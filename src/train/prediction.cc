@@ -86,15 +86,15 @@ void predict(SavedModel& model, const Settings& settings, const Shape& image,
   }
   const BackendResources resources{std::make_shared<ThreadPool>(cpus_of(settings).threads)};
   std::map<int64_t, std::string> faults;
-  Loader loader(split_of(pictures), {0, 0, 3},
+  const Split split = split_of(pictures);
+  Loader loader(split, {0, 0, 3},
                 {.transforms = parse_transforms(transforms_for_pictures(settings), "data.val_transforms"),
                  .on_bad_file = [&](int64_t index, const Error& fault) { faults[index] = fault.what(); }},
                 *resources.pool);
   const Classifier classifier(settings, image);
   const std::vector<Variable> weights = weights_of(classifier.scope);
   const int64_t batch_size =
-      examples_that_fit(settings, classifier.images, classifier.logits, weights, resources,
-                        std::min(loader.size(), settings.get<int64_t>("batch_size")));
+      examples_that_fit(settings, split, classifier.images, classifier.logits, weights, resources, true);
   Session session(classifier.graph, open_backend(settings, resources));
   load_weights(model.file, weights, session, model.prefix);
 

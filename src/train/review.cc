@@ -40,9 +40,7 @@ Review review(Experiment& experiment) {
   const Settings& settings = experiment.settings;
   const Split& split = experiment.data.validation;
   Loader& loader = experiment.validation_loader;
-  const auto steps = settings.get<int64_t>("steps_per_eval");
-  const int64_t examples =
-      steps < 0 ? loader.size() : std::min(loader.size(), steps * settings.get<int64_t>("batch_size"));
+  const int64_t examples = evaluated_examples(settings, loader.size());
   Review result;
   if (examples == 0) return result;
 

@@ -94,7 +94,11 @@ void RunFolder::prepare(const Experiment& experiment) {
   if (checkpoint_) {
     check_not_beyond(*checkpoint_, experiment.timeline.steps());
   } else if (path_exists(files_.exported())) {
-    check_not_beyond(ModelFile(files_.exported()), experiment.timeline.steps());
+    throw error(files_.folder.string(),
+                "holds a finished run without its checkpoints, and a new start would write over it")
+        .fix(
+            "put the checkpoints back, or choose another run_dir and start from its export with "
+            "model.weights");
   }
   checkpoint_.reset();  // An open file would keep its room on the disk once it is removed.
 

@@ -17,6 +17,11 @@ Position Position::slice(int64_t offset, int64_t most) const {
   return part;
 }
 
+int64_t evaluated_examples(const Settings& settings, int64_t examples) {
+  const auto steps = settings.get<int64_t>("steps_per_eval");
+  return steps < 0 ? examples : std::min(examples, steps * settings.get<int64_t>("batch_size"));
+}
+
 int64_t steps_together(const Settings& settings, bool has_batch_norm) {
   return has_batch_norm
              ? ceil_div(settings.get<int64_t>("model.norm_group"), settings.get<int64_t>("batch_size"))

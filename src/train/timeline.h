@@ -24,6 +24,9 @@ struct Position {
   bool closes_epoch = false;
 };
 
+/// How many of so many validation examples an evaluation takes.
+int64_t evaluated_examples(const Settings& settings, int64_t examples);
+
 /// How many steps share a norm group, and so run as one.
 int64_t steps_together(const Settings& settings, bool has_batch_norm);
 

@@ -258,3 +258,10 @@ def test_a_resume_does_not_need_the_weights_that_the_run_started_from(gradus, da
     gradus.train(data(), model__weights=start, num_epochs=2, run_dir="cut")
     start.unlink()
     assert_same_run(gradus.train(data(), model__weights=start, run_dir="cut"), unbroken)
+
+
+def test_a_run_whose_checkpoints_are_gone_is_not_written_over(gradus, data):
+    run = gradus.train(data(), num_epochs=1)
+    for checkpoint in run.checkpoints.values():
+        checkpoint.unlink()
+    assert "without its checkpoints" in gradus.refuses(data(), num_epochs=2, run_dir=run.folder)
