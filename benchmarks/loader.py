@@ -22,7 +22,7 @@ MEAN, STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 BICUBIC = transforms.InterpolationMode.BICUBIC
 # Height, width, files, and passes over them in a turn.
 PHOTOS = {"small": (375, 500, 32, 4), "12 megapixels": (3000, 4000, 3, 2)}
-PIPELINES = {
+PIPELINES: dict[str, tuple[list[object], list[Callable[..., object]]]] = {
     "training": (
         [{"random_resized_crop": {"size": 224, "scale": [0.35, 1], "filter": "bicubic"}}, "flip"],
         [

@@ -47,8 +47,8 @@ class StageRunner {
       const auto locate = [&](const Address& address) -> void* {
         const bool is_input = address.space == Address::Space::feed;
         const Use& use = uses_[address.index + (is_input ? 0 : inputs_)];
-        float* start = (is_input ? buffers.inputs : buffers.outputs)[address.index];
-        return (use.terms < 0 ? start : buffers.workspace + use.terms) + slice * use.stride;
+        if (use.terms >= 0) return buffers.workspace + use.terms + slice * use.stride;
+        return (is_input ? buffers.inputs : buffers.outputs)[address.index] + slice * use.stride;
       };
       profiles_[thread].recording = buffers.profile.recording;
       routines_[thread].run(

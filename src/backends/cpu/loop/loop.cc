@@ -61,8 +61,9 @@ class Loop {
     code_ = generate_code(request.program, request.step, cursors);
     temporaries_ = scratch_floats_;
     scratch_floats_ += (code_.slot_count - std::ssize(tensors_)) * kLongestStrip;
-    bound_ = std::exchange(scratch_floats_, scratch_floats_ + whole_lines(std::ssize(code_.instructions) *
-                                                                          sizeof(Bound) / sizeof(float)));
+    bound_ = std::exchange(
+        scratch_floats_, scratch_floats_ + whole_lines(static_cast<int64_t>(code_.instructions.size() *
+                                                                            sizeof(Bound) / sizeof(float))));
     slots_stride_ = round_up(code_.slot_count, kCacheLine);
     slots_.resize(slots_stride_ * request.threads);
   }

@@ -149,7 +149,8 @@ HWY_NOINLINE HWY_FLATTEN void run_strips(std::span<const Bound> code, int64_t be
   for (; strip.element < end; strip.element += kStrip) {
     for (const Bound* at = code.data(); at != code.data() + code.size();) {
       const size_t phrase = at->phrase;
-      if (((phrase == kPhrase && (at = execute_phrase<kPhrase>(at, strip, a), true)) || ...)) continue;
+      const bool known = ((phrase == kPhrase && (at = execute_phrase<kPhrase>(at, strip, a), true)) || ...);
+      if (known) continue;
       HWY_ALIGN float spilled[2][kStrip];
       each(a, [&](Vector& x, int64_t i) HWY_ATTR { store(x, spilled[0] + i); });
       apply_slowly(at->opcode, spilled[0], strip.readable(at->operand, spilled[1]));

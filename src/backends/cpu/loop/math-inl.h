@@ -40,7 +40,9 @@ HWY_INLINE Vector sigmoid(Vector x) {
   const Vector magic = splat(0x1.8p23F + 127);
   const Vector biased = hn::MulAdd(x, splat(-std::numbers::log2e_v<float>), magic);
   const Vector n = biased - magic;
-  const Vector r = hn::MulAdd(n, splat(-2.12194440e-4F), hn::MulAdd(n, splat(0.693359375F), x));
+  constexpr float kHigh = 355.0F / 512;  // The first bits of ln 2, whose product with n is exact.
+  constexpr auto kLow = static_cast<float>(std::numbers::ln2 - kHigh);
+  const Vector r = hn::MulAdd(n, splat(kLow), hn::MulAdd(n, splat(kHigh), x));
   Vector series = splat(1.0F / 720);
   for (const float term : {-1.0F / 120, 1.0F / 24, -1.0F / 6, 0.5F, -1.0F, 1.0F})
     series = hn::MulAdd(series, r, splat(term));
