@@ -98,11 +98,10 @@ void download_to(const Blob& blob, const fs::path& path) {
   for (int attempt = 1; so_far() < blob.size; ++attempt) {
     int64_t size = so_far();
     std::ofstream out(partial, std::ios::binary | std::ios::app);
-    const HttpResponse response =
-        perform({blob.url, token(), size, [&](std::string_view piece) {
-                   size += std::ssize(piece);
-                   return size <= blob.size && out.write(piece.data(), std::ssize(piece));
-                 }});
+    const HttpResponse response = perform({blob.url, token(), size, [&](std::string_view piece) {
+                                             size += std::ssize(piece);
+                                             return size <= blob.size && out << piece;
+                                           }});
     if (!out.flush())
       throw std::runtime_error(
           fmt::format("{}: cannot be written\n  fix: make room, or set HF_HOME", partial.string()));
