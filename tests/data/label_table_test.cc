@@ -54,8 +54,7 @@ TEST_F(LabelTable, ATableReadsTheSameHoweverItIsSaved) {
       "NA\t007\n01\ta, b.jpg\nthé\tin/é.png\n",
       "file , label\n./in//é.png , thé\u00A0\n \"a, b.jpg\" , \"01\" \n" + folder.path().string() +
           "/007, NA\n",
-      (",label,note,image_path\n0,NA,\"two\nlines, \"\"quoted\"\"\",007\n1,01,,\"a, b.jpg\"\n2,thé,5\" "
-       "wide,in/é.png\n"),
+      ",label,note,image_path\n0,NA,\"2\nrows, \"\"q\"\"\",007\n1,01,,\"a, b.jpg\"\n2,thé,5\" w,in/é.png\n",
   };
   for (const std::string& form : forms) {
     SCOPED_TRACE(printable(form));
