@@ -3,7 +3,7 @@
 #include "base/table.h"
 #include "data/transforms.h"
 #include "models/models.h"
-#include "train/programs.h"
+#include "train/objective.h"
 
 namespace gradus {
 

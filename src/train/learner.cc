@@ -31,6 +31,7 @@ Results Learner::run(const Batch& batch, const std::vector<Fetch>& fetches) {
                        {p.partner_labels, batch.partner_labels},
                        {p.partner_weights, batch.partner_weights},
                        {p.learning_rate, learning_rate_},
+                       {p.epochs_done, epochs_done_},
                        {p.example_weight, example_weight_},
                        {p.opens_update, opens_update_}});
   Results results = session_.run(batch_feeds_, fetches);
@@ -40,6 +41,7 @@ Results Learner::run(const Batch& batch, const std::vector<Fetch>& fetches) {
 
 StepResult Learner::train(const Batch& batch, const Position& position) {
   learning_rate_.values()[0] = static_cast<float>(position.learning_rate);
+  epochs_done_.values()[0] = static_cast<float>(position.epochs_done);
   example_weight_.values()[0] = 1 / static_cast<float>(position.update_examples);
   opens_update_.values()[0] = position.opens_update ? 1 : 0;
   const Results step = run(batch, step_fetches_);

@@ -36,6 +36,7 @@ class Learner {
   std::vector<Feed> batch_feeds_, apply_feeds_;
   std::vector<Fetch> step_fetches_, apply_fetches_, evaluation_fetches_;
   Tensor learning_rate_ = 0.0;
+  Tensor epochs_done_ = 0.0;
   Tensor example_weight_ = 0.0;
   Tensor opens_update_ = 0.0;
 };

@@ -2,6 +2,8 @@
 
 #include "train/freezing.h"
 
+#include "train/objective.h"
+
 namespace gradus {
 
 Network::Network(const Settings& settings, const Dataset& data, Mode mode)

@@ -5,8 +5,6 @@
 
 namespace gradus {
 
-/// The model that the settings name, applied to images.
-Value logits_of(const Settings& settings, const Scope& scope, Value images);
 /// The parameters and running statistics that a model has made in a scope.
 std::vector<Variable> weights_of(const Scope& scope);
 
@@ -34,6 +32,7 @@ struct Programs {
   Graph graph;
   Value images, labels, keys, label_weights, partner_labels, partner_weights;  ///< As in a Batch.
   Value learning_rate;
+  Value epochs_done;     ///< The epoch, from 0, over the number of epochs.
   Value example_weight;  ///< 1 / the examples in the update.
   Value opens_update;    ///< 1 in an update's first step, and else 0.
 

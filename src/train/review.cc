@@ -7,6 +7,8 @@
 #include "train/prediction.h"
 #include "train/preprocessing.h"
 
+#include "train/objective.h"
+
 namespace gradus {
 namespace {
 

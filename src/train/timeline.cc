@@ -68,16 +68,18 @@ Position Timeline::at(int64_t step) const {
   const int64_t begin = step % steps_per_epoch() / together_ * together_;  // Both count steps in the epoch.
   const int64_t end = std::min(begin + together_, steps_per_epoch());
   const int64_t update = begin - begin % accumulation_;
-  return {.step = epoch * steps_per_epoch() + end - 1,
-          .steps = end - begin,
-          .epoch = epoch,
-          .first = begin * batch_,
-          .count = std::min(end * batch_, examples_) - begin * batch_,
-          .update_examples = std::min(batch_ * accumulation_, examples_ - update * batch_),
-          .learning_rate = schedule_(update_of(step)),
-          .opens_update = begin == update,
-          .closes_update = end == steps_per_epoch() || end == update + accumulation_,
-          .closes_epoch = end == steps_per_epoch()};
+  return {
+      .step = epoch * steps_per_epoch() + end - 1,
+      .steps = end - begin,
+      .epoch = epoch,
+      .first = begin * batch_,
+      .count = std::min(end * batch_, examples_) - begin * batch_,
+      .update_examples = std::min(batch_ * accumulation_, examples_ - update * batch_),
+      .learning_rate = schedule_(update_of(step)),
+      .epochs_done = static_cast<double>(epoch) / static_cast<double>(ceil_div(steps_, steps_per_epoch())),
+      .opens_update = begin == update,
+      .closes_update = end == steps_per_epoch() || end == update + accumulation_,
+      .closes_epoch = end == steps_per_epoch()};
 }
 
 }  // namespace gradus

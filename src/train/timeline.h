@@ -19,6 +19,7 @@ struct Position {
   int64_t count = 0;
   int64_t update_examples = 0;  ///< In all the steps of its update.
   double learning_rate = 0;
+  double epochs_done = 0;  ///< epoch / the number of epochs.
   bool opens_update = true;
   bool closes_update = true;
   bool closes_epoch = false;

@@ -1,0 +1,39 @@
+#include "settings/sections/sections.h"
+
+namespace gradus {
+
+std::vector<Setting> data_settings() {
+  using namespace setting_type;
+  using enum SettingKind;
+  return {
+      {"data.source", path(), "shapes", operational,
+       "A folder, a table of files and labels, or shapes, mnist, fashion_mnist, cifar10 or cifar100. A run "
+       "knows its data by a "
+       "fingerprint, so the folder may move."},
+      {"data.root", path(), nullptr, operational,
+       "Where the paths in a table start. By default at the table's own folder."},
+      {"data.strict", flag(), false, operational,
+       "Whether a picture that cannot be read ends the run. If not, up to a tenth are left out."},
+      {"data.download_dir", path(), nullptr, operational,
+       "Where named data sets are kept. By default ~/.cache/gradus."},
+      {"data.classes", names(), nullptr, identity,
+       "The name of each label, in order. By default from the data."},
+      {"data.shuffle", flag(), true, identity, "Whether each epoch has an order of its own."},
+      {"data.balanced_sampling", flag(), false, identity,
+       "Whether training draws each class equally often, with replacement."},
+      {"data.drop_last", flag(), false, identity,
+       "Whether to leave out the last update of an epoch if it is short."},
+      {"data.val_fraction", fraction(), 0.1, identity,
+       "The part of each class that is held out where the data has no validation split."},
+      {"data.train_transforms", transforms(), nullptr, identity,
+       "By default those usual for the data. [] gives pixel / 255."},
+      {"data.val_transforms", transforms(), nullptr, identity,
+       "By default the training transforms without their randomness."},
+      {"data.mixup_alpha", number({.most = 1000}), 0.0, identity,
+       "Blends in another example, with a share from Beta(alpha, alpha); 0 for no mixup."},
+      {"data.cutmix_alpha", number({.most = 1000}), 0.0, identity,
+       "Pastes in a box of another example, with such a share of the area; 0 for no CutMix."},
+  };
+}
+
+}  // namespace gradus

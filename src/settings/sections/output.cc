@@ -1,0 +1,34 @@
+#include "settings/sections/sections.h"
+
+namespace gradus {
+
+std::vector<Setting> output_settings() {
+  using namespace setting_type;
+  using enum SettingKind;
+  return {
+      {"ema.decay", fraction(), nullptr, identity,
+       "Keeps a moving average of the weights, with this decay an update. By default there is none."},
+
+      {"early_stopping.patience", whole(1), nullptr, length,
+       "The run ends after so many epochs without a gain in checkpoint.best_by. By default it goes on."},
+      {"early_stopping.min_delta", number(), 0.0, length,
+       "What a gain must exceed. Accuracy runs from 0 to 1."},
+
+      {"checkpoint.every_epochs", whole(0), 1, operational,
+       "Epochs between two checkpoints; 0 for no such rule."},
+      {"checkpoint.every_steps", whole(0), nullptr, operational, "Steps between two checkpoints."},
+      {"checkpoint.every_minutes", number(), 10.0, operational,
+       "The longest time without a checkpoint; 0 for no limit."},
+      {"checkpoint.keep", whole(0), 5, operational,
+       "How many of the newest checkpoints stay, besides the best; 0 for all."},
+      {"checkpoint.best_by", one_of({"accuracy", "loss"}), "accuracy", operational,
+       "The validation figure that decides which checkpoint is the best."},
+
+      {"tensorboard.enabled", flag(), true, operational,
+       "Whether to write scalars and the graph for TensorBoard."},
+      {"tensorboard.histograms", flag(), false, operational,
+       "Whether to add histograms of the weights and gradients after each epoch."},
+  };
+}
+
+}  // namespace gradus

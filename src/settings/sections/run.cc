@@ -1,0 +1,35 @@
+#include "backends/devices.h"
+#include "base/table.h"
+#include "settings/sections/sections.h"
+
+namespace gradus {
+
+std::vector<Setting> run_settings() {
+  using namespace setting_type;
+  using enum SettingKind;
+  std::vector<std::string> devices = names_of(kDevices);
+  devices.insert(devices.begin(), "auto");
+  return {
+      {"run_dir", path(), nullptr, operational, "The run's folder. By default runs/<model>-<data>-<hash>."},
+      {"seed", whole(0, INT64_MAX), 0, identity,
+       "Decides the initial weights, the shuffling, the augmentation and dropout."},
+      {"batch_size", whole(1, 1 << 20), 64, identity, "Examples in a step."},
+      {"gradient_accumulation_steps", whole(1), 1, identity, "Steps in an update."},
+      {"num_epochs", whole(1), 5, length, "Passes over the training data."},
+      {"num_train_steps", whole(-1), -1, length,
+       "If positive, the run ends at this step, whatever num_epochs says."},
+      {"steps_per_eval", whole(-1), -1, operational, "Batches in an evaluation: -1 for all, 0 to skip it."},
+      {"log_every_steps", whole(0), 100, operational, "Steps between two \"train steps\" lines; 0 for none."},
+      {"device", one_of(devices), "auto", operational,
+       "Where to compute. The reference is plain loops, for checking."},
+      {"precision", one_of({"fp32", "bf16", "auto"}), "fp32", identity,
+       "Of the factors in convolutions and matmuls; all else is fp32. auto is bf16 where the CPU has it."},
+      {"threads", whole(1, kMostThreads), nullptr, operational,
+       "For computing and loading together. By default what the affinity and the cgroup allow."},
+      {"memory_limit", bytes(), nullptr, operational,
+       "The most memory that the process may hold. By default nine tenths of what the cgroup and the machine "
+       "allow."},
+  };
+}
+
+}  // namespace gradus

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "train/programs.h"
+
+namespace gradus {
+
+/// The model that the settings name, applied to images.
+Value logits_of(const Settings& settings, const Scope& scope, Value images);
+/// Whether the examples of a batch may differ in weight.
+bool is_weighted(const Settings& settings, bool may_lack_examples);
+/// Builds the model in the scope, and scores it on the placeholders of `batch`.
+Programs::Score score_of(const Settings& settings, const Scope& scope, const Programs& batch,
+                         bool may_lack_examples);
+
+}  // namespace gradus
