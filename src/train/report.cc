@@ -1,13 +1,13 @@
 #include "train/report.h"
 
 #include <openssl/evp.h>
-#include <png.h>
 
 #include <algorithm>
 #include <cmath>
 #include <fstream>
 
 #include "base/text.h"
+#include "formats/images/png_writer.h"
 #include "train/review.h"
 
 namespace gradus {
@@ -173,16 +173,11 @@ std::string confusions_section(const Scorecard& scores) {
 }
 
 std::string png_in_base64(const Mistake& mistake) {
-  png_image image{.version = PNG_IMAGE_VERSION,
-                  .width = static_cast<png_uint_32>(mistake.width),
-                  .height = static_cast<png_uint_32>(mistake.height),
-                  .format = PNG_FORMAT_RGB};
-  std::vector<uint8_t> png(2 * mistake.pixels.size() + 1024);
-  png_alloc_size_t size = png.size();
-  if (png_image_write_to_memory(&image, png.data(), &size, 0, mistake.pixels.data(), 0, nullptr) == 0)
-    throw std::runtime_error(fmt::format("report.html: a picture could not be encoded: {}", image.message));
-  std::vector<uint8_t> text(2 * size);
-  return {text.begin(), text.begin() + EVP_EncodeBlock(text.data(), png.data(), static_cast<int>(size))};
+  const std::string png = encode_png(mistake.pixels, mistake.height, mistake.width, 3);
+  std::vector<uint8_t> text(2 * png.size());
+  const int size = EVP_EncodeBlock(text.data(), reinterpret_cast<const uint8_t*>(png.data()),
+                                   static_cast<int>(png.size()));
+  return {text.begin(), text.begin() + size};
 }
 
 std::string mistakes_section(const Review& result) {
