@@ -21,7 +21,25 @@ std::optional<fs::path> part_of(const std::string& weights, const std::string& f
   return is_path || !is_hub_name(weights) ? std::nullopt : std::optional(hub_file(weights, file));
 }
 
+void adopt_recipe(Settings& settings) {
+  const Json recipe{{"batch_size", 32},
+                    {"num_epochs", 8},
+                    {"optimizer.name", "adamw"},
+                    {"optimizer.learning_rate", 0.001},
+                    {"optimizer.weight_decay", 0.01},
+                    {"schedule.name", "warmup_cosine"},
+                    {"schedule.warmup_epochs", 1.0}};
+  for (const auto& [name, value] : recipe.items()) {
+    // A rate and a decay suit only the optimizer that they were chosen for.
+    const bool suits = !name.starts_with("optimizer.") || !settings.is_given("optimizer.name") ||
+                       settings.get("optimizer.name") == "adamw";
+    const bool is_free = name != "batch_size" || !settings.is_given("model.norm_group");
+    if (suits && is_free && !settings.is_given(name)) settings.set(name, value);
+  }
+}
+
 void adopt_from_gradus(Settings& settings, const ModelFile& weights) {
+  adopt_recipe(settings);
   const Settings theirs = weights.settings();
   settings.fill_in("model.name", theirs.get("model.name"));
   if (settings.is_given("model.input_size") || settings.is_given("data.train_transforms")) return;
@@ -63,6 +81,7 @@ void adopt_from_weights(Settings& settings, const Shape& image) {
   if (!weights) return;
   if (const std::optional<fs::path> config = part_of(*weights, "config.json")) {
     TimmConfig(*config).fill_in(settings, image[2]);
+    adopt_recipe(settings);
   } else if (path_exists(*weights)) {  // A run that resumes can do without them.
     if (const ModelFile file(*weights); file.describes_itself()) adopt_from_gradus(settings, file);
   }

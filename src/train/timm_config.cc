@@ -13,17 +13,6 @@ namespace {
 
 constexpr int64_t kLargestConfig = 16 << 20;
 
-const Json& fine_tuning_recipe() {
-  static const Json kRecipe{{"batch_size", 32},
-                            {"num_epochs", 8},
-                            {"optimizer.name", "adamw"},
-                            {"optimizer.learning_rate", 0.001},
-                            {"optimizer.weight_decay", 0.01},
-                            {"schedule.name", "warmup_cosine"},
-                            {"schedule.warmup_epochs", 1.0}};
-  return kRecipe;
-}
-
 }  // namespace
 
 TimmConfig::TimmConfig(const fs::path& path) {
@@ -72,13 +61,6 @@ Json TimmConfig::evaluation_transforms(int64_t side, int64_t channels) const {
 
 void TimmConfig::fill_in(Settings& settings, int64_t channels) const {
   settings.fill_in("model.name", architecture_);
-  for (const auto& [name, value] : fine_tuning_recipe().items()) {
-    // A rate and a decay suit only the optimizer that they were chosen for.
-    const bool suits = !name.starts_with("optimizer.") || !settings.is_given("optimizer.name") ||
-                       settings.get("optimizer.name") == "adamw";
-    const bool is_free = name != "batch_size" || !settings.is_given("model.norm_group");
-    if (suits && is_free && !settings.is_given(name)) settings.set(name, value);
-  }
   if (settings.is_given("data.train_transforms")) return;
   const Shape size = settings.find<Shape>("model.input_size").value_or(Shape{side_, side_});
   const Json crop{

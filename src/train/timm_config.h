@@ -11,7 +11,7 @@ class TimmConfig {
   /// Refuses one for a model that gradus lacks.
   explicit TimmConfig(const fs::path& path);
 
-  /// Gives the model, its preprocessing and a recipe for fine-tuning, where the user has set none.
+  /// Gives the model and its preprocessing, where the user has set none.
   void fill_in(Settings& settings, int64_t channels) const;
   /// The preprocessing that the weights expect. Warns where the settings differ from it.
   std::string check(const Settings& settings, int64_t channels) const;

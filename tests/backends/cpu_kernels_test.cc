@@ -70,6 +70,19 @@ TEST(CpuKernels, ConvolutionsOfManyBlocksAgreeWithTheReference) {
   }
 }
 
+TEST(CpuKernels, ConvolutionsWithLargeFiltersAgreeWithTheReference) {
+  for (const auto& [x, w, options] : std::vector<std::tuple<Shape, Shape, ConvOptions>>{
+           {{2, 5, 4, 131}, {3, 3, 131, 90}, {.stride = 2, .padding = 1}},
+           {{1, 3, 5, 200}, {1, 1, 200, 530}, {.stride = 2}},
+           {{1, 4, 4, 70}, {2, 5, 70, 150}, {.stride = {1, 3}, .padding = 3, .dilation = {2, 1}}},
+           {{1, 5, 3, 170}, {3, 3, 170, 203}, {.padding = 1}}}) {
+    for (const int threads : {1, 6}) {
+      EXPECT_TRUE(
+          backends_agree({x, w}, [&](const Values& in) { return conv2d(in[0], in[1], options); }, threads));
+    }
+  }
+}
+
 // A ReLU tells zero from almost zero, and Adam scales up a gradient that is almost zero.
 TEST(CpuKernels, WhatMeetsOnlyZerosInAConvolutionIsExactlyZero) {
   const Graph graph;
@@ -89,7 +102,7 @@ TEST(CpuKernels, WhatMeetsOnlyZerosInAConvolutionIsExactlyZero) {
 TEST(CpuKernels, AnyMatmulAgreesWithTheReference) {
   EXPECT_TRUE(rc::check([] {
     const int64_t depth = between(1, 300);
-    expect_agreement({{between(1, 70), depth}, {depth, between(1, 150)}},
+    expect_agreement({{between(1, 70), depth}, {depth, between(1, 300)}},
                      [](const Values& in) { return matmul(in[0], in[1]); });
   }));
 }

@@ -52,10 +52,10 @@ int64_t list_floats(int64_t count) { return whole_lines(2 * count); }
 
 }  // namespace
 
-Correlation::Correlation(const Convolution& conv, bool backward)
+Correlation::Correlation(const Convolution& conv, bool backward, bool spaced)
     : rows(plan_axis(conv, 0, backward)),
       columns(plan_axis(conv, 1, backward)),
-      windows(backward ? conv.y : conv.x, rows.windows, columns.windows),
+      windows(backward ? conv.y : conv.x, rows.windows, columns.windows, spaced),
       result(backward ? conv.x : conv.y),
 
       channels_a_tap((backward ? conv.y : conv.x)[3]) {

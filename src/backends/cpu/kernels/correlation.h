@@ -30,7 +30,7 @@ struct Correlation {
   };
 
   /// For one group.
-  Correlation(const Convolution& conv, bool backward);
+  Correlation(const Convolution& conv, bool backward, bool spaced = true);
 
   /// Blocks of lines with about so many windows, but smaller ones where the threads would lack work.
   Partition blocks(int64_t most_windows, int threads) const;

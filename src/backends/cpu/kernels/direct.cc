@@ -2,12 +2,18 @@
 
 #include "backends/cpu/kernels/correlation.h"
 #include "backends/cpu/kernels/kernels.h"
+#include "backends/cpu/kernels/large_product.h"
 #include "ops/primitives.h"
 
 // With one row for each window and one column for each tap and channel, the images are a matrix P that is
 // never written out: a Product reads it through two lists of offsets. Then y = P w and dw = P^T dy.
 namespace gradus::cpu {
 namespace {
+
+/// Filters up to this size stay in the second-level cache.
+constexpr int64_t kCachedFloats = 3 << 15;
+/// So many windows make a pass over large filters worth its while.
+constexpr int64_t kWindowsAPass = 1024;
 
 /// About as many windows as keep a block's inputs and outputs in the second-level cache.
 int64_t windows_in_cache(const Convolution& conv) {
@@ -57,6 +63,72 @@ Kernel correlate(const Convolution& conv, bool backward, int threads) {
   return {"direct", whole_lines(filters.size) + threads * scratch_floats, run};
 }
 
+/// For filters that outgrow the cache: each job reads its part of them once, straight from where they lie.
+Kernel correlate_wide(const Convolution& conv, bool backward, int threads) {
+  const Correlation plan(conv, backward, false);
+  const int64_t inputs = plan.channels_a_tap;
+  const int64_t outputs = plan.result[3];
+  const Partition channels =
+      blocks_for_threads(plan.windows.lines() * plan.columns.windows.count, outputs, threads).second;
+  const Partition blocks = plan.blocks(kWindowsAPass, static_cast<int>(ceil_div(threads, channels.count())));
+  const int64_t scratch_floats = LargeProduct::kScratchFloats + plan.scratch_floats(blocks.size);
+
+  const auto run = [=](const Buffers& buffers) {
+    buffers.pool.for_each(blocks.count() * channels.count(), [&](int64_t job, int thread) {
+      const int64_t block = job % blocks.count();
+      const int64_t first = channels.begin(job / blocks.count());
+      const int64_t width = channels.length(job / blocks.count());
+      float* pieces = buffers.workspace + thread * scratch_floats;
+      const auto scratch = plan.scratch_at(pieces + LargeProduct::kScratchFloats, blocks.size);
+      const float* source = plan.windows.stage(buffers.inputs[0], blocks.begin(block), blocks.end(block),
+                                               scratch.rows, scratch.corners);
+      const int64_t column = backward ? inputs : 1;
+      float* result = buffers.outputs[0] + first;
+      for (const Correlation::Phase& phase : plan.phases) {
+        const int64_t windows = plan.list_windows(phase, blocks.begin(block), blocks.end(block), scratch);
+        for (int64_t i = 0; i < windows && phase.taps.empty(); ++i)
+          std::fill_n(result + scratch.targets[i], width, 0);
+        for (int64_t i = 0; i < std::ssize(phase.taps) && windows > 0; ++i) {
+          multiply({windows, width, inputs, source + phase.depths[i * inputs], scratch.sources, 1,
+                    buffers.inputs[1] + phase.taps[i] * inputs * outputs + first * column,
+                    backward ? 1 : outputs, column, result, scratch.targets, i > 0},
+                   pieces);
+        }
+      }
+    });
+  };
+  return {"direct, wide", threads * scratch_floats, run};
+}
+
+/// For the same filters. Each job has a part of the gradient to itself.
+Kernel wide_weight_gradient(const Convolution& conv, int threads) {
+  const Correlation plan(conv, false, false);
+  const int64_t outputs = conv.y[3];
+  const auto [rows, channels] = blocks_for_threads(std::ssize(plan.phases[0].depths), outputs, threads);
+  const Partition blocks = plan.blocks(kWindowsAPass, 1);
+  const int64_t scratch_floats = LargeProduct::kScratchFloats + plan.scratch_floats(blocks.size);
+
+  const auto run = [=](const Buffers& buffers) {
+    buffers.pool.for_each(rows.count() * channels.count(), [&](int64_t job, int thread) {
+      const int64_t i = job / channels.count();
+      const int64_t j = job % channels.count();
+      float* pieces = buffers.workspace + thread * scratch_floats;
+      const auto scratch = plan.scratch_at(pieces + LargeProduct::kScratchFloats, blocks.size);
+      for (int64_t block = 0; block < blocks.count(); ++block) {
+        const float* x = plan.windows.stage(buffers.inputs[0], blocks.begin(block), blocks.end(block),
+                                            scratch.rows, scratch.corners);
+        const int64_t pixels =
+            plan.list_windows(plan.phases[0], blocks.begin(block), blocks.end(block), scratch);
+        multiply({rows.length(i), channels.length(j), pixels, x, plan.phases[0].depths.data() + rows.begin(i),
+                  scratch.sources, buffers.inputs[1] + scratch.targets[0] + channels.begin(j), outputs, 1,
+                  buffers.outputs[0] + rows.begin(i) * outputs + channels.begin(j), outputs, block > 0},
+                 pieces);
+      }
+    });
+  };
+  return {"direct, wide", threads * scratch_floats, run};
+}
+
 Kernel weight_gradient(const Convolution& conv, int threads) {
   const Correlation plan(conv, false);
   const int64_t rows = std::ssize(plan.phases[0].depths);
@@ -99,9 +171,12 @@ Kernel weight_gradient(const Convolution& conv, int threads) {
 }  // namespace
 
 Kernel direct_kernel(const KernelRequest& request) {
+  const Convolution conv = convolution_of(request);
   const OpDef* op = request.node().op;
-  if (op == &kConvWeightGradient) return weight_gradient(convolution_of(request), request.threads);
-  return correlate(convolution_of(request), op == &kConvInputGradient, request.threads);
+  const bool is_wide = std::min(conv.x[3], conv.y[3]) >= 64 && element_count(conv.w) > kCachedFloats;
+  if (op == &kConvWeightGradient)
+    return (is_wide ? wide_weight_gradient : weight_gradient)(conv, request.threads);
+  return (is_wide ? correlate_wide : correlate)(conv, op == &kConvInputGradient, request.threads);
 }
 
 }  // namespace gradus::cpu

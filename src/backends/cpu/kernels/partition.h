@@ -33,6 +33,20 @@ inline Partition channels_to_fill(int64_t channels, int64_t jobs, int64_t thread
   return Partition::into(channels, ceil_div(threads, jobs), panel_width());
 }
 
+/// The result of a product, cut down and across into a block for each thread. A thread reads a whole side of
+/// each factor, so the blocks are as square as can be.
+inline std::pair<Partition, Partition> blocks_for_threads(int64_t rows, int64_t columns, int64_t threads) {
+  int64_t across = 1;
+  const auto edge = [&](int64_t count) {
+    return rows * count / threads + std::max(columns / count, 2 * panel_width());
+  };
+  for (int64_t count = 2; count <= threads; ++count) {
+    if (threads % count == 0 && edge(count) <= edge(across)) across = count;
+  }
+  return {Partition::into(rows, threads / across, kProductRows),
+          Partition::into(columns, across, panel_width())};
+}
+
 /// How a weight gradient is cut: by output channels, and by shares of the pixels, each of which has a sum of
 /// its own. Small sums are cheap to repeat, so large ones are cut by channels first.
 struct SumPartition {

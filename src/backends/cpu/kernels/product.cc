@@ -30,6 +30,7 @@ struct Strip {
 
 template <bool kListed, int kRows, int kVectors, class Lanes>
 HWY_INLINE void multiply_tile(const Product& p, const Strip& strip, int64_t row, Lanes lanes) {
+  fetch_some(p.prefetchers);
   Vector sums[kRows][kVectors] = {};
   const float* a[kRows];
 #pragma GCC unroll 6
@@ -51,7 +52,7 @@ HWY_INLINE void multiply_tile(const Product& p, const Strip& strip, int64_t row,
     }
   }
   float* const c = p.c + strip.column;
-  const Offsets c_rows = kListed ? p.c_rows : Offsets(p.c_rows.step);
+  const Offsets c_rows = p.c_rows;
   const bool accumulate = strip.accumulate;
 #pragma GCC unroll 6
   for (int i = 0; i < kRows; ++i) {

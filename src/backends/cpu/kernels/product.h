@@ -1,21 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
+#include "backends/cpu/kernels/prefetcher.h"
 #include "base/thread_pool.h"
 
 // The matrix product that matmul and every convolution come down to.
 namespace gradus::cpu {
-
-/// Where the rows, or the columns, of a matrix start: evenly spaced, or listed one by one.
-struct Offsets {
-  Offsets(int64_t spacing) : step(spacing) {}
-  Offsets(const int64_t* each) : list(each) {}
-  int64_t operator[](int64_t i) const { return list == nullptr ? i * step : list[i]; }
-
-  int64_t step = 0;
-  const int64_t* list = nullptr;
-};
 
 /// c = a b, or c += a b, on one thread, for matrices that fit its caches.
 struct Product {
@@ -30,11 +22,12 @@ struct Product {
   const float* b;
   int64_t b_panel, b_depth;
 
-  /// c(i, j) is c[c_rows[i] + j]. Only with lists for a may this be a list.
+  /// c(i, j) is c[c_rows[i] + j].
   float* c;
   Offsets c_rows;
 
   bool accumulate = false;
+  std::span<Prefetcher> prefetchers;  ///< Called once for each tile.
 };
 
 /// Products are fastest when their rows are a multiple of this.
@@ -42,6 +35,9 @@ inline constexpr int64_t kProductRows = 6;
 
 inline constexpr int64_t kMostPanelWidth = 64;
 int64_t panel_width();
+inline int64_t tiles_in(int64_t rows, int64_t columns) {
+  return ceil_div(rows, kProductRows) * ceil_div(columns, panel_width());
+}
 void multiply(const Product& product);
 
 /// The layout of a right-hand matrix whose panels each lie in one piece.

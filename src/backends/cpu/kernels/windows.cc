@@ -6,13 +6,13 @@
 
 namespace gradus::cpu {
 
-Windows::Windows(const Shape& images, Axis rows, Axis columns)
+Windows::Windows(const Shape& images, Axis rows, Axis columns, bool spaced)
     : images_(images), rows_(rows), columns_(columns) {
   const auto reaches_out = [](const Axis& axis, int64_t size) {
     return axis.first < 0 || axis.first + axis.extent(axis.count) > size;
   };
   // Pixels a multiple of 1 KiB apart would share a few cache sets, so a copy spaces them out.
-  const bool crowded = images[3] % 256 == 0;
+  const bool crowded = spaced && images[3] % 256 == 0;
   copies_ = crowded || reaches_out(rows, images[1]) || reaches_out(columns, images[2]);
   pixel_pitch_ = images[3] + (crowded ? 16 : 0);
   row_pitch_ = pixel_pitch_ * (copies_ ? columns.extent(columns.count) : images[2]);

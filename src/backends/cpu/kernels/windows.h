@@ -15,7 +15,8 @@ class Windows {
     int64_t extent(int64_t windows) const { return (windows - 1) * step + span; }
   };
 
-  Windows(const Shape& images, Axis rows, Axis columns);
+  /// `spaced` is for a kernel that reads many pixels at once from where they lie.
+  Windows(const Shape& images, Axis rows, Axis columns, bool spaced = true);
 
   const Axis& rows() const { return rows_; }
   const Axis& columns() const { return columns_; }

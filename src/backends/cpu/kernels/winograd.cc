@@ -11,7 +11,7 @@
 #define HWY_TARGET_INCLUDE "backends/cpu/kernels/winograd.cc"
 #include <hwy/foreach_target.h>
 
-#include "backends/cpu/kernels/winograd_tiles-inl.h"
+#include "backends/cpu/kernels/winograd_wide-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace gradus::cpu::HWY_NAMESPACE {
@@ -30,37 +30,6 @@ Partition blocks_of(const Tiled& a, const Tiled& b, int64_t least, int threads) 
   return Partition::up_to(a.tiles(), fitting / kProductRows * kProductRows, kProductRows, threads);
 }
 
-/// The filters for some input channels. The input gradient is a convolution too, with the filters turned by
-/// 180 degrees and their inputs and outputs exchanged.
-template <class Transform>
-HWY_NOINLINE void transform_filters(const float* w, bool backward, int64_t begin, int64_t end, int64_t inputs,
-                                    int64_t outputs, const Panels& panels, int64_t point, float* spectrum) {
-  constexpr int64_t kRows = 16;
-  HWY_ALIGN float taps[9][kRows * kMostPanelWidth] = {};
-  const Panels piece(kRows, outputs);
-  for (int64_t input = begin; input < end; input += kRows) {
-    const int64_t rows = std::min(kRows, end - input);
-    for (int64_t output = 0; output < outputs; output += piece.width) {
-      const int64_t columns = std::min(piece.width, outputs - output);
-      const int64_t row_stride = backward ? 1 : outputs;
-      const int64_t column_stride = backward ? inputs : 1;
-      for (int64_t tap = 0; tap < 9; ++tap) {
-        piece.pack(w + (tap * inputs * outputs + input * row_stride + output * column_stride), row_stride,
-                   column_stride, rows, columns, taps[backward ? 8 - tap : tap]);
-      }
-      float* corner = spectrum + panels.offset(input, output);
-      for (int64_t row = 0; row < rows; ++row) {
-        for_each_vector(columns, [&](int64_t c, auto lanes) {
-          float* to = corner + row * panels.width + c;
-          transform_tile<Transform>(
-              [&](int i, int j) { return lanes.load(taps[3 * i + j] + row * piece.width + c); },
-              [&](int, int, Vector value) { store(value, std::exchange(to, to + point)); });
-        });
-      }
-    }
-  }
-}
-
 template <class Input, class Filter, class Output>
 Kernel convolve(const Convolution& conv, bool backward, int threads) {
   constexpr int64_t kSide = Output::kOut;
@@ -70,6 +39,7 @@ Kernel convolve(const Convolution& conv, bool backward, int threads) {
   const Tiled from = backward ? tiled(conv.y, {2 - padding.height, 2 - padding.width}, result, kSide)
                               : tiled(conv.x, padding, result, kSide);
   const Tiled to = tiled(result, 0, result, kSide);
+  if (is_wide(from, to)) return convolve_wide<Input, Filter, Output>(from, to, backward, threads);
   const int64_t inputs = from.shape[3];
   const int64_t outputs = to.shape[3];
   const Partition blocks = blocks_of(from, to, 24, threads);
@@ -80,11 +50,12 @@ Kernel convolve(const Convolution& conv, bool backward, int threads) {
   const Spectrum filters(kPoints, 1, panels.size);
 
   const auto run = [=](const Buffers& buffers) {
-    buffers.pool.for_ranges(inputs, round_up(grain_for(kPoints * outputs), 16),
-                            [&](int64_t begin, int64_t end, int) {
-                              transform_filters<Filter>(buffers.inputs[1], backward, begin, end, inputs,
-                                                        outputs, panels, filters.point, buffers.workspace);
-                            });
+    buffers.pool.for_ranges(
+        inputs, round_up(grain_for(kPoints * outputs), 16), [&](int64_t begin, int64_t end, int) {
+          filters_to_spectrum<Filter>(buffers.inputs[1],
+                                      {inputs, outputs, backward, begin, end - begin, 0, outputs}, panels,
+                                      filters.point, buffers.workspace + panels.offset(begin, 0));
+        });
     buffers.pool.for_each(blocks.count() * channels.count(), [&](int64_t job, int thread) {
       const int64_t block = job / channels.count();
       const int64_t first = channels.begin(job % channels.count());
@@ -92,9 +63,11 @@ Kernel convolve(const Convolution& conv, bool backward, int threads) {
       float* x = buffers.workspace + filters.size + thread * (in.size + out.size);
       float* y = x + in.size;
       from.to_spectrum<Input>(buffers.inputs[0], blocks.begin(block), blocks.end(block), inputs, in, x);
+      std::array ahead{
+          from.prefetcher(buffers.inputs[0], blocks.begin(block + 1), blocks.end(block + 1), kPoints),
+          to.prefetcher(buffers.outputs[0], blocks.begin(block), blocks.end(block), kPoints)};
       for (int64_t p = 0; p < kPoints; ++p) {
-        from.prefetch(buffers.inputs[0], blocks.begin(block + 1), blocks.end(block + 1), p, kPoints);
-        to.prefetch(buffers.outputs[0], blocks.begin(block), blocks.end(block), p, kPoints);
+        fetch_some(ahead);
         multiply({blocks.length(block), round_up(width, kLanes), inputs, x + p * in.point, in.row, 1,
                   buffers.workspace + p * filters.point + panels.offset(0, first), panels.panel, panels.width,
                   y + p * out.point, out.row});
@@ -111,6 +84,7 @@ Kernel weight_gradient(const Convolution& conv, int threads) {
   constexpr int64_t kPoints = 36;
   const Tiled from = tiled(conv.x, conv.window.padding.before, conv.y, 4);
   const Tiled to = tiled(conv.y, 0, conv.y, 4);
+  if (is_wide(from, to)) return wide_weight_gradient(from, to, threads);
   const int64_t inputs = conv.x[3];
   const int64_t outputs = conv.y[3];
   const Partition blocks = blocks_of(from, to, 48, threads);
@@ -132,9 +106,11 @@ Kernel weight_gradient(const Convolution& conv, int threads) {
                                          in, x);
         to.to_spectrum<OutputGradientTransform>(buffers.inputs[1] + first, blocks.begin(block),
                                                 blocks.end(block), width, out, dy);
+        std::array ahead{
+            from.prefetcher(buffers.inputs[0], blocks.begin(block + 1), blocks.end(block + 1), kPoints),
+            to.prefetcher(buffers.inputs[1], blocks.begin(block + 1), blocks.end(block + 1), kPoints)};
         for (int64_t p = 0; p < kPoints; ++p) {
-          from.prefetch(buffers.inputs[0], blocks.begin(block + 1), blocks.end(block + 1), p, kPoints);
-          to.prefetch(buffers.inputs[1], blocks.begin(block + 1), blocks.end(block + 1), p, kPoints);
+          fetch_some(ahead);
           multiply({inputs, round_up(width, kLanes), blocks.length(block), x + p * in.point, 1, in.row,
                     dy + p * out.point, panel_width(), out.row,
                     buffers.workspace + share * sums.size + p * sums.point + first, sums.row,
@@ -143,26 +119,8 @@ Kernel weight_gradient(const Convolution& conv, int threads) {
       }
     });
     buffers.pool.for_ranges(inputs, grain_for(kPoints * outputs), [&](int64_t begin, int64_t end, int) {
-      for (int64_t input = begin; input < end; ++input) {
-        for_each_vector(outputs, [&](int64_t output, auto lanes) {
-          // A tap that met only zeros comes out as rounding noise, which Adam would scale up to a full step.
-          // So whatever is too small to tell from that noise becomes zero.
-          Vector noise = zero();
-          const auto read = [&](int i, int j) {
-            const float* part = buffers.workspace + (6 * i + j) * sums.point + input * sums.row + output;
-            Vector total = load(part);
-            for (int64_t share = 1; share < shares; ++share) total += load(part + share * sums.size);
-            noise = plus(noise,
-                         FilterGradientTransform::kNoise[i] * FilterGradientTransform::kNoise[j] * 0x1p-22F,
-                         hn::Abs(total));
-            return total;
-          };
-          transform_tile<FilterGradientTransform>(read, [&](int i, int j, Vector value) {
-            lanes.store(hn::IfThenZeroElse(hn::Lt(hn::Abs(value), noise), value),
-                        buffers.outputs[0] + ((3 * i + j) * inputs + input) * outputs + output);
-          });
-        });
-      }
+      filters_from_spectrum(buffers.workspace + begin * sums.row, sums, shares,
+                            {inputs, outputs, false, begin, end - begin, 0, outputs}, buffers.outputs[0]);
     });
   };
   return {"Winograd 4 x 4", shares * sums.size + threads * (in.size + out.size), run};

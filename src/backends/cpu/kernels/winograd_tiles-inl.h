@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "backends/cpu/kernel.h"
+#include "backends/cpu/kernels/prefetcher.h"
 #include "backends/cpu/kernels/winograd_transforms-inl.h"
 #include "gradus/ops.h"
 
@@ -56,16 +57,12 @@ struct Tiled {
     }
   }
 
-  /// Fetches one of `parts` parts of about the memory under some tiles. Called between the products, which
-  /// leave memory idle, it spares the transforms their wait.
-  void prefetch(const float* image, int64_t begin, int64_t end, int64_t part, int64_t parts) const {
-    const int64_t size = shape[0] * shape[1] * shape[2] * shape[3];
-    const int64_t each = size / tiles();
-    const int64_t length = (end - begin) * each / parts + 1;
-    const int64_t first = begin * size / tiles() + part * length;
-    if (length > kBlockFloats / parts) return;
-    for (int64_t at = first; at < std::min(size, first + length); at += 16)
-      __builtin_prefetch(image + at, 0, 2);
+  /// For about the memory under some tiles, if the cache has room. It spares the transforms their wait.
+  Prefetcher prefetcher(const float* image, int64_t begin, int64_t end, int64_t calls) const {
+    const int64_t size = element_count(shape);
+    const int64_t first = begin * size / tiles();
+    const int64_t length = end * size / tiles() - first;
+    return length > 0 && length <= kBlockFloats ? Prefetcher(image + first, length, calls) : Prefetcher();
   }
 
   /// Both ways, for `count` channels from the one that `image` points to.

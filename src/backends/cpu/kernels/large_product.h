@@ -1,0 +1,31 @@
+#pragma once
+
+#include "backends/cpu/kernels/product.h"
+
+namespace gradus::cpu {
+
+/// c = a b, or c += a b, on one thread, for matrices of any size and layout. It copies them into cache a
+/// piece at a time, and fetches the next pieces from memory while it multiplies.
+struct LargeProduct {
+  static constexpr int64_t kHeight = 4 * kProductRows;
+  static constexpr int64_t kDepth = 128;
+  static constexpr int64_t kWidth = 256;
+  static constexpr int64_t kScratchFloats = kDepth * kWidth + kHeight * (kDepth + 16);
+
+  int64_t rows, columns, depth;
+
+  const float* a;
+  Offsets a_rows, a_depths;
+
+  const float* b;
+  int64_t b_depth, b_column;  ///< One of the two is 1.
+
+  float* c;
+  Offsets c_rows;
+
+  bool accumulate = false;
+};
+
+void multiply(const LargeProduct& product, float* scratch);
+
+}  // namespace gradus::cpu

@@ -1,0 +1,48 @@
+"""Real weights, on real photos, give what timm gives."""
+
+import json
+
+import numpy as np
+import onnxruntime
+import pytest
+import timm
+import torch
+from huggingface_hub import constants, hf_hub_download
+from PIL import Image
+from safetensors.torch import load_file
+
+from harness import public_data
+
+
+@pytest.mark.parametrize("name", ["timm/resnet18.a1_in1k", "timm/resnet50.a1_in1k"])
+def test_f5_pretrained_weights_give_timms_probabilities_and_logits(gradus, name):
+    photos = sorted(public_data("flowers").glob("val/*/*.jpg"))[::5]
+    try:
+        for file in ("config.json", "model.safetensors"):
+            hf_hub_download(name, file)
+    except OSError:
+        pytest.skip(f"{name} is not in the hub's cache, and the hub does not answer")
+    gradus.env["HF_HUB_CACHE"] = constants.HF_HUB_CACHE
+    unchanged = {"learning_rate": 0, "model__freeze_statistics": True, "model__num_classes": 1000}
+    short = {"batch_size": 1, "num_train_steps": 1, "steps_per_eval": 0}
+    run = gradus.train(public_data("flowers"), model__weights=name, **unchanged, **short)
+
+    model = timm.create_model(f"hf-hub:{name}", pretrained=True).eval()
+    *steps, normalize = timm.data.create_transform(**timm.data.resolve_model_data_config(model)).transforms
+    pixels = [Image.open(photo).convert("RGB") for photo in photos]
+    for step in steps:
+        pixels = [step(image) for image in pixels]
+    pixels = torch.stack(pixels)
+    with torch.no_grad():
+        logits = model(normalize(pixels))
+
+    lines = gradus("predict", run.folder, *photos, "--json").stdout.splitlines()
+    probabilities = [json.loads(line)["probabilities"] for line in lines]
+    np.testing.assert_allclose(probabilities, logits.softmax(1), rtol=0, atol=0.02)
+    session = onnxruntime.InferenceSession(run.folder / "export/model.onnx")
+    np.testing.assert_allclose(
+        session.run(None, {"image": pixels[:2].numpy()})[0], logits[:2], rtol=0, atol=1e-3
+    )
+    model.load_state_dict(load_file(run.export), strict=True)
+    with torch.no_grad():
+        assert torch.equal(model(normalize(pixels[:1]))[0].argmax(), logits[0].argmax())
