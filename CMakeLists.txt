@@ -19,6 +19,7 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=
 find_package(CURL REQUIRED)
 find_package(Crc32c CONFIG REQUIRED)
 find_package(GIF 5.2 REQUIRED)
+find_package(ICU REQUIRED COMPONENTS uc)
 find_package(Iconv REQUIRED)
 find_package(JPEG REQUIRED) # libjpeg-turbo
 find_package(LibArchive REQUIRED)
@@ -92,7 +93,7 @@ add_library(gradus_trainer STATIC ${trainer_sources})
 target_include_directories(gradus_trainer PUBLIC src)
 target_link_libraries(gradus_trainer
   PUBLIC gradus fmt::fmt nlohmann_json::nlohmann_json
-  PRIVATE CURL::libcurl LibArchive::LibArchive ZLIB::ZLIB gradus_messages yaml-cpp::yaml-cpp)
+  PRIVATE CURL::libcurl ICU::uc LibArchive::LibArchive ZLIB::ZLIB gradus_messages yaml-cpp::yaml-cpp)
 target_link_libraries(gradus_trainer PRIVATE GIF::GIF JPEG::JPEG PNG::PNG TIFF::TIFF WebP::webpdemux)
 set_source_files_properties(src/data/color_ops.cc src/data/image_ops.cc src/data/resample.cc
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

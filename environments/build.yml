@@ -9,6 +9,7 @@ dependencies:
   - onednn=3.13=threadpool* # Runs on our thread pool; an OpenMP build would start its own.
   - libhwy=1.4
   - libiconv
+  - icu
   - zlib
   - libarchive
   - libjpeg-turbo

@@ -71,6 +71,16 @@ TEST_F(LabelTable, PathsStartAtTheTableUnlessARootIsGiven) {
               ElementsAre("a.jpg=y", "inner=x"));
 }
 
+TEST_F(LabelTable, AnAccentFindsItsFileInEitherForm) {
+  fs::create_directory(folder.path() / "e\u0301te\u0301");
+  folder.write("e\u0301te\u0301/\u00E0.jpg", "mixed");
+  EXPECT_THAT(rows(open("in/e\u0301.png,x\n\u00E9t\u00E9/a\u0300.jpg,y")),
+              ElementsAre("mixed=y", "in/é.png=x"));
+  EXPECT_THAT(refusal("in/e\u0301.png,x\nin/\u00E9.png,y"), HasSubstr("has another label on line 1"));
+  folder.write("in/e\u0301.png", "its own");
+  EXPECT_THAT(rows(open("in/e\u0301.png,x\nin/\u00E9.png,y")), ElementsAre("its own=x", "in/é.png=y"));
+}
+
 TEST_F(LabelTable, ClassesAreInOrderOrAsListed) {
   EXPECT_THAT(open("a.jpg,10\nb.jpg,2\nc.jpg,1").train.labels, ElementsAre(2, 1, 0));
   EXPECT_THAT(open("a.jpg,cat\nb.jpg,dog", {.classes = {"dog", "cat"}}).train.labels, ElementsAre(1, 0));

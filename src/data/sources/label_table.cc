@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "data/sources/file_spelling.h"
 #include "data/sources/picture_files.h"
 #include "data/sources/sources.h"
 #include "data/sources/table_layout.h"
@@ -101,8 +102,8 @@ class TableReader {
     const std::string label = class_name(row.fields[layout.label]);
     const std::string split = layout.split ? lower_case(row.fields[*layout.split]) : "train";
     int64_t bytes = size_of_file(root_ / file);
-    if (bytes < 0 && file.find('\\') != std::string::npos) {
-      std::ranges::replace(file, '\\', '/');
+    if (bytes < 0) {
+      file = spelling_on_disk(root_, file);
       bytes = size_of_file(root_ / file);
     }
 

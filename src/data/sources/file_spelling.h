@@ -1,0 +1,11 @@
+#pragma once
+
+#include "base/files.h"
+
+namespace gradus {
+
+/// A path from `root` as the file system spells it, where it was written with `\` for `/`, or with accents in
+/// Unicode's other form: macOS writes "e" and a combining accent where other systems write one letter.
+std::string spelling_on_disk(const fs::path& root, std::string path);
+
+}  // namespace gradus
