@@ -7,6 +7,7 @@ namespace gradus {
 
 // One file each: parse, call the library, print.
 void train_command(Arguments& arguments);
+void check_command(Arguments& arguments);
 void eval_command(Arguments& arguments);
 void predict_command(Arguments& arguments);
 void average_command(Arguments& arguments);

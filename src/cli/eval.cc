@@ -26,8 +26,8 @@ void print_json(const Scorecard& result, const std::string& model, bool with_mat
               {"data", printable(result.data)},
               {"examples", result.examples},
               {"loss", result.loss},
-              {"accuracy", result.accuracy}};
-  if (result.top5_accuracy) fields["top5_accuracy"] = *result.top5_accuracy;
+              {"accuracy", result.accuracy()}};
+  if (const std::optional<double> top5 = result.top5_accuracy()) fields["top5_accuracy"] = *top5;
   for (int32_t label = 0; label < std::ssize(result.classes); ++label) {
     const Scorecard::Class& one = result.classes[label];
     fields["classes"].push_back({{"name", one.name},
@@ -43,8 +43,8 @@ void print_json(const Scorecard& result, const std::string& model, bool with_mat
 void print_text(const Scorecard& result, const std::string& model, bool with_matrix) {
   fmt::println("model: {}\ndata: {}", model, printable(result.data));
   fmt::println("examples: {}, loss: {:.4f}, accuracy: {}{}", result.examples, result.loss,
-               percent(result.accuracy),
-               result.top5_accuracy ? ", top-5: " + percent(result.top5_accuracy) : "");
+               percent(result.accuracy()),
+               result.top5_accuracy() ? ", top-5: " + percent(result.top5_accuracy()) : "");
   for (const std::string& note : result.notes) fmt::println("note: {}", printable(note));
 
   fmt::println("\nlabel  examples  precision  recall  class");

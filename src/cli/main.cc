@@ -18,6 +18,9 @@ struct Command {
 constexpr auto kCommands = std::to_array<Command>({
     {"train", "[DATA] [settings]", "Trains, evaluates and exports a model. The same command resumes its run.",
      train_command},
+    {"check", "[DATA] [settings] [--output FILE] [--json]",
+     "Reads every file, plans the run, and draws a sheet of augmented samples. It trains nothing.",
+     check_command},
     {"eval", "MODEL [DATA] [settings] [--use last|best|ema|averaged] [--json]",
      "Scores a run folder, a checkpoint or an export on validation images.", eval_command},
     {"predict", "MODEL PATH... [settings] [--use last|best|ema|averaged] [--top N] [--json | --csv]",

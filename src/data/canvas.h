@@ -10,6 +10,8 @@ namespace gradus {
 /// image to the next.
 class Canvas {
  public:
+  explicit Canvas(PictureCache* cache = nullptr) : file_(cache) {}
+
   /// Then it allocates nothing for array data within this [H, W, C].
   void reserve(const Shape& largest);
   /// Starts on an example. For a bad file, this or a later call throws an Error that names it.

@@ -23,8 +23,13 @@ std::function<Result(int64_t, Rest...)> over(const Indices& chosen,
   return [chosen, function](int64_t index, Rest... rest) { return function((*chosen)[index], rest...); };
 }
 
+}  // namespace
+
+std::string Split::name_of(int64_t index) const {
+  return place ? place(index) : fmt::format("example {}", index + 1);
+}
+
 Split subset(const Split& whole, std::vector<int64_t> chosen) {
-  std::ranges::sort(chosen);
   Split part{whole.origin};
   for (const int64_t index : chosen) part.labels.push_back(whole.labels[index]);
   const Indices shared = std::make_shared<const std::vector<int64_t>>(std::move(chosen));
@@ -32,10 +37,9 @@ Split subset(const Split& whole, std::vector<int64_t> chosen) {
   part.read = over(shared, whole.read);
   part.place = over(shared, whole.place);
   part.identify = over(shared, whole.identify);
+  part.read_ahead = over(shared, whole.read_ahead);
   return part;
 }
-
-}  // namespace
 
 void hold_out(Dataset& dataset, double fraction) {
   const Split& whole = dataset.train;
@@ -54,6 +58,8 @@ void hold_out(Dataset& dataset, double fraction) {
     held.insert(held.end(), members.begin(), members.begin() + count);
     kept.insert(kept.end(), members.begin() + count, members.end());
   }
+  std::ranges::sort(held);
+  std::ranges::sort(kept);
   dataset.validation = subset(whole, std::move(held));
   dataset.train = subset(whole, std::move(kept));
 }

@@ -35,6 +35,8 @@ struct PictureIdentity {
 
 struct Split {
   int64_t size() const { return std::ssize(labels); }
+  /// For the user: the example's place, or else its number.
+  std::string name_of(int64_t index) const;
 
   std::string origin;  ///< Where its labels come from, for errors.
   std::vector<int32_t> labels;
@@ -46,6 +48,8 @@ struct Split {
   std::function<std::string(int64_t index)> place;
   /// With `read`.
   std::function<PictureIdentity(int64_t index)> identify;
+  /// With `read`, where the source can: has the system fetch a file's bytes in the background.
+  std::function<void(int64_t index)> read_ahead;
 };
 
 struct Dataset {
@@ -58,6 +62,9 @@ struct Dataset {
   std::vector<std::string> notes;       ///< What the user should know of it.
   std::vector<std::string> warnings;    ///< What may be a mistake in it.
 };
+
+/// The chosen examples, in that order.
+Split subset(const Split& whole, std::vector<int64_t> chosen);
 
 /// Moves a fraction of each class from training to validation. The choice depends on the data alone:
 /// for picture files on their names, so that adding one moves at most one other across.

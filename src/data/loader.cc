@@ -69,22 +69,27 @@ Loader::Loader(Split split, const Shape& source_image, Options options, ThreadPo
       options_(std::move(options)),
       image_(loaded_shape(options_.transforms, split_, source_image)),
       pool_(pool),
-      scratch_(pool.size()),
       batch_(1, image_) {
+  make_scratch();
   // Now, since a thread may get its first job in any step.
   for (Scratch& scratch : scratch_) scratch.canvas.reserve(largest_shape(options_.transforms, source_image));
 }
 
 void Loader::release() {
   batch_ = Batch(1, image_);
-  if (split_.read) scratch_ = std::vector<Scratch>(scratch_.size());
+  if (split_.read) make_scratch();
 }
 
 const Batch& Loader::load(int64_t epoch, int64_t first, int64_t count) {
   if (epoch_ != epoch) begin_epoch(epoch);
   if (batch_.size() != count) batch_ = Batch(count, image_);
   faults_.assign(count, std::nullopt);
-  pool_.for_each(count, [&](int64_t slot, int thread) { fill(slot, first + slot, scratch_[thread].canvas); });
+  pool_.for_each(count, [&](int64_t slot, int thread) {
+    // The disk can then fetch the next batch while this one is computed.
+    if (const int64_t next = first + count + slot; split_.read_ahead && next < size())
+      split_.read_ahead(index_at(next));
+    fill(slot, first + slot, scratch_[thread].canvas);
+  });
 
   batch_.bad_files = 0;
   for (int64_t slot = 0; slot < count; ++slot) {
@@ -95,6 +100,11 @@ const Batch& Loader::load(int64_t epoch, int64_t first, int64_t count) {
     ++batch_.bad_files;
   }
   return batch_;
+}
+
+void Loader::make_scratch() {
+  scratch_.clear();
+  for (int thread = 0; thread < pool_.size(); ++thread) scratch_.push_back({Canvas(options_.cache)});
 }
 
 void Loader::begin_epoch(int64_t epoch) {

@@ -43,11 +43,14 @@ class Loader {
     Mixing mixing;
     /// Told of each bad file by its index, in order, on the caller's thread. Without it, `load` throws.
     std::function<void(int64_t index, const Error& fault)> on_bad_file;
+    /// Where decoded pictures are kept, as far as it allows. Loaders may share one. It changes no batch.
+    PictureCache* cache = nullptr;
   };
 
   Loader(Split split, const Shape& source_image, Options options, ThreadPool& pool);
 
   int64_t size() const { return split_.size(); }
+  const Options& options() const { return options_; }
   /// The [H, W, C] after the transforms.
   const Shape& image() const { return image_; }
   /// `count` examples from position `first` on. The next call writes over them.
@@ -60,6 +63,7 @@ class Loader {
     Canvas canvas;
   };
 
+  void make_scratch();
   void begin_epoch(int64_t epoch);
   int64_t index_at(int64_t position) const { return order_.empty() ? position : order_[position]; }
   float weight_at(int64_t position) const;

@@ -27,6 +27,28 @@ int64_t rank_of(std::span<const float> logits, int32_t label) {
 std::optional<double> Scorecard::Class::precision() const { return share(correct, predicted); }
 std::optional<double> Scorecard::Class::recall() const { return share(correct, examples); }
 
+Scorecard::Scorecard(const std::vector<std::string>& names) {
+  for (const std::string& name : names) classes.push_back({name});
+}
+
+int32_t Scorecard::count(std::span<const float> logits, int32_t label) {
+  const auto predicted = static_cast<int32_t>(std::ranges::max_element(logits) - logits.begin());
+  ++examples;
+  ++confusion[{label, predicted}];
+  ++classes[label].examples;
+  ++classes[predicted].predicted;
+  classes[label].correct += predicted == label ? 1 : 0;
+  correct += predicted == label ? 1 : 0;
+  in_top5 += rank_of(logits, label) < kTop ? 1 : 0;
+  return predicted;
+}
+
+double Scorecard::accuracy() const { return share(correct, examples).value_or(0); }
+
+std::optional<double> Scorecard::top5_accuracy() const {
+  return std::ssize(classes) < kTop ? std::nullopt : share(in_top5, examples);
+}
+
 int64_t Scorecard::confused(int32_t label, int32_t predicted) const {
   const auto found = confusion.find({label, predicted});
   return found == confusion.end() ? 0 : found->second;
@@ -42,48 +64,33 @@ Scorecard evaluate(SavedModel& model, Settings settings) {
       sum(weights * cross_entropy(network.logits, labels, settings.get<double>("loss.label_smoothing")));
 
   const int64_t batch_size = network.batch_size;
-  const auto steps = settings.get<int64_t>("steps_per_eval");
-  Scorecard result{.data = data.name, .examples = network.loader.size(), .notes = data.notes};
-  if (steps > 0) result.examples = std::min(result.examples, steps * settings.get<int64_t>("batch_size"));
-  for (const std::string& name : data.classes) result.classes.push_back({name});
+  int64_t examples = evaluated_examples(settings, network.loader.size());
+  if (examples == 0)
+    examples = network.loader.size();  // The run skipped evaluation, but now it is asked for.
+  Scorecard result(data.classes);
+  result.data = data.name;
+  result.notes = data.notes;
   const size_t classes = data.classes.size();
-  int64_t correct = 0;
-  int64_t in_top = 0;
-  int64_t bad_files = 0;
-  for (int64_t first = 0; first < result.examples; first += batch_size) {
-    const Batch& batch = network.loader.load(0, first, std::min(batch_size, result.examples - first));
+  for (int64_t first = 0; first < examples; first += batch_size) {
+    const Batch& batch = network.loader.load(0, first, std::min(batch_size, examples - first));
     const Results out = network.session.run(
         {{network.images, batch.images}, {labels, batch.labels}, {weights, batch.weights}},
         {loss, network.logits});
     result.loss += out[loss].item();
     const Tensor logits = out[network.logits];
-    bad_files += batch.bad_files;
     for (int64_t i = 0; i < batch.size(); ++i) {
-      if (batch.weights.values()[i] == 0) continue;
-      const std::span<const float> row = logits.values().subspan(i * classes, classes);
-      const int32_t label = batch.labels.values<int32_t>()[i];
-      const auto predicted = static_cast<int32_t>(std::ranges::max_element(row) - row.begin());
-      ++result.confusion[{label, predicted}];
-      ++result.classes[label].examples;
-      ++result.classes[predicted].predicted;
-      result.classes[label].correct += predicted == label ? 1 : 0;
-      correct += predicted == label ? 1 : 0;
-      in_top += rank_of(row, label) < kTop ? 1 : 0;
+      if (batch.weights.values()[i] == 0) continue;  // A bad file.
+      result.count(logits.values().subspan(i * classes, classes), batch.labels.values<int32_t>()[i]);
     }
   }
-  result.examples -= bad_files;
   if (!std::isfinite(result.loss)) {
     throw error(model.file.path().string(), "gives a loss that is not finite")
         .fix("use earlier weights, or the transforms that these were trained with");
   }
 
   result.loss /= static_cast<double>(result.examples);
-  result.accuracy = share(correct, result.examples).value_or(0);
-  if (std::ssize(result.classes) >= kTop) {
-    result.top5_accuracy = share(in_top, result.examples);
-  } else {
+  if (std::ssize(result.classes) < kTop)
     result.notes.push_back(fmt::format("top-5 is left out, since there are only {} classes", classes));
-  }
   return result;
 }
 

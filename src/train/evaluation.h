@@ -19,14 +19,21 @@ struct Scorecard {
     int64_t correct = 0;
   };
 
+  explicit Scorecard(const std::vector<std::string>& names);
+
+  /// Counts an example, and returns the class that it was taken for.
+  int32_t count(std::span<const float> logits, int32_t label);
+  double accuracy() const;
+  /// Nothing with fewer than five classes.
+  std::optional<double> top5_accuracy() const;
   /// How many examples of one class were taken for another.
   int64_t confused(int32_t label, int32_t predicted) const;
 
   std::string data;
   int64_t examples = 0;
+  int64_t correct = 0;
+  int64_t in_top5 = 0;
   double loss = 0;
-  double accuracy = 0;
-  std::optional<double> top5_accuracy;  ///< Nothing with fewer than five classes.
   std::vector<Class> classes;
   std::map<std::pair<int32_t, int32_t>, int64_t> confusion;  ///< By label and prediction, without the zeros.
   std::vector<std::string> notes;

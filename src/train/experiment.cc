@@ -41,6 +41,11 @@ Loader::Options learning_batches(const Settings& settings, const Dataset& data) 
   return options;
 }
 
+Loader::Options caching(PictureCache& cache, Loader::Options options) {
+  options.cache = &cache;
+  return options;
+}
+
 /// A run keeps its way of cutting a step, unless it is given another limit.
 std::optional<MemoryCut> earlier_cut(const Settings& settings, const ModelFile* checkpoint) {
   if (checkpoint == nullptr || checkpoint->settings().get("memory_limit") != settings.get("memory_limit"))
@@ -66,15 +71,18 @@ Experiment::Experiment(Settings resolved, Dataset source, ModelFile* checkpoint)
       cpus(checkpoint ? cpus_of(settings, progress.threads) : cpus_of(settings)),
       resources{std::make_shared<ThreadPool>(cpus.threads)},
       bad_files(settings, data),
-      train_loader(data.train, data.image, bad_files.watching(data.train, learning_batches(settings, data)),
+      train_loader(data.train, data.image,
+                   caching(pictures, bad_files.watching(data.train, learning_batches(settings, data))),
                    *resources.pool),
       validation_loader(data.validation, data.image,
-                        bad_files.watching(data.validation, validation_batches(settings)), *resources.pool),
+                        caching(pictures, bad_files.watching(data.validation, validation_batches(settings))),
+                        *resources.pool),
       programs(settings, train_loader.image(), static_cast<bool>(data.train.read)),
       timeline(settings, data.train.size(), programs.has_batch_norm),
       memory(plan_memory(settings, data, programs, timeline, resources, earlier_cut(settings, checkpoint))),
       learner(programs, open_backend(settings, within(resources, memory.cut)),
               programs.accumulates || memory.cut.slice < timeline.at(0).count) {
+  pictures.allow(plan_picture_cache(settings, data, timeline, memory));
   progress.cut = memory.cut;
   progress.threads = cpus.threads;
   if (emulates_precision(settings))

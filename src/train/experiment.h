@@ -23,6 +23,7 @@ struct Experiment {
   CpuBudget cpus;
   BackendResources resources;
   BadFiles bad_files;
+  PictureCache pictures;
   Loader train_loader, validation_loader;
   Programs programs;
   Timeline timeline;

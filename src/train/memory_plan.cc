@@ -170,6 +170,20 @@ MemoryPlan plan_memory(const Settings& settings, const Dataset& data, const Prog
                           : "choose a smaller model or model.input_size");
 }
 
+int64_t plan_picture_cache(const Settings& settings, const Dataset& data, const Timeline& timeline,
+                           MemoryPlan& plan) {
+  constexpr int64_t kMost = 1024 * kMebibyte;
+  if (timeline.steps() <= timeline.steps_per_epoch()) return 0;
+  int64_t files = 0;
+  for (const Split* split : {&data.train, &data.validation}) {
+    for (int64_t i = 0; split->identify && i < split->size(); ++i) files += split->identify(i).bytes;
+  }
+  const int64_t room = memory_of(settings).bytes - plan.peak_bytes;
+  const int64_t bytes = std::clamp<int64_t>(std::min(files, room / 2), 0, kMost);
+  plan.peak_bytes += bytes;
+  return bytes;
+}
+
 int64_t examples_that_fit(const Settings& settings, const Split& split, Value images, Value logits,
                           const std::vector<Variable>& weights, const BackendResources& resources,
                           bool may_cut) {

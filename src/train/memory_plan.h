@@ -26,6 +26,10 @@ MemoryPlan plan_memory(const Settings& settings, const Dataset& data, const Prog
                        const Timeline& timeline, const BackendResources& resources,
                        const std::optional<MemoryCut>& earlier);
 
+/// How much of the room that a plan leaves goes to decoded pictures. The plan's peak grows by as much.
+int64_t plan_picture_cache(const Settings& settings, const Dataset& data, const Timeline& timeline,
+                           MemoryPlan& plan);
+
 /// How many of a split's examples a model may take at once, forward only: batch_size, or else as many as the
 /// limit allows, if the batch may be cut. It must be called before the model's variables take their memory.
 int64_t examples_that_fit(const Settings& settings, const Split& split, Value images, Value logits,

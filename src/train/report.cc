@@ -32,7 +32,7 @@ th:first-child { text-align: left; }
 .row { display: flex; flex-wrap: wrap; gap: 1.2em; }
 figure { margin: 0; width: 144px; font-size: 13px; }
 img { width: 144px; height: 144px; object-fit: contain; }
-svg { flex: 1 1 24em; max-width: 31em; font-size: 12px; }
+svg { flex: 1 1 22rem; max-width: 31rem; font-size: 12px; }
 polyline { fill: none; stroke: currentColor; stroke-width: 2; }
 .step { color: #a9c6ea; } .train { color: #1f68c2; } .eval { color: #c8500a; }
 </style>
@@ -172,8 +172,8 @@ std::string confusions_section(const Scorecard& scores) {
   return html + "</table>\n";
 }
 
-std::string png_in_base64(const Mistake& mistake) {
-  const std::string png = encode_png(mistake.pixels, mistake.height, mistake.width, 3);
+std::string png_in_base64(const Thumbnail& picture) {
+  const std::string png = encode_png(picture.pixels, picture.height, picture.width, 3);
   std::vector<uint8_t> text(2 * png.size());
   const int size = EVP_EncodeBlock(text.data(), reinterpret_cast<const uint8_t*>(png.data()),
                                    static_cast<int>(png.size()));
@@ -187,7 +187,8 @@ std::string mistakes_section(const Review& result) {
     html += fmt::format(
         R"(<figure><img alt="" title="{}" src="data:image/png;base64,{}">)"
         "<figcaption><b>{}</b>, taken for <b>{}</b> ({})<br><small>{}</small></figcaption></figure>\n",
-        escaped(mistake.place), png_in_base64(mistake), escaped(result.scores.classes[mistake.label].name),
+        escaped(mistake.place), png_in_base64(mistake.picture),
+        escaped(result.scores.classes[mistake.label].name),
         escaped(result.scores.classes[mistake.predicted].name), percent(mistake.probability),
         escaped(fs::path(mistake.place).filename().string()));
   }
@@ -199,14 +200,10 @@ std::string mistakes_section(const Review& result) {
 void write_report(const RunFiles& files, Experiment& experiment) {
   const Review result = review(experiment);
   const Scorecard& scores = result.scores;
-  int64_t correct = 0;
-  for (const Scorecard::Class& one : scores.classes) correct += one.correct;
   const std::string verdict =
-      scores.examples == 0
-          ? "No validation images were evaluated."
-          : fmt::format("The last weights are right on <b>{}</b> of {} validation images.",
-                        percent(static_cast<double>(correct) / static_cast<double>(scores.examples)),
-                        with_commas(scores.examples));
+      scores.examples == 0 ? "No validation images were evaluated."
+                           : fmt::format("The last weights are right on <b>{}</b> of {} validation images.",
+                                         percent(scores.accuracy()), with_commas(scores.examples));
   std::string html = fmt::format(
       "{0}<title>{1} on {2}</title><h1>{1} on {2}</h1>\n<p>{3} steps on {4} images. {5}</p>\n", kHead,
       escaped(experiment.settings.get<std::string>("model.name")), escaped(experiment.data.name),

@@ -2,6 +2,7 @@
 
 #include "train/evaluation.h"
 #include "train/experiment.h"
+#include "train/thumbnail.h"
 
 namespace gradus {
 
@@ -11,9 +12,7 @@ struct Mistake {
   int32_t predicted = 0;
   double probability = 0;  ///< Of the predicted class.
   std::string place;
-  int64_t height = 0;
-  int64_t width = 0;
-  std::vector<uint8_t> pixels;  ///< RGB: a small copy of what the model saw.
+  Thumbnail picture;
 };
 
 /// How a run's present weights do on its validation images.

@@ -1,4 +1,4 @@
-// load_pictures TRANSFORMS EPOCHS OUTPUT FILE...
+// load_pictures [--cached] TRANSFORMS EPOCHS OUTPUT FILE...
 //
 // Passes picture files through a JSON list of transforms on one thread. OUTPUT is a folder, which gets each
 // result as 0.f32 and on, while a line of stdout gives its height and width or its error. With "-" as
@@ -15,10 +15,11 @@
 namespace gradus {
 namespace {
 
-void time_loader(const Split& split, const std::vector<ImageTransform>& transforms, int64_t epochs) {
+void time_loader(const Split& split, const std::vector<ImageTransform>& transforms, int64_t epochs,
+                 PictureCache* cache) {
   constexpr int64_t kBatchSize = 32;
   ThreadPool pool(1);
-  Loader loader(split, {0, 0, 3}, {.transforms = transforms}, pool);
+  Loader loader(split, {0, 0, 3}, {.transforms = transforms, .cache = cache}, pool);
   const Stopwatch watch;
   for (int64_t epoch = 0; epoch < epochs; ++epoch) {
     for (int64_t first = 0; first < split.size(); first += kBatchSize)
@@ -28,8 +29,8 @@ void time_loader(const Split& split, const std::vector<ImageTransform>& transfor
 }
 
 void write_images(const Split& split, const std::vector<ImageTransform>& transforms, int64_t epochs,
-                  const fs::path& folder) {
-  Canvas canvas;
+                  PictureCache* cache, const fs::path& folder) {
+  Canvas canvas(cache);
   for (int64_t draw = 0; draw < epochs * split.size(); ++draw) {
     try {
       Random random(draw);
@@ -45,7 +46,9 @@ void write_images(const Split& split, const std::vector<ImageTransform>& transfo
   }
 }
 
-void run(const std::vector<std::string>& arguments) {
+void run(std::vector<std::string> arguments) {
+  PictureCache cache;
+  if (std::erase(arguments, "--cached") > 0) cache.allow(int64_t{1} << 30);
   const std::vector<ImageTransform> transforms = parse_transforms(Json::parse(arguments.at(0)), "TRANSFORMS");
   const int64_t epochs = std::stoll(arguments.at(1));
   const std::string& output = arguments.at(2);
@@ -53,8 +56,8 @@ void run(const std::vector<std::string>& arguments) {
   split.labels.resize(arguments.size() - 3);
   split.place = [&](int64_t index) { return arguments[3 + index]; };
   split.read = [&](int64_t index, std::string& bytes) { bytes = read_file(arguments[3 + index]); };
-  if (output == "-") return time_loader(split, transforms, epochs);
-  write_images(split, transforms, epochs, output);
+  if (output == "-") return time_loader(split, transforms, epochs, &cache);
+  write_images(split, transforms, epochs, &cache, output);
 }
 
 }  // namespace

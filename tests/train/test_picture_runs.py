@@ -1,10 +1,12 @@
+import json
+
 import numpy as np
 import pytest
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 from safetensors.numpy import save_file
 
-from harness import assert_close, assert_same_run, examples, write_idx
+from harness import assert_close, assert_same_run, examples, metadata_of, write_idx
 from pictures import scene
 from torch_models import MnistCnn
 
@@ -53,6 +55,47 @@ def test_bad_files_are_refused_above_a_tenth_or_at_once_if_strict(gradus, tmp_pa
     assert f"error: {folder}: over a tenth of its 23 files cannot be read" in stderr
     stderr = gradus("train", folder, "--data.strict=true", "--data.shuffle=false", status=2).stderr
     assert stderr.startswith(f"error: {cut}: cannot be read as JPEG: it is cut short\n  fix: ")
+
+
+def test_i4_turned_pictures_train_and_evaluate_as_upright_ones(gradus, tmp_path):
+    turned, upright = (write_pictures(tmp_path / name, 8) for name in ("turned", "upright"))
+    for path in turned.rglob("*.png"):
+        exif = Image.Exif()
+        exif[0x112] = int(path.stem) + 1
+        Image.open(path).save(path, exif=exif)
+        ImageOps.exif_transpose(Image.open(path)).save(upright / path.relative_to(turned))
+    assert_same_run(gradus.train(turned, **PLAIN), gradus.train(upright, **PLAIN))
+
+
+def test_i8_i9_i10_classes_keep_their_places_and_names_in_every_output(gradus, tmp_path):
+    names = ["猫", "été chaud", "10"]
+    gradus.env["LC_ALL"] = "C"
+    for label, name in enumerate(names):
+        Image.new("RGB", (8, 8), ("red", "lime", "blue")[label]).save(tmp_path / f"{label}.png")
+        for split in ("train", "val") if label != 1 else ("train",):
+            (folder := tmp_path / "photos" / split / name).mkdir(parents=True)
+            for i in range(4):
+                (folder / f"à 花{i}.png").symlink_to(tmp_path / f"{label}.png")
+    (tmp_path / "photos/train/猫/à gone.png").symlink_to("nowhere.png")
+    run = gradus.train(
+        "photos", **PLAIN | {"num_epochs": 30}, data__classes=json.dumps(names), log_every_steps=99
+    )
+    absent, dangling = run.stderr.splitlines()
+    assert absent == 'warning: photos/val has no picture of "été chaud"'
+    assert dangling.startswith("warning: photos/train/猫/à gone.png: ")
+    assert json.loads(metadata_of(run.checkpoints[30])["classes"]) == names
+    assert gradus.evaluate(run.folder)["confusion_matrix"] == [[4, 0, 0], [0, 0, 0], [0, 0, 4]]
+    assert run.logged("eval", "accuracy")[-1] == 1
+    for name in names:
+        path = f"photos/train/{name}/à 花0.png"
+        assert gradus("predict", run.folder, path).stdout.startswith(f"{path}: {name} (")
+        assert f"<th>{name}<" in (run.folder / "report.html").read_text()
+
+
+def test_i12_a_faulty_table_is_refused_before_training(gradus, tmp_path):
+    write_pictures(tmp_path, 2)
+    (tmp_path / "t.csv").write_text("file,label\ntrain/a/00.png,a\ngone.png,b\ntrain/b/01.png,\n")
+    assert 'line 3: there is no file "gone.png"; line 4: the label is empty' in gradus.refuses("t.csv")
 
 
 def test_a_folder_needs_no_setting(gradus, tmp_path):

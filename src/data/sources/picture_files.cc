@@ -1,5 +1,8 @@
 #include "data/sources/picture_files.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <map>
 #include <memory>
@@ -58,6 +61,13 @@ Split PictureFiles::into_split(std::string origin) && {
     if (size_of_file(path) < 0 && path_exists(path))  // Reading a pipe would never end.
       throw error(path.string(), "is not a plain file").fix("remove it");
     bytes = read_file(path, kMostPictureBytes);
+  };
+  split.read_ahead = [files](int64_t index) {
+    if (files->bytes_[index] <= 0 || files->bytes_[index] > kMostPictureBytes) return;
+    const int file = open((files->root_ / files->names_[index]).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (file < 0) return;
+    posix_fadvise(file, 0, 0, POSIX_FADV_WILLNEED);
+    close(file);
   };
   split.identify = [files](int64_t index) {
     return PictureIdentity{derive_key(0, files->names_[index]), files->bytes_[index]};

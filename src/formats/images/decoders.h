@@ -17,6 +17,15 @@ struct PictureHeader {
   int64_t height = 0;
   int64_t width = 0;
   int orientation = 1;  ///< As in EXIF, from 1 to 8.
+  // Of a JPEG file.
+  int64_t block_width = 0;
+  bool lacks_end_marker = false;
+};
+
+/// A region of a picture that has been shrunk.
+struct PicturePart {
+  Region region;
+  int64_t shrink = 1;
 };
 
 PictureHeader decode_bmp(std::string_view bytes, Picture& picture);
@@ -26,8 +35,9 @@ PictureHeader decode_tiff(std::string_view bytes, Picture& picture);
 PictureHeader decode_webp(std::string_view bytes, Picture& picture);
 
 PictureHeader read_jpeg_header(std::string_view bytes);
-/// Decodes at least the region, shrunk by the largest of 1, 2, 4 and 8 that is allowed.
-Coverage decode_jpeg(std::string_view bytes, Region region, double most_shrink, Picture& picture);
+/// What must be decoded to cover the region, shrunk by the largest of 1, 2, 4 and 8 that is allowed.
+PicturePart jpeg_part(const PictureHeader& header, Region region, double most_shrink);
+void decode_jpeg(std::string_view bytes, const PicturePart& part, Picture& picture);
 
 /// Throws unless there is a pixel, and no more than kMostPixels.
 void check_picture_size(int64_t height, int64_t width);

@@ -2,6 +2,7 @@
 #include <array>
 #include <cstdio>
 
+#include "base/shape.h"
 #include "formats/images/decoders.h"
 
 // They need <cstdio>, and the second needs the first.
@@ -74,7 +75,12 @@ PictureHeader read_jpeg_header(std::string_view bytes) {
   Decompressor jpeg;
   jpeg_save_markers(&jpeg.state, JPEG_APP0 + 1, 0xFFFF);
   jpeg.read_header(bytes);
-  PictureHeader header{jpeg.state.image_height, jpeg.state.image_width};
+  const std::string_view scans =
+      bytes.substr(bytes.size() - std::min(bytes.size(), jpeg.state.src->bytes_in_buffer));
+  PictureHeader header{.height = jpeg.state.image_height,
+                       .width = jpeg.state.image_width,
+                       .block_width = int64_t{DCTSIZE} * jpeg.state.max_h_samp_factor,
+                       .lacks_end_marker = scans.rfind("\xFF\xD9") == std::string_view::npos};
   for (jpeg_saved_marker_ptr marker = jpeg.state.marker_list; marker != nullptr; marker = marker->next) {
     const std::string_view content(reinterpret_cast<const char*>(marker->data), marker->data_length);
     if (!content.starts_with("Exif")) continue;
@@ -84,37 +90,40 @@ PictureHeader read_jpeg_header(std::string_view bytes) {
   return header;
 }
 
-Coverage decode_jpeg(std::string_view bytes, Region region, double most_shrink, Picture& picture) {
+PicturePart jpeg_part(const PictureHeader& header, Region region, double most_shrink) {
+  // A file that may be cut short is decoded whole, so that it is refused whichever region is wanted.
+  if (header.lacks_end_marker) region = {0, 0, header.height, header.width};
+  int64_t shrink = 1;
+  while (shrink < 8 && static_cast<double>(2 * shrink) <= most_shrink) shrink *= 2;
+  const int64_t reach = kUpsamplingReach * shrink;
+  const int64_t top = region.top / shrink;
+  const int64_t left =
+      std::max<int64_t>(0, region.left - reach) / header.block_width * header.block_width / shrink;
+  const int64_t bottom = ceil_div(std::min(region.bottom(), header.height), shrink);
+  const int64_t right = ceil_div(std::min(region.right() + reach, header.width), shrink);
+  return {{top, left, bottom - top, right - left}, shrink};
+}
+
+void decode_jpeg(std::string_view bytes, const PicturePart& part, Picture& picture) {
   Decompressor jpeg;
   jpeg.read_header(bytes);
   jpeg_decompress_struct& state = jpeg.state;
-  // A file that may be cut short is decoded whole, so that it is refused whichever region is wanted.
-  const std::string_view scans =
-      bytes.substr(bytes.size() - std::min(bytes.size(), state.src->bytes_in_buffer));
-  if (scans.rfind("\xFF\xD9") == std::string_view::npos)
-    region = {0, 0, state.image_height, state.image_width};
-
   const bool has_inks = state.num_components == 4;
   state.out_color_space = has_inks ? JCS_CMYK : JCS_EXT_RGBA;
-  state.scale_num = state.scale_denom = 1;
-  while (state.scale_denom < 8 && 2 * state.scale_denom <= most_shrink) state.scale_denom *= 2;
+  state.scale_num = 1;
+  state.scale_denom = part.shrink;
   jpeg_start_decompress(&state);
 
-  const int64_t shrink = state.scale_denom;
-  const auto end = [&](int64_t edge, int64_t side) { return std::min((edge + shrink - 1) / shrink, side); };
-  const int64_t top = region.top / shrink;
-  auto left = static_cast<JDIMENSION>(std::max<int64_t>(0, region.left / shrink - kUpsamplingReach));
-  auto width =
-      static_cast<JDIMENSION>(end(region.right() + kUpsamplingReach * shrink, state.output_width) - left);
-  jpeg_crop_scanline(&state, &left, &width);  // Widens them to whole blocks.
-  picture.resize(end(region.bottom(), state.output_height) - top, width);
-  if (top > 0) jpeg_skip_scanlines(&state, top);
+  auto left = static_cast<JDIMENSION>(part.region.left);
+  auto width = static_cast<JDIMENSION>(part.region.width);
+  jpeg_crop_scanline(&state, &left, &width);
+  picture.resize(part.region.height, width);
+  if (part.region.top > 0) jpeg_skip_scanlines(&state, part.region.top);
   for (int64_t row = 0; row < picture.height(); ++row) {
     auto* samples = reinterpret_cast<JSAMPROW>(picture.row(row));
     if (jpeg_read_scanlines(&state, &samples, 1) != 1) throw Undecodable("it is cut short");
   }
   if (has_inks) inks_to_rgb(picture.pixels());
-  return {top * shrink, left * shrink, shrink};
 }
 
 }  // namespace gradus

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 
 #include "base/memory.h"
@@ -37,6 +38,11 @@ class Picture {
     if (const int64_t bytes = height * width * int64_t{sizeof(Pixel)}; bytes > memory_.size())
       memory_ = Memory(bytes);
   }
+  void copy_from(const Picture& other, const Region& part) {
+    resize(part.height, part.width);
+    for (int64_t i = 0; i < height_; ++i) std::copy_n(other.row(part.top + i) + part.left, width_, row(i));
+  }
+  Region whole() const { return {0, 0, height_, width_}; }
   int64_t height() const { return height_; }
   int64_t width() const { return width_; }
   Pixel* row(int64_t index) const { return reinterpret_cast<Pixel*>(memory_.data()) + index * width_; }

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/error.h"
+#include "base/shape.h"
 #include "base/table.h"
 #include "base/text.h"
 
@@ -12,9 +13,8 @@ namespace gradus {
 struct PictureFormat {
   std::string_view name;
   bool (*matches)(std::string_view bytes);
-  /// Decodes the whole picture too, unless the format has `decode_region`.
-  PictureHeader (*open)(std::string_view bytes, Picture& picture);
-  Coverage (*decode_region)(std::string_view bytes, Region region, double most_shrink, Picture& picture);
+  /// Null for JPEG, which is decoded in parts.
+  PictureHeader (*decode)(std::string_view bytes, Picture& picture);
 };
 
 namespace {
@@ -28,8 +28,7 @@ bool is_tiff(Bytes bytes) {
 }
 
 constexpr auto kFormats = std::to_array<PictureFormat>({
-    {"JPEG", [](Bytes bytes) { return bytes.starts_with("\xFF\xD8\xFF"); },
-     [](Bytes bytes, Picture&) { return read_jpeg_header(bytes); }, decode_jpeg},
+    {"JPEG", [](Bytes bytes) { return bytes.starts_with("\xFF\xD8\xFF"); }, nullptr},
     {"PNG", [](Bytes bytes) { return bytes.starts_with("\x89PNG"); }, decode_png},
     {"WebP", [](Bytes bytes) { return bytes.starts_with("RIFF") && bytes.substr(0, 12).ends_with("WEBP"); },
      decode_webp},
@@ -75,7 +74,11 @@ void PictureFile::open(std::string_view bytes, std::string place) {
   if (format == kFormats.end()) throw unknown_format(bytes, place_);
   format_ = format;
   try {
-    header_ = format_->open(bytes, stored_);
+    if (format_->decode == nullptr) {
+      header_ = read_jpeg_header(bytes);
+    } else {
+      decode_whole();
+    }
   } catch (const Undecodable& cause) {
     throw damaged(place_, *format_, cause);
   }
@@ -84,12 +87,45 @@ void PictureFile::open(std::string_view bytes, std::string place) {
 Coverage PictureFile::decode(const Region& region, double most_shrink) {
   Coverage coverage;
   try {
-    if (format_->decode_region != nullptr)
-      coverage = format_->decode_region(bytes_, as_stored(region), most_shrink, stored_);
+    if (format_->decode == nullptr) {
+      const PicturePart part = jpeg_part(header_, as_stored(region), most_shrink);
+      decode_part(part);
+      coverage = {part.region.top * part.shrink, part.region.left * part.shrink, part.shrink};
+    }
   } catch (const Undecodable& cause) {
     throw damaged(place_, *format_, cause);
   }
   return header_.orientation == 1 ? coverage : turn(coverage);
+}
+
+void PictureFile::decode_whole() {
+  const PictureCache::Key key{place_, std::ssize(bytes_)};
+  if (const PictureCache::Entry* kept = cache_ == nullptr ? nullptr : cache_->find(key)) {
+    header_ = kept->header;
+    return stored_.copy_from(kept->picture, kept->picture.whole());
+  }
+  header_ = format_->decode(bytes_, stored_);
+  if (cache_ != nullptr) cache_->offer(key, header_, stored_);
+}
+
+void PictureFile::decode_part(const PicturePart& part) {
+  if (cache_ == nullptr) return decode_jpeg(bytes_, part, stored_);
+  const PictureCache::Key key{place_, std::ssize(bytes_), part.shrink};
+  const Region whole{0, 0, ceil_div(header_.height, part.shrink), ceil_div(header_.width, part.shrink)};
+  if (cache_->find(key) == nullptr && cache_->wants(key, whole.height * whole.width)) {
+    try {
+      decode_jpeg(bytes_, {whole, part.shrink}, stored_);
+      cache_->offer(key, header_, stored_);
+    } catch (
+        const Undecodable&) {  // The damage may lie below the part, where it does not count without a cache.
+      return decode_jpeg(bytes_, part, stored_);
+    }
+  }
+  const PictureCache::Entry* kept = cache_->find(key);
+  // The file may have been replaced by another of its size.
+  if (kept == nullptr || kept->header.height != header_.height || kept->header.width != header_.width)
+    return decode_jpeg(bytes_, part, stored_);
+  stored_.copy_from(kept->picture, part.region);
 }
 
 Region PictureFile::as_stored(Region upright) const {

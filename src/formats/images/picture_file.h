@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "formats/images/decoders.h"
+#include "formats/images/picture_cache.h"
 
 namespace gradus {
 
@@ -10,6 +10,9 @@ namespace gradus {
 /// several frames it is the first. It keeps its memory from one file to the next.
 class PictureFile {
  public:
+  /// With a cache, it gives the very same pixels sooner.
+  explicit PictureFile(PictureCache* cache = nullptr) : cache_(cache) {}
+
   /// The bytes must stay until `decode` is done. Either call may throw an Error that names `place`.
   void open(std::string_view bytes, std::string place);
   int64_t height() const { return is_transposed() ? header_.width : header_.height; }
@@ -21,9 +24,12 @@ class PictureFile {
 
  private:
   bool is_transposed() const { return header_.orientation >= 5; }
+  void decode_whole();
+  void decode_part(const PicturePart& part);
   Region as_stored(Region upright) const;
   Coverage turn(const Coverage& stored);
 
+  PictureCache* cache_;
   std::string_view bytes_;
   std::string place_;
   const struct PictureFormat* format_ = nullptr;

@@ -1,0 +1,105 @@
+#include "train/check.h"
+
+#include <algorithm>
+
+#include "base/stopwatch.h"
+#include "train/resolve.h"
+#include "train/sample_sheet.h"
+#include "train/summary.h"
+
+namespace gradus {
+namespace {
+
+/// Seconds for one example.
+struct Pace {
+  double computing = 0;
+  double loading = 0;
+};
+
+/// Times compute(load) on batches of `count` examples, where load(first, count) gives one or a part of it.
+/// The first call compiles, and does not count.
+template <class Compute>
+Pace measure(const Experiment& experiment, const Split& split, Loader::Options options, int64_t count,
+             const Compute& compute) {
+  constexpr int64_t kMostRounds = 20;
+  constexpr double kEnoughSeconds = 1;
+  options.on_bad_file = [](int64_t, const Error&) {};
+  options.cache = nullptr;
+  Loader loader(split, experiment.data.image, std::move(options), *experiment.resources.pool);
+  int64_t rounds = 0;
+  double loading = 0;
+  const auto load = [&](int64_t first, int64_t size) -> const Batch& {
+    const Stopwatch watch;
+    const Batch& batch = loader.load(0, rounds % (split.size() / count) * count + first, size);
+    loading += watch.seconds();
+    return batch;
+  };
+  compute(load);
+  loading = 0;
+  const Stopwatch watch;
+  while (rounds == 0 || (rounds < kMostRounds && watch.seconds() < kEnoughSeconds)) {
+    ++rounds;
+    compute(load);
+  }
+  const auto examples = static_cast<double>(rounds * count);
+  return {(watch.seconds() - loading) / examples, loading / examples};
+}
+
+void estimate_time(Experiment& run, Checkup& result) {
+  const auto add = [&](const Pace& pace, int64_t examples) {
+    result.computing_seconds += pace.computing * static_cast<double>(examples);
+    result.loading_seconds += pace.loading * static_cast<double>(examples);
+  };
+  const Timeline& timeline = run.timeline;
+  const Position first = timeline.at(0);
+  const Position last = timeline.at(timeline.steps() - 1);
+  const Position epoch_end = timeline.at(timeline.steps_per_epoch() - 1);
+  add(measure(run, run.data.train, run.train_loader.options(), first.count,
+              [&](const auto& load) {
+                run.train(first, [&](const Position& slice) -> const Batch& {
+                  return load(slice.first, slice.count);
+                });
+              }),
+      last.epoch * (epoch_end.first + epoch_end.count) + last.first + last.count);
+
+  const int64_t evaluated = evaluated_examples(run.settings, run.data.validation.size());
+  if (evaluated == 0) return;
+  const int64_t count = std::min({evaluated, run.memory.cut.slice, run.settings.get<int64_t>("batch_size")});
+  add(measure(run, run.data.validation, run.validation_loader.options(), count,
+              [&](const auto& load) { run.learner.evaluate(load(0, count)); }),
+      (last.epoch + 2) * evaluated);  // After each epoch, and for the report.
+}
+
+void describe_data(const Dataset& data, const Survey& found, Checkup& result) {
+  for (const std::string& name : data.classes) result.classes.push_back({name});
+  for (const int32_t label : data.train.labels) ++result.classes[label].train_examples;
+  for (const int32_t label : data.validation.labels) ++result.classes[label].val_examples;
+  for (const auto& [index, fault] : found.train_faults)
+    result.bad_files.push_back({data.train.name_of(index), fault});
+  for (const auto& [index, fault] : found.validation_faults)
+    result.bad_files.push_back({data.validation.name_of(index), fault});
+  for (const auto& [validation, train] : found.twins)
+    result.duplicates.push_back({data.train.name_of(train), data.validation.name_of(validation)});
+}
+
+}  // namespace
+
+Checkup check(Settings settings, const std::vector<std::string>& notes) {
+  check_settings(settings);
+  Dataset data = open_data(settings);
+  resolve(settings, data);
+  Experiment experiment(std::move(settings), std::move(data));
+  Checkup result{.summary = summary_of(experiment, nullptr, notes),
+                 .train_examples = experiment.data.train.size(),
+                 .val_examples = experiment.data.validation.size(),
+                 .parameters = experiment.programs.parameters,
+                 .peak_memory_bytes = experiment.memory.peak_bytes};
+  std::erase_if(result.summary, [](const std::string& line) { return line.starts_with("run folder:"); });
+  const Survey found = survey(experiment.data, *experiment.resources.pool);
+  describe_data(experiment.data, found, result);
+  result.sheet = sample_sheet(experiment, found.train_faults);
+  estimate_time(experiment, result);
+  return result;
+}
+
+}  // namespace gradus
