@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <algorithm>
 #include <map>
 #include <numeric>
@@ -195,7 +197,9 @@ class TableReader {
 }  // namespace
 
 Dataset read_label_table(const fs::path& table, const SourceOptions& options) {
-  return TableReader(table, options).read();
+  Dataset dataset = TableReader(table, options).read();
+  malloc_trim(0);  // The heap would hold on to the rows for the whole run.
+  return dataset;
 }
 
 }  // namespace gradus
