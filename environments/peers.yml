@@ -15,6 +15,8 @@ dependencies:
       - jax
       - flax
       - optax
+      - keras
       - tensorboard
       - onnx
       - onnxruntime
+      - wandb

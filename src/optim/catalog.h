@@ -1,36 +1,45 @@
 #pragma once
 
-#include <array>
+#include <span>
 #include <string_view>
 
-#include "gradus/optim.h"
+#include "optim/schedules.h"
+#include "optim/transforms.h"
 
 // The optimizers and schedules that a setting can name.
 namespace gradus::optim {
 
 struct Hyperparameters {
-  SgdOptions sgd;
-  AdamOptions adam;
+  Operand rate = 0.0;
+  Operand momentum = 0.0;
+  bool nesterov = false;
+  bool rate_in_momentum = false;
+  Betas betas;
+  bool amsgrad = false;
+  double rho = 0;
+  double initial_accumulator = 0;
+  Epsilon epsilon;
+  double weight_decay = 0;
 };
 
 struct NamedOptimizer {
   std::string_view name;
-  Transform (*make)(Value rate, const Hyperparameters& given);
-};
+  std::string_view reads;  ///< The keys that it heeds, among those that not all do.
+  Transform (*make)(const Hyperparameters& given);
 
-inline constexpr std::array kOptimizers{
-    NamedOptimizer{"sgd", [](Value rate, const Hyperparameters& given) { return sgd(rate, given.sgd); }},
-    NamedOptimizer{"adam", [](Value rate, const Hyperparameters& given) { return adam(rate, given.adam); }},
-    NamedOptimizer{"adamw",
-                   [](Value rate, const Hyperparameters& given) { return adamw(rate, given.adam); }}};
+  // PyTorch's defaults.
+  double epsilon = 1e-8;
+  std::optional<double> rho;
+  Epsilon::Placement placement = Epsilon::Placement::beside_root;
+};
 
 struct NamedSchedule {
   std::string_view name;
-  Schedule (*make)(const WarmupCosine& given);
+  std::string_view reads;
+  Schedule (*make)(const ScheduleOptions& given);
 };
 
-inline constexpr std::array kSchedules{
-    NamedSchedule{"constant", [](const WarmupCosine& given) { return constant_schedule(given.peak); }},
-    NamedSchedule{"warmup_cosine", warmup_cosine_schedule}};
+std::span<const NamedOptimizer> optimizers();
+std::span<const NamedSchedule> schedules();
 
 }  // namespace gradus::optim

@@ -1,20 +1,78 @@
-#include "gradus/optim.h"
+#include <array>
 
+#include "optim/catalog.h"
+
+// A transform's place in its chain is part of the names of its state, and so of the checkpoint format.
 namespace gradus::optim {
+namespace {
+
+using Given = const Hyperparameters&;
+
+/// With the weight decay in the gradient.
+Transform coupled(const Operand& rate, double weight_decay, const Transform& rule) {
+  return chain({add_decayed_weights(weight_decay), rule, scale_by_learning_rate(rate)});
+}
+Transform coupled(Given given, const Transform& rule) {
+  return coupled(given.rate, given.weight_decay, rule);
+}
+
+/// With the weight decay in the update.
+Transform decoupled(const Operand& rate, double weight_decay, const Transform& rule) {
+  return chain({rule, add_decayed_weights(weight_decay), scale_by_learning_rate(rate)});
+}
+
+Transform momentum_sgd(Given given) {
+  const Transform momentum = trace(given.momentum, given.nesterov);
+  if (!given.rate_in_momentum) return coupled(given, momentum);
+  return chain({add_decayed_weights(given.weight_decay), scale_by_learning_rate(given.rate), momentum});
+}
+
+Transform adam_rule(Given given) { return scale_by_adam(given.betas, given.epsilon, given.amsgrad); }
+
+constexpr auto kOptimizers = std::to_array<NamedOptimizer>({
+    {"sgd", "momentum nesterov rate_in_momentum", momentum_sgd},
+    {"adam", "beta1 beta2 amsgrad epsilon epsilon_placement",
+     [](Given given) { return coupled(given, adam_rule(given)); }},
+    {"adamw", "beta1 beta2 amsgrad epsilon epsilon_placement",
+     [](Given given) { return decoupled(given.rate, given.weight_decay, adam_rule(given)); }},
+    {"nadam", "beta1 beta2 epsilon epsilon_placement",
+     [](Given given) { return coupled(given, scale_by_nadam(given.betas, given.epsilon)); }},
+    {.name = "radam",
+     .reads = "beta1 beta2 epsilon epsilon_placement",
+     .make = [](Given given) { return coupled(given, scale_by_radam(given.betas, given.epsilon)); },
+     .placement = Epsilon::Placement::beside_uncorrected_root},
+    {.name = "adagrad",
+     .reads = "initial_accumulator epsilon epsilon_placement",
+     .make =
+         [](Given given) {
+           return coupled(given, scale_by_adagrad(given.initial_accumulator, given.epsilon));
+         },
+     .epsilon = 1e-10},
+    {.name = "adadelta",
+     .reads = "rho epsilon",
+     .make = [](Given given) { return coupled(given, scale_by_adadelta(given.rho, given.epsilon.value)); },
+     .epsilon = 1e-6,
+     .rho = 0.9},
+    {.name = "rmsprop",
+     .reads = "rho epsilon epsilon_placement",
+     .make = [](Given given) { return coupled(given, scale_by_rms(given.rho, given.epsilon)); },
+     .rho = 0.99},
+});
+
+}  // namespace
+
+std::span<const NamedOptimizer> optimizers() { return kOptimizers; }
 
 Transform sgd(const Operand& rate, const SgdOptions& options) {
-  return chain({add_decayed_weights(options.weight_decay), trace(options.momentum, options.nesterov),
-                scale_by_learning_rate(rate)});
+  return coupled(rate, options.weight_decay, trace(options.momentum, options.nesterov));
 }
 
 Transform adam(const Operand& rate, const AdamOptions& options) {
-  return chain({add_decayed_weights(options.weight_decay),
-                scale_by_adam(options.beta1, options.beta2, options.epsilon), scale_by_learning_rate(rate)});
+  return coupled(rate, options.weight_decay, scale_by_adam(options.beta1, options.beta2, options.epsilon));
 }
 
 Transform adamw(const Operand& rate, const AdamOptions& options) {
-  return chain({scale_by_adam(options.beta1, options.beta2, options.epsilon),
-                add_decayed_weights(options.weight_decay), scale_by_learning_rate(rate)});
+  return decoupled(rate, options.weight_decay, scale_by_adam(options.beta1, options.beta2, options.epsilon));
 }
 
 }  // namespace gradus::optim

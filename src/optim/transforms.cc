@@ -1,25 +1,23 @@
+#include "optim/transforms.h"
+
 #include "base/error.h"
-#include "gradus/optim.h"
-#include "ops/normalization.h"
 
 namespace gradus::optim {
 namespace {
 
-/// A transform that treats each update alone.
-template <class Function>
-Transform each(Function function) {
-  return [=](const Scope& scope, Updates updates) {
-    for (Update& update : updates) update.value = function(scope, update.parameter, update.value);
-    return updates;
-  };
-}
+/// Read flat, so that the sum shares no loop with the optimizer, which may have to wait for its result.
+Value squared_norm(Value x) { return sum(square(reshape(x, {-1}))); }
 
-/// State with a parameter's shape, which starts at zero.
+}  // namespace
+
 Variable slot(const Scope& scope, Variable parameter) {
   return scope.state(parameter.name(), parameter.type(), init::zeros());
 }
 
-}  // namespace
+Variable shared_slot(const Scope& scope, const Updates& updates, DType dtype,
+                     const Initializer& initializer) {
+  return scope.state(updates[0].parameter.name(), {dtype, {}}, initializer);
+}
 
 Updates gradients(const Input& loss, const std::vector<Variable>& parameters) {
   const Values values = grad(loss, Values(parameters.begin(), parameters.end()));
@@ -31,8 +29,7 @@ Updates gradients(const Input& loss, const std::vector<Variable>& parameters) {
 Value global_norm(const Updates& updates) {
   if (updates.empty()) throw error("global_norm", "there are no updates");
   Value squares = zeros(updates[0].value.graph(), {});
-  // Read flat, so that the sum shares no loop with the optimizer, which may have to wait for its result.
-  for (const Update& update : updates) squares = squares + sum(square(reshape(update.value, {-1})));
+  for (const Update& update : updates) squares = squares + squared_norm(update.value);
   return sqrt(squares);
 }
 
@@ -60,6 +57,15 @@ Transform clip_by_global_norm(double limit) {
   };
 }
 
+Transform clip_by_value(double limit) {
+  return each([=](const Scope&, Variable, Value u) { return maximum(minimum(u, limit), -limit); });
+}
+
+Transform clip_by_tensor_norm(double limit) {
+  return each(
+      [=](const Scope&, Variable, Value u) { return u * (limit / maximum(sqrt(squared_norm(u)), limit)); });
+}
+
 Transform add_decayed_weights(double decay) {
   return each(
       [=](const Scope&, Variable parameter, Value u) { return decay == 0 ? u : u + decay * parameter; });
@@ -75,28 +81,18 @@ Transform trace(const Operand& decay, bool nesterov) {
   });
 }
 
-Transform scale_by_adam(double beta1, double beta2, double epsilon) {
-  for (const double beta : {beta1, beta2}) {
-    if (!(beta >= 0) || beta >= 1)
-      throw error("adam", "a beta is {}, but must be at least 0 and below 1", beta);
-  }
+// It keeps the way from the slow weights, not those themselves, so its state starts at zero for any weights.
+Transform lookahead(int64_t period) {
   return [=](const Scope& scope, Updates updates) {
     if (updates.empty()) return updates;
-    // Named after a parameter, since a graph may hold one optimizer for each group of them.
-    const Variable count = scope["count"].state(updates[0].parameter.name(), {i32, {}}, init::zeros());
-    scope.assign(count, count + 1);
-    // 1 / (1 - beta^t), by expm1: the plain form loses three digits for a beta of 0.999.
-    const auto correction = [&](double beta) { return -1 / expm1(cast(count + 1, f32) * finite_log(beta)); };
-    const Value mean_correction = correction(beta1);
-    const Value square_correction = correction(beta2);
+    const Variable count = shared_slot(scope["count"], updates, i32, init::zeros());
+    const Value goes_back = equal(count + 1, static_cast<double>(period));
+    scope.assign(count, where(goes_back, 0, count + 1));
     for (auto& [parameter, u] : updates) {
-      const Variable old_mean = slot(scope["mean"], parameter);
-      const Variable old_square = slot(scope["square"], parameter);
-      const Value m = beta1 * old_mean + (1 - beta1) * u;
-      const Value v = beta2 * old_square + (1 - beta2) * square(u);
-      scope.assign(old_mean, m);
-      scope.assign(old_square, v);
-      u = m * mean_correction / (sqrt(v * square_correction) + epsilon);
+      const Variable way = slot(scope["way"], parameter);
+      const Value next = way + u;
+      scope.assign(way, where(goes_back, 0, next));
+      u = where(goes_back, u - next / 2, u);
     }
     return updates;
   };

@@ -28,7 +28,7 @@ void Settings::give(const Setting& setting, const Yaml& value, const std::string
   }
   const std::optional<Json> read = setting.type.read(value, place(setting.name));
   if (!read)
-    throw error(place(setting.name), "{} is not allowed", in_words(value))
+    throw error(place(setting.name), "{} is not allowed", setting.is_secret ? "that value" : in_words(value))
         .fix("give " + setting.type.allowed);
   slot.value = *read;
 }
@@ -48,7 +48,7 @@ Json Settings::to_json() const {
   for (const Setting& setting : setting_table()) {
     std::string pointer = fmt::format("/{}", setting.name);
     std::ranges::replace(pointer, '.', '/');
-    tree[Json::json_pointer(pointer)] = slot(setting.name).value;
+    tree[Json::json_pointer(pointer)] = setting.is_secret ? Json() : slot(setting.name).value;
   }
   return tree;
 }
@@ -71,7 +71,8 @@ std::string Settings::to_yaml() const {
 std::vector<std::string> differences_between(const Settings& there, const Settings& here, SettingKind kind) {
   std::vector<std::string> differences;
   for (const Setting& setting : setting_table()) {
-    if (setting.kind != kind || there.get(setting.name) == here.get(setting.name)) continue;
+    if (setting.kind != kind || setting.is_secret || there.get(setting.name) == here.get(setting.name))
+      continue;
     differences.push_back(fmt::format("{} ({:.60} there, {:.60} here)", setting.name,
                                       to_flow_yaml(there.get(setting.name)),
                                       to_flow_yaml(here.get(setting.name))));

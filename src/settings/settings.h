@@ -32,7 +32,7 @@ class Settings {
 
   /// For an error: the setting's name, after its origin if the user gave it.
   std::string place(std::string_view name) const;
-  /// The values in their sections, as a config file has them.
+  /// The values in their sections, as a config file has them. Secrets are null.
   Json to_json() const;
   std::string to_yaml() const;
 

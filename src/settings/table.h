@@ -19,6 +19,7 @@ struct Setting {
   Json fallback;  ///< Null: off, or worked out from the data and the model.
   SettingKind kind;
   std::string_view help;
+  bool is_secret = false;  ///< Such a value is never saved or shown.
 };
 
 /// Each setting, declared once. Parsing, help, the schema and the reference page all come from here.

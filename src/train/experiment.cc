@@ -95,4 +95,15 @@ Experiment::Experiment(Settings resolved, Dataset source, ModelFile* checkpoint)
   }
 }
 
+Position Experiment::begin_step() {
+  if (timeline.at(progress.step).opens_phase && settings.get<bool>("resizing.reset_optimizer")) {
+    for (const Variable variable : programs.state) {
+      if (!variable.name().starts_with(kMovingAveragePrefix)) learner.session().initialize(variable);
+    }
+    progress.plateau = {};
+    progress.last_gain = {};
+  }
+  return timeline.at(progress.step, progress.plateau.cuts);
+}
+
 }  // namespace gradus

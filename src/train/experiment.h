@@ -5,6 +5,7 @@
 #include "train/learner.h"
 #include "train/memory_plan.h"
 #include "train/model_file.h"
+#include "train/resizing.h"
 
 namespace gradus {
 
@@ -29,23 +30,28 @@ struct Experiment {
   Timeline timeline;
   MemoryPlan memory;
   Learner learner;
+  BatchResizer resizer{*resources.pool};
   std::vector<std::string> notes;  ///< For the summary.
+
+  /// Where the next step stands. If it opens a phase that starts afresh, this makes it so.
+  Position begin_step();
 
   /// Runs a step, a slice at a time. load(slice) gives the batch at a position.
   template <class Load>
   StepResult train(const Position& at, Load load) {
+    const Value images = programs.in_phase(at.phase).images;
     StepResult result;
     for (int64_t offset = 0; offset < at.count; offset += memory.cut.slice) {
       const Position slice = at.slice(offset, memory.cut.slice);
       const Tally before = result.tally;
-      result = learner.train(load(slice), slice);
+      result = learner.train(resizer.resize(load(slice), images.dim(1), images.dim(2)), slice);
       result.tally += before;
     }
     return result;
   }
 
   /// Where the last step that was done stands.
-  Position position() const { return timeline.at(progress.step - 1); }
+  Position position() const { return timeline.at(progress.step - 1, progress.plateau.cuts); }
 };
 
 }  // namespace gradus

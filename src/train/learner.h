@@ -27,14 +27,22 @@ class Learner {
   Session& session() { return session_; }
 
  private:
-  Results run(const Batch& batch, const std::vector<Fetch>& fetches);
+  /// What a step fetches in one phase.
+  struct Phase {
+    const Programs& programs;
+    const Programs::Update& update;
+    std::vector<Fetch> step_fetches;
+  };
+
+  Results run(Value images, const Batch& batch, const std::vector<Fetch>& fetches);
 
   const Programs& programs_;
-  const Programs::Update& update_;
   Session session_;
   // Kept from step to step, so that a step allocates nothing.
+  std::vector<Phase> phases_;
   std::vector<Feed> batch_feeds_, apply_feeds_;
-  std::vector<Fetch> step_fetches_, apply_fetches_, evaluation_fetches_;
+  std::vector<Fetch> apply_fetches_, evaluation_fetches_;
+  Tensor momentum_ = 0.0;
   Tensor learning_rate_ = 0.0;
   Tensor epochs_done_ = 0.0;
   Tensor example_weight_ = 0.0;

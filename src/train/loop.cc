@@ -15,8 +15,9 @@ void report(const Experiment& run, Observers observers, Report::Kind kind, const
   if (tally.examples == 0) return;
   const Position at = run.position();
   const auto examples = static_cast<double>(tally.examples);
-  Report report{kind,          at.step + 1, at.epoch + 1, tally.loss / examples, tally.correct / examples,
-                tally.examples};
+  Report report{
+      kind,           at.step + 1,          at.epoch + 1, tally.loss / examples, tally.correct / examples,
+      tally.examples, tally.top5 / examples};
   if (kind != Report::Kind::eval) {
     report.learning_rate = at.learning_rate;
     if (run.progress.gradient_norm >= 0) report.gradient_norm = run.progress.gradient_norm;
@@ -27,7 +28,7 @@ void report(const Experiment& run, Observers observers, Report::Kind kind, const
 
 void train_step(Experiment& run, Observers observers) {
   Progress& progress = run.progress;
-  const Position at = run.timeline.at(progress.step);
+  const Position at = run.begin_step();
   progress.step = at.step + 1;
   const StepResult result = run.train(at, [&](const Position& slice) -> const Batch& {
     return run.train_loader.load(slice.epoch, slice.first, slice.count);

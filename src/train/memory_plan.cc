@@ -100,24 +100,39 @@ class Planner {
       variables.insert(variables.end(), programs_.pending.begin(), programs_.pending.end());
     const int64_t copies = resources_.pool->size() * std::ssize(batch_sizes(steps_, slice));
     return process_ + compiler_bytes(programs_.graph, copies, recomputes) + variable_bytes(variables) +
-           batch_bytes(programs_.images, slice);
+           batch_bytes(programs_.images, slice) + resized_bytes(slice);
   }
 
   /// A shorter batch can need more than a full one, where its size does not divide into stages.
   MemoryPlan with(const MemoryCut& cut) const {
     const std::shared_ptr<Backend> backend = open_backend(settings_, within(resources_, cut));
-    const Effect& effect = is_in_pieces(cut.slice) ? programs_.accumulate : programs_.whole.effect;
     int64_t working = 0;
-    for (const int64_t size : batch_sizes(steps_, cut.slice))
-      working = std::max(working, working_bytes(*backend, {programs_.training.loss}, effect, size));
+    for (int64_t phase = 0; phase < programs_.phases(); ++phase) {
+      const Programs& own = programs_.in_phase(phase);
+      const Effect& effect = is_in_pieces(cut.slice) ? own.accumulate : own.whole.effect;
+      for (const int64_t size : batch_sizes(steps_, cut.slice))
+        working =
+            std::max(working, working_bytes(*backend, {own.training.loss, own.training.top5}, effect, size));
+    }
     for (const int64_t size :
          batch_sizes({evaluated_}, std::min(cut.slice, settings_.get<int64_t>("batch_size"))))
-      working = std::max(working, working_bytes(*backend, {programs_.evaluation.loss}, {}, size));
+      working = std::max(
+          working, working_bytes(*backend, {programs_.evaluation.loss, programs_.evaluation.top5}, {}, size));
     return {cut, std::max(fixed_bytes(cut.slice, cut.working_limit > 0) + working, peak_resident_bytes())};
   }
 
  private:
   bool is_in_pieces(int64_t slice) const { return programs_.accumulates || slice < steps_[0]; }
+
+  /// The largest second batch that progressive resizing holds.
+  int64_t resized_bytes(int64_t slice) const {
+    int64_t most = 0;
+    for (int64_t phase = 0; phase < programs_.phases(); ++phase) {
+      const Value images = programs_.in_phase(phase).images;
+      if (!images.is(programs_.images)) most = std::max(most, batch_bytes(images, slice));
+    }
+    return most;
+  }
 
   const Settings& settings_;
   const Programs& programs_;

@@ -37,7 +37,7 @@ Programs::Score score_of(const Settings& settings, const Scope& scope, const Pro
   };
   if (!is_weighted(settings, may_lack_examples)) {
     const Value loss = sum(loss_of(batch.labels));
-    return Programs::Score{loss, sum(equal(argmax(logits), batch.labels)), loss};
+    return Programs::Score{loss, sum(equal(argmax(logits), batch.labels)), loss, {}, logits};
   }
   const auto weighted = [&](const auto& figure_of) {
     const Value own = batch.label_weights * figure_of(batch.labels);
@@ -47,7 +47,7 @@ Programs::Score score_of(const Settings& settings, const Scope& scope, const Pro
   const auto each_once = [&](Value figures) { return sum(where(weight, figures / weight, 0)); };
   const Value losses = weighted(loss_of);
   const Value hits = weighted([&](Value targets) { return equal(argmax(logits), targets); });
-  return Programs::Score{each_once(losses), each_once(hits), sum(losses), sum(weight)};
+  return Programs::Score{each_once(losses), each_once(hits), sum(losses), sum(weight), logits};
 }
 
 }  // namespace gradus

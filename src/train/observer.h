@@ -14,6 +14,7 @@ struct Report {
   double loss = 0;
   double accuracy = 0;
   int64_t examples = 0;
+  double top5_accuracy = 0;
   std::optional<double> learning_rate;
   std::optional<double> gradient_norm;
   int64_t skipped_updates = 0;  ///< In the whole run so far.

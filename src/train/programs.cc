@@ -4,10 +4,27 @@
 #include "models/models.h"
 #include "train/freezing.h"
 #include "train/objective.h"
+#include "train/resizing.h"
 #include "train/timeline.h"
 #include "train/update.h"
 
 namespace gradus {
+namespace {
+
+Programs::Score with_top5(Programs::Score score, const Programs& batch) {
+  const auto hits = [&](Value labels) {
+    const Value own = sum(score.logits * one_hot(labels, score.logits.dim(1)), {1}, {.keep_dims = true});
+    return less(sum(greater(score.logits, own), {1}), 5);
+  };
+  const Value weight = batch.label_weights + batch.partner_weights;
+  const Value weighted =
+      batch.label_weights * hits(batch.labels) + batch.partner_weights * hits(batch.partner_labels);
+  score.top5 = sum(where(weight, weighted / weight, 0));
+  return score;
+}
+
+}  // namespace
+
 std::vector<Variable> weights_of(const Scope& scope) {
   std::vector<Variable> weights = scope.parameters();
   for (const Variable state : scope.states()) weights.push_back(state);
@@ -23,9 +40,39 @@ Programs::Programs(const Settings& settings, const Shape& image, bool may_lack_e
       partner_labels(graph.placeholder("partner_label", {i32, {kBatch}})),
       partner_weights(graph.placeholder("partner_weight", {f32, {kBatch}})),
       learning_rate(graph.placeholder("learning_rate")),
+      momentum(graph.placeholder("momentum")),
       epochs_done(graph.placeholder("epochs_done")),
       example_weight(graph.placeholder("example_weight")),
       opens_update(graph.placeholder("opens_update")) {
+  build_training(settings, may_lack_examples);
+  evaluation = with_top5(score_of(settings, Scope(graph), *this, may_lack_examples), *this);
+  std::map<Shape, std::shared_ptr<const Programs>> by_image{{image, nullptr}};
+  for (const Shape& resized : phase_images(settings, image)) {
+    if (!by_image.contains(resized)) by_image[resized] = for_images(settings, resized, may_lack_examples);
+    resized_.push_back(by_image[resized]);
+  }
+}
+
+std::shared_ptr<const Programs> Programs::for_images(const Settings& settings, const Shape& image,
+                                                     bool may_lack_examples) const {
+  auto other = std::make_shared<Programs>(*this);
+  other->images = graph.placeholder(fmt::format("image_{}x{}", image[0], image[1]),
+                                    {f32, {kBatch, image[0], image[1], image[2]}});
+  try {
+    other->build_training(settings, may_lack_examples);
+  } catch (const Error&) {
+    throw error(settings.place("resizing.scales"),
+                "the weights of {} at {} x {} pixels do not serve at {} x {}",
+                settings.get<std::string>("model.name"), images.dim(1), images.dim(2), image[0], image[1])
+        .fix("choose a model that ends in global pooling, and scales that leave it enough pixels");
+  }
+  return other;
+}
+
+void Programs::build_training(const Settings& settings, bool may_lack_examples) {
+  accumulate = {};
+  kept_gradients.clear();
+  state.clear();
   const Freezing freezing(settings);
   const Scope scope(graph, {.training = true,
                             .norm_group = settings.get<int64_t>("model.norm_group"),
@@ -33,8 +80,7 @@ Programs::Programs(const Settings& settings, const Shape& image, bool may_lack_e
                             .keeps_statistics = [freezing](const std::string& path) {
                               return freezing.keeps_statistics(path);
                             }});
-  training = score_of(settings, scope, *this, may_lack_examples);
-  evaluation = score_of(settings, Scope(graph), *this, may_lack_examples);
+  training = with_top5(score_of(settings, scope, *this, may_lack_examples), *this);
   parameters = frozen_parameters = parameter_count(scope);
   weights = weights_of(scope);
   has_batch_norm = !scope.changes().empty();

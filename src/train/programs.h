@@ -17,10 +17,16 @@ struct Programs {
   /// For a model that takes images of this [H, W, C]. Picture files may turn out to be bad.
   Programs(const Settings& settings, const Shape& image, bool may_lack_examples = false);
 
+  /// The programs that train in a phase of progressive resizing. They share the graph and its variables.
+  const Programs& in_phase(int64_t phase) const { return resized_[phase] ? *resized_[phase] : *this; }
+  int64_t phases() const { return std::ssize(resized_); }
+
   /// Sums over a batch.
   struct Score {
     Value loss, correct;
     Value weighted_loss, weight;  ///< By the labels' weights. The second is set only where those matter.
+    Value logits;                 ///< Of each example.
+    Value top5;
   };
 
   struct Update {
@@ -31,7 +37,7 @@ struct Programs {
 
   Graph graph;
   Value images, labels, keys, label_weights, partner_labels, partner_weights;  ///< As in a Batch.
-  Value learning_rate;
+  Value learning_rate, momentum;
   Value epochs_done;     ///< The epoch, from 0, over the number of epochs.
   Value example_weight;  ///< 1 / the examples in the update.
   Value opens_update;    ///< 1 in an update's first step, and else 0.
@@ -49,6 +55,13 @@ struct Programs {
   int64_t frozen_parameters = 0;
   bool has_batch_norm = false;
   bool accumulates = false;  ///< Whether an update has steps that run apart.
+
+ private:
+  void build_training(const Settings& settings, bool may_lack_examples);
+  std::shared_ptr<const Programs> for_images(const Settings& settings, const Shape& image,
+                                             bool may_lack_examples) const;
+
+  std::vector<std::shared_ptr<const Programs>> resized_;  // By phase; null at the full size.
 };
 
 }  // namespace gradus

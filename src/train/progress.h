@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace gradus {
 
@@ -12,11 +13,13 @@ struct Tally {
     loss += more.loss;
     correct += more.correct;
     examples += more.examples;
+    top5 += more.top5;
     return *this;
   }
   double loss = 0;
   double correct = 0;
   int64_t examples = 0;
+  double top5 = 0;  ///< Those whose label is among the five highest logits.
 };
 
 /// The result of an evaluation during a run. Step 0 stands for none.
@@ -30,6 +33,21 @@ struct Score {
   double loss = 0;
   double accuracy = 0;
   int64_t examples = 0;
+};
+
+/// What the plateau schedule remembers.
+struct Plateau {
+  Score best;
+  int64_t epochs = 0;  ///< Since that score, or since the last cut.
+  int64_t cuts = 0;
+};
+
+/// What the learning-rate finder has seen.
+struct RateSweep {
+  std::vector<double> rates, losses;  ///< Of each update.
+  Tally in_update;
+  double mean_loss = 0;
+  bool has_diverged = false;
 };
 
 /// How a step is cut to fit its memory.
@@ -60,6 +78,8 @@ struct Progress {
 
   Score latest, best;
   Score last_gain;  ///< The last one that early stopping counted as a gain.
+  Plateau plateau;
+  RateSweep sweep;
 };
 
 }  // namespace gradus

@@ -14,6 +14,9 @@ struct RunFiles {
   fs::path exported() const { return folder / "export" / "model.safetensors"; }
   fs::path exported_onnx() const { return folder / "export" / "model.onnx"; }
   fs::path report() const { return folder / "report.html"; }
+  fs::path rate_plot() const { return folder / "lr_finder.png"; }
+  fs::path server_id() const { return folder / "server.json"; }
+  fs::path wandb() const { return folder / "wandb"; }
   fs::path averaged() const { return folder / "averaged" / "model.safetensors"; }
   fs::path checkpoint_folder() const { return folder / "checkpoints"; }
   fs::path checkpoint(int64_t step) const;

@@ -1,6 +1,8 @@
 #include "train/summary.h"
 
 #include "base/text.h"
+#include "train/optimizer.h"
+#include "train/rate_finder.h"
 
 namespace gradus {
 namespace {
@@ -26,6 +28,18 @@ std::string memory_line(const Experiment& experiment) {
   return cut.working_limit > 0 ? line + "; some activations are computed twice" : line;
 }
 
+std::string phases_line(const Experiment& experiment) {
+  std::vector<int64_t> starts = experiment.timeline.phases();
+  starts.push_back(experiment.timeline.epochs());
+  std::vector<std::string> phases;
+  for (int64_t i = 0; i < experiment.programs.phases(); ++i) {
+    const Value images = experiment.programs.in_phase(i).images;
+    phases.push_back(fmt::format("{} at {} x {}", counted(starts[i + 1] - starts[i], "epoch"), images.dim(1),
+                                 images.dim(2)));
+  }
+  return join(phases, ", then ");
+}
+
 /// What differs from the run as its checkpoint left it.
 std::vector<std::string> resume_notes(const Experiment& experiment, const ModelFile& checkpoint) {
   const Settings before = checkpoint.settings();
@@ -38,10 +52,10 @@ std::vector<std::string> resume_notes(const Experiment& experiment, const ModelF
   }
   const Timeline earlier(before, experiment.data.train.size(), experiment.learner.programs().has_batch_norm);
   if (earlier.steps() != timeline.steps() && step < timeline.steps()) {
-    notes.push_back(
-        fmt::format("the {} schedule now ends at step {}, not {}, and goes on at a rate of {:.4g}",
-                    before.get<std::string>("schedule.name"), with_commas(timeline.steps()),
-                    with_commas(earlier.steps()), timeline.at(step).learning_rate));
+    notes.push_back(fmt::format(
+        "the {} schedule now ends at step {}, not {}, and goes on at a rate of {:.4g}",
+        before.get<std::string>("schedule.name"), with_commas(timeline.steps()), with_commas(earlier.steps()),
+        timeline.at(step, experiment.progress.plateau.cuts).learning_rate));
   }
   if (const int threads = checkpoint.progress().threads; threads != experiment.cpus.threads) {
     notes.push_back(
@@ -95,6 +109,7 @@ std::vector<std::string> summary_of(const Experiment& experiment, const ModelFil
                   settings.get<double>("optimizer.learning_rate"), text("schedule.name")));
   add("length", fmt::format("{} an epoch, {} in all", counted(timeline.steps_per_epoch(), "step"),
                             with_commas(timeline.steps())));
+  if (!settings.get("resizing.scales").is_null()) add("resizing", phases_line(experiment));
   if (const auto decay = settings.find<double>("ema.decay"))
     add("average", fmt::format("a moving one of the weights, with a decay of {}", *decay));
   add("memory", memory_line(experiment));
@@ -111,14 +126,17 @@ std::vector<std::string> summary_of(const Experiment& experiment, const ModelFil
   if (!timeline.at(timeline.steps() - 1).closes_update)
     add("note", "the run ends inside an update, whose steps change no weight");
   if (data.validation.size() == 0) add("note", "there are no validation images, so nothing is evaluated");
-  if (settings.find<int64_t>("early_stopping.patience") &&
-      (data.validation.size() == 0 || settings.get("steps_per_eval") == 0))
-    add("note", "early_stopping.patience has no effect without evaluation");
+  if (data.validation.size() == 0 || settings.get("steps_per_eval") == 0) {
+    if (settings.find<int64_t>("early_stopping.patience"))
+      add("note", "early_stopping.patience has no effect without evaluation");
+    if (text("schedule.name") == "plateau")
+      add("note", "the plateau schedule has no effect without evaluation");
+  }
+  if (finds_rate(settings)) add("note", "the rate rises from 1e-06 to 10; nothing is evaluated or exported");
+  for (const std::string& note : unread_settings(settings)) add("note", note);
   const auto warmup =
       settings.get<double>("schedule.warmup_epochs") * static_cast<double>(timeline.steps_per_epoch());
-  if (warmup > 0 && text("schedule.name") == "constant")
-    add("note", "schedule.warmup_epochs has no effect on a constant schedule");
-  if (warmup > static_cast<double>(timeline.steps()) && text("schedule.name") != "constant")
+  if (warmup > static_cast<double>(timeline.steps()) && text("schedule.name") == "warmup_cosine")
     add("note", "the run ends before its warm-up does");
   if (normalization(settings.get("data.train_transforms")) !=
       normalization(settings.get("data.val_transforms")))

@@ -1,10 +1,9 @@
 #include "train/timeline.h"
 
-#include <cmath>
+#include <algorithm>
 
 #include "base/shape.h"
-#include "base/table.h"
-#include "optim/catalog.h"
+#include "train/resizing.h"
 
 namespace gradus {
 
@@ -46,40 +45,39 @@ Timeline::Timeline(const Settings& settings, int64_t examples, bool has_batch_no
 
   steps_ = settings.get<int64_t>("num_train_steps");
   if (steps_ <= 0) steps_ = settings.get<int64_t>("num_epochs") * steps_per_epoch();
-  const double warmup =
-      settings.get<double>("schedule.warmup_epochs") * static_cast<double>(updates_per_epoch());
-  schedule_ = find_named(optim::kSchedules, settings.get<std::string>("schedule.name"))
-                  ->make({.peak = settings.get<double>("optimizer.learning_rate"),
-                          .warmup_updates = std::llround(warmup),
-                          .total_updates = update_of(steps_ - 1) + 1,
-                          .end = settings.get<double>("schedule.final_learning_rate")});
+  schedule_ = RunSchedule(settings, updates_per_epoch(), update_of(steps_ - 1) + 1);
+  phases_ = phase_starts(settings, epochs());
   steps_ = at(steps_ - 1).step + 1;
 }
 
 int64_t Timeline::steps_per_epoch() const { return ceil_div(examples_, batch_); }
+int64_t Timeline::epochs() const { return ceil_div(steps_, steps_per_epoch()); }
 int64_t Timeline::updates_per_epoch() const { return ceil_div(steps_per_epoch(), accumulation_); }
 
 int64_t Timeline::update_of(int64_t step) const {
   return step / steps_per_epoch() * updates_per_epoch() + step % steps_per_epoch() / accumulation_;
 }
 
-Position Timeline::at(int64_t step) const {
+Position Timeline::at(int64_t step, int64_t cuts) const {
   const int64_t epoch = step / steps_per_epoch();
   const int64_t begin = step % steps_per_epoch() / together_ * together_;  // Both count steps in the epoch.
   const int64_t end = std::min(begin + together_, steps_per_epoch());
   const int64_t update = begin - begin % accumulation_;
-  return {
-      .step = epoch * steps_per_epoch() + end - 1,
-      .steps = end - begin,
-      .epoch = epoch,
-      .first = begin * batch_,
-      .count = std::min(end * batch_, examples_) - begin * batch_,
-      .update_examples = std::min(batch_ * accumulation_, examples_ - update * batch_),
-      .learning_rate = schedule_(update_of(step)),
-      .epochs_done = static_cast<double>(epoch) / static_cast<double>(ceil_div(steps_, steps_per_epoch())),
-      .opens_update = begin == update,
-      .closes_update = end == steps_per_epoch() || end == update + accumulation_,
-      .closes_epoch = end == steps_per_epoch()};
+  const int64_t phase = std::ranges::upper_bound(phases_, epoch) - phases_.begin() - 1;
+  return {.step = epoch * steps_per_epoch() + end - 1,
+          .steps = end - begin,
+          .epoch = epoch,
+          .first = begin * batch_,
+          .count = std::min(end * batch_, examples_) - begin * batch_,
+          .update_examples = std::min(batch_ * accumulation_, examples_ - update * batch_),
+          .learning_rate = schedule_.rate(update_of(step), cuts),
+          .momentum = schedule_.momentum(update_of(step)),
+          .phase = phase,
+          .epochs_done = static_cast<double>(epoch) / static_cast<double>(epochs()),
+          .opens_phase = begin == 0 && epoch == phases_[phase],
+          .opens_update = begin == update,
+          .closes_update = end == steps_per_epoch() || end == update + accumulation_,
+          .closes_epoch = end == steps_per_epoch()};
 }
 
 }  // namespace gradus

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "gradus/optim.h"
-#include "settings/settings.h"
+#include "train/schedule.h"
 
 namespace gradus {
 
@@ -19,7 +18,10 @@ struct Position {
   int64_t count = 0;
   int64_t update_examples = 0;  ///< In all the steps of its update.
   double learning_rate = 0;
+  double momentum = 0;
+  int64_t phase = 0;       ///< Of progressive resizing.
   double epochs_done = 0;  ///< epoch / the number of epochs.
+  bool opens_phase = false;
   bool opens_update = true;
   bool closes_update = true;
   bool closes_epoch = false;
@@ -37,9 +39,13 @@ class Timeline {
  public:
   Timeline(const Settings& settings, int64_t examples, bool has_batch_norm);
 
-  Position at(int64_t step) const;
+  /// The rate is that after so many cuts for a plateau.
+  Position at(int64_t step, int64_t cuts = 0) const;
   int64_t steps() const { return steps_; }
   int64_t steps_per_epoch() const;
+  int64_t epochs() const;
+  /// The epoch at which each phase starts. One that starts with the next has no epochs.
+  const std::vector<int64_t>& phases() const { return phases_; }
   /// Whether each epoch leaves out an example that would be a norm group by itself.
   bool drops_lone_example() const { return drops_lone_example_; }
 
@@ -53,7 +59,8 @@ class Timeline {
   int64_t examples_;
   bool drops_lone_example_ = false;
   int64_t steps_ = 0;
-  optim::Schedule schedule_;
+  RunSchedule schedule_;
+  std::vector<int64_t> phases_{0};
 };
 
 }  // namespace gradus

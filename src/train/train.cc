@@ -9,6 +9,9 @@
 #include "train/export.h"
 #include "train/loop.h"
 #include "train/metrics_log.h"
+#include "train/optimizer.h"
+#include "train/plateau.h"
+#include "train/rate_finder.h"
 #include "train/report.h"
 #include "train/resolve.h"
 #include "train/run_folder.h"
@@ -22,13 +25,16 @@ namespace {
 /// Runs the loop, and saves where it ends. Returns whether that is the end of the run.
 bool run_observed(Experiment& experiment, const RunFiles& files) {
   DivergenceWatch divergence(experiment);
+  RateFinder finder(experiment);
   MetricsLog metrics(files.metrics(), experiment);
   TensorBoardLog tensorboard(files.tensorboard(), experiment);
   Console console(experiment.progress.step, experiment.timeline.steps());
   EarlyStopping early_stopping(experiment);
+  PlateauWatch plateau(experiment);
   Checkpointer checkpointer(files, experiment);
-  const std::array<Observer*, 6> observers{&divergence, &metrics,        &tensorboard,
-                                           &console,    &early_stopping, &checkpointer};
+  std::vector<Observer*> observers{&divergence,     &metrics, &tensorboard, &console,
+                                   &early_stopping, &plateau, &checkpointer};
+  if (finds_rate(experiment.settings)) observers.front() = &finder;  // Such a run is meant to diverge.
 
   const bool is_over = run_loop(experiment, observers);
   checkpointer.save();
@@ -41,6 +47,8 @@ void train(Settings settings, const std::vector<std::string>& notes) {
   check_settings(settings);
   Dataset data = open_data(settings);
   resolve(settings, data);
+  resolve_optimizer(settings);
+  if (finds_rate(settings)) settings.set("steps_per_eval", 0);
   RunFolder folder(settings, data);
   Experiment experiment(std::move(settings), std::move(data), folder.checkpoint());
   const std::vector<std::string> summary = summary_of(experiment, folder.checkpoint(), notes);
@@ -55,6 +63,7 @@ void train(Settings settings, const std::vector<std::string>& notes) {
     throw Stopped();
   }
 
+  if (finds_rate(experiment.settings)) return report_sweep(progress.sweep, files.rate_plot());
   if (progress.step < experiment.timeline.steps()) {
     print_line(fmt::format("stopped early: the validation {} has not gained since epoch {}",
                            experiment.settings.get<std::string>("checkpoint.best_by"),

@@ -1,24 +1,9 @@
 #include "train/update.h"
 
-#include "base/table.h"
-#include "optim/catalog.h"
 #include "optim/effects.h"
+#include "train/optimizer.h"
 
 namespace gradus {
-namespace {
-
-optim::Transform optimizer_of(const Settings& settings, Value rate) {
-  const auto number = [&](const char* key) { return settings.get<double>(std::string("optimizer.") + key); };
-  const optim::Hyperparameters given{
-      {number("momentum"), settings.get<bool>("optimizer.nesterov"), number("weight_decay")},
-      {number("beta1"), number("beta2"), number("epsilon"), number("weight_decay")}};
-  const std::optional<double> limit = settings.find<double>("optimizer.clip_norm");
-  return optim::chain(
-      {limit ? optim::clip_by_global_norm(*limit) : optim::chain({}),
-       find_named(optim::kOptimizers, settings.get<std::string>("optimizer.name"))->make(rate, given)});
-}
-
-}  // namespace
 
 Programs::Update update_from(Terms terms, const Settings& settings, const Programs& programs) {
   if (terms.mean_weight) {
@@ -33,7 +18,7 @@ Programs::Update update_from(Terms terms, const Settings& settings, const Progra
   const Value is_applied = optim::is_finite(total);
 
   Effect update = terms.statistics;
-  update += optim::apply(optimizer_of(settings, programs.learning_rate), terms.gradients);
+  update += optim::apply(optimizer_of(settings, programs.learning_rate, programs.momentum), terms.gradients);
   if (const std::optional<double> decay = settings.find<double>("ema.decay"))
     update += optim::moving_average(Scope(programs.graph)["state"]["ema"], programs.weights, update, *decay);
   return {optim::only_if(is_applied, update), norm, is_applied};

@@ -11,6 +11,7 @@ std::vector<Setting> data_settings();
 std::vector<Setting> optimizer_settings();
 std::vector<Setting> loss_settings();
 std::vector<Setting> output_settings();
+std::vector<Setting> monitoring_settings();
 
 namespace setting_type {
 inline SettingType fraction() { return number({.most = 1, .below_most = true}); }

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "gradus/optim.h"
+
+// The transforms of the trainer's optimizers, beyond the public ones. Each comment gives what becomes of u.
+namespace gradus::optim {
+
+/// u, clamped to [-limit, limit]
+Transform clip_by_value(double limit);
+/// u * min(1, limit / the norm of u)
+Transform clip_by_tensor_norm(double limit);
+/// Lookahead (Zhang et al., 2019): every `period` updates, the parameter goes back half of the way that it
+/// has come since the last time. It is the last of a chain.
+Transform lookahead(int64_t period);
+
+/// What keeps the root of a mean square v from zero. v^ is v with its bias corrected, where a rule does so.
+struct Epsilon {
+  enum class Placement : uint8_t {
+    beside_root,              ///< root(v) = sqrt(v^) + epsilon
+    beside_uncorrected_root,  ///< root(v) = (sqrt(v) + epsilon) * sqrt(v^ / v)
+    under_root,               ///< root(v) = sqrt(v^ + epsilon)
+  };
+  double value = 1e-8;
+  Placement placement = Placement::beside_root;
+};
+
+/// v = v + u^2, from `initial` on; u / root(v)
+Transform scale_by_adagrad(double initial, Epsilon epsilon);
+/// v = rho * v + (1 - rho) * u^2; u / root(v)
+Transform scale_by_rms(double rho, Epsilon epsilon);
+/// u * sqrt(s + epsilon) / sqrt(v + epsilon), where s is to the earlier results what v is to u
+Transform scale_by_adadelta(double rho, double epsilon);
+
+/// The decays of m and v, the running means of u and u^2.
+struct Betas {
+  double first = 0.9;
+  double second = 0.999;
+};
+
+/// m^ / root(v); with AMSGrad, of the highest v so far
+Transform scale_by_adam(Betas betas, Epsilon epsilon, bool amsgrad);
+/// Adam with Nesterov momentum, which warms up as in Dozat (2016).
+Transform scale_by_nadam(Betas betas, Epsilon epsilon);
+/// Rectified Adam (Liu et al., 2020): m^ until v has seen enough, and then a rising share of Adam's update.
+Transform scale_by_radam(Betas betas, Epsilon epsilon);
+
+/// A transform that treats each update alone: function(scope, parameter, u).
+template <class Function>
+Transform each(Function function) {
+  return [=](const Scope& scope, Updates updates) {
+    for (Update& update : updates) update.value = function(scope, update.parameter, update.value);
+    return updates;
+  };
+}
+
+/// State with a parameter's shape, which starts at zero.
+Variable slot(const Scope& scope, Variable parameter);
+/// A scalar for all the updates. It is named after one, since a graph may hold an optimizer for each group.
+Variable shared_slot(const Scope& scope, const Updates& updates, DType dtype, const Initializer& initializer);
+
+}  // namespace gradus::optim
