@@ -72,7 +72,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="./run benchmark fine_tuning", description=__doc__)
     parser.add_argument("folder", type=Path, help="its JPEG files lie in folders that name their classes")
     parser.add_argument("--weights", default="timm/resnet18.a1_in1k")
-    parser.add_argument("--folds", type=int, default=3)
+    parser.add_argument("--folds", type=int, default=2)
     parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
 

@@ -44,12 +44,14 @@ def main() -> None:
 
     name, classes = config["model"]["weights"], config["model"]["num_classes"]
     model = timm.create_model(f"hf-hub:{name}", pretrained=True, num_classes=classes)
-    for parameter in model.get_classifier().parameters():  # type: ignore[operator]
+    head = list(model.get_classifier().parameters())  # type: ignore[operator]
+    for parameter in head:
         torch.nn.init.zeros_(parameter)
     model = model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimizer = torch.optim.AdamW(
-        model.parameters(), settings["learning_rate"], weight_decay=settings["weight_decay"], fused=True
-    )
+    rate = settings["learning_rate"]
+    body = [parameter for parameter in model.parameters() if all(parameter is not other for other in head)]
+    groups = [{"params": body, "lr": rate}, {"params": head, "lr": rate * settings["classifier_factor"]}]
+    optimizer = torch.optim.AdamW(groups, weight_decay=settings["weight_decay"], fused=True)
     warmup, total = config["schedule"]["warmup_epochs"] * len(training), config["num_epochs"] * len(training)
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimizer,
@@ -57,7 +59,7 @@ def main() -> None:
     )
 
     for _ in range(config["num_epochs"]):
-        model.train()
+        model.train(not config["model"]["freeze_statistics"])
         for images, labels in training:
             optimizer.zero_grad()
             logits = model(images.contiguous(memory_format=torch.channels_last))

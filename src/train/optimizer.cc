@@ -4,6 +4,7 @@
 
 #include "base/table.h"
 #include "optim/catalog.h"
+#include "train/pretrained.h"
 #include "train/schedule.h"
 
 namespace gradus {
@@ -46,7 +47,8 @@ void resolve_optimizer(Settings& settings) {
   if (named.rho) settings.fill_in("optimizer.rho", *named.rho);
 }
 
-optim::Transform optimizer_of(const Settings& settings, Value rate, Value momentum) {
+optim::Transform optimizer_of(const Settings& settings, Value rate, Value momentum,
+                              const std::vector<Variable>& weights) {
   const auto number = [&](const char* key) { return settings.find<double>(std::string("optimizer.") + key); };
   const auto flag = [&](const char* key) { return settings.get<bool>(std::string("optimizer.") + key); };
   const auto if_set = [&](const char* key, auto make) {
@@ -68,6 +70,7 @@ optim::Transform optimizer_of(const Settings& settings, Value rate, Value moment
                                                   if_set("clip_norm", optim::clip_by_global_norm)});
   const std::optional<int64_t> period = settings.find<int64_t>("optimizer.lookahead_period");
   return optim::chain({clipping, named_optimizer(settings).make(given),
+                       scale_classifier(weights, *number("classifier_factor")),
                        period ? optim::lookahead(*period) : optim::chain({})});
 }
 

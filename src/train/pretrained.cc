@@ -22,20 +22,21 @@ std::optional<fs::path> part_of(const std::string& weights, const std::string& f
 }
 
 void adopt_recipe(Settings& settings) {
-  const Json recipe{{"batch_size", 32},
-                    {"num_epochs", 8},
-                    {"optimizer.name", "adamw"},
-                    {"optimizer.learning_rate", 0.001},
-                    {"optimizer.weight_decay", 0.01},
-                    {"schedule.name", "warmup_cosine"},
-                    {"schedule.warmup_epochs", 1.0}};
-  for (const auto& [name, value] : recipe.items()) {
-    // A rate and a decay suit only the optimizer that they were chosen for.
-    const bool suits = !name.starts_with("optimizer.") || !settings.is_given("optimizer.name") ||
-                       settings.get("optimizer.name") == "adamw";
-    const bool is_free = name != "batch_size" || !settings.is_given("model.norm_group");
-    if (suits && is_free && !settings.is_given(name)) settings.set(name, value);
-  }
+  const auto adopt = [&](const Json& values) {
+    for (const auto& [name, value] : values.items()) {
+      if (!settings.is_given(name)) settings.set(name, value);
+    }
+  };
+  // Who gives a norm group wants live statistics, and a batch that the group fits.
+  const bool has_groups = settings.is_given("model.norm_group");
+  adopt({{"num_epochs", 5}, {"optimizer.name", "adamw"}, {"schedule.name", "warmup_cosine"}});
+  if (!has_groups) adopt({{"batch_size", 16}});
+  if (settings.get("schedule.name") == "warmup_cosine") adopt({{"schedule.warmup_epochs", 1.0}});
+  if (settings.get("optimizer.name") != "adamw") return;  // The rest was chosen for it.
+  adopt({{"optimizer.learning_rate", 0.0005},
+         {"optimizer.classifier_factor", 10.0},
+         {"optimizer.weight_decay", 0.01},
+         {"model.freeze_statistics", !has_groups}});
 }
 
 void adopt_from_gradus(Settings& settings, const ModelFile& weights) {
@@ -85,6 +86,15 @@ void adopt_from_weights(Settings& settings, const Shape& image) {
   } else if (path_exists(*weights)) {  // A run that resumes can do without them.
     if (const ModelFile file(*weights); file.describes_itself()) adopt_from_gradus(settings, file);
   }
+}
+
+optim::Transform scale_classifier(const std::vector<Variable>& weights, double factor) {
+  return [factor, head = classifier_of(weights) + "."](const Scope&, optim::Updates updates) {
+    for (auto& [parameter, update] : updates) {
+      if (factor != 1 && parameter.name().starts_with(head)) update = update * factor;
+    }
+    return updates;
+  };
 }
 
 std::vector<std::string> load_pretrained(const Settings& settings, const std::vector<Variable>& weights,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "gradus/optim.h"
 #include "gradus/session.h"
 #include "settings/settings.h"
 
@@ -12,5 +13,8 @@ void adopt_from_weights(Settings& settings, const Shape& image);
 /// Returns what the user should know of it.
 std::vector<std::string> load_pretrained(const Settings& settings, const std::vector<Variable>& weights,
                                          Session& session);
+
+/// Multiplies the updates of the last dense layer among these weights.
+optim::Transform scale_classifier(const std::vector<Variable>& weights, double factor);
 
 }  // namespace gradus

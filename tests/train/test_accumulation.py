@@ -63,6 +63,7 @@ def test_a4_with_frozen_statistics_the_cut_does_not_matter(gradus, data):
     folder = data(160, shape=(8, 8, 3))
     start = gradus.train(folder, model__name="resnet20", num_epochs=1)
     common = {"model__weights": start.export, "model__freeze_statistics": True, "num_epochs": 1}
+    common |= {"optimizer__name": "sgd", "schedule__name": "constant"}
     accumulated = gradus.train(folder, **common, **cut(8, 4))
     assert_close(accumulated.weights, gradus.train(folder, **common, **cut(32, 1)).weights)
     moved = {name for name, x in accumulated.weights.items() if not np.array_equal(x, start.weights[name])}

@@ -97,6 +97,24 @@ def test_f5_the_weights_bring_their_preprocessing_and_another_one_warns(gradus, 
     assert "not prepared as the weights expect" in other.stderr
 
 
+def test_gradus_own_weights_bring_the_recipe_unless_the_user_has_another(gradus, data):
+    start = {"model__weights": gradus.train(data(), num_epochs=1).export, "num_train_steps": 1}
+    config = gradus.train(data(), **start).config
+    assert (config["optimizer"]["name"], config["model"]["freeze_statistics"]) == ("adamw", True)
+    config = gradus.train(data(), **start, optimizer__name="sgd").config
+    assert (config["optimizer"]["learning_rate"], config["model"]["freeze_statistics"]) == (0.01, False)
+
+
+def test_the_classifier_factor_scales_the_last_layer_alone(gradus, data):
+    start, plain, scaled = (
+        gradus.train(data(), num_epochs=1, **settings).weights
+        for settings in ({"learning_rate": 0}, {}, {"optimizer__classifier_factor": 3})
+    )
+    for name, value in start.items():
+        assert_close(scaled[name] - value, (plain[name] - value) * (3 if name.startswith("fc2") else 1))
+    assert np.abs(plain["fc2.weight"] - start["fc2.weight"]).max() > 1e-4
+
+
 @pytest.mark.parametrize(
     ("config", "cause"),
     [

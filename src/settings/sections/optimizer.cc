@@ -29,6 +29,8 @@ std::vector<Setting> optimizer_settings() {
       {"optimizer.name", one_of(names_of(optim::optimizers())), "sgd", identity,
        "The equations are PyTorch's."},
       {"optimizer.learning_rate", number(), 0.01, identity, "The rate, or a schedule's peak."},
+      {"optimizer.classifier_factor", positive(), 1.0, identity,
+       "The last layer's rate over that of the others."},
       {"optimizer.momentum", fraction(), 0.9, identity, "For sgd."},
       {"optimizer.nesterov", flag(), false, identity, "For sgd: whether the momentum is Nesterov's."},
       {"optimizer.rate_in_momentum", flag(), false, identity,
