@@ -44,19 +44,24 @@ void Canvas::crop(const Region& region) {
 }
 
 void Canvas::resize(int64_t height, int64_t width, Filter filter) {
-  if (height == this->height() && width == this->width()) return;
+  if (height == this->height() && width == this->width() && !filter.blurs()) return;
   if (is_resized()) image();
   rows_.resized = rows_.count = height;
   columns_.resized = columns_.count = width;
   filter_ = filter;
 }
 
+void Canvas::transpose() {
+  gradus::transpose(image(), spare_);
+  view_whole(image_.height, image_.width);
+}
+
 Image& Canvas::image() {
-  const auto [top, rows] = rows_.reach();
-  const auto [left, columns] = columns_.reach();
+  const auto [top, rows] = rows_.reach(filter_);
+  const auto [left, columns] = columns_.reach(filter_);
   if (is_in_file_) {
-    const Coverage coverage =
-        file_.decode({top, left, rows, columns}, std::min(rows_.scale(), columns_.scale()) / kLeftToFilter);
+    const double shrink = filter_.widens() ? std::min(rows_.scale(), columns_.scale()) / kLeftToFilter : 1;
+    const Coverage coverage = file_.decode({top, left, rows, columns}, shrink);
     resampler_.resample(file_.pixels(), coverage, rows_, columns_, filter_, image_);
   } else if (is_resized()) {
     resampler_.resample(image_, rows_, columns_, filter_, spare_);
@@ -71,6 +76,7 @@ Image& Canvas::image() {
 void Canvas::view_whole(int64_t height, int64_t width) {
   rows_ = Stretch(height);
   columns_ = Stretch(width);
+  filter_ = {};
 }
 
 }  // namespace gradus

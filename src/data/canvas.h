@@ -22,6 +22,7 @@ class Canvas {
   /// What the region has outside the image is zeros.
   void crop(const Region& region);
   void resize(int64_t height, int64_t width, Filter filter);
+  void transpose();
 
   /// The pixels, to read or to change at the same size.
   Image& image();
@@ -29,14 +30,14 @@ class Canvas {
   Image& spare() { return spare_; }
 
  private:
-  bool is_resized() const { return rows_.is_resized() || columns_.is_resized(); }
+  bool is_resized() const { return rows_.is_resized() || columns_.is_resized() || filter_.blurs(); }
   void view_whole(int64_t height, int64_t width);
 
   std::string bytes_;
   PictureFile file_;
   bool is_in_file_ = false;
   Stretch rows_, columns_;
-  Filter filter_ = Filter::bilinear;
+  Filter filter_;
   Resampler resampler_;
   Image image_, spare_;
 };

@@ -60,6 +60,41 @@ void adjust_sharpness(Image& image, double factor, Image& spare) {
   }
 }
 
+void add_brightness(Image& image, double amount) {
+  for (float& value : image.pixels) value += static_cast<float>(amount);
+}
+
+void scale_contrast(Image& image, double factor) {
+  for (int64_t c = 0; c < image.channels; ++c) {
+    double sum = 0;
+    for_each_pixel(image, c, [&](const float* value) { sum += *value; });
+    const auto mean = static_cast<float>(sum / static_cast<double>(image.height * image.width));
+    for_each_pixel(image, c,
+                   [&](float* value) { *value = mean + static_cast<float>(factor) * (*value - mean); });
+  }
+}
+
+void scale_saturation(Image& image, double factor) {
+  if (image.channels == 1) return;
+  for_each_pixel(image, 0, [&](float* pixel) {
+    // S is chroma / most, and at most 1; it counts as 0 where no channel is above 0.
+    const float most = std::max({pixel[0], pixel[1], pixel[2]});
+    const float chroma = most - std::min({pixel[0], pixel[1], pixel[2]});
+    const float gain = most > 0 && chroma > 0 ? std::min(static_cast<float>(factor), most / chroma) : 0;
+    for (int c = 0; c < 3; ++c) pixel[c] = most - gain * (most - pixel[c]);
+  });
+}
+
+void clip_values(Image& image, double least, double most) {
+  for (float& value : image.pixels)
+    value = std::clamp(value, static_cast<float>(least), static_cast<float>(most));
+}
+
+void to_grey(Image& image) {
+  for_each_pixel(image, 0,
+                 [&](float* pixel) { std::fill_n(pixel, image.channels, grey_of(pixel, image.channels)); });
+}
+
 void shift_hue(Image& image, double turns) {
   if (image.channels == 1) return;
   const auto sixths = static_cast<float>(6 * turns);

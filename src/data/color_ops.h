@@ -12,6 +12,14 @@ void adjust_contrast(Image& image, double factor);
 void adjust_saturation(Image& image, double factor);
 void adjust_sharpness(Image& image, double factor, Image& spare);
 
+// TensorFlow's three, which take any values and do not clip. Contrast is about each channel's own mean, and
+// saturation is the S of HSV.
+void add_brightness(Image& image, double amount);
+void scale_contrast(Image& image, double factor);
+void scale_saturation(Image& image, double factor);
+
+void clip_values(Image& image, double least, double most);
+void to_grey(Image& image);
 void shift_hue(Image& image, double turns);
 /// Keeps the highest of 8 bits.
 void posterize(Image& image, int bits);

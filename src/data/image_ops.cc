@@ -38,6 +38,29 @@ void erase(Image& image, const Region& region) {
     std::fill(image.at(row, region.left), image.at(row, region.right()), 0.0F);
 }
 
+void fill_margins(Image& image, const Margins& margins, Border border, float fill) {
+  const auto [top, bottom, left, right] = margins;
+  for (int64_t row = 0; row < image.height; ++row) {
+    const int64_t y = padded(row - top, image.height - top - bottom, border);
+    for (int64_t column = 0; column < image.width; ++column) {
+      const int64_t x = padded(column - left, image.width - left - right, border);
+      if (y < 0 || x < 0) {
+        std::fill_n(image.at(row, column), image.channels, fill);
+      } else if (top + y != row || left + x != column) {
+        std::copy_n(image.at(top + y, left + x), image.channels, image.at(row, column));
+      }
+    }
+  }
+}
+
+void transpose(Image& image, Image& spare) {
+  spare.resize(image.width, image.height, image.channels);
+  for (int64_t y = 0; y < image.height; ++y) {
+    for (int64_t x = 0; x < image.width; ++x) std::copy_n(image.at(y, x), image.channels, spare.at(x, y));
+  }
+  std::swap(image, spare);
+}
+
 void mirror(Image& image) {
   const auto reverse_rows = [&](auto channels) {
     for (int64_t row = 0; row < image.height; ++row) {

@@ -21,7 +21,7 @@ float grey_of(std::span<const float> pixel) {
 
 Likeness::Likeness(Canvas& canvas) {
   constexpr float kPixels = kSide * kSide;
-  canvas.resize(kSide, kSide, Filter::bilinear);
+  canvas.resize(kSide, kSide, {Filter::Kernel::bilinear});
   const Image& image = canvas.image();
   for (size_t i = 0; i < grey_.size(); ++i) {
     const auto pixel = std::span(image.pixels).subspan(i * image.channels, image.channels);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <numbers>
 
 #include "base/shape.h"
 
@@ -15,14 +16,36 @@ constexpr int kFractionBits = 22;
 constexpr int64_t kLanes = 8;
 using Lanes = int32_t __attribute__((vector_size(4 * kLanes), aligned(4), may_alias));
 
-double radius_of(Filter filter) { return filter == Filter::bilinear ? 1 : 2; }
+/// In source pixels, of which an output covers `scale`, before any widening.
+double radius_of(Filter::Kernel kernel, double scale) {
+  constexpr std::array<double, kKernelNames.size()> kRadii{1, 2, 0.5, 0.5, 1.5, 3, 5, 2};
+  return kRadii[static_cast<size_t>(kernel)] + (kernel == Filter::Kernel::area ? scale / 2 : 0);
+}
 
-/// A triangle, or Keys's cubic with a = -0.5.
-double weight_at(Filter filter, double distance) {
+/// Up to a factor.
+double weight_at(Filter::Kernel kernel, double scale, double distance) {
+  using enum Filter::Kernel;
   const double x = std::abs(distance);
-  if (x >= radius_of(filter)) return 0;
-  if (filter == Filter::bilinear) return 1 - x;
-  return x < 1 ? (1.5 * x - 2.5) * x * x + 1 : (((x - 5) * x + 8) * x - 4) * -0.5;
+  const double radius = radius_of(kernel, scale);
+  if (kernel == nearest) return 1;
+  if (x >= radius) return 0;
+  const auto sinc = [](double t) {
+    return t == 0 ? 1 : std::sin(std::numbers::pi * t) / (std::numbers::pi * t);
+  };
+  switch (kernel) {
+    case bilinear:
+      return 1 - x;
+    case bicubic:  // Keys's, with a = -0.5.
+      return x < 1 ? (1.5 * x - 2.5) * x * x + 1 : (((x - 5) * x + 8) * x - 4) * -0.5;
+    case area:  // What the output covers of the pixel.
+      return std::min({radius - x, scale, 1.0});
+    case gaussian:  // With a deviation of 0.5.
+      return std::exp(-2 * x * x);
+    case mitchell:  // With B = C = 1/3.
+      return x < 1 ? (21 * x - 36) * x * x + 16 : ((36 - 7 * x) * x - 60) * x + 32;
+    default:
+      return sinc(x) * sinc(x / radius);
+  }
 }
 
 /// Resamples `count` rows from `first` on, and writes each as a column of `to`, so that a second call does
@@ -69,6 +92,11 @@ double weight_at(Filter filter, double distance) {
   }
 }
 
+[[gnu::target_clones("avx2", "default")]] void add_bytes(const uint8_t* bytes, float weight,
+                                                         std::span<float> sums) {
+  for (size_t i = 0; i < sums.size(); ++i) sums[i] += weight * static_cast<float>(bytes[i]);
+}
+
 void to_image(const Picture& picture, const Region& region, Image& image) {
   image.resize(region.height, region.width, 3);
   for (int64_t row = 0; row < region.height; ++row)
@@ -92,8 +120,9 @@ void resample_axis(const float* input, float* output, int64_t outer, int64_t fro
 
 }  // namespace
 
-std::pair<int64_t, int64_t> Stretch::reach() const {
-  const double margin = is_resized() ? radius_of(Filter::bicubic) * std::max(scale(), 1.0) + 1 : 0;
+std::pair<int64_t, int64_t> Stretch::reach(Filter filter) const {
+  const double radius = std::max(radius_of(filter.kernel, 1), 2.0);
+  const double margin = is_resized() || filter.blurs() ? radius * std::max(scale(), 1.0) + 1 : 0;
   const int64_t begin = std::max<int64_t>(0, std::llround(static_cast<double>(first) * scale() - margin));
   const int64_t end =
       std::min<int64_t>(length, std::llround(static_cast<double>(first + count) * scale() + margin));
@@ -103,8 +132,8 @@ std::pair<int64_t, int64_t> Stretch::reach() const {
 void Resampler::Taps::fill(const Stretch& axis, Filter filter, int64_t origin, int64_t shrink, int64_t size) {
   const auto real = [](int64_t whole) { return static_cast<double>(whole); };
   const double scale = axis.scale() / real(shrink);
-  const double widening = std::max(scale, 1.0);
-  const double radius = radius_of(filter) * widening;
+  const double widening = filter.widens() ? std::max(scale, 1.0) : 1;
+  const double radius = radius_of(filter.kernel, scale) * widening;
   const int64_t start = axis.start - origin;
   const int64_t lowest = std::max<int64_t>(0, start / shrink);
   const int64_t highest = std::min(size, ceil_div(start + axis.length, shrink));
@@ -116,10 +145,12 @@ void Resampler::Taps::fill(const Stretch& axis, Filter filter, int64_t origin, i
     const double centre = real(start) / real(shrink) + (real(axis.first + i) + 0.5) * scale;
     firsts[i] = std::max<int64_t>(lowest, std::llround(centre - radius));
     counts[i] = std::min<int64_t>(highest, std::llround(centre + radius)) - firsts[i];
+    if (filter.kernel == Filter::Kernel::nearest) counts[i] = 1;  // However the two ends were rounded.
     double* const own = &weights[i * stride];
     double total = 0;
     for (int64_t j = 0; j < counts[i]; ++j)
-      total += own[j] = weight_at(filter, (real(firsts[i] + j) - centre + 0.5) * (1 / widening));
+      total += own[j] =
+          weight_at(filter.kernel, scale, (real(firsts[i] + j) - centre + 0.5) * (1 / widening));
     for (int64_t j = 0; j < counts[i]; ++j) own[j] /= total;
   }
 }
@@ -128,13 +159,13 @@ void Resampler::reserve(int64_t side) {
   for (Taps* taps : {&down_, &across_}) {
     taps->firsts.reserve(side);
     taps->counts.reserve(side);
-    taps->weights.reserve(7 * side);  // count * stride <= count * (4 * widening + 3)
+    taps->weights.reserve(13 * side);  // count * stride <= count * (10 * widening + 3)
   }
 }
 
 void Resampler::resample(const Picture& picture, const Coverage& coverage, const Stretch& rows,
                          const Stretch& columns, Filter filter, Image& result) {
-  if (!rows.is_resized() && !columns.is_resized()) {
+  if (!rows.is_resized() && !columns.is_resized() && !filter.blurs()) {
     return to_image(picture,
                     {rows.start + rows.first - coverage.top, columns.start + columns.first - coverage.left,
                      rows.count, columns.count},
@@ -151,11 +182,35 @@ void Resampler::resample(const Picture& picture, const Coverage& coverage, const
   };
   down_.fill(rows, filter, coverage.top, coverage.shrink, picture.height());
   across_.fill(columns, filter, coverage.left, coverage.shrink, picture.width());
+  if (!filter.widens()) return resample_exactly(picture, result);
   const int64_t top = down_.begin();
   pass(picture, top, down_.end() - top, across_, halfway_);
   for (int64_t& first : down_.firsts) first -= top;
   pass(halfway_, 0, columns.count, down_, finished_);
   to_image(finished_, {0, 0, rows.count, columns.count}, result);
+}
+
+void Resampler::resample_exactly(const Picture& picture, Image& result) {
+  constexpr int64_t kBytes = sizeof(Pixel);
+  const int64_t left = across_.begin();
+  result.resize(down_.size(), across_.size(), 3);
+  for (int64_t row = 0; row < down_.size(); ++row) {
+    line_.assign(kBytes * (across_.end() - left), 0.0F);
+    for (int64_t j = 0; j < down_.counts[row]; ++j) {
+      add_bytes(reinterpret_cast<const uint8_t*>(picture.row(down_.firsts[row] + j) + left),
+                static_cast<float>(down_.weights[row * down_.stride + j]), line_);
+    }
+    for (int64_t i = 0; i < across_.size(); ++i) {
+      const float* const terms = &line_[kBytes * (across_.firsts[i] - left)];
+      std::array<float, kBytes> sums{};
+      for (int64_t j = 0; j < across_.counts[i]; ++j) {
+        const auto weight = static_cast<float>(across_.weights[i * across_.stride + j]);
+        for (int64_t c = 0; c < kBytes; ++c) sums[c] += weight * terms[kBytes * j + c];
+      }
+      for (float& sum : sums) sum /= 255;
+      std::copy_n(sums.begin(), 3, result.at(row, i));
+    }
+  }
 }
 
 void Resampler::resample(Image& image, const Stretch& rows, const Stretch& columns, Filter filter,

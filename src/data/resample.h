@@ -1,12 +1,27 @@
 #pragma once
 
+#include <array>
+
 #include "data/dataset.h"
 #include "formats/images/picture.h"
 
-// Antialiased resizing with Pillow's filters: across first, and then down.
+// Resizing: antialiased as Pillow does it, or plain as TensorFlow does.
 namespace gradus {
 
-enum class Filter : uint8_t { bilinear, bicubic };
+inline constexpr std::array kKernelNames{"bilinear", "bicubic",  "nearest",  "area",
+                                         "gaussian", "lanczos3", "lanczos5", "mitchell"};
+
+struct Filter {
+  enum class Kernel : uint8_t { bilinear, bicubic, nearest, area, gaussian, lanczos3, lanczos5, mitchell };
+
+  /// Whether it changes an image that keeps its size.
+  bool blurs() const { return kernel == Kernel::gaussian || kernel == Kernel::mitchell; }
+  /// Whether the kernel grows by the factor that the image shrinks by.
+  bool widens() const { return antialias && kernel != Kernel::nearest && kernel != Kernel::area; }
+
+  Kernel kernel = Kernel::bilinear;
+  bool antialias = true;
+};
 
 /// Along one axis: `length` pixels from `start` on are stretched to `resized`, of which `count` from `first`
 /// on are wanted.
@@ -17,7 +32,7 @@ struct Stretch {
   bool is_resized() const { return resized != length; }
   double scale() const { return static_cast<double>(length) / static_cast<double>(resized); }
   /// The first source pixel that the filter may reach, and how many.
-  std::pair<int64_t, int64_t> reach() const;
+  std::pair<int64_t, int64_t> reach(Filter filter) const;
 
   int64_t start = 0;
   int64_t length = 0;
@@ -31,7 +46,7 @@ class Resampler {
  public:
   /// Then it allocates nothing for an Image with no longer side than this.
   void reserve(int64_t side);
-  /// Rounds and clips to 8 bits after each pass, with Pillow's very arithmetic.
+  /// With a filter that widens, it rounds and clips to 8 bits after each pass, with Pillow's very arithmetic.
   void resample(const Picture& picture, const Coverage& coverage, const Stretch& rows, const Stretch& columns,
                 Filter filter, Image& result);
   /// Neither rounds nor clips.
@@ -51,7 +66,11 @@ class Resampler {
   };
 
  private:
+  /// Down first, and into floats.
+  void resample_exactly(const Picture& picture, Image& result);
+
   Taps down_, across_;
+  std::vector<float> line_;
   std::vector<int32_t> fixed_weights_, lanes_;
   Picture halfway_, finished_;
 };

@@ -8,12 +8,12 @@
 #include "base/text.h"
 #include "data/sources/downloads.h"
 #include "data/sources/sources.h"
+#include "data/sources/tfds_names.h"
 
 namespace gradus {
 namespace {
 
 constexpr std::array kLayouts{read_idx_folder, read_cifar10_folder, read_cifar100_folder};
-constexpr std::array kPictureLayouts{read_upstride_folder, read_tfds_folder, read_class_folders};
 
 std::optional<Dataset> read_layout(const fs::path& folder) {
   for (const auto read : kLayouts) {
@@ -30,20 +30,38 @@ std::optional<Dataset> read_arrays(const fs::path& folder) {
   return std::nullopt;
 }
 
+std::optional<Dataset> read_record_folder(const fs::path& folder, const SourceOptions& options) {
+  std::optional<Dataset> dataset = read_upstride_folder(folder, options);
+  if (!dataset) dataset = read_tfds_folder(folder, options);
+  return dataset;
+}
+
+Dataset sliced(Dataset dataset, const SourceOptions& options, SliceOrder order = SliceOrder::as_stored) {
+  slice_splits(dataset, options.splits, order);
+  return dataset;
+}
+
+/// For a source that is read whole.
+Dataset picked(Dataset dataset, const std::string& validation_name, const SourceOptions& options) {
+  pick_splits(dataset, dataset.name, options.splits, validation_name);
+  return sliced(std::move(dataset), options);
+}
+
 Dataset expect_folder(const fs::path& folder, const SourceOptions& options) {
-  std::optional<Dataset> dataset = read_arrays(folder);
-  for (const auto read : kPictureLayouts) {
-    if (!dataset) dataset = read(folder, options.classes);
-  }
-  if (!dataset) {
-    throw error(folder.string(), "is not a folder of data that gradus reads")
-        .fix(
-            "give a folder with a folder of pictures for each class; or one of TFRecord files with their "
-            "dataset_info, of IDX files, or of CIFAR's binary version");
-  }
-  if (dataset->name.empty())
-    dataset->name = fs::absolute(folder / "").lexically_normal().parent_path().filename().string();
-  return std::move(*dataset);
+  const auto named = [&](std::optional<Dataset>& dataset) {
+    if (dataset->name.empty())
+      dataset->name = fs::absolute(folder / "").lexically_normal().parent_path().filename().string();
+    return std::move(*dataset);
+  };
+  if (std::optional<Dataset> arrays = read_arrays(folder)) return picked(named(arrays), "test", options);
+  if (std::optional<Dataset> records = read_record_folder(folder, options))
+    return sliced(named(records), options);
+  if (std::optional<Dataset> files = read_class_folders(folder, options))
+    return sliced(named(files), options, SliceOrder::shuffled);
+  throw error(folder.string(), "is not a folder of data that gradus reads")
+      .fix(
+          "give a folder with a folder of pictures for each class; or one of TFRecord files with their "
+          "dataset_info, of IDX files, or of CIFAR's binary version");
 }
 
 Dataset expect_table(const fs::path& file, const SourceOptions& options) {
@@ -54,7 +72,7 @@ Dataset expect_table(const fs::path& file, const SourceOptions& options) {
   }
   Dataset dataset = read_label_table(file, options);
   dataset.name = file.stem().string();
-  return dataset;
+  return sliced(std::move(dataset), options, SliceOrder::shuffled);
 }
 
 Dataset open_download(const Download& download, const fs::path& downloads) {
@@ -83,9 +101,18 @@ Dataset open_download(const Download& download, const fs::path& downloads) {
 Dataset open_source(const std::string& source, const fs::path& downloads, const SourceOptions& options) {
   if (is_folder(source)) return expect_folder(source, options);
   if (path_exists(source)) return expect_table(source, options);
-  if (source == "shapes") return draw_shapes();
-  if (const Download* download = find_named(named_downloads(), source))
-    return open_download(*download, downloads);
+  if (source == "shapes") return picked(draw_shapes(), "validation", options);
+  const Download* download = find_named(named_downloads(), source);
+  const fs::path root = options.prepared.value_or(default_tfds_folder());
+  // One that gradus can download does not change with what happens to lie in the home folder.
+  if (download == nullptr || options.prepared) {
+    if (std::optional<Dataset> records = read_record_folder(tfds_folder_of(source, root), options)) {
+      if (records->name.empty()) records->name = source;
+      return sliced(std::move(*records), options);
+    }
+  }
+  if (download != nullptr) return picked(open_download(*download, downloads), "test", options);
+  if (is_tfds_name(source)) throw not_prepared(source, root);
   throw error(source, "is neither a folder nor the name of a data set")
       .fix("check the path, or use one of shapes, " + join(names_of(named_downloads())));
 }

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "base/files.h"
-#include "data/dataset.h"
+#include "data/splits.h"
 
 namespace gradus {
 
@@ -12,6 +12,9 @@ struct SourceOptions {
   std::vector<std::string> classes;
   /// Where the paths in a table start. By default at the table's own folder.
   std::optional<fs::path> root;
+  SplitChoices splits;
+  /// Where TensorFlow Datasets has prepared data sets, if not where it usually does.
+  std::optional<fs::path> prepared;
 };
 
 /// Reads a folder, whose layout is detected, a table of files and labels, or else a named data set. Downloads

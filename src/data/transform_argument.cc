@@ -75,4 +75,9 @@ size_t TransformArgument::choice(const std::vector<std::string>& names) const {
   return found - names.begin();
 }
 
+bool TransformArgument::flag() const {
+  if (!value.is_boolean()) throw wrong("true or false");
+  return value.get<bool>();
+}
+
 }  // namespace gradus

@@ -44,6 +44,9 @@ struct TransformArgument {
   DrawRange range(DrawRange limits, std::optional<double> centre = {}) const;
   /// The position of a word among the names.
   size_t choice(const std::vector<std::string>& names) const;
+  bool flag() const;
+  /// For the key `like`, which says whose rule a transform follows.
+  bool is_tensorflow() const { return choice({"torchvision", "tensorflow"}) == 1; }
 
   std::string place;
   std::string name;

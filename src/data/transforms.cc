@@ -5,7 +5,9 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "data/color_ops.h"
+#include "data/crop_regions.h"
 #include "data/image_ops.h"
+#include "data/size_transforms.h"
 #include "data/transform_argument.h"
 #include "data/trivial_augment.h"
 
@@ -14,120 +16,11 @@ namespace {
 
 using Argument = TransformArgument;
 
-constexpr DrawRange kAreas{0, 1};
-constexpr DrawRange kRatios{0.001, 1000};
-
-double real(int64_t whole) { return static_cast<double>(whole); }
-bool varies(const Shape& image) { return image[0] == 0; }
-
-Filter filter_of(const Argument& argument) {
-  return static_cast<Filter>(argument.choice({"bilinear", "bicubic"}));
-}
-
-/// A part of this size at a random place. Along a side that is too short, it is the image that lies at
-/// random.
-Region anywhere(const Canvas& canvas, int64_t height, int64_t width, Random& random) {
-  const auto start = [&](int64_t slack) {
-    return std::min<int64_t>(slack, 0) + random.below(std::abs(slack) + 1);
-  };
-  return {start(canvas.height() - height), start(canvas.width() - width), height, width};
-}
-
-/// A part with a share of the area, and a ratio of width to height whose logarithm is uniform; or nothing, if
-/// ten draws do not fit.
-std::optional<Region> random_part(const Canvas& canvas, DrawRange share, DrawRange ratio, Random& random) {
-  for (int attempt = 0; attempt < 10; ++attempt) {
-    const double area = share.draw(random) * real(canvas.height() * canvas.width());
-    const double aspect = std::exp(random.uniform(std::log(ratio.low), std::log(ratio.high)));
-    const int64_t height = std::lrint(std::sqrt(area / aspect));
-    const int64_t width = std::lrint(std::sqrt(area * aspect));
-    if (height > 0 && height <= canvas.height() && width > 0 && width <= canvas.width())
-      return anywhere(canvas, height, width, random);
-  }
-  return std::nullopt;
-}
-
-/// The largest part in the middle whose ratio is allowed.
-Region central_part(const Canvas& canvas, DrawRange ratio) {
-  const auto at_most = [](int64_t side, double limit) {
-    return std::clamp<int64_t>(std::lrint(limit), 1, side);
-  };
-  const int64_t height = at_most(canvas.height(), real(canvas.width()) / ratio.low);
-  const int64_t width = at_most(canvas.width(), real(canvas.height()) * ratio.high);
-  return {(canvas.height() - height) / 2, (canvas.width() - width) / 2, height, width};
-}
-
-ImageTransform make_pad(const Argument& argument) {
-  const auto [rows, columns] = argument.size(0);
-  return {[=](const Shape& image) {
-            return varies(image) ? image : Shape{image[0] + 2 * rows, image[1] + 2 * columns, image[2]};
-          },
-          [=](Canvas& canvas, Random&) {
-            canvas.crop({-rows, -columns, canvas.height() + 2 * rows, canvas.width() + 2 * columns});
-          }};
-}
-
-template <bool kRandom>
-ImageTransform make_crop(const Argument& argument) {
-  const auto [height, width] = argument.size();
-  const auto shape = [=](const Shape& image) {
-    if (!varies(image) && (height > image[0] || width > image[1])) {
-      throw error(argument.place, "{} takes {} x {} from images of {} x {}", argument.name, height, width,
-                  image[0], image[1])
-          .fix("crop less, or pad or resize first");
-    }
-    return Shape{height, width, image[2]};
-  };
-  return {
-      shape, [=](Canvas& canvas, Random& random) {
-        // Rounded as torchvision does: half the slack to even, and half the padding down.
-        const auto start = [](int64_t slack) { return slack < 0 ? slack / 2 : std::lrint(real(slack) / 2); };
-        canvas.crop(
-            kRandom ? anywhere(canvas, height, width, random)
-                    : Region{start(canvas.height() - height), start(canvas.width() - width), height, width});
-      }};
-}
-
-ImageTransform make_resize(const Argument& argument) {
-  const auto [size, filter] = argument.fields({{"size", nullptr}, {"filter", "bilinear"}});
-  const bool is_exact = size.value.is_array();
-  const auto target = [=, given = size.size()](int64_t height, int64_t width) {
-    const int64_t shorter = std::min(height, width);
-    return is_exact || shorter == 0
-               ? given
-               : ImageSize{given.height * height / shorter, given.width * width / shorter};
-  };
-  return {[=](const Shape& image) {
-            const auto [height, width] = target(image[0], image[1]);
-            return varies(image) && !is_exact ? image : Shape{height, width, image[2]};
-          },
-          [=, filter = filter_of(filter)](Canvas& canvas, Random&) {
-            const auto [height, width] = target(canvas.height(), canvas.width());
-            canvas.resize(height, width, filter);
-          }};
-}
-
-auto resized_crop_fields(const Argument& argument) {
-  return argument.fields(
-      {{"size", nullptr}, {"scale", {0.08, 1}}, {"ratio", {3.0 / 4, 4.0 / 3}}, {"filter", "bilinear"}});
-}
-
-ImageTransform make_resized_crop(const Argument& argument) {
-  const auto [size, scale, ratio, filter] = resized_crop_fields(argument);
-  const auto [height, width] = size.size();
-  return {[=](const Shape& image) { return Shape{height, width, image[2]}; },
-          [=, scale = scale.range(kAreas), ratio = ratio.range(kRatios), filter = filter_of(filter)](
-              Canvas& canvas, Random& random) {
-            canvas.crop(random_part(canvas, scale, ratio, random).value_or(central_part(canvas, ratio)));
-            canvas.resize(height, width, filter);
-          }};
-}
-
-template <void (*kFlip)(Image&)>
-ImageTransform make_flip(const Argument& argument) {
+template <void (*kChange)(Image&)>
+ImageTransform make_by_chance(const Argument& argument) {
   const auto [probability] = argument.fields({{"probability", 0.5}});
   return {std::identity(), [chance = probability.probability()](Canvas& canvas, Random& random) {
-            if (random.uniform() < chance) kFlip(canvas.image());
+            if (random.uniform() < chance) kChange(canvas.image());
           }};
 }
 
@@ -149,11 +42,12 @@ ImageTransform make_translate(const Argument& argument) {
     return Argument{fraction.place, fraction.name, is_pair ? fraction.value[axis] : fraction.value}.number(0,
                                                                                                            1);
   };
-  return {std::identity(), [vertical = along(0), horizontal = along(1),
-                            padding = static_cast<Border>(padding.choice({"zeros", "reflect", "symmetric"}))](
-                               Canvas& canvas, Random& random) {
+  return {std::identity(),
+          [vertical = along(0), horizontal = along(1),
+           padding = static_cast<Border>(padding.choice({kBorderNames.begin(), kBorderNames.end()}))](
+              Canvas& canvas, Random& random) {
             const auto draw = [&](double share, int64_t side) {
-              const auto most = static_cast<int64_t>(share * real(side));
+              const auto most = static_cast<int64_t>(share * static_cast<double>(side));
               return random.below(2 * most + 1) - most;
             };
             const int64_t down = draw(vertical, canvas.height());
@@ -164,8 +58,9 @@ ImageTransform make_translate(const Argument& argument) {
 
 ImageTransform make_cutout(const Argument& argument) {
   return {std::identity(), [size = argument.size()](Canvas& canvas, Random& random) {
-            const Region hole = anywhere(canvas, std::min(size.height, canvas.height()),
-                                         std::min(size.width, canvas.width()), random);
+            const ImageSize inside{std::min(size.height, canvas.height()),
+                                   std::min(size.width, canvas.width())};
+            const Region hole = anywhere(size_of(canvas), inside, random);
             erase(canvas.image(), hole);
           }};
 }
@@ -173,10 +68,11 @@ ImageTransform make_cutout(const Argument& argument) {
 ImageTransform make_erasing(const Argument& argument) {
   const auto [probability, scale, ratio] =
       argument.fields({{"probability", 0.5}, {"scale", {0.02, 0.33}}, {"ratio", {0.3, 3.3}}});
-  return {std::identity(), [chance = probability.probability(), scale = scale.range(kAreas),
-                            ratio = ratio.range(kRatios)](Canvas& canvas, Random& random) {
+  return {std::identity(), [chance = probability.probability(), scale = scale.range(kAreaShares),
+                            ratio = ratio.range(kAspectRatios)](Canvas& canvas, Random& random) {
             if (random.uniform() >= chance) return;
-            if (const auto hole = random_part(canvas, scale, ratio, random)) erase(canvas.image(), *hole);
+            if (const auto hole = random_part(size_of(canvas), scale, ratio, random))
+              erase(canvas.image(), *hole);
           }};
 }
 
@@ -189,21 +85,35 @@ auto for_grey_or_rgb(const Argument& argument) {
   };
 }
 
-ImageTransform make_color_jitter(const Argument& argument) {
+auto jitter_fields(const Argument& argument) {
   if (!argument.value.is_object())
     throw argument.wrong("some of {brightness: X, contrast: X, saturation: X, hue: X}");
-  const auto [brightness, contrast, saturation, hue, probability] = argument.fields(
-      {{"brightness", 0}, {"contrast", 0}, {"saturation", 0}, {"hue", 0}, {"probability", 1}});
+  return argument.fields({{"brightness", 0},
+                          {"contrast", 0},
+                          {"saturation", 0},
+                          {"hue", 0},
+                          {"probability", 1},
+                          {"like", "torchvision"},
+                          {"clip", nullptr}});
+}
+
+ImageTransform make_color_jitter(const Argument& argument) {
+  const auto [brightness, contrast, saturation, hue, probability, like, clip] = jitter_fields(argument);
   struct Step {
     void (*adjust)(Image& image, double amount) = nullptr;
     DrawRange amount;
     double neutral = 1;
   };
   constexpr DrawRange kFactors{0, 100};
-  const std::array<Step, 4> steps{{{adjust_brightness, brightness.range(kFactors, 1)},
-                                   {adjust_contrast, contrast.range(kFactors, 1)},
-                                   {adjust_saturation, saturation.range(kFactors, 1)},
-                                   {shift_hue, hue.range({-0.5, 0.5}, 0), 0}}};
+  constexpr DrawRange kValues{-1e9, 1e9};
+  const bool tensorflow = like.is_tensorflow();
+  const std::array<Step, 4> steps{
+      {tensorflow ? Step{add_brightness, brightness.range(kValues, 0), 0}
+                  : Step{adjust_brightness, brightness.range(kFactors, 1)},
+       {tensorflow ? scale_contrast : adjust_contrast, contrast.range(kFactors, 1)},
+       {tensorflow ? scale_saturation : adjust_saturation, saturation.range(kFactors, 1)},
+       {shift_hue, hue.range({-0.5, 0.5}, 0), 0}}};
+  const auto limits = clip.value.is_null() ? std::nullopt : std::optional(clip.range(kValues));
   return {for_grey_or_rgb(argument), [=, chance = probability.probability()](Canvas& canvas, Random& random) {
             if (random.uniform() >= chance) return;
             std::array order = steps;
@@ -211,8 +121,13 @@ ImageTransform make_color_jitter(const Argument& argument) {
             for (const Step& step : order) {
               if (const double amount = step.amount.draw(random); amount != step.neutral)
                 step.adjust(canvas.image(), amount);
+              if (limits) clip_values(canvas.image(), limits->low, limits->high);
             }
           }};
+}
+
+ImageTransform make_grayscale(const Argument& argument) {
+  return {for_grey_or_rgb(argument), make_by_chance<to_grey>(argument).apply};
 }
 
 ImageTransform make_trivial_augment(const Argument& argument) {
@@ -250,34 +165,35 @@ Json unchanged(const Argument& argument) { return Json::array({{{argument.name, 
 Json left_out(const Argument& /*argument*/) { return Json::array(); }
 Json centered(const Argument& argument) { return Json::array({{{"center_crop", argument.value}}}); }
 
-/// ImageNet's custom: the middle 224 pixels of 256.
-Json resized_and_centered(const Argument& argument) {
-  const auto [size, scale, ratio, filter] = resized_crop_fields(argument);
-  const auto [height, width] = size.size();
-  const Json larger = height == width ? Json(height * 8 / 7) : Json{height * 8 / 7, width * 8 / 7};
-  return Json::array(
-      {{{"resize", {{"size", larger}, {"filter", filter.value}}}}, {{"center_crop", size.value}}});
+bool never(const Argument& /*argument*/) { return false; }
+bool always(const Argument& /*argument*/) { return true; }
+bool jitter_clips(const Argument& argument) {
+  const auto [brightness, contrast, saturation, hue, probability, like, clip] = jitter_fields(argument);
+  return !like.is_tensorflow();
 }
 
 struct NamedTransform {
   std::string_view name;
   ImageTransform (*make)(const Argument& argument);
   Json (*in_evaluation)(const Argument& argument);  // The transforms that stand in for it.
-  bool clips = false;                               // To the range from 0 to 1.
+  bool (*clips)(const Argument& argument) = never;  // To the range from 0 to 1.
 };
 
 constexpr auto kTransforms = std::to_array<NamedTransform>({
     {"pad", make_pad, unchanged},
-    {"random_crop", make_crop<true>, centered},
-    {"center_crop", make_crop<false>, unchanged},
+    {"random_crop", make_random_crop, centered},
+    {"center_crop", make_center_crop, unchanged},
     {"resize", make_resize, unchanged},
-    {"random_resized_crop", make_resized_crop, resized_and_centered},
-    {"flip", make_flip<mirror>, left_out},
-    {"vertical_flip", make_flip<turn_upside_down>, left_out},
+    {"random_resized_crop", make_random_resized_crop, resized_and_centered},
+    {"center_resized_crop", make_center_resized_crop, unchanged},
+    {"flip", make_by_chance<mirror>, left_out},
+    {"vertical_flip", make_by_chance<turn_upside_down>, left_out},
+    {"quarter_turns", make_quarter_turns, left_out},
     {"rotate", make_rotate, left_out},
     {"translate", make_translate, left_out},
-    {"color_jitter", make_color_jitter, left_out, true},
-    {"trivial_augment", make_trivial_augment, left_out, true},
+    {"color_jitter", make_color_jitter, left_out, jitter_clips},
+    {"grayscale", make_grayscale, left_out},
+    {"trivial_augment", make_trivial_augment, left_out, always},
     {"cutout", make_cutout, left_out},
     {"random_erasing", make_erasing, left_out},
     {"normalize", make_normalize, unchanged},
@@ -303,7 +219,7 @@ std::vector<ImageTransform> parse_transforms(const Json& list, const std::string
           .fix(fmt::format("did you mean {}? There are {}", nearest(argument.name, names_of(kTransforms)),
                            join(names_of(kTransforms))));
     }
-    if (known->clips && is_normalized)
+    if (is_normalized && known->clips(argument))
       throw error(place, "{} needs pixels from 0 to 1", argument.name).fix("put it before normalize");
     is_normalized |= known->make == make_normalize;
     transforms.push_back(known->make(argument));

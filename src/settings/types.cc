@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "data/splits.h"
 #include "data/transforms.h"
 
 namespace gradus::setting_type {
@@ -28,6 +29,8 @@ Read as_number(const Yaml& given) {
 
 Json untyped(const Yaml& given) {
   if (given.is_null()) return nullptr;
+  if (const std::string word = lower_case(given.text); word == "true" || word == "false")
+    return word == "true";
   if (given.kind == Yaml::Kind::scalar) return as_number(given).value_or(given.text);
   Json tree = given.kind == Yaml::Kind::list ? Json::array() : Json::object();
   for (size_t i = 0; i < given.items.size(); ++i) {
@@ -155,6 +158,16 @@ SettingType transforms() {
             parse_transforms(list, place);
             return Read(std::in_place, list);
           }};
+}
+
+SettingType split() {
+  return {"one split's name, or a slice such as train[:80%] or test[100:200]",
+          {{"type", "string"}},
+          [](const Yaml& given, const std::string&) {
+            return is_line_of_text(given) && SplitChoice::parse(given.text) ? Read(trim(given.text))
+                                                                            : std::nullopt;
+          },
+          true};
 }
 
 }  // namespace gradus::setting_type

@@ -41,6 +41,8 @@ SettingType size();
 /// Distinct names, each exactly as written.
 SettingType names();
 SettingType transforms();
+/// A split's name, with a slice or without.
+SettingType split();
 
 }  // namespace setting_type
 }  // namespace gradus

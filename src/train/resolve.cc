@@ -41,6 +41,10 @@ Shape resolve_transforms(Settings& settings, const Dataset& data) {
   Shape image;
   for (const char* name : {"data.train_transforms", "data.val_transforms"}) {
     image = loaded_shape(parse_transforms(settings.get(name), settings.place(name)), data.train, data.image);
+    if (image[0] == 0) {
+      throw error(settings.place(name), "gives images of two shapes, since quarter_turns turns oblong ones")
+          .fix("crop or resize after it");
+    }
     const Json size{image[0], image[1]};
     settings.fill_in("model.input_size", size);
     if (settings.get("model.input_size") != size) {
@@ -76,10 +80,15 @@ Dataset open_data(Settings& settings) {
   const std::optional<std::string> downloads = settings.find<std::string>("data.download_dir");
   // A Flax config may give the folder of its data and no name.
   if (downloads && !settings.is_given("data.source")) settings.set("data.source", *downloads);
+  const auto split = [&](const char* name) {
+    return SplitChoice::parse(settings.find<std::string>(name).value_or("")).value_or(SplitChoice());
+  };
   Dataset data = open_source(
       settings.get<std::string>("data.source"), downloads ? fs::path(*downloads) : default_download_folder(),
       {settings.find<std::vector<std::string>>("data.classes").value_or(std::vector<std::string>()),
-       settings.find<std::string>("data.root")});
+       settings.find<std::string>("data.root"),
+       {split("data.train_split"), split("data.val_split")},
+       downloads});
   for (const std::string& warning : data.warnings) print_warning(warning);
   return data;
 }

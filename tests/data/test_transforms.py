@@ -6,7 +6,7 @@ from torchvision import transforms
 from torchvision.transforms import InterpolationMode, autoaugment
 from torchvision.transforms import functional as tv
 
-from pictures import distance, load, scene
+from pictures import assert_same_distribution, coordinates, distance, load, scene
 
 EXACT = 0.01
 
@@ -21,27 +21,13 @@ def pixels_of(tensor):
     return 255 * tensor.permute(1, 2, 0).numpy()
 
 
-def coordinates(folder, height, width):
-    """A picture whose red is 1 + the row, and whose green is 1 + the column."""
-    rows, columns = np.mgrid[1 : height + 1, 1 : width + 1]
-    Image.fromarray(np.dstack([rows, columns, rows]).astype(np.uint8)).save(folder / "coordinates.png")
-    return folder / "coordinates.png"
-
-
-def assert_same_distribution(ours, theirs):
-    """Each column's largest gap between the two cumulative distributions is one that chance explains."""
-    for a, b in zip(np.sort(ours, 0).T, np.sort(theirs, 0).T, strict=True):
-        gaps = np.searchsorted(a, a, "right") / len(a) - np.searchsorted(b, a, "right") / len(b)
-        assert np.abs(gaps).max() < 1.95 * np.sqrt(1 / len(a) + 1 / len(b))
-
-
-@pytest.mark.parametrize("name", ["bilinear", "bicubic"])
+@pytest.mark.parametrize("name", ["bilinear", "bicubic", "lanczos3"])
 def test_resizing_and_cropping_give_pillows_very_pixels(tmp_path, name):
     sizes = [(333, 500), (500, 375), (240, 180), (235, 235), (31, 900), (1, 1), (700, 901)]
     files = [tmp_path / f"{i}.jpg" for i in range(len(sizes))]
     for path, size in zip(files, sizes, strict=True):
         Image.fromarray(scene(*size)).save(path, quality=90)
-    resize, mode = {"resize": {"size": 235, "filter": name}}, InterpolationMode(name)
+    resize, mode = {"resize": {"size": 235, "filter": name}}, InterpolationMode(name.rstrip("3"))
     for path, pixels in zip(files, load([resize, {"center_crop": 224}], *files), strict=True):
         assert distance(pixels, tv.center_crop(tv.resize(Image.open(path), 235, mode), 224)) < EXACT, path
     for path, pixels in zip(files, load([{"center_crop": 300}, resize], *files), strict=True):
@@ -75,6 +61,14 @@ def jitter(name, amount):
         ({"flip": 1}, tv.hflip),
         ({"vertical_flip": 1}, tv.vflip),
         ({"center_crop": [41, 57]}, lambda x: tv.center_crop(x, [41, 57])),
+        ({"pad": [1, 2, 3, 4]}, lambda x: tv.pad(x, [3, 1, 4, 2])),
+        ({"pad": {"size": [2, 5], "fill": 0.25}}, lambda x: tv.pad(x, [5, 2], 0.25)),
+        (
+            {"pad": {"size": [1, 2, 3, 4], "padding": "reflect"}},
+            lambda x: tv.pad(x, [3, 1, 4, 2], 0, "reflect"),
+        ),
+        ({"pad": {"size": 7, "padding": "symmetric"}}, lambda x: tv.pad(x, [7], 0, "symmetric")),
+        ({"grayscale": 1}, lambda x: tv.rgb_to_grayscale(x, 3)),
         ({"rotate": [25, 25]}, lambda x: tv.rotate(x, 25, InterpolationMode.BILINEAR)),
         ({"rotate": {"degrees": [-70, -70], "filter": "nearest"}}, lambda x: tv.rotate(x, -70)),
         (jitter("brightness", 1.4), lambda x: tv.adjust_brightness(x, 1.4)),
@@ -130,6 +124,13 @@ def test_erased_parts_are_distributed_like_torchvisions(tmp_path):
     assert_same_distribution([hole(x) for x in ours], [hole(pixels_of(erase(image))) for _ in ours])
 
 
+def test_quarter_turns_give_all_four(tmp_path):
+    path = coordinates(tmp_path, 2, 3)
+    turned = load(["quarter_turns", {"pad": 1}], path, epochs=40)
+    expected = [np.pad(np.rot90(np.asarray(Image.open(path)), k), [(1, 1), (1, 1), (0, 0)]) for k in range(4)]
+    assert {str(np.rint(x).astype(int).tolist()) for x in turned} == {str(x.tolist()) for x in expected}
+
+
 def test_cutout_lies_anywhere_inside(tmp_path):
     holes = [
         np.argwhere(x[..., 0] == 0) for x in load([{"cutout": 3}], coordinates(tmp_path, 4, 5), epochs=80)
@@ -179,6 +180,9 @@ def test_trivial_augment_draws_from_torchvisions_operations(photo):
         ("[{resize: {size: 8, filter: lanczos}}]", "one of bilinear, bicubic"),
         ("[{resize: {filter: bicubic}}]", "resize.size is given nothing"),
         ("[{random_resized_crop: {size: 8, scale: [1, 0.5]}}]", "[low, high] within 0 to 1"),
+        ("[{resize: {size: 8, antialias: 2}}]", "true or false"),
+        ("[{pad: {size: 1, padding: reflect, fill: 1}}]", "pad.fill is given 1"),
+        ("[{resize: [8, 12]}, quarter_turns]", "gives images of two shapes"),
         ("[{color_jitter: {hue: 0.6}}]", "a number from 0 to 0.5"),
         ("[{normalize: {mean: 0.5, std: 0.5}}, trivial_augment]", "put it before normalize"),
     ],

@@ -11,7 +11,8 @@ if(GRADUS_BUILD_FUZZER)
   foreach(reader file_spelling label_table picture_files record_files table_layout tfds_folder upstride_folder)
     list(APPEND sources ${PROJECT_SOURCE_DIR}/src/data/sources/${reader}.cc)
   endforeach()
-  add_executable(fuzz_readers ${sources})
+  add_executable(fuzz_readers ${sources} ${PROJECT_SOURCE_DIR}/src/data/dataset.cc
+    ${PROJECT_SOURCE_DIR}/src/data/splits.cc)
   target_link_options(fuzz_readers PRIVATE -fsanitize=fuzzer)
   target_link_libraries(fuzz_readers PRIVATE
     fuzz_entry gradus_messages Crc32c::crc32c ICU::uc Iconv::Iconv OpenSSL::Crypto yaml-cpp::yaml-cpp)

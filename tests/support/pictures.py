@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from harness import BIN
 
@@ -39,3 +40,17 @@ def scene(height, width, seed=0):
         np.sin(a * x + b * y) + (np.sin(b * x) * np.sin(a * y) > 0) for a, b in random.uniform(3, 20, (3, 2))
     ]
     return (np.dstack(waves) * 60 + 80 + random.integers(0, 30, (height, width, 3))).astype(np.uint8)
+
+
+def coordinates(folder, height, width):
+    """A picture whose red is 1 + the row, and whose green is 1 + the column."""
+    rows, columns = np.mgrid[1 : height + 1, 1 : width + 1]
+    Image.fromarray(np.dstack([rows, columns, rows]).astype(np.uint8)).save(folder / "coordinates.png")
+    return folder / "coordinates.png"
+
+
+def assert_same_distribution(ours, theirs):
+    """Each column's largest gap between the two cumulative distributions is one that chance explains."""
+    for a, b in zip(np.sort(ours, 0).T, np.sort(theirs, 0).T, strict=True):
+        gaps = np.searchsorted(a, a, "right") / len(a) - np.searchsorted(b, a, "right") / len(b)
+        assert np.abs(gaps).max() < 1.95 * np.sqrt(1 / len(a) + 1 / len(b))

@@ -155,8 +155,15 @@ class Reader {
 };
 
 /// `folders` are those in the root that hold pictures.
-Dataset read_splits(const fs::path& root, Names folders, const std::string& train, const Names& listed) {
-  const bool has_other_split = !choose_split(folders, kValidationNames).empty();
+Dataset read_splits(const fs::path& root, Names folders, const std::string& train,
+                    const SourceOptions& options) {
+  const auto chosen = [&](const SplitChoice& choice) {
+    return choice.name.empty() ? "" : expect_split(root.string(), folders, choice.name);
+  };
+  const bool is_train_chosen = !chosen(options.splits.train).empty();
+  std::string validation = chosen(options.splits.validation);
+  const bool has_other_split =
+      is_train_chosen || !validation.empty() || !choose_split(folders, kValidationNames).empty();
   std::erase(folders, train);
   if (!has_other_split && !folders.empty()) {
     throw error((root / train).string(), "may be the training split, or a class beside {}", some_of(folders))
@@ -166,9 +173,11 @@ Dataset read_splits(const fs::path& root, Names folders, const std::string& trai
   // A test folder often has no labels.
   Names labelled = folders;
   std::erase_if(labelled, [&](const auto& name) { return folders_with_pictures(root / name).empty(); });
-  const std::string validation = choose_split(labelled, kValidationNames);
+  if (validation.empty()) validation = choose_split(labelled, kValidationNames);
+  const bool is_apart = !validation.empty() && validation != train;
   Dataset dataset =
-      Reader(listed).read(root / train, validation.empty() ? std::nullopt : std::optional(root / validation));
+      Reader(options.classes).read(root / train, is_apart ? std::optional(root / validation) : std::nullopt);
+  if (validation == train) dataset.validation = dataset.train;
   std::erase(folders, validation);
   if (!folders.empty()) dataset.notes.push_back("folders that are not used: " + some_of(folders));
   return dataset;
@@ -176,7 +185,8 @@ Dataset read_splits(const fs::path& root, Names folders, const std::string& trai
 
 }  // namespace
 
-std::optional<Dataset> read_class_folders(const fs::path& folder, const std::vector<std::string>& classes) {
+std::optional<Dataset> read_class_folders(const fs::path& folder, const SourceOptions& options) {
+  const Names& classes = options.classes;
   const Names folders = folders_with_pictures(folder);
   if (folders.empty()) return std::nullopt;
   const auto holds_classes = [&](const std::string& name) {
@@ -184,16 +194,17 @@ std::optional<Dataset> read_class_folders(const fs::path& folder, const std::vec
     const size_t inner = folders_with_pictures(folder / name).size();
     return inner > 0 && Listing(folder / name).pictures.size() <= inner;
   };
-  const std::string train = choose_split(folders, kTrainNames);
+  std::string train = find_split(folders, options.splits.train.name);
+  if (train.empty()) train = choose_split(folders, kTrainNames);
   const auto is_listed = [&](const std::string& name) {
     return std::ranges::count(classes, class_name(name)) > 0;
   };
   const bool all_listed = std::ranges::all_of(folders, is_listed);
   if (!all_listed && !train.empty() && holds_classes(train))
-    return read_splits(folder, folders, train, classes);
+    return read_splits(folder, folders, train, options);
   // An archive often unpacks into one more folder.
   if (!all_listed && folders.size() == 1 && holds_classes(folders[0]))
-    return read_class_folders(folder / folders[0], classes);
+    return read_class_folders(folder / folders[0], options);
 
   if (!all_listed && std::ranges::all_of(folders, is_split_name)) {
     throw error(folder.string(), "holds {}, but no train folder with a folder for each class",
@@ -204,7 +215,9 @@ std::optional<Dataset> read_class_folders(const fs::path& folder, const std::vec
     throw error(folder.string(), "has pictures of one class only, {}", some_of(folders))
         .fix("give each class a folder, or give a CSV of files and labels");
   }
-  return Reader(classes).read(folder, std::nullopt);
+  Dataset dataset = Reader(classes).read(folder, std::nullopt);
+  pick_splits(dataset, folder.string(), options.splits);
+  return dataset;
 }
 
 }  // namespace gradus

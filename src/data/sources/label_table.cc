@@ -50,7 +50,8 @@ class TableReader {
         root_(options.root.value_or(table.parent_path())),
         absolute_root_(fs::absolute(root_ / ".").lexically_normal().string()),
         listed_(options.classes),
-        allowed_(listed_.begin(), listed_.end()) {}
+        allowed_(listed_.begin(), listed_.end()),
+        choices_(options.splits) {}
 
   Dataset read() && {
     read_rows(decode_text(read_file(source_, kMostTableBytes)));
@@ -140,7 +141,16 @@ class TableReader {
     std::vector<int32_t> order(rows_.size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::sort(order, {}, [&](int32_t i) { return std::pair(names_[i], i); });
-    const std::string validation_name = choose_split(splits_.names, kValidationNames);
+    const auto chosen = [&](const SplitChoice& choice) {
+      return rows_.empty() ? "" : expect_split(source_, splits_.names, choice.name);
+    };
+    const std::string train_name = choices_.train.name.empty() ? "train" : chosen(choices_.train);
+    std::vector<std::string> others = splits_.names;
+    std::erase(others, train_name);
+    const std::string validation_name = choices_.validation.name.empty()
+                                            ? choose_split(others, kValidationNames)
+                                            : chosen(choices_.validation);
+    const auto trains = [&](const std::string& split) { return !find_split({split}, train_name).empty(); };
     PictureFiles train(root_);
     PictureFiles validation(root_);
     int64_t repeated = 0;
@@ -155,7 +165,7 @@ class TableReader {
       }
       first = i;
       const std::string& split = splits_.names[row.split];
-      if (std::ranges::count(kTrainNames, split) > 0) {
+      if (trains(split)) {
         train.add(names_[i], row.label, row.bytes);
       } else if (split == validation_name) {
         validation.add(names_[i], row.label, row.bytes);
@@ -172,6 +182,7 @@ class TableReader {
     dataset_.train = std::move(train).into_split(source_);
     dataset_.validation =
         std::move(validation).into_split(fmt::format("{}, split {}", source_, validation_name));
+    if (trains(validation_name)) dataset_.validation = dataset_.train;
   }
 
   void check_repetition(std::string_view name, const Row& first, const Row& again) {
@@ -187,6 +198,7 @@ class TableReader {
   std::string absolute_root_;  ///< Ends in a slash.
   const std::vector<std::string>& listed_;
   std::set<std::string> allowed_;
+  SplitChoices choices_;
   PackedNames names_;
   std::vector<Row> rows_;
   Numbering labels_, splits_;

@@ -112,17 +112,31 @@ Split read_split(const RecordFolder& folder, const std::string& name, bool may_l
 
 }  // namespace
 
-Dataset read_records(const RecordFolder& folder, const std::vector<std::string>& listed) {
-  std::vector<std::string> unused = names_of(folder.splits);
-  const std::string train = choose_split(unused, kTrainNames);
+Dataset read_records(const RecordFolder& folder, const SourceOptions& options) {
+  const std::vector<std::string>& listed = options.classes;
+  const std::vector<std::string> names = names_of(folder.splits);
+  const auto chosen = [&](const SplitChoice& choice) {
+    return choice.name.empty() ? "" : expect_split(folder.description.string(), names, choice.name);
+  };
+  const std::string train =
+      options.splits.train.name.empty() ? choose_split(names, kTrainNames) : chosen(options.splits.train);
+  const std::string validation = chosen(options.splits.validation);
+  std::vector<std::string> unused = names;
   if (train.empty()) {
     throw error(folder.description.string(), "has no split named train; its splits are [{}]", some_of(unused))
-        .fix("rename the one to train on");
+        .fix("name the one to train on in data.train_split");
   }
   Dataset dataset{.image = {0, 0, 3}, .classes = folder.classes};
   dataset.train = read_split(folder, train, /*may_lack_labels=*/false);
   if (dataset.train.size() == 0) throw error(dataset.train.origin, "has no records").fix("write it again");
   std::erase(unused, train);
+  if (!validation.empty()) {
+    dataset.validation =
+        validation == train ? dataset.train : read_split(folder, validation, /*may_lack_labels=*/false);
+    if (dataset.validation.size() == 0)
+      throw error(dataset.validation.origin, "has no records").fix("write it again");
+    std::erase(unused, validation);
+  }
   for (const std::string_view choice : kValidationNames) {
     const std::string name = choose_split(unused, {&choice, 1});
     if (name.empty() || dataset.validation.size() > 0) continue;

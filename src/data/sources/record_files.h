@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "base/files.h"
-#include "data/dataset.h"
+#include "data/source.h"
 
 namespace gradus {
 
@@ -25,7 +25,7 @@ struct RecordFolder {
 inline constexpr int64_t kMostDescriptionBytes = 16 << 20;
 
 /// Reads each record of the splits that are used, and keeps its label and where it lies.
-/// If `listed` holds all the names of the classes, the labels follow its order.
-Dataset read_records(const RecordFolder& folder, const std::vector<std::string>& listed);
+/// If the options list all the names of the classes, the labels follow that order.
+Dataset read_records(const RecordFolder& folder, const SourceOptions& options);
 
 }  // namespace gradus

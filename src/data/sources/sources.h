@@ -11,10 +11,10 @@ namespace gradus {
 std::optional<Dataset> read_idx_folder(const fs::path& folder);
 std::optional<Dataset> read_cifar10_folder(const fs::path& folder);
 std::optional<Dataset> read_cifar100_folder(const fs::path& folder);
-// The same for folders of picture files. `classes`, if any, gives the order of the classes.
-std::optional<Dataset> read_upstride_folder(const fs::path& folder, const std::vector<std::string>& classes);
-std::optional<Dataset> read_tfds_folder(const fs::path& folder, const std::vector<std::string>& classes);
-std::optional<Dataset> read_class_folders(const fs::path& folder, const std::vector<std::string>& classes);
+// The same for folders of picture files. They read the splits that are chosen, whole.
+std::optional<Dataset> read_upstride_folder(const fs::path& folder, const SourceOptions& options);
+std::optional<Dataset> read_tfds_folder(const fs::path& folder, const SourceOptions& options);
+std::optional<Dataset> read_class_folders(const fs::path& folder, const SourceOptions& options);
 
 /// A CSV or TSV file of files and labels.
 Dataset read_label_table(const fs::path& table, const SourceOptions& options);

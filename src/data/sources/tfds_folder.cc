@@ -73,7 +73,7 @@ RecordFolder::Shards shards_of(const Document& split, const std::string& dataset
   return shards;
 }
 
-void read_info(RecordFolder& records, const Document& info) {
+void read_info(RecordFolder& records, const Document& info, const SplitChoices& choices) {
   const fs::path& file = records.description;
   if (const std::string format = info.value("fileFormat", "tfrecord"); format != "tfrecord") {
     throw error(file.string(), "the data is stored as {}, which gradus does not read", format)
@@ -85,10 +85,15 @@ void read_info(RecordFolder& records, const Document& info) {
   records.picture_key = key("/supervisedKeys/input", "/supervisedKeys/tuple/items/0/featureKey", "image");
   records.label_key = key("/supervisedKeys/output", "/supervisedKeys/tuple/items/1/featureKey", "label");
   for (const Document& split : info.at("splits")) {
-    if (is_split_name(split.at("name").get<std::string>()) && records.splits.size() < 100) {
+    const auto name = split.at("name").get<std::string>();
+    const auto is_chosen = [&](const SplitChoice& choice) {
+      return !find_split({name}, choice.name).empty();
+    };
+    if ((is_split_name(name) || is_chosen(choices.train) || is_chosen(choices.validation)) &&
+        records.splits.size() < 100) {
       records.splits.push_back(shards_of(split, info.at("name").get<std::string>(), file));
     } else {
-      records.splits.push_back({split.at("name").get<std::string>()});
+      records.splits.push_back({name});
     }
   }
 }
@@ -139,17 +144,17 @@ std::optional<fs::path> find_prepared(const fs::path& folder) {
 
 }  // namespace
 
-std::optional<Dataset> read_tfds_folder(const fs::path& folder, const std::vector<std::string>& classes) {
+std::optional<Dataset> read_tfds_folder(const fs::path& folder, const SourceOptions& options) {
   const std::optional<fs::path> prepared = find_prepared(folder);
   if (!prepared) return std::nullopt;
   RecordFolder records{*prepared / kInfo};
   std::string name;
   with_json(records.description, [&](const Document& info) {
-    read_info(records, info);
+    read_info(records, info, options.splits);
     name = info.at("name").get<std::string>();
   });
   records.classes = classes_in(*prepared, records.label_key);
-  Dataset dataset = read_records(records, classes);
+  Dataset dataset = read_records(records, options);
   dataset.name = fs::path(printable(name)).filename().string();  // The folder's is only a version.
   return dataset;
 }

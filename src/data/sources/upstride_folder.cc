@@ -34,7 +34,7 @@ std::vector<std::string> names_under(const Yaml& map, std::string_view key, cons
 
 }  // namespace
 
-std::optional<Dataset> read_upstride_folder(const fs::path& folder, const std::vector<std::string>& classes) {
+std::optional<Dataset> read_upstride_folder(const fs::path& folder, const SourceOptions& options) {
   const fs::path file = folder / "dataset_info.yaml";
   if (size_of_file(file) < 0) return std::nullopt;
   const std::string text = decode_text(read_file(file, kMostDescriptionBytes));
@@ -52,7 +52,7 @@ std::optional<Dataset> read_upstride_folder(const fs::path& folder, const std::v
   for (size_t i = 0; i < splits->items.size(); i += 2)
     records.splits.push_back(
         {splits->items[i].text, names_under(splits->items[i + 1], "tfrecord_files", file)});
-  return read_records(records, classes);
+  return read_records(records, options);
 }
 
 }  // namespace gradus
