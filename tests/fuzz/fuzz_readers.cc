@@ -243,6 +243,15 @@ Seeds exif_seeds() {
           "II*\0\x08\0\0\0\x01\0\x12\x01\x04\0\x01\0\0\0\x03\0\0\0"s};
 }
 
+void fuzz_slice(std::string_view input) {
+  const std::optional<SplitChoice> choice = SplitChoice::parse(input);
+  if (!choice) return;
+  const auto [first, end] = choice->range(100);
+  expect(first >= 0 && first <= 100 && end >= 0 && end <= 100, "a slice lies within its split");
+}
+
+Seeds slice_seeds() { return {"train[:80.5%]", "test[ -10 : 90 ]"}; }
+
 struct Target {
   std::string_view name;
   void (*read)(std::string_view input);
@@ -256,6 +265,7 @@ constexpr auto kTargets = std::to_array<Target>({{"idx", fuzz_idx, idx_seeds},
                                                  {"table", fuzz_table, table_seeds},
                                                  {"upstride", fuzz_upstride, upstride_seeds},
                                                  {"tfds", fuzz_tfds, tfds_seeds},
+                                                 {"slice", fuzz_slice, slice_seeds},
                                                  {"bmp", fuzz_bmp, bmp_seeds},
                                                  {"exif", fuzz_exif, exif_seeds}});
 
