@@ -24,6 +24,7 @@ void print_json(const Checkup& result) {
               {"bad_files", none},
               {"bad_file_errors", none},
               {"duplicates", none},
+              {"notes", result.notes},
               {"parameters", result.parameters},
               {"peak_memory_bytes", result.peak_memory_bytes},
               {"estimated_seconds", result.computing_seconds + result.loading_seconds}};

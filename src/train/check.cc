@@ -1,5 +1,7 @@
 #include "train/check.h"
 
+#include <ranges>
+
 #include <algorithm>
 
 #include "base/stopwatch.h"
@@ -51,16 +53,19 @@ void estimate_time(Experiment& run, Checkup& result) {
     result.loading_seconds += pace.loading * static_cast<double>(examples);
   };
   const Timeline& timeline = run.timeline;
-  const Position first = timeline.at(0);
   const Position last = timeline.at(timeline.steps() - 1);
   const Position epoch_end = timeline.at(timeline.steps_per_epoch() - 1);
-  add(measure(run, run.data.train, run.train_loader.options(), first.count,
-              [&](const auto& load) {
-                run.train(first, [&](const Position& slice) -> const Batch& {
-                  return load(slice.first, slice.count);
-                });
-              }),
-      last.epoch * (epoch_end.first + epoch_end.count) + last.first + last.count);
+  const int64_t per_epoch = epoch_end.first + epoch_end.count;
+  int64_t end = last.epoch * per_epoch + last.first + last.count;
+  for (const int64_t epoch : timeline.phases() | std::views::reverse) {
+    if (epoch * per_epoch >= end) continue;
+    const Position at = timeline.at(epoch * timeline.steps_per_epoch());
+    const auto step = [&](const auto& load) {
+      run.train(at, [&](const Position& slice) -> const Batch& { return load(slice.first, slice.count); });
+    };
+    add(measure(run, run.data.train, run.train_loader.options(), at.count, step), end - epoch * per_epoch);
+    end = epoch * per_epoch;
+  }
 
   const int64_t evaluated = evaluated_examples(run.settings, run.data.validation.size());
   if (evaluated == 0) return;
@@ -71,6 +76,7 @@ void estimate_time(Experiment& run, Checkup& result) {
 }
 
 void describe_data(const Dataset& data, const Survey& found, Checkup& result) {
+  result.notes = data.notes;
   for (const std::string& name : data.classes) result.classes.push_back({name});
   for (const int32_t label : data.train.labels) ++result.classes[label].train_examples;
   for (const int32_t label : data.validation.labels) ++result.classes[label].val_examples;

@@ -20,6 +20,8 @@ struct Checkup {
   };
 
   std::vector<std::string> summary;  ///< The lines that the run would open with.
+  std::vector<std::string>
+      notes;  ///< On the data, such as files that are left out. The summary has them too.
   std::vector<Class> classes;
   int64_t train_examples = 0;  ///< Bad files count here, as they do in the classes.
   int64_t val_examples = 0;

@@ -5,6 +5,8 @@
 #include <cmath>
 
 #include "base/signals.h"
+#include "base/table.h"
+#include "data/sources/downloads.h"
 #include "train/calibration.h"
 #include "train/classifier.h"
 #include "train/preprocessing.h"
@@ -37,6 +39,7 @@ onnx::Model described_model(const Settings& settings, const std::vector<std::str
                     {"layout", "NCHW"},
                     {"channel_order", channels == 3 ? "RGB" : unusual_channels},
                     {"range", "[0,1]"},
+                    {"background", "white"},
                     {"preprocessing", preprocessing.steps.dump()},
                     {"mean", as_json(preprocessing.normalization.mean)},
                     {"std", as_json(preprocessing.normalization.deviation)},
@@ -51,6 +54,11 @@ void save(const fs::path& path, const onnx::Model& model) {
 }
 
 void export_int8(const fs::path& path, SavedModel& saved, Settings& settings) {
+  const auto source = settings.get<std::string>("data.source");
+  if (!path_exists(source) && source != "shapes" && find_named(named_downloads(), source) == nullptr) {
+    throw error(source, "is not here, and int8 is calibrated on the training data")
+        .fix("give its place, as in `gradus export MODEL DATA --precision int8`");
+  }
   Dataset data = open_data_for(saved.file, settings);
   data.validation = data.train;  // The training images, as evaluation would see them.
   Network network(settings, data, Network::Mode::evaluation);

@@ -15,20 +15,29 @@ namespace {
 
 constexpr int64_t kMebibyte = 1 << 20;
 
-/// What the process holds now, rounded so that two runs come to the same plan; its code; and the pictures
-/// that the threads decode, judged by a sample.
-int64_t process_bytes(const Split& split, int threads) {
-  constexpr int64_t kCode = 22 * kMebibyte;
-  constexpr int64_t kSample = 16;
-  constexpr int64_t kBytesAPixel = 8;  // Four, and four more to turn the picture.
-  int64_t pixels = 0;
-  try {
-    for (const Shape& shape : split.read ? sample_picture_shapes(split, kSample) : std::vector<Shape>())
-      pixels = std::max(pixels, shape[0] * shape[1]);
-  } catch (const Error&) {  // None can be read, which the loader will report.
-    pixels = 0;
+/// What a thread takes to decode one of the split's pictures, judged by a sample.
+int64_t decoding_bytes(const Split& split, Value images) {
+  const int64_t tries = split.read ? std::min<int64_t>(split.size(), 16) : 0;
+  int64_t most = 0;
+  std::string bytes;
+  PictureFile file;
+  for (int64_t i = 0; i < tries; ++i) {
+    try {
+      split.read(i * split.size() / tries, bytes);
+      file.open(bytes, "");
+      most = std::max(most, file.working_bytes(images.dim(1) * images.dim(2)));
+    } catch (const Error&) {  // The loader will report it.
+      continue;
+    }
   }
-  return round_up(anonymous_bytes(), kMebibyte) + kCode + threads * pixels * kBytesAPixel;
+  return most;
+}
+
+/// What the process holds now, rounded so that two runs come to the same plan; its code; and the pictures
+/// that the threads decode.
+int64_t process_bytes(int64_t decoding, int threads) {
+  constexpr int64_t kCode = 22 * kMebibyte;
+  return round_up(anonymous_bytes(), kMebibyte) + kCode + threads * decoding;
 }
 
 /// What compiling takes, as measured: in itself, for each thread's copy of the stages of each training
@@ -78,7 +87,7 @@ Error refusal(const Settings& settings, int64_t needed, std::string_view advice)
   return error(settings.place("memory_limit"), "{} bytes ({}) are needed, and {} allows {} ({})",
                with_commas(needed), in_mebibytes(round_up(needed, kMebibyte)), budget.reason,
                with_commas(budget.bytes), in_mebibytes(budget.bytes))
-      .fix(fmt::format("allow more memory, or {}", advice));
+      .fix(fmt::format("allow more memory, use fewer threads, or {}", advice));
 }
 
 class Planner {
@@ -88,7 +97,9 @@ class Planner {
       : settings_(settings),
         programs_(programs),
         resources_(resources),
-        process_(process_bytes(data.train, resources.pool->size())),
+        process_(process_bytes(std::max(decoding_bytes(data.train, programs.images),
+                                        decoding_bytes(data.validation, programs.images)),
+                               resources.pool->size())),
         steps_{timeline.at(0).count, timeline.at(timeline.steps_per_epoch() - 1).count},
         evaluated_(evaluated_examples(settings, data.validation.size())) {}
 
@@ -204,8 +215,8 @@ int64_t examples_that_fit(const Settings& settings, const Split& split, Value im
                           bool may_cut) {
   const std::shared_ptr<Backend> backend = open_backend(settings, resources);
   const int threads = resources.pool->size();
-  const int64_t fixed = process_bytes(split, threads) + compiler_bytes(images.graph(), threads, false) +
-                        variable_bytes(weights);
+  const int64_t fixed = process_bytes(decoding_bytes(split, images), threads) +
+                        compiler_bytes(images.graph(), threads, false) + variable_bytes(weights);
   for (auto examples = settings.get<int64_t>("batch_size");; examples = ceil_div(examples, 2)) {
     int64_t working = 0;
     for (const int64_t size :

@@ -8,6 +8,7 @@
 #include "data/loader.h"
 #include "data/sources/picture_files.h"
 #include "train/classifier.h"
+#include "train/console.h"
 #include "train/device.h"
 #include "train/memory_plan.h"
 #include "train/preprocessing.h"
@@ -16,23 +17,29 @@
 namespace gradus {
 namespace {
 
-/// Hidden files and folders are passed over, and links to folders are not followed.
+/// Litter is passed over, and links to folders are not followed.
 std::vector<std::string> pictures_under(const fs::path& folder) {
   std::vector<std::string> found;
+  std::vector<std::string> left_out;
   std::error_code failure;
   for (fs::recursive_directory_iterator entry(folder, failure); !failure && entry != end(entry);
        entry.increment(failure)) {
     const std::string name = entry->path().filename().string();
-    if (name.starts_with('.')) {
+    if (is_litter(name)) {
       entry.disable_recursion_pending();
-    } else if (is_picture_name(name) && !is_folder(entry->path())) {
-      found.push_back(entry->path().string());
+    } else if (!is_folder(entry->path())) {
+      (is_picture_name(name) ? found : left_out).push_back(entry->path().string());
+    } else if (std::error_code ignored; entry->is_symlink(ignored)) {
+      left_out.push_back(entry->path().string());
     }
   }
   if (failure)
     throw error(folder.string(), "cannot be read: {}", failure.message()).fix("check the permissions in it");
   if (found.empty())
     throw error(folder.string(), "holds no pictures").fix("give JPEG, PNG, WebP, GIF, BMP or TIFF files");
+  std::ranges::sort(left_out);
+  if (!left_out.empty())
+    print_warning("left out, as links to folders or for not being named as pictures: " + some_of(left_out));
   std::ranges::sort(found);
   return found;
 }

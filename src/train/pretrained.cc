@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "net/hub.h"
+#include "train/console.h"
 #include "train/model_file.h"
 #include "train/timm_config.h"
 #include "train/weights.h"
@@ -43,7 +44,12 @@ void adopt_from_gradus(Settings& settings, const ModelFile& weights) {
   adopt_recipe(settings);
   const Settings theirs = weights.settings();
   settings.fill_in("model.name", theirs.get("model.name"));
-  if (settings.is_given("model.input_size") || settings.is_given("data.train_transforms")) return;
+  if (settings.is_given("data.train_transforms")) return;
+  if (settings.is_given("model.input_size") &&
+      settings.get("model.input_size") != theirs.get("model.input_size")) {
+    return print_warning("at another input size the default transforms apply, but the weights expect " +
+                         to_flow_yaml(theirs.get("data.val_transforms")));
+  }
   for (const char* name : {"data.train_transforms", "data.val_transforms"})
     settings.fill_in(name, theirs.get(name));
 }

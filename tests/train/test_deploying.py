@@ -52,6 +52,12 @@ def test_x2_the_manuals_script_needs_only_the_onnx_file(trained, tmp_path):
         theirs = classify(session, gradus.folder / line["path"])
         assert list(theirs) == CLASSES
         np.testing.assert_allclose(list(theirs.values()), line["probabilities"], atol=1e-2)
+    deep = np.linspace(0, 65535, 1200).astype(np.uint16).reshape(30, 40)
+    for image in (Image.new("RGBA", (40, 30)), Image.fromarray(deep)):
+        image.save(tmp_path / "odd.png")
+        (line,) = predictions(gradus, "run", tmp_path / "odd.png")
+        theirs = classify(session, tmp_path / "odd.png")
+        np.testing.assert_allclose(list(theirs.values()), line["probabilities"], atol=1e-2)
     metadata = session.get_modelmeta().custom_metadata_map
     assert json.loads(metadata["mean"]) == [0.485, 0.456, 0.406]
     keys = ["input_size", "channel_order", "range", "normalization_applied"]

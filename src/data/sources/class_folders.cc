@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "data/sources/file_spelling.h"
 #include "data/sources/picture_files.h"
 #include "data/sources/sources.h"
 
@@ -10,14 +11,6 @@ namespace gradus {
 namespace {
 
 using Names = std::vector<std::string>;
-
-/// What operating systems and tools leave lying about.
-bool is_litter(const std::string& name) {
-  constexpr auto kLitter = std::to_array<std::string_view>(
-      {"__macosx", "thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "@eadir", "$recycle.bin",
-       "system volume information", "lost+found", "__pycache__"});
-  return name.starts_with('.') || std::ranges::count(kLitter, lower_case(name)) > 0;
-}
 
 fs::path real_path(const fs::path& path) {
   std::error_code ignored;
@@ -92,13 +85,16 @@ struct LeftOut {
 
 class Reader {
  public:
-  explicit Reader(const Names& listed) : listed_(listed) {}
+  explicit Reader(const Names& listed) : listed_(listed) {
+    for (const std::string& name : listed) as_known(name);
+  }
 
   Dataset read(const fs::path& train, const std::optional<fs::path>& validation) && {
     dataset_.train = read_split(train, /*brings_classes=*/true);
     if (validation) dataset_.validation = read_split(*validation, /*brings_classes=*/false);
     loose_.report(dataset_.warnings, "for lying in no class's folder");
     others_.report(dataset_.notes, "for not being named as a JPEG, PNG, WebP, GIF, BMP or TIFF file");
+    if (!validation && listed_.empty()) warn_of_splits(train);
     dataset_.classes = labels_.names;
     order_classes(dataset_, listed_);
     return std::move(dataset_);
@@ -110,13 +106,13 @@ class Reader {
     loose_.add(root, listing.pictures);
     PictureFiles files(root);
     for (const std::string& folder : listing.folders) {
-      const std::string name = class_name(folder);
+      const std::string name = as_known(class_name(folder));
       const bool is_known = listed_.empty() ? brings_classes || labels_.numbers.contains(name)
                                             : std::ranges::count(listed_, name) > 0;
       if (!holds_pictures(root / folder)) {
         // An empty folder keeps its place among the classes. One with other things in it is no class.
         const Listing inside(root / folder);
-        others_.add(root / folder, inside.others);
+        leave_out(root / folder);
         if (is_known && inside.folders.empty() && inside.others.empty()) labels_.of(name);
         continue;
       }
@@ -125,6 +121,17 @@ class Reader {
       collect(root, folder, labels_.of(name), visited, files);
     }
     return std::move(files).into_split(root.string());
+  }
+
+  /// A class keeps the form of its accents in which it first came.
+  std::string as_known(const std::string& name) {
+    return spellings_.emplace(composed(name), name).first->second;
+  }
+
+  void leave_out(const fs::path& folder) {
+    const Listing listing(folder);
+    others_.add(folder, listing.others);
+    for (const std::string& inner : listing.folders) leave_out(folder / inner);
   }
 
   void collect(const fs::path& root, const std::string& folder, int32_t label, std::set<fs::path>& visited,
@@ -140,6 +147,19 @@ class Reader {
       collect(root, fmt::format("{}/{}", folder, inner), label, visited, files);
   }
 
+  /// Splits under unusual names, such as training_set and test_set, would pass for two classes.
+  void warn_of_splits(const fs::path& root) {
+    const Names folders = folders_with_pictures(root);
+    const Names inner = folders.empty() ? Names() : folders_with_pictures(root / folders[0]);
+    const auto holds_the_same = [&](const std::string& name) {
+      return folders_with_pictures(root / name) == inner;
+    };
+    if (inner.size() < 2 || !std::ranges::all_of(folders, holds_the_same)) return;
+    dataset_.warnings.push_back(
+        fmt::format("the classes {} each hold {}; if they are splits, name them train and val",
+                    some_of(folders), some_of(inner)));
+  }
+
   Error stranger(const fs::path& folder, const std::string& name) const {
     const Names& known = listed_.empty() ? labels_.names : listed_;
     return error(folder.string(), "\"{}\" is not among the classes {}", name,
@@ -151,6 +171,7 @@ class Reader {
   const Names& listed_;
   Dataset dataset_{.image = {0, 0, 3}};
   Numbering labels_;
+  std::map<std::string, std::string> spellings_;
   LeftOut loose_, others_;
 };
 

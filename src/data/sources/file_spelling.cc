@@ -18,14 +18,16 @@ std::string in_form(const icu::Normalizer2* (*form)(UErrorCode&), const std::str
 }
 
 std::string name_in(const fs::path& folder, const std::string& name) {
-  for (const std::string& spelling : {name, in_form(icu::Normalizer2::getNFCInstance, name),
-                                      in_form(icu::Normalizer2::getNFDInstance, name)}) {
+  for (const std::string& spelling :
+       {name, composed(name), in_form(icu::Normalizer2::getNFDInstance, name)}) {
     if (path_exists(folder / spelling)) return spelling;
   }
   return name;
 }
 
 }  // namespace
+
+std::string composed(const std::string& name) { return in_form(icu::Normalizer2::getNFCInstance, name); }
 
 std::string spelling_on_disk(const fs::path& root, std::string path) {
   std::ranges::replace(path, '\\', '/');

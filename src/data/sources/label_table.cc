@@ -76,6 +76,7 @@ class TableReader {
     if (text.find('\0') != std::string::npos)
       throw error(source_, "is not text").fix("save the table as CSV in UTF-8");
     const TableLayout layout = find_layout(text, source_, root_);
+    note_unused_columns(layout);
     CsvReader reader(text, layout.separator, source_);
     std::vector<CsvRow> above;
     for (CsvRow row; reader.next(row);) {
@@ -91,6 +92,17 @@ class TableReader {
           !layout.has_known_header)
         add(row, layout);
     }
+  }
+
+  void note_unused_columns(const TableLayout& layout) {
+    std::vector<std::string> unused;
+    for (size_t i = 0; i < layout.header.fields.size(); ++i) {
+      if (i != layout.file && i != layout.label && i != layout.split && !layout.header.fields[i].empty())
+        unused.push_back(layout.header.fields[i]);
+    }
+    if (unused.empty() || layout.split) return;
+    dataset_.notes.push_back("columns that are not used (one of splits is headed \"split\"): " +
+                             some_of(unused));
   }
 
   void add(CsvRow& row, const TableLayout& layout) {

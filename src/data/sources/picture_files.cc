@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "data/sources/file_spelling.h"
 
 namespace gradus {
 namespace {
@@ -25,7 +26,8 @@ void warn_of_twins(Dataset& dataset) {
   std::map<std::string, std::string> by_meaning;
   for (const std::string& name : dataset.classes) {
     const std::optional<double> number = parse_number(name);
-    const auto [twin, is_new] = by_meaning.emplace(number ? fmt::to_string(*number) : lower_case(name), name);
+    const auto [twin, is_new] =
+        by_meaning.emplace(number ? fmt::to_string(*number) : lower_case(composed(name)), name);
     if (is_new) continue;
     dataset.warnings.push_back(
         fmt::format("the classes {} may be one, spelled in two ways", some_of({twin->second, name})));
@@ -79,6 +81,13 @@ int64_t size_of_file(const fs::path& path) {
   std::error_code failure;
   const uintmax_t size = fs::file_size(path, failure);
   return failure ? -1 : static_cast<int64_t>(size);
+}
+
+bool is_litter(const std::string& name) {
+  constexpr auto kLitter = std::to_array<std::string_view>(
+      {"__macosx", "thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "@eadir", "$recycle.bin",
+       "system volume information", "lost+found", "__pycache__"});
+  return name.starts_with('.') || std::ranges::count(kLitter, lower_case(name)) > 0;
 }
 
 bool is_picture_name(std::string_view name) {

@@ -57,6 +57,8 @@ class PictureFiles {
 int64_t size_of_file(const fs::path& path);
 /// Whether it ends in .jpg, .png or the like, in any case.
 bool is_picture_name(std::string_view name);
+/// What operating systems and tools leave lying about.
+bool is_litter(const std::string& name);
 
 /// What a folder's name or a table's field says, as one line of UTF-8.
 std::string class_name(std::string_view text);

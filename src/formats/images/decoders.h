@@ -20,6 +20,7 @@ struct PictureHeader {
   // Of a JPEG file.
   int64_t block_width = 0;
   bool lacks_end_marker = false;
+  bool is_progressive = false;
 };
 
 /// A region of a picture that has been shrunk.

@@ -80,7 +80,8 @@ PictureHeader read_jpeg_header(std::string_view bytes) {
   PictureHeader header{.height = jpeg.state.image_height,
                        .width = jpeg.state.image_width,
                        .block_width = int64_t{DCTSIZE} * jpeg.state.max_h_samp_factor,
-                       .lacks_end_marker = scans.rfind("\xFF\xD9") == std::string_view::npos};
+                       .lacks_end_marker = scans.rfind("\xFF\xD9") == std::string_view::npos,
+                       .is_progressive = jpeg_has_multiple_scans(&jpeg.state) != 0};
   for (jpeg_saved_marker_ptr marker = jpeg.state.marker_list; marker != nullptr; marker = marker->next) {
     const std::string_view content(reinterpret_cast<const char*>(marker->data), marker->data_length);
     if (!content.starts_with("Exif")) continue;

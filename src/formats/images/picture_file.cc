@@ -84,6 +84,15 @@ void PictureFile::open(std::string_view bytes, std::string place) {
   }
 }
 
+int64_t PictureFile::working_bytes(int64_t final_pixels) const {
+  const int64_t whole = header_.height * header_.width;
+  // A JPEG shrinks by up to 8, to at most 4 times the final side of a part that may be twice as long as wide.
+  const int64_t pixels =
+      format_->decode != nullptr ? whole : std::min(whole, std::max(whole / 64, 32 * final_pixels));
+  // A pixel has 4 bytes, and 4 more to turn it. A progressive file keeps 3 coefficients of 2 bytes for each.
+  return std::ssize(bytes_) + 8 * pixels + (header_.is_progressive ? 6 * whole : 0);
+}
+
 Coverage PictureFile::decode(const Region& region, double most_shrink) {
   Coverage coverage;
   try {

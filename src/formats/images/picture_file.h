@@ -18,6 +18,9 @@ class PictureFile {
   int64_t height() const { return is_transposed() ? header_.width : header_.height; }
   int64_t width() const { return is_transposed() ? header_.height : header_.width; }
 
+  /// About the memory that decoding takes, for an image that ends with so many pixels.
+  int64_t working_bytes(int64_t final_pixels) const;
+
   /// Once for each `open`: makes `pixels` cover at least the region, shrunk by no more than is allowed.
   Coverage decode(const Region& region, double most_shrink);
   const Picture& pixels() const { return header_.orientation == 1 ? stored_ : turned_; }
