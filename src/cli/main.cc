@@ -36,7 +36,8 @@ constexpr auto kCommands = std::to_array<Command>({
     {"inspect", "FILE [--json]", "Checks a checkpoint, and lists its metadata and tensors.", inspect_command},
     {"bench", "[DATA] [settings] [--seconds S] [--profile] [--avx2] [--json]",
      "Times the step that train runs.", bench_command},
-    {"models", "", "Lists the models.", models_command},
+    {"models", "[NAME] [settings]", "Lists the models, or the layers of one with their parameters and FLOPs.",
+     models_command},
     {"settings", "[--schema | --markdown]", "Lists the settings.", settings_command},
 });
 

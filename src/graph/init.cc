@@ -7,6 +7,7 @@
 #include "base/random.h"
 #include "base/shape.h"
 #include "graph/array.h"
+#include "graph/variance_scaling.h"
 
 namespace gradus::init {
 namespace {
@@ -24,6 +25,10 @@ double fan(const TensorType& type, size_t axis_from_end) {
   const Shape& shape = type.shape;
   if (shape.size() < 2) throw error("initializer", "scales by fan, which {} does not have", to_string(type));
   return static_cast<double>(element_count(shape)) / static_cast<double>(shape[shape.size() - axis_from_end]);
+}
+
+double fan(const TensorType& type, Fan kind) {
+  return kind == Fan::mean ? (fan(type, 1) + fan(type, 2)) / 2 : fan(type, kind == Fan::in ? 1 : 2);
 }
 
 }  // namespace
@@ -58,10 +63,10 @@ Initializer normal(double stddev) {
   };
 }
 
-Initializer lecun_normal() {
-  return [](const TensorType& type, uint64_t key) {
+Initializer cut_normal(double gain, Fan kind) {
+  return [=](const TensorType& type, uint64_t key) {
     constexpr double kDeviationAfterCut = 0.87962566103423978;
-    const double scale = 1 / (std::sqrt(fan(type, 1)) * kDeviationAfterCut);
+    const double scale = 1 / (std::sqrt(fan(type, kind) / gain) * kDeviationAfterCut);
     return draw_all(type, key, [=](Random& random) {
       double value = random.normal();
       while (std::abs(value) > 2) value = random.normal();
@@ -69,6 +74,15 @@ Initializer lecun_normal() {
     });
   };
 }
+
+Initializer scaled_uniform(double gain, Fan kind) {
+  return [=](const TensorType& type, uint64_t key) {
+    const double bound = std::sqrt(3 * gain / fan(type, kind));
+    return uniform(-bound, bound)(type, key);
+  };
+}
+
+Initializer lecun_normal() { return cut_normal(1, Fan::in); }
 
 Initializer he_normal() {
   return [](const TensorType& type, uint64_t key) { return normal(std::sqrt(2 / fan(type, 2)))(type, key); };

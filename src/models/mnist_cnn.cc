@@ -3,14 +3,13 @@
 namespace gradus {
 namespace {
 
-Value mnist_cnn(const Scope& s, Value x, const ModelOptions& options) {
-  const Initializer weight = init::lecun_normal();
-  x = conv2d(s["conv1"], x, {.channels = 32, .kernel = 3, .padding = 1, .bias = true, .weight = weight});
-  x = avg_pool(relu(x));
-  x = conv2d(s["conv2"], x, {.channels = 64, .kernel = 3, .padding = 1, .bias = true, .weight = weight});
-  x = avg_pool(relu(x));
-  x = relu(dense(s["fc1"], flatten(x), {.features = 256, .weight = weight}));
-  return dense(s["fc2"], dropout(s, x, options.dropout), {.features = options.classes, .weight = weight});
+Value mnist_cnn(Layers& s, Value x) {
+  s.style.weight = init::lecun_normal();
+  for (const auto& [name, width] : {std::pair{"conv1", 32}, {"conv2", 64}}) {
+    x = s.avg_pool(s.relu(s[name].conv(x, s.narrowed(width), 3, 1, {.bias = true})), 2, 2);
+    s.end_block({&x});
+  }
+  return s.classify(s.relu(s["fc1"].dense(x, s.narrowed(256))), "fc2", s.style.weight);
 }
 
 }  // namespace

@@ -8,7 +8,10 @@ namespace gradus {
 const std::vector<Model>& models() {
   static const std::vector<Model> kModels = [] {
     std::vector<Model> all;
-    for (const auto family : {mnist_cnn_family, resnet_family, inverted_residual_family}) {
+    for (const auto family :
+         {mnist_cnn_family, resnet_family, inverted_residual_family, upstride::plain_family,
+          upstride::residual_family, upstride::inverted_residual_family, upstride::nasnet_family,
+          upstride::pdarts_family, upstride::complex_family}) {
       for (Model& model : family()) all.push_back(std::move(model));
     }
     return all;
@@ -20,6 +23,13 @@ const Model& default_model(const Shape& image) {
   const int64_t side = std::max(image[0], image[1]);
   if (side < 32) return *find_named(models(), "mnist_cnn");
   return *find_named(models(), side <= 64 ? "resnet20" : "resnet18");
+}
+
+Assembly assemble(const Model& model, const Scope& scope, Value images, const ModelOptions& options) {
+  Assembly assembly;
+  Layers layers(scope, options, assembly);
+  assembly.logits = model.build(layers, layers.begin(images));
+  return assembly;
 }
 
 int64_t parameter_count(const Scope& scope) {

@@ -4,14 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "gradus/nn.h"
+#include "models/layers.h"
 
 namespace gradus {
-
-struct ModelOptions {
-  int64_t classes = 10;
-  double dropout = 0;  ///< Before the classifier.
-};
 
 struct Model {
   std::string name;
@@ -19,17 +14,30 @@ struct Model {
   Shape input;  ///< The [H, W, C] that it was designed for. It takes other sizes too.
   int64_t classes = 10;
   /// From images [N, H, W, C] to logits [N, classes].
-  std::function<Value(const Scope& scope, Value images, const ModelOptions& options)> build;
+  std::function<Value(Layers& layers, Value images)> build;
+  /// Its own rates. The second is nothing if it has no paths to drop.
+  std::optional<double> drop_path;
+  double dropout = 0;
 };
 
 const std::vector<Model>& models();
 /// The model for images of this [H, W, C], when the user names none.
 const Model& default_model(const Shape& image);
+Assembly assemble(const Model& model, const Scope& scope, Value images, const ModelOptions& options);
 int64_t parameter_count(const Scope& scope);
 
 // One file a family.
 std::vector<Model> inverted_residual_family();
 std::vector<Model> mnist_cnn_family();
 std::vector<Model> resnet_family();
+
+namespace upstride {
+std::vector<Model> complex_family();
+std::vector<Model> inverted_residual_family();
+std::vector<Model> nasnet_family();
+std::vector<Model> pdarts_family();
+std::vector<Model> plain_family();
+std::vector<Model> residual_family();
+}  // namespace upstride
 
 }  // namespace gradus

@@ -1,59 +1,57 @@
 #include "models/models.h"
+#include "models/stages.h"
 
 // Residual networks (He et al., 2016), with timm's tensor names and initial weights.
 namespace gradus {
 namespace {
 
-using Block = Value (*)(const Scope& s, Value x, int64_t width, int64_t stride);
-
-Value conv(const Scope& s, Value x, int64_t channels, int64_t kernel, int64_t stride = 1) {
-  return conv2d(s, x, {.channels = channels, .kernel = kernel, .stride = stride, .padding = kernel / 2});
-}
+using Block = Value (*)(const Layers& s, Value x, int64_t width, const BlockPlace& place);
 
 /// The branch's last norm starts at zero, so that the block starts as its shortcut.
-Value join_shortcut(const Scope& s, const char* last_norm, Value branch, Value x, int64_t stride) {
-  branch = batch_norm(s[last_norm], branch, {.weight = init::zeros()});
-  if (stride != 1 || x.dim(-1) != branch.dim(-1))
-    x = batch_norm(s["downsample"][1], conv(s["downsample"][0], x, branch.dim(-1), 1, stride));
-  return relu(branch + x);
+Value join_shortcut(const Layers& s, Layers last_norm, Value branch, Value x, const BlockPlace& place) {
+  last_norm.style.norm.weight = init::zeros();
+  branch = s.drop_path(last_norm.norm(branch), place.depth);
+  if (place.stride != 1 || x.dim(-1) != branch.dim(-1))
+    x = s["downsample"][1].norm(s["downsample"][0].conv(x, s.width(branch), 1, place.stride));
+  return s.relu(s.add(branch, x));
 }
 
-Value basic_block(const Scope& s, Value x, int64_t width, int64_t stride) {
-  const Value y = relu(batch_norm(s["bn1"], conv(s["conv1"], x, width, 3, stride)));
-  return join_shortcut(s, "bn2", conv(s["conv2"], y, width, 3), x, stride);
+Value basic_block(const Layers& s, Value x, int64_t width, const BlockPlace& place) {
+  const Value y = s.relu(s["bn1"].norm(s["conv1"].conv(x, width, 3, place.stride)));
+  return join_shortcut(s, s["bn2"], s["conv2"].conv(y, width, 3), x, place);
 }
 
-Value bottleneck(const Scope& s, Value x, int64_t width, int64_t stride) {
-  Value y = relu(batch_norm(s["bn1"], conv(s["conv1"], x, width, 1)));
-  y = relu(batch_norm(s["bn2"], conv(s["conv2"], y, width, 3, stride)));
-  return join_shortcut(s, "bn3", conv(s["conv3"], y, 4 * width, 1), x, stride);
+Value bottleneck(const Layers& s, Value x, int64_t width, const BlockPlace& place) {
+  Value y = s.relu(s["bn1"].norm(s["conv1"].conv(x, width)));
+  y = s.relu(s["bn2"].norm(s["conv2"].conv(y, width, 3, place.stride)));
+  return join_shortcut(s, s["bn3"], s["conv3"].conv(y, 4 * width), x, place);
 }
 
 /// Each stage after the first halves the size and doubles the width.
-Value stages_and_head(const Scope& s, Value x, Block block, const std::vector<int>& depths,
-                      const ModelOptions& options) {
-  const int64_t width = x.dim(-1);
-  for (int stage = 0; stage < std::ssize(depths); ++stage) {
-    for (int i = 0; i < depths[stage]; ++i)
-      x = block(s["layer" + std::to_string(stage + 1)][i], x, width << stage, stage > 0 && i == 0 ? 2 : 1);
+Value stages_and_head(Layers& s, Value x, Block block, const std::vector<int>& depths) {
+  const int64_t width = s.width(x);
+  s.end_block({&x});
+  for (const BlockPlace& place : block_places(depths)) {
+    x = block(place.within(s), x, width << place.stage, place);
+    s.end_block({&x});
   }
-  return dense(s["fc"], dropout(s, global_avg_pool(x), options.dropout), {.features = options.classes});
+  return s.classify(s.global_pool(x), "fc", init::fan_in_uniform());
 }
 
 Model for_cifar(int layers) {
-  const auto build = [=](const Scope& s, Value x, const ModelOptions& options) {
-    x = relu(batch_norm(s["bn1"], conv(s["conv1"], x, 16, 3)));
-    return stages_and_head(s, x, basic_block, std::vector(3, layers / 6), options);
+  const auto build = [=](Layers& s, Value x) {
+    x = s.relu(s["bn1"].norm(s["conv1"].conv(x, s.narrowed(16), 3)));
+    return stages_and_head(s, x, basic_block, std::vector(3, layers / 6));
   };
-  return {"resnet" + std::to_string(layers), "residual network for small images", {32, 32, 3}, 10, build};
+  return {"resnet" + std::to_string(layers), "residual network for small images", {32, 32, 3}, 10, build, 0};
 }
 
 Model for_imagenet(int layers, Block block, const std::vector<int>& depths) {
-  const auto build = [=](const Scope& s, Value x, const ModelOptions& options) {
-    x = relu(batch_norm(s["bn1"], conv(s["conv1"], x, 64, 7, 2)));
-    return stages_and_head(s, max_pool(x, {.kernel = 3, .stride = 2, .padding = 1}), block, depths, options);
+  const auto build = [=](Layers& s, Value x) {
+    x = s.relu(s["bn1"].norm(s["conv1"].conv(x, s.narrowed(64), 7, 2)));
+    return stages_and_head(s, s.max_pool(x, 3, 2, Edges::even), block, depths);
   };
-  return {"resnet" + std::to_string(layers), "residual network", {224, 224, 3}, 1000, build};
+  return {"resnet" + std::to_string(layers), "residual network", {224, 224, 3}, 1000, build, 0};
 }
 
 }  // namespace

@@ -1,10 +1,21 @@
 #include "base/random.h"
 #include "gradus/nn.h"
 #include "graph/op_call.h"
+#include "nn/drop_path.h"
 #include "ops/normalization.h"
 #include "ops/primitives.h"
 
 namespace gradus {
+namespace {
+
+/// Numbers in [0, 1), which differ from those of any other scope.
+Value draws_for(const Scope& scope, const Input& x, const Shape& shape) {
+  const Value keys = scope.options().example_keys;
+  const uint64_t seed = derive_key(GraphData::of(x).seed, scope.path());
+  return keys ? keyed_uniform({keys, x.place}, shape, seed) : random_uniform(x.graph(), shape);
+}
+
+}  // namespace
 
 Value dense(const Scope& scope, const Input& x, const DenseLayer& layer) {
   const OpCall call("dense", x);
@@ -57,11 +68,14 @@ Value dropout(const Scope& scope, const Input& x, double rate) {
   call.expect_f32();
   if (!(rate >= 0) || rate >= 1) throw call.error("the rate is {}, but must be at least 0 and below 1", rate);
   if (!scope.options().training || rate == 0) return x;
-  const Value keys = scope.options().example_keys;
-  const uint64_t seed = derive_key(GraphData::of(x).seed, scope["dropout"].path());
-  const Value draws =
-      keys ? keyed_uniform({keys, x.place}, x.shape(), seed) : random_uniform(x.graph(), x.shape());
-  return where(less(draws, rate), 0, x * (1 / (1 - rate)));
+  return where(less(draws_for(scope["dropout"], x, x.shape()), rate), 0, x * (1 / (1 - rate)));
+}
+
+Value drop_path(const Scope& scope, Value x, Value rate) {
+  if (!scope.options().training) return x;
+  Shape one_each(x.rank(), 1);
+  one_each[0] = x.dim(0);
+  return x * where(less(draws_for(scope["drop_path"], x, one_each), rate), 0, 1 / (1 - rate));
 }
 
 }  // namespace gradus

@@ -93,6 +93,7 @@ const OpDef kSlice{
 
 const OpDef kUnslice{// Zeros, with x where a slice would take it from.
                      .name = "unslice",
+                     .batching = kSlice.batching,
                      .gradient = [](const Backward& op) { return sliced_back(kSlice, op); },
                      .reference =
                          [](const Evaluation& op) {

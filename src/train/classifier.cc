@@ -1,5 +1,7 @@
 #include "train/classifier.h"
 
+#include <algorithm>
+
 #include "base/table.h"
 #include "data/transforms.h"
 #include "models/models.h"
@@ -18,18 +20,20 @@ Shape resolve_without_data(Settings& settings, const ModelFile& file) {
     throw error(file.path().string(), "does not say what model it is for").fix("name it with --model.name");
   const Model& model = *find_named(models(), *name);
 
-  // The first parameter has an axis for the image's channels, and the last one for the classes.
+  // The first convolution has an axis for the image's channels, and the last parameter one for the classes.
+  // In an algebra, an axis may be a multiple of those.
   Settings usual = settings;
   usual.fill_in("model.num_classes", model.classes);
   const Classifier probe(usual, model.input);
   const std::vector<Variable> parameters = probe.scope.parameters();
-  const auto stored_size = [&](Variable parameter, int axis, int64_t otherwise) {
+  const auto stored_size = [&](Variable parameter, int stored_axis, int axis, int64_t in_probe) {
     const auto entry = file.entries().find(parameter.name());
-    const bool fits = entry != file.entries().end() && std::ssize(entry->second.shape) == parameter.rank();
-    return fits ? entry->second.shape[axis] : otherwise;
+    if (entry == file.entries().end() || std::ssize(entry->second.shape) != parameter.rank()) return in_probe;
+    return std::max<int64_t>(1, entry->second.shape[stored_axis] * in_probe / parameter.dim(axis));
   };
-  settings.fill_in("model.num_classes", stored_size(parameters.back(), 0, model.classes));
-  Shape image{model.input[0], model.input[1], stored_size(parameters.front(), 1, model.input[2])};
+  settings.fill_in("model.num_classes", stored_size(parameters.back(), 0, 0, probe.logits.dim(1)));
+  const Variable first = *std::ranges::find(parameters, 4, &Variable::rank);
+  Shape image{model.input[0], model.input[1], stored_size(first, 1, 2, model.input[2])};
 
   settings.fill_in("data.val_transforms", Json::array());
   const auto transforms =

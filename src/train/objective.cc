@@ -1,8 +1,5 @@
 #include "train/objective.h"
 
-#include "base/table.h"
-#include "models/models.h"
-
 namespace gradus {
 namespace {
 
@@ -13,16 +10,20 @@ bool mixes(const Settings& settings) {
 }  // namespace
 
 Value logits_of(const Settings& settings, const Scope& scope, Value images) {
-  const Model& model = *find_named(models(), settings.get<std::string>("model.name"));
-  try {
-    return model.build(scope, images,
-                       {settings.get<int64_t>("model.num_classes"), settings.get<double>("model.dropout")});
-  } catch (const Error&) {  // Its text names a line of the model's code, which is no help here.
-    throw error(settings.place("model.name"), "{} cannot take images of {} x {} pixels with {} channels",
-                model.name, images.dim(1), images.dim(2), images.dim(3))
-        .fix(
-            "store images as [count, height, width, channels], and enlarge small ones with model.input_size");
+  return assemble(settings, scope, images).logits;
+}
+
+Value l2_penalty_of(const Settings& settings, const Assembly& model) {
+  const auto given = settings.get<double>("loss.l2_penalty");
+  const bool keeps_own = settings.get("loss.l2_kernels") == "model";
+  Value penalty;
+  for (const auto& [weight, own] : model.kernels) {
+    const double rate = keeps_own ? own.value_or(given) : given;
+    if (rate == 0) continue;
+    const Value term = rate * sum(square(weight));
+    penalty = penalty ? penalty + term : term;
   }
+  return penalty;
 }
 
 bool is_weighted(const Settings& settings, bool may_lack_examples) {
@@ -31,13 +32,23 @@ bool is_weighted(const Settings& settings, bool may_lack_examples) {
 
 Programs::Score score_of(const Settings& settings, const Scope& scope, const Programs& batch,
                          bool may_lack_examples) {
-  const Value logits = logits_of(settings, scope, batch.images);
+  const Assembly model = assemble(settings, scope, batch.images, batch.epochs_done);
+  const Value logits = model.logits;
+  const Value penalty = l2_penalty_of(settings, model);
+  const auto smoothing = settings.get<double>("loss.label_smoothing");
   const auto loss_of = [&](Value targets) {
-    return cross_entropy(logits, targets, settings.get<double>("loss.label_smoothing"));
+    const Value loss = cross_entropy(logits, targets, smoothing);
+    return penalty ? loss + penalty : loss;
+  };
+  // The auxiliary head counts in the gradient, and not in the loss that is reported.
+  const auto auxiliary_loss_of = [&](Value targets) {
+    return settings.get<double>("model.auxiliary_weight") *
+           cross_entropy(model.auxiliary_logits, targets, smoothing);
   };
   if (!is_weighted(settings, may_lack_examples)) {
     const Value loss = sum(loss_of(batch.labels));
-    return Programs::Score{loss, sum(equal(argmax(logits), batch.labels)), loss, {}, logits};
+    return Programs::Score{loss, sum(equal(argmax(logits), batch.labels)),
+                           model.auxiliary_logits ? loss + sum(auxiliary_loss_of(batch.labels)) : loss, {}, logits};
   }
   const auto weighted = [&](const auto& figure_of) {
     const Value own = batch.label_weights * figure_of(batch.labels);
@@ -47,7 +58,9 @@ Programs::Score score_of(const Settings& settings, const Scope& scope, const Pro
   const auto each_once = [&](Value figures) { return sum(where(weight, figures / weight, 0)); };
   const Value losses = weighted(loss_of);
   const Value hits = weighted([&](Value targets) { return equal(argmax(logits), targets); });
-  return Programs::Score{each_once(losses), each_once(hits), sum(losses), sum(weight), logits};
+  return Programs::Score{each_once(losses), each_once(hits),
+                         sum(model.auxiliary_logits ? losses + weighted(auxiliary_loss_of) : losses),
+                         sum(weight), logits};
 }
 
 }  // namespace gradus

@@ -1,11 +1,14 @@
 #pragma once
 
+#include "train/model_settings.h"
 #include "train/programs.h"
 
 namespace gradus {
 
 /// The model that the settings name, applied to images.
 Value logits_of(const Settings& settings, const Scope& scope, Value images);
+/// What loss.l2_penalty adds to the loss of each example. No value where that is nothing.
+Value l2_penalty_of(const Settings& settings, const Assembly& model);
 /// Whether the examples of a batch may differ in weight.
 bool is_weighted(const Settings& settings, bool may_lack_examples);
 /// Builds the model in the scope, and scores it on the placeholders of `batch`.

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "settings/reader.h"
 #include "train/checkpoint.h"
+#include "train/model_settings.h"
 
 namespace gradus {
 namespace {
@@ -13,9 +14,14 @@ constexpr std::string_view kChooseAnother = "choose another run_dir, or remove t
 
 /// Settings at their defaults stay out of the hash, so that a later release's new ones do not change it.
 std::string default_folder(const Settings& settings, const Dataset& data) {
+  Settings usual;
+  usual.set("model.name", settings.get("model.name"));
+  fill_in_model_rates(usual);
+  usual.set("model.name", nullptr);
   std::string identity = fingerprint(data);
   for (const Setting& setting : setting_table()) {
-    if (setting.kind != SettingKind::identity || settings.get(setting.name) == setting.fallback) continue;
+    if (setting.kind != SettingKind::identity || settings.get(setting.name) == usual.get(setting.name))
+      continue;
     identity += fmt::format("\n{}={}", setting.name, settings.get(setting.name).dump());
   }
   std::string name = fmt::format("{}-{:.40}", settings.get<std::string>("model.name"), printable(data.name));
@@ -79,6 +85,7 @@ void check_room(const RunFiles& files, int64_t bytes) {
 }  // namespace
 
 RunFolder::RunFolder(Settings& settings, const Dataset& data) {
+  fill_in_model_rates(settings);
   settings.fill_in("run_dir", default_folder(settings, data));
   files_ = {settings.get<std::string>("run_dir")};
   if (!is_folder(files_.folder)) return;

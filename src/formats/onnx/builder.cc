@@ -32,15 +32,21 @@ Tensor transposed(const Tensor& tensor, const Shape& shape, const Axes& order) {
 }
 
 Tensor evaluate(Value fixed, const Weights& weights) {
-  const Node& node = node_of(fixed);
-  if (node.op == &kVariable) return weights(node.name);
-  if (node.op == &kConstant) return node.attribute.get<Tensor>();
-  std::vector<Array> arrays;
-  for (int i = 0; i < std::ssize(node.inputs); ++i)
-    arrays.push_back(Array::from(evaluate(input_of(fixed, i), weights)));
-  std::vector<const Array*> inputs;
-  for (const Array& array : arrays) inputs.push_back(&array);
-  return gradus::evaluate(node, inputs).to_tensor(fixed.dtype());
+  std::map<int, Tensor> known;
+  const std::function<Tensor(Value)> tensor_of = [&](Value value) {
+    const Node& node = node_of(value);
+    if (node.op == &kVariable) return weights(node.name);
+    if (node.op == &kConstant) return node.attribute.get<Tensor>();
+    if (known.contains(GraphData::id(value))) return known.at(GraphData::id(value));
+    std::vector<Array> arrays;
+    for (int i = 0; i < std::ssize(node.inputs); ++i)
+      arrays.push_back(Array::from(tensor_of(input_of(value, i))));
+    std::vector<const Array*> inputs;
+    for (const Array& array : arrays) inputs.push_back(&array);
+    return known.emplace(GraphData::id(value), gradus::evaluate(node, inputs).to_tensor(value.dtype()))
+        .first->second;
+  };
+  return tensor_of(fixed);
 }
 
 Builder::Builder(Value images, Value logits, Weights weights)

@@ -57,7 +57,9 @@ std::optional<Layer> Layer::ending_in(Value value, const Builder& builder) {
 }
 
 std::string Layer::name() const {
-  const std::string& weight = input_of(product, 1).name();
+  Value source = input_of(product, 1);  // The real kernel of an algebra's is computed from it.
+  while (!node_of(source).inputs.empty()) source = input_of(source);
+  const std::string& weight = source.name();
   return weight.ends_with(".weight") ? weight.substr(0, weight.rfind('.')) : "layer";
 }
 

@@ -81,6 +81,50 @@ std::string write_slice(Builder& builder, Value y) {
        .source = y});
 }
 
+/// Zeros around x, as a Pad. Channels that lie `step` apart get an axis of their own to be padded along.
+std::string write_unslice(Builder& builder, Value y) {
+  const Value x = input_of(y);
+  const auto& [starts, steps] = node_of(y).attribute.get<SliceSpec>();
+  const auto pad = [&](const std::string& name, Shape before, const Shape& after) {
+    before.insert(before.end(), after.begin(), after.end());
+    return builder.add({.type = "Pad", .inputs = {name, builder.add_integers("pads", before)}, .source = y});
+  };
+  if (steps == Shape(y.rank(), 1)) {
+    Shape after;
+    for (int axis = 0; axis < y.rank(); ++axis) after.push_back(y.dim(axis) - x.dim(axis) - starts[axis]);
+    return pad(name_of(builder, x), channels_first(starts), channels_first(after));
+  }
+  const int64_t step = steps.back();
+  Shape spread = x.shape();
+  spread.back() *= step;
+  if (spread != y.shape() || (y.rank() != 2 && y.rank() != 4)) throw unsupported(y);
+  const auto reshape_to = [&](const std::string& name, Shape sizes, Value source) {
+    sizes[0] = -1;
+    return builder.add(
+        {.type = "Reshape", .inputs = {name, builder.add_integers("shape", sizes)}, .source = source});
+  };
+  const int64_t pixels = y.rank() == 4 ? y.dim(1) * y.dim(2) : 1;
+  const std::string apart = reshape_to(name_of(builder, x), {kBatch, x.dim(-1), 1, pixels}, x);
+  return reshape_to(pad(apart, {0, 0, starts.back(), 0}, {0, 0, step - 1 - starts.back(), 0}),
+                    channels_first(y.shape()), y);
+}
+
+/// The parts, if y is the sum of some that are padded so as to lie side by side up to channel `end`.
+Values parts_side_by_side(Value y, int64_t end) {
+  const Value last = is_op(y, kAdd) ? input_of(y, 1) : y;
+  if (!is_op(last, kUnslice) || last.shape() != y.shape()) return {};
+  const Value part = input_of(last);
+  Shape widened = part.shape();
+  widened.back() = y.dim(-1);
+  SliceSpec expected{Shape(y.rank(), 0), Shape(y.rank(), 1)};
+  const int64_t start = expected.start.back() = end - part.dim(-1);
+  if (widened != y.shape() || node_of(last).attribute.get<SliceSpec>() != expected) return {};
+  if (last.is(y)) return start == 0 ? Values{part} : Values{};
+  Values parts = parts_side_by_side(input_of(y), start);
+  if (!parts.empty()) parts.push_back(part);
+  return parts;
+}
+
 // Element-wise ops.
 
 /// An input of y, with axes that broadcast as they do in the graph.
@@ -95,6 +139,14 @@ std::string operand(Builder& builder, Value y, int input) {
 std::string write_elementwise(Builder& builder, Value y, const char* type) {
   Operation operation{.type = type, .source = y};
   for (int i = 0; i < std::ssize(node_of(y).inputs); ++i) operation.inputs.push_back(operand(builder, y, i));
+  return builder.add(operation);
+}
+
+std::string write_add(Builder& builder, Value y) {
+  const Values parts = y.rank() < 2 ? Values() : parts_side_by_side(y, y.dim(-1));
+  if (parts.empty()) return write_elementwise(builder, y, "Add");
+  Operation operation{.type = "Concat", .attributes = {{"axis", y.rank() == 4 ? 1 : -1}}, .source = y};
+  for (const Value part : parts) operation.inputs.push_back(name_of(builder, part));
   return builder.add(operation);
 }
 
@@ -217,7 +269,6 @@ struct Counterpart {
 };
 
 constexpr auto kCounterparts = std::to_array<Counterpart>({
-    {&kAdd, "Add"},
     {&kSubtract, "Sub"},
     {&kMaximum, "Max"},
     {&kMinimum, "Min"},
@@ -233,6 +284,7 @@ constexpr auto kCounterparts = std::to_array<Counterpart>({
     {&kFloor, "Floor"},
     {&kSum, "ReduceSum"},
     {&kMax, "ReduceMax"},
+    {&kAdd, nullptr, write_add},
     {&kMultiply, nullptr, write_multiply},
     {&kDivide, nullptr, write_divide},
     {&kSquare, nullptr, write_square},
@@ -241,6 +293,7 @@ constexpr auto kCounterparts = std::to_array<Counterpart>({
     {&kStopGradient, nullptr, write_view},
     {&kTranspose, nullptr, write_transpose},
     {&kSlice, nullptr, write_slice},
+    {&kUnslice, nullptr, write_unslice},
     {&kAvgPool, nullptr, write_pool},
     {&kPickAtMax, nullptr, write_pool},
     {&kMatmul, nullptr, write_matmul},

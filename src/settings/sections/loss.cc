@@ -29,6 +29,11 @@ std::vector<Setting> loss_settings() {
        "The weight of the uniform distribution in each target."},
       {"loss.class_weights", class_weights(), nullptr, identity,
        "Each class's weight in the gradient. balanced is the inverse of its share of the training examples."},
+      {"loss.l2_penalty", number(), 0.0, identity,
+       "Adds this times the sum of the kernels' squares to the loss, in evaluation too. Biases and batch "
+       "norms are left out."},
+      {"loss.l2_kernels", one_of({"all", "model"}), "all", identity,
+       "With model, the kernels for which an upstride/ model fixes a penalty, or none, keep that."},
   };
 }
 

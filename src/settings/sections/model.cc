@@ -1,21 +1,71 @@
+#include "base/error.h"
 #include "base/table.h"
+#include "base/text.h"
 #include "models/models.h"
 #include "settings/sections/sections.h"
 
 namespace gradus {
+namespace {
+
+SettingType conversion_from_algebra() {
+  return {"one of basic, concat, max_pool, avg_pool, norm_inf, or norm_P for a P from 0.1 to 1000",
+          {{"type", "string"}, {"pattern", "^(basic|concat|max_pool|avg_pool|norm_.+)$"}},
+          [](const Yaml& given, const std::string& place) -> std::optional<Json> {
+            if (const std::string name = lower_case(given.text); norm_order(name)) return name;
+            return setting_type::one_of({"basic", "concat", "max_pool", "avg_pool"}).read(given, place);
+          }};
+}
+
+SettingType model_name() {
+  SettingType type = setting_type::one_of(names_of(models()));
+  type.allowed = "one of mnist_cnn, resnet20 and the others that `gradus models` lists";
+  type.read = [exact = type.read, allowed = type.allowed](const Yaml& given, const std::string& place) {
+    std::optional<Json> name = exact(given, place);
+    if (name || given.text.empty()) return name;
+    const std::optional<Json> prefixed = exact({.text = "upstride/" + given.text}, place);
+    throw error(place, "\"{:.80}\" is not allowed", printable(given.text))
+        .fix(fmt::format("give {}; the nearest is {}", allowed,
+                         prefixed ? prefixed->get<std::string>() : nearest(given.text, names_of(models()))));
+  };
+  return type;
+}
+
+}  // namespace
 
 std::vector<Setting> model_settings() {
   using namespace setting_type;
   using enum SettingKind;
   return {
-      {"model.name", one_of(names_of(models())), nullptr, identity,
+      {"model.name", model_name(), nullptr, identity,
        "By default mnist_cnn for images below 32 pixels, resnet20 up to 64, and else resnet18."},
       {"model.num_classes", whole(1, 1 << 20), nullptr, identity, "By default from the data."},
       {"model.input_size", size(), nullptr, identity,
        "By default what the transforms give. The default transforms resize to it."},
       {"model.weights", path(), nullptr, identity,
        "A .safetensors file to start from, with PyTorch's names and layouts."},
-      {"model.dropout", fraction(), 0.0, identity, "The dropout rate before the classifier."},
+      {"model.factor", whole(1, 1024), 1, identity, "Divides the widths of the layers, except in P-DARTS."},
+      {"model.dropout", fraction(), nullptr, identity,
+       "The dropout rate before the classifier. By default the model's own."},
+      {"model.drop_path", fraction(), nullptr, identity,
+       "The rate at which an example skips a residual branch. It grows to this with depth, or in P-DARTS "
+       "with the epochs. By default the model's own."},
+      {"model.auxiliary_weight", number(), 0.4, identity,
+       "The weight in the gradient of the auxiliary head's loss, in P-DARTS. 0 leaves the head out."},
+      {"model.algebra", one_of(names_of(algebras())), "real", identity,
+       "The numbers that the layers compute with. With real ones, the next six settings have no effect."},
+      {"model.algebra_span", one_of({"all", "body", "classifier"}), "all", identity,
+       "The part of the model that is in the algebra."},
+      {"model.algebra_blocks", whole(1), nullptr, identity,
+       "Only the first so many blocks are in the algebra, counting the stem as one. The classifier is then "
+       "real."},
+      {"model.to_algebra", one_of({"basic", "learned", "joint", "grayscale"}), "basic", identity,
+       "How real channels enter the algebra. basic makes them its first component."},
+      {"model.from_algebra", conversion_from_algebra(), "basic", identity,
+       "How channels become real again. basic takes the first component."},
+      {"model.algebra_init", one_of({"glorot", "he", "glorot_ind", "he_ind"}), nullptr, identity,
+       "The initial weights of the layers in the algebra. By default the model's own."},
+      {"model.algebra_norm", one_of({"component", "whitening"}), nullptr, identity,
+       "Whether batch norm treats each component alone, or decorrelates them. By default the model's own."},
       {"model.norm_group", whole(1, 1 << 20), nullptr, identity,
        "Consecutive examples that share batch-norm statistics. By default batch_size; or a divisor of it, or "
        "a multiple that divides the update."},

@@ -1,0 +1,126 @@
+#pragma once
+
+#include "gradus/nn.h"
+#include "models/options.h"
+
+namespace gradus {
+
+/// What a model leaves behind when it is built.
+struct Assembly {
+  struct Layer {
+    std::string name;
+    std::string_view kind;
+    Shape output;  ///< For one image, in real numbers.
+    int64_t parameters = 0;
+    std::optional<int64_t> flops;  ///< For one image. Nothing where the count has no rule.
+  };
+  struct Kernel {
+    Value weight;
+    std::optional<double> own_penalty;  ///< As in Style.
+  };
+
+  Value logits, auxiliary_logits;
+  std::vector<Layer> layers;
+  std::vector<Kernel> kernels;
+};
+
+/// How a window is padded.
+enum class Edges : uint8_t {
+  even,   ///< By half of it on each side, as in PyTorch.
+  same,   ///< To give ceil(size / stride), with the odd one at the bottom and right, as in Keras.
+  valid,  ///< Not at all.
+};
+
+/// What the layers of a model, or of a part of it, have in common.
+struct Style {
+  Edges edges = Edges::even;  ///< Of convolutions.
+  Initializer weight = init::he_normal();
+  BatchNormLayer norm;
+  /// The L2 penalty that the model's authors fixed for these kernels. Nothing where they left it open.
+  std::optional<double> penalty;
+  /// For layers in an algebra: a named initializer, and whether batch norm whitens.
+  std::optional<std::string> algebra_weight;
+  bool whitens = false;
+  bool is_auxiliary = false;  ///< Serves training alone, and so adds no FLOPs.
+};
+
+struct Activation {
+  std::string_view name;
+  Value (*apply)(const Input&);
+  std::optional<int64_t> flops;  ///< For each number.
+};
+extern const Activation kReluUnit, kRelu6Unit, kLeakyReluUnit, kSiluUnit, kSigmoidUnit, kHardSigmoidUnit,
+    kHardSwishUnit;
+
+struct ConvDetails {
+  bool bias = false;
+  std::optional<Edges> edges;  ///< By default the style's.
+  int64_t dilation = 1;
+};
+
+/// A scope whose layers compute in an algebra, follow a style, and enter themselves in an Assembly. Widths
+/// count the algebra's numbers, not their components.
+class Layers {
+ public:
+  Layers(Scope scope, const ModelOptions& options, Assembly& assembly);
+  Layers operator[](const std::string& name) const;
+  Layers operator[](int index) const { return (*this)[std::to_string(index)]; }
+
+  const ModelOptions& options() const { return *options_; }
+  int64_t components() const { return algebra_->components; }
+  int64_t width(Value x) const { return x.dim(-1) / components(); }
+  /// A width over the factor, but at least 1.
+  int64_t narrowed(int64_t width) const;
+
+  Value conv(Value x, int64_t width, int64_t kernel = 1, int64_t stride = 1,
+             const ConvDetails& details = {}) const;
+  Value depthwise(Value x, int64_t kernel, int64_t stride = 1, const ConvDetails& details = {}) const;
+  /// Flattens an image first.
+  Value dense(Value x, int64_t width, bool bias = true) const;
+  Value norm(Value x) const;
+
+  Value activate(const Activation& activation, Value x) const;
+  Value relu(Value x) const { return activate(kReluUnit, x); }
+  Value add(Value a, Value b) const;
+  Value multiply(Value a, Value b) const;
+  Value max_pool(Value x, int64_t kernel, int64_t stride, Edges edges = Edges::valid) const;
+  /// Padding does not count.
+  Value avg_pool(Value x, int64_t kernel, int64_t stride, Edges edges = Edges::valid) const;
+  /// To [N, 1, 1, C].
+  Value global_pool(Value x) const;
+  /// At the options' rate.
+  Value dropout(Value x) const;
+  /// At this share of the options' rate.
+  Value drop_path(Value x, const Operand& share) const;
+
+  /// Takes the images into the algebra, if the body is in one.
+  Value begin(Value images);
+  /// Counts the stem or a block. If the algebra ends there, converts all the values that are still needed.
+  void end_block(std::initializer_list<Value*> live);
+  /// Real logits [N, classes], from dropout and `head`, which is in the classifier's algebra.
+  Value classify(Value features, const std::function<Value(const Layers&, Value)>& head) const;
+  /// The same, where the head is a dense layer of this name.
+  Value classify(Value features, const std::string& name, const Initializer& weight) const;
+  void set_auxiliary_logits(Value logits) const { assembly_->auxiliary_logits = logits; }
+
+  Style style;
+
+ private:
+  Value note(std::string_view kind, Value y, std::optional<int64_t> flops, int64_t parameters = 0) const;
+  Value kernel(const Shape& shape, bool is_depthwise) const;
+  Value finish_linear(std::string_view kind, Value y, Value weight, bool bias) const;
+  Value convolve(Value x, Value weight, int64_t stride, const ConvDetails& details, bool is_depthwise) const;
+  Value enter_algebra(Value x);
+
+  Scope scope_;
+  const ModelOptions* options_;
+  Assembly* assembly_;
+  const Algebra* algebra_ = algebras().data();
+  int64_t blocks_ = 0;
+};
+
+/// Keras's defaults: `same` padding, Glorot's uniform weights, and a slow batch norm.
+Style keras_style();
+Initializer glorot_uniform();
+
+}  // namespace gradus

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "nn/algebra.h"
+
+namespace gradus {
+
+/// Which layers compute in an algebra, and how. The texts are those of the settings.
+struct AlgebraOptions {
+  const Algebra* numbers = algebras().data();
+  bool in_body = true;
+  bool in_classifier = true;
+  std::optional<int64_t> blocks;  ///< The body leaves it after so many. The stem counts as one.
+  std::string entry = "basic";
+  std::string exit = "basic";
+  /// In place of the model's own.
+  std::optional<std::string> initializer;
+  std::optional<bool> whitens;
+};
+
+struct ModelOptions {
+  int64_t classes = 10;
+  int64_t factor = 1;  ///< Divides the widths.
+  double dropout = 0;  ///< Before the classifier.
+  double drop_path = 0;
+  Value progress;  ///< From 0 to 1 over the training, for a drop-path that ramps. Without it, 1.
+  bool has_auxiliary_head = true;
+  AlgebraOptions algebra;
+};
+
+}  // namespace gradus
