@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "train/network.h"
+#include "train/objective.h"
 #include "train/weights.h"
 
 namespace gradus {
@@ -89,6 +90,8 @@ Scorecard evaluate(SavedModel& model, Settings settings) {
   }
 
   result.loss /= static_cast<double>(result.examples);
+  if (const Value penalty = l2_penalty_of(settings, assemble(settings, network.scope, network.images)))
+    result.loss += network.session.eval(penalty).item();
   if (std::ssize(result.classes) < kTop)
     result.notes.push_back(fmt::format("top-5 is left out, since there are only {} classes", classes));
   return result;

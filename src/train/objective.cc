@@ -47,8 +47,11 @@ Programs::Score score_of(const Settings& settings, const Scope& scope, const Pro
   };
   if (!is_weighted(settings, may_lack_examples)) {
     const Value loss = sum(loss_of(batch.labels));
-    return Programs::Score{loss, sum(equal(argmax(logits), batch.labels)),
-                           model.auxiliary_logits ? loss + sum(auxiliary_loss_of(batch.labels)) : loss, {}, logits};
+    return Programs::Score{loss,
+                           sum(equal(argmax(logits), batch.labels)),
+                           model.auxiliary_logits ? loss + sum(auxiliary_loss_of(batch.labels)) : loss,
+                           {},
+                           logits};
   }
   const auto weighted = [&](const auto& figure_of) {
     const Value own = batch.label_weights * figure_of(batch.labels);

@@ -44,6 +44,11 @@ void adopt_from_gradus(Settings& settings, const ModelFile& weights) {
   adopt_recipe(settings);
   const Settings theirs = weights.settings();
   settings.fill_in("model.name", theirs.get("model.name"));
+  for (const char* name :
+       {"model.factor", "model.auxiliary_weight", "model.algebra", "model.algebra_span",
+        "model.algebra_blocks", "model.to_algebra", "model.from_algebra", "model.algebra_norm"}) {
+    if (!settings.is_given(name)) settings.set(name, theirs.get(name));
+  }
   if (settings.is_given("data.train_transforms")) return;
   if (settings.is_given("model.input_size") &&
       settings.get("model.input_size") != theirs.get("model.input_size")) {
