@@ -12,7 +12,6 @@ namespace {
 
 /// Whether `--name word` gives the option a value. After a setting that is true or false, DATA may follow.
 bool takes(const std::string& name, const std::string& word) {
-  if (word.starts_with("--")) return false;
   const Setting* setting = find_setting(name);
   return setting == nullptr || !setting->fallback.is_boolean() ||
          setting->type.read({.text = word}, name).has_value();
@@ -20,7 +19,15 @@ bool takes(const std::string& name, const std::string& word) {
 
 }  // namespace
 
-Arguments::Arguments(std::span<const std::string> words, std::span<const std::string_view> switches) {
+std::vector<std::string> Arguments::Option::values() const {
+  std::vector<std::string> all = more;
+  if (value) all.insert(all.begin(), *value);
+  return all;
+}
+
+Arguments::Arguments(std::span<const std::string> words, std::span<const std::string_view> switches)
+    : is_upstrides_(std::ranges::any_of(
+          words, [](const std::string& word) { return word.substr(0, word.find('=')) == "--yaml_config"; })) {
   for (size_t i = 0; i < words.size(); ++i) {
     const std::string word = words[i] == "-h" ? "--help" : words[i];
     if (!word.starts_with('-')) {
@@ -28,16 +35,21 @@ Arguments::Arguments(std::span<const std::string> words, std::span<const std::st
       continue;
     }
     const size_t equals = word.find('=');
-    Option option{word.substr(0, equals).erase(0, word.starts_with("--config.") ? 9 : 2)};
+    Option option{word.substr(0, equals).erase(0, word.starts_with("--config.") && !is_upstrides_ ? 9 : 2)};
     if (!word.starts_with("--") || option.name.empty()) {
       throw error("command line", "\"{}\" is not an option", word).fix("write an option as --name=value");
     }
+    const auto has_next = [&] {
+      return i + 1 < words.size() && !words[i + 1].starts_with("--") &&
+             std::ranges::count(switches, option.name) == 0;
+    };
     if (equals != std::string::npos) {
       option.value = word.substr(equals + 1);
-    } else if (i + 1 < words.size() && std::ranges::count(switches, option.name) == 0 &&
-               takes(option.name, words[i + 1])) {
+    } else if (has_next() && takes(option.name, words[i + 1])) {
       option.value = words[++i];
     }
+    while (is_upstrides_ && equals == std::string::npos && has_next() && words[i + 1] != "-h")
+      option.more.push_back(words[++i]);
     options_.push_back(std::move(option));
   }
 }
@@ -53,7 +65,7 @@ std::vector<std::string> Arguments::take_values(std::string_view name) {
     if (option.name != name) continue;
     if (!option.value)
       throw error("command line", "--{} has no value", name).fix(fmt::format("write --{}=VALUE", name));
-    values.push_back(*option.value);
+    for (std::string& value : option.values()) values.push_back(std::move(value));
   }
   std::erase_if(options_, [&](const Option& option) { return option.name == name; });
   return values;

@@ -53,9 +53,11 @@ void print_overview() {
 void print_help(const Command& command) {
   fmt::println("usage: gradus {} {}\n\n{}", command.name, command.usage, command.help);
   if (command.usage.find("[settings]") == std::string_view::npos) return;
-  fmt::print("\n{}--config FILE reads YAML or JSON, and may be repeated; these override it:\n\n{}",
-             command.usage.find("[DATA]") == std::string_view::npos ? "" : "DATA sets data.source. ",
-             settings_as_text());
+  fmt::print(
+      "\n{}--yaml_config FILE... reads UpStride's config files, and its options with them.\n"
+      "--config FILE reads YAML or JSON, and may be repeated; these override it:\n\n{}",
+      command.usage.find("[DATA]") == std::string_view::npos ? "" : "DATA sets data.source. ",
+      settings_as_text());
 }
 
 void dispatch(const std::vector<std::string>& words) {

@@ -1,25 +1,49 @@
 #include "cli/commands.h"
 #include "settings/keys.h"
+#include "settings/upstride/config.h"
 #include "train/console.h"
 
 namespace gradus {
 
-SettingsReader take_settings(Arguments& arguments, SettingsReader reader) {
+namespace {
+
+Error named_twice(const std::string& data, const std::string& option) {
+  return error("command line", "both \"{}\" and --{} name the data", data, option).fix("keep one of the two");
+}
+
+void take_upstrides(Arguments& arguments, SettingsReader& reader) {
+  upstride::Config config;
+  for (const std::string& file : arguments.take_values("yaml_config")) config.read_file(expand_home(file));
+  const std::optional<std::string> data = arguments.take_word();
+  if (data) config.read_option("data.source", {*data});
+  for (const Arguments::Option& option : arguments.take_options()) {
+    if (data && option.name == "data.source" && option.value != data) throw named_twice(*data, option.name);
+    config.read_option(option.name, option.values());
+  }
+  arguments.expect_end();
+  reader.read_upstride(std::move(config));
+}
+
+void take_own(Arguments& arguments, SettingsReader& reader) {
   for (const std::string& file : arguments.take_values("config")) reader.read_file(expand_home(file));
   const std::optional<std::string> data = arguments.take_word();
   if (data) reader.read_override("data.source", *data);
-  for (const auto& [name, value] : arguments.take_options()) {
+  for (const auto& [name, value, more] : arguments.take_options()) {
     const Setting* setting = find_setting(name);
     if (setting != nullptr && !setting->fallback.is_boolean() && value.value_or("").empty()) {
       throw error("command line", "--{} has no value", name).fix("give " + setting->type.allowed);
     }
-    if (data && setting != nullptr && setting->name == "data.source" && value != data) {
-      throw error("command line", "both \"{}\" and --{} name the data", *data, name)
-          .fix("keep one of the two");
-    }
+    if (data && setting != nullptr && setting->name == "data.source" && value != data)
+      throw named_twice(*data, name);
     reader.read_override(name, value.value_or("true"));
   }
   arguments.expect_end();
+}
+
+}  // namespace
+
+SettingsReader take_settings(Arguments& arguments, SettingsReader reader) {
+  (arguments.is_upstrides() ? take_upstrides : take_own)(arguments, reader);
   for (const std::string& warning : reader.warnings()) print_warning(warning);
   return reader;
 }

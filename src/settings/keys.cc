@@ -51,4 +51,10 @@ std::string_view nearest_setting(std::string_view key) {
   return std::ranges::min_element(setting_table(), {}, distance)->name;
 }
 
+std::string in_words(const Yaml& value) {
+  if (value.kind == Yaml::Kind::list) return "a list";
+  if (value.kind == Yaml::Kind::map) return "a mapping";
+  return value.text.empty() ? "an empty value" : fmt::format("\"{:.80}\"", printable(value.text));
+}
+
 }  // namespace gradus

@@ -11,4 +11,7 @@ bool is_section(std::string_view key);
 /// The setting that an unknown key was most likely meant to be.
 std::string_view nearest_setting(std::string_view key);
 
+/// For an error: a value in quotes, or what kind it is.
+std::string in_words(const Yaml& value);
+
 }  // namespace gradus

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "settings/flax_config.h"
 #include "settings/keys.h"
+#include "settings/upstride/translation.h"
 
 namespace gradus {
 namespace {
@@ -45,6 +46,13 @@ const Setting& expect_setting(const Entry& entry, const std::string& origin) {
       .fix(fmt::format("did you mean {}? `gradus settings` lists them all", suggestion(entry)));
 }
 
+/// By the keys that are no slip for one of ours.
+bool is_upstrides(const std::vector<Entry>& entries) {
+  const auto has = [&](std::string_view key) { return std::ranges::count(entries, key, &Entry::key) > 0; };
+  return has("dataloader") || has("framework") || has("model.upstride_type") ||
+         has("optimizer.lr_decay_strategy") || (has("checkpoint_dir") && has("log_dir"));
+}
+
 }  // namespace
 
 void SettingsReader::read_file(const fs::path& path) {
@@ -67,6 +75,9 @@ void SettingsReader::read_tree(const Yaml& tree, const std::string& source, bool
 
   std::vector<Entry> entries;
   flatten("", tree, 1, entries);
+  if (!is_flax && is_upstrides(entries))
+    throw error(source, "is a config of UpStride's, which --config does not read")
+        .fix("give it with --yaml_config");
   std::map<std::string_view, int> lines;
   for (const Entry& entry : entries) {
     const std::string origin = fmt::format("{}, line {}", source, entry.line);
@@ -96,6 +107,12 @@ void SettingsReader::read_override(const std::string& key, const std::string& va
   flatten(key, tree, 1, entries);
   for (const Entry& entry : entries)
     settings_.give(expect_setting(entry, std::string(kCommandLine)), entry.value, std::string(kCommandLine));
+}
+
+void SettingsReader::read_upstride(upstride::Config config) {
+  const upstride::Translation translation(std::move(config), settings_);
+  warnings_.insert(warnings_.end(), translation.warnings().begin(), translation.warnings().end());
+  upstride_config_ = translation.config().to_yaml();
 }
 
 Settings SettingsReader::finish() {

@@ -4,6 +4,9 @@
 #include "settings/settings.h"
 
 namespace gradus {
+namespace upstride {
+class Config;
+}
 
 /// Gathers settings from files and overrides. What is read later wins.
 class SettingsReader {
@@ -15,11 +18,16 @@ class SettingsReader {
   /// From `--key=value`, where the value is YAML.
   void read_override(const std::string& key, const std::string& value);
 
+  /// Translates it.
+  void read_upstride(upstride::Config config);
+
   Settings finish();
 
   /// For the user: what was ignored, and what was assumed.
   const std::vector<std::string>& warnings() const { return warnings_; }
   const std::vector<std::string>& notes() const { return notes_; }
+  /// UpStride's config in its own words, or nothing if none was read.
+  const std::string& upstride_config() const { return upstride_config_; }
 
  private:
   void read_tree(const Yaml& tree, const std::string& source, bool is_flax);
@@ -28,6 +36,7 @@ class SettingsReader {
   std::optional<std::string> flax_file_;
   std::vector<std::string> warnings_;
   std::vector<std::string> notes_;
+  std::string upstride_config_;
 };
 
 }  // namespace gradus

@@ -3,17 +3,9 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "settings/keys.h"
 
 namespace gradus {
-namespace {
-
-std::string in_words(const Yaml& value) {
-  if (value.kind == Yaml::Kind::list) return "a list";
-  if (value.kind == Yaml::Kind::map) return "a mapping";
-  return value.text.empty() ? "an empty value" : fmt::format("\"{:.80}\"", printable(value.text));
-}
-
-}  // namespace
 
 Settings::Settings() {
   for (const Setting& setting : setting_table()) slots_[setting.name].value = setting.fallback;

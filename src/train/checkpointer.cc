@@ -1,6 +1,7 @@
 #include "train/checkpointer.h"
 
 #include "train/checkpoint.h"
+#include "train/upstride_layout.h"
 
 namespace gradus {
 
@@ -37,6 +38,7 @@ void Checkpointer::save() {
     since_saved_ = {};
   }
   remove_oldest();
+  if (has_upstride_layout(run_.settings)) link_epochs(files_, run_.timeline);
 }
 
 void Checkpointer::remove_oldest() const {

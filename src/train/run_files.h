@@ -10,16 +10,19 @@ struct RunFiles {
   fs::path config() const { return folder / "config.yaml"; }
   fs::path classes() const { return folder / "classes.txt"; }
   fs::path metrics() const { return folder / "metrics.jsonl"; }
-  fs::path tensorboard() const { return folder / "tensorboard"; }
-  fs::path exported() const { return folder / "export" / "model.safetensors"; }
-  fs::path exported_onnx() const { return folder / "export" / "model.onnx"; }
+  fs::path tensorboard() const { return logs.value_or(folder / "tensorboard"); }
+  fs::path upstride_config() const { return tensorboard() / "conf.yml"; }
+  fs::path export_folder() const { return exports.value_or(folder / "export"); }
+  fs::path exported() const { return export_folder() / "model.safetensors"; }
+  fs::path exported_onnx() const { return export_folder() / "model.onnx"; }
   fs::path report() const { return folder / "report.html"; }
-  fs::path rate_plot() const { return folder / "lr_finder.png"; }
+  fs::path rate_plot() const { return logs.value_or(folder) / "lr_finder.png"; }
   fs::path server_id() const { return folder / "server.json"; }
   fs::path wandb() const { return folder / "wandb"; }
   fs::path averaged() const { return folder / "averaged" / "model.safetensors"; }
   fs::path checkpoint_folder() const { return folder / "checkpoints"; }
   fs::path checkpoint(int64_t step) const;
+  fs::path epoch_index() const { return folder / "checkpoint"; }
 
   /// The steps that have a checkpoint, rising.
   std::vector<int64_t> checkpoint_steps() const;
@@ -30,6 +33,7 @@ struct RunFiles {
   static std::optional<RunFiles> of_checkpoint(const fs::path& file);
 
   fs::path folder;
+  std::optional<fs::path> logs, exports;  ///< Where the settings put them elsewhere.
 };
 
 }  // namespace gradus

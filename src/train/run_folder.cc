@@ -6,6 +6,7 @@
 #include "settings/reader.h"
 #include "train/checkpoint.h"
 #include "train/model_settings.h"
+#include "train/upstride_layout.h"
 
 namespace gradus {
 namespace {
@@ -56,14 +57,42 @@ void check_marked_folder(const RunFiles& files, const Settings& settings, const 
                  settings, data);
 }
 
-void check_unmarked_folder(const RunFiles& files) {
-  for (const fs::path& file : {files.config(), files.classes(), files.metrics(), files.exported(),
-                               files.exported_onnx(), files.report(), files.tensorboard()}) {
+void check_unmarked_folder(const RunFiles& files, const Settings& settings) {
+  const RunFiles inside{files.folder};
+  for (const fs::path& file : {files.config(), files.classes(), files.metrics(), inside.exported(),
+                               inside.exported_onnx(), files.report(), inside.tensorboard()}) {
     if (!path_exists(file)) continue;
     throw error(files.folder.string(), "is no run folder, and a run would write over its {}",
                 file.filename().string())
         .fix("choose another run_dir");
   }
+  if (has_upstride_layout(settings) && path_exists(files.epoch_index())) {
+    throw error(files.folder.string(), "holds TensorFlow's checkpoints, which gradus does not read")
+        .fix("choose another run_dir, or with --yaml_config another experiment_name");
+  }
+}
+
+/// A run has no claim on what lies in a folder outside its own, unless it has used that folder before.
+void check_outer_folders(const RunFiles& files) {
+  Settings before;
+  if (path_exists(files.config())) {
+    SettingsReader reader;
+    reader.read_file(files.config());
+    before = reader.finish();
+  }
+  const auto check = [&](const char* setting, const std::optional<fs::path>& folder,
+                         std::initializer_list<const char*> names) {
+    std::error_code missing;
+    if (!folder || fs::equivalent(*folder, before.find<std::string>(setting).value_or(""), missing)) return;
+    for (const char* name : names) {
+      if (!path_exists(*folder / name)) continue;
+      throw error(folder->string(), "holds the {} of another run, which this one would write over", name)
+          .fix(fmt::format(
+              "move it away, or choose another {}, or with --yaml_config another experiment_name", setting));
+    }
+  };
+  check("tensorboard.dir", files.logs, {"conf.yml", "train", "validation", "metrics", "grads"});
+  check("export.dir", files.exports, {"model.safetensors", "model.onnx"});
 }
 
 void check_not_beyond(const ModelFile& file, int64_t steps) {
@@ -87,10 +116,16 @@ void check_room(const RunFiles& files, int64_t bytes) {
 RunFolder::RunFolder(Settings& settings, const Dataset& data) {
   fill_in_model_rates(settings);
   settings.fill_in("run_dir", default_folder(settings, data));
-  files_ = {settings.get<std::string>("run_dir")};
-  if (!is_folder(files_.folder)) return;
+  files_ = {settings.get<std::string>("run_dir"), settings.find<std::string>("tensorboard.dir"),
+            settings.find<std::string>("export.dir")};
+  if (!is_folder(files_.folder)) {
+    check_outer_folders(files_);
+    return;
+  }
   lock_.emplace(files_.folder);
-  path_exists(files_.marker()) ? check_marked_folder(files_, settings, data) : check_unmarked_folder(files_);
+  path_exists(files_.marker()) ? check_marked_folder(files_, settings, data)
+                               : check_unmarked_folder(files_, settings);
+  check_outer_folders(files_);
   checkpoint_ = files_.newest_checkpoint();
   if (checkpoint_)
     check_same_run(checkpoint_->path(), checkpoint_->settings(), checkpoint_->data_fingerprint(), settings,
@@ -112,10 +147,11 @@ void RunFolder::prepare(const Experiment& experiment) {
   make_writable_folder(files_.folder);
   if (!lock_) {
     lock_.emplace(files_.folder);
-    check_unmarked_folder(files_);  // Another process may have been here since the first look.
+    check_unmarked_folder(files_,
+                          experiment.settings);  // Another process may have been here since the first look.
   }
-  for (const fs::path& folder :
-       {files_.folder, files_.checkpoint_folder(), files_.exported().parent_path()}) {
+  for (const fs::path& folder : {files_.folder, files_.checkpoint_folder(), files_.export_folder(),
+                                 files_.logs.value_or(files_.folder)}) {
     make_writable_folder(folder);
     remove_partial_files(folder);
   }

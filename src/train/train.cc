@@ -1,6 +1,7 @@
 #include "train/train.h"
 
 #include "base/signals.h"
+#include "base/table.h"
 #include "base/text.h"
 #include "train/checkpointer.h"
 #include "train/console.h"
@@ -9,6 +10,7 @@
 #include "train/export.h"
 #include "train/loop.h"
 #include "train/metrics_log.h"
+#include "train/model_settings.h"
 #include "train/optimizer.h"
 #include "train/plateau.h"
 #include "train/rate_finder.h"
@@ -17,22 +19,50 @@
 #include "train/run_folder.h"
 #include "train/summary.h"
 #include "train/tensorboard_log.h"
+#include "train/upstride_layout.h"
 #include "train/weights.h"
 
 namespace gradus {
 namespace {
+
+std::unique_ptr<Observer> tensorboard_log(const RunFiles& files, Experiment& experiment) {
+  if (has_upstride_layout(experiment.settings))
+    return std::make_unique<UpstrideLog>(files.tensorboard(), experiment);
+  return std::make_unique<TensorBoardLog>(files.tensorboard(), experiment);
+}
+
+void print_layers(const Experiment& experiment) {
+  const std::string text = to_text(census_of(experiment.settings, experiment.validation_loader.image()));
+  for (const std::string_view line : split_lines(trim(text))) print_line(line);
+}
+
+/// From the export that is there already.
+void export_for_tensorrt(const RunFiles& files, const std::string& precision) {
+  struct Variant {
+    std::string_view name, folder;
+    ExportPrecision precision;
+  };
+  constexpr auto kVariants = std::to_array<Variant>({{"fp32", "TensorRT_FP32", ExportPrecision::fp32},
+                                                     {"fp16", "TensorRT_FP16", ExportPrecision::fp16},
+                                                     {"int8", "TensorRT_INT8", ExportPrecision::int8}});
+  const Variant& variant = *find_named(kVariants, precision);
+  const fs::path path = files.export_folder() / variant.folder / "model.onnx";
+  SavedModel model = open_model(files.exported(), "last");
+  export_onnx(path, model, settings_of(model.file).finish(), variant.precision);
+  print_line("exported: " + path.string());
+}
 
 /// Runs the loop, and saves where it ends. Returns whether that is the end of the run.
 bool run_observed(Experiment& experiment, const RunFiles& files) {
   DivergenceWatch divergence(experiment);
   RateFinder finder(experiment);
   MetricsLog metrics(files.metrics(), experiment);
-  TensorBoardLog tensorboard(files.tensorboard(), experiment);
+  const std::unique_ptr<Observer> tensorboard = tensorboard_log(files, experiment);
   Console console(experiment.progress.step, experiment.timeline.steps());
   EarlyStopping early_stopping(experiment);
   PlateauWatch plateau(experiment);
   Checkpointer checkpointer(files, experiment);
-  std::vector<Observer*> observers{&divergence,     &metrics, &tensorboard, &console,
+  std::vector<Observer*> observers{&divergence,     &metrics, tensorboard.get(), &console,
                                    &early_stopping, &plateau, &checkpointer};
   if (finds_rate(experiment.settings)) observers.front() = &finder;  // Such a run is meant to diverge.
 
@@ -43,7 +73,7 @@ bool run_observed(Experiment& experiment, const RunFiles& files) {
 
 }  // namespace
 
-void train(Settings settings, const std::vector<std::string>& notes) {
+void train(Settings settings, const std::vector<std::string>& notes, const std::string& upstride_config) {
   check_settings(settings);
   Dataset data = open_data(settings);
   resolve(settings, data);
@@ -57,6 +87,8 @@ void train(Settings settings, const std::vector<std::string>& notes) {
 
   const DeferredSignals deferred;
   folder.prepare(experiment);
+  if (!upstride_config.empty()) write_file(files.upstride_config(), upstride_config);
+  if (experiment.settings.get<bool>("log_layers")) print_layers(experiment);
   for (const std::string& line : summary) print_line(line);
   if (!run_observed(experiment, files)) {
     print_line(fmt::format("stopped: at step {}; the same command goes on from there", progress.step));
@@ -78,6 +110,8 @@ void train(Settings settings, const std::vector<std::string>& notes) {
   print_line("exported: " + files.exported().string());
   export_onnx(files.exported_onnx(), experiment);
   print_line("exported: " + files.exported_onnx().string());
+  if (const auto precision = experiment.settings.find<std::string>("export.tensorrt_precision"))
+    export_for_tensorrt(files, *precision);
   write_report(files, experiment);
   print_line("report: " + files.report().string());
 }

@@ -26,8 +26,15 @@ std::vector<Setting> output_settings() {
 
       {"tensorboard.enabled", flag(), true, operational,
        "Whether to write scalars and the graph for TensorBoard."},
+      {"tensorboard.dir", path(), nullptr, operational,
+       "Where they go. By default tensorboard/ in the run's folder."},
       {"tensorboard.histograms", flag(), false, operational,
        "Whether to add histograms of the weights and gradients after each epoch."},
+
+      {"export.dir", path(), nullptr, operational,
+       "Where a run leaves its model. By default export/ in its folder."},
+      {"export.tensorrt_precision", one_of({"fp32", "fp16", "int8"}), nullptr, operational,
+       "Adds an ONNX file of that precision there, as TensorRT_FP16/model.onnx or the like."},
   };
 }
 

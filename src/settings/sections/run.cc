@@ -11,6 +11,8 @@ std::vector<Setting> run_settings() {
   devices.insert(devices.begin(), "auto");
   return {
       {"run_dir", path(), nullptr, operational, "The run's folder. By default runs/<model>-<data>-<hash>."},
+      {"layout", one_of({"gradus", "upstride"}), "gradus", identity,
+       "With upstride, TensorBoard has UpStride's tags, and checkpoints have links named for their epochs."},
       {"seed", whole(0, INT64_MAX), 0, identity,
        "Decides the initial weights, the shuffling, the augmentation and dropout."},
       {"batch_size", whole(1, 1 << 20), 64, identity, "Examples in a step."},
@@ -20,6 +22,8 @@ std::vector<Setting> run_settings() {
        "If positive, the run ends at this step, whatever num_epochs says."},
       {"steps_per_eval", whole(-1), -1, operational, "Batches in an evaluation: -1 for all, 0 to skip it."},
       {"log_every_steps", whole(0), 100, operational, "Steps between two \"train steps\" lines; 0 for none."},
+      {"log_layers", flag(), false, operational,
+       "Whether a run opens with a list of the layers, their parameters and FLOPs."},
       {"device", one_of(devices), "auto", operational,
        "Where to compute. The reference is plain loops, for checking."},
       {"precision", one_of({"fp32", "bf16", "auto"}), "fp32", identity,

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "settings/settings.h"
+#include "settings/upstride/config.h"
+
+namespace gradus::upstride {
+
+/// Turns a config in UpStride's dialect into settings. Nothing else in gradus knows the dialect.
+class Translation {
+ public:
+  /// Those of gradus's own settings that the config holds win over what is translated.
+  Translation(Config config, Settings& settings);
+
+  /// Each key that has no effect is in one of them.
+  const std::vector<std::string>& warnings() const { return warnings_; }
+  const Config& config() const { return config_; }
+
+ private:
+  void translate_model();
+  void translate_algebra();
+  void translate_data();
+  void translate_optimizer();
+  void translate_schedule();
+  void translate_run();
+  void translate_folders();
+  void translate_monitoring();
+
+  /// -1 for plain layers, or else 0 to 3.
+  int algebra_type();
+  std::string experiment_name();
+
+  bool is_overridden(std::string_view setting) const {
+    return config_.native().contains(std::string(setting));
+  }
+  /// Sets a setting, on account of a key.
+  void set(std::string_view setting, const Json& value, std::string_view key);
+  /// The same, to the key's value. An empty text leaves it unset.
+  void copy(std::string_view setting, std::string_view key);
+  /// Warns of the key, if it is given.
+  void pass_over(std::string_view key, std::string_view reason);
+
+  Config config_;
+  Settings& settings_;
+  std::vector<std::string> warnings_;
+};
+
+/// One of the dataloader's two lists, as a list of gradus's transforms.
+Json translate_transforms(Config& config, std::string_view list);
+
+}  // namespace gradus::upstride
