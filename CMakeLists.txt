@@ -65,6 +65,11 @@ set_target_properties(gradus_messages PROPERTIES EXPORT_COMPILE_COMMANDS OFF POS
 target_include_directories(gradus_messages SYSTEM PUBLIC ${generated}/src)
 target_link_libraries(gradus_messages PUBLIC protobuf::libprotobuf-lite)
 
+# The script that follows a run for Weights & Biases, as a string literal.
+file(READ src/train/wandb_follower.py follower)
+file(CONFIGURE OUTPUT ${generated}/src/train/wandb_follower.inc CONTENT "R\"py(@follower@)py\"\n" @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/train/wandb_follower.py)
+
 # The engine: all that include/gradus/ declares.
 sources_in(engine_sources base graph ops passes runtime backends nn optim formats/tensorboard)
 list(APPEND engine_sources ${PROJECT_SOURCE_DIR}/src/formats/tfrecord.cc)

@@ -2,7 +2,10 @@
 
 #include <archive.h>
 #include <archive_entry.h>
+#include <sys/stat.h>
 
+#include <algorithm>
+#include <fstream>
 #include <memory>
 
 #include "base/error.h"
@@ -29,6 +32,40 @@ void unpack_flat(std::string_view archive_bytes, const fs::path& folder) {
     expect(archive_read_data(reader.get(), content.data(), content.size()) == std::ssize(content));
     write_file(folder / fs::path(archive_entry_pathname(entry)).filename(), content);
   }
+}
+
+void pack_folder(const fs::path& folder, const fs::path& output) {
+  const std::unique_ptr<archive, int (*)(archive*)> writer(archive_write_new(), archive_write_free);
+  archive_write_add_filter_gzip(writer.get());
+  archive_write_set_filter_option(writer.get(), "gzip", "compression-level", "1");  // Weights hardly shrink.
+  archive_write_set_format_pax_restricted(writer.get());
+  const auto expect = [&](bool succeeded) {
+    const char* cause = archive_error_string(writer.get());
+    if (!succeeded)
+      throw error(folder.string(), "cannot be packed: {}",
+                  cause == nullptr ? "a file cannot be read" : cause);
+  };
+  expect(archive_write_open_filename(writer.get(), output.c_str()) == ARCHIVE_OK);
+
+  std::vector<fs::path> files = files_in(folder);
+  std::ranges::sort(files);
+  std::vector<char> piece(1 << 16);
+  for (const fs::path& file : files) {
+    struct stat facts{};
+    if (stat(file.c_str(), &facts) != 0 || !S_ISREG(facts.st_mode)) continue;
+    const std::unique_ptr<archive_entry, void (*)(archive_entry*)> entry(archive_entry_new(),
+                                                                         archive_entry_free);
+    archive_entry_set_pathname(entry.get(), (folder.filename() / file.filename()).c_str());
+    archive_entry_set_mode(entry.get(), AE_IFREG | 0644);
+    archive_entry_set_size(entry.get(), facts.st_size);
+    archive_entry_set_mtime(entry.get(), facts.st_mtime, 0);
+    expect(archive_write_header(writer.get(), entry.get()) >= ARCHIVE_WARN);
+    std::ifstream content(file, std::ios::binary);
+    while (content.read(piece.data(), std::ssize(piece)).gcount() > 0)
+      expect(archive_write_data(writer.get(), piece.data(), content.gcount()) == content.gcount());
+    expect(content.eof());
+  }
+  expect(archive_write_close(writer.get()) == ARCHIVE_OK);
 }
 
 }  // namespace gradus

@@ -2,6 +2,7 @@
 
 #include <curl/curl.h>
 
+#include <cmath>
 #include <cstdlib>
 #include <memory>
 
@@ -28,6 +29,46 @@ size_t take_header(char* data, size_t size, size_t count, void* response) {
   return line.size();
 }
 
+int ask_to_go_on(void* request, curl_off_t /*to_get*/, curl_off_t /*got*/, curl_off_t /*to_send*/,
+                 curl_off_t /*sent*/) {
+  return static_cast<const HttpRequest*>(request)->is_cancelled() ? 1 : 0;
+}
+
+/// Sets a handle up to send a request's body, and holds what the handle then points to.
+class Sending {
+ public:
+  Sending(CURL* handle, const HttpRequest& request) {
+    const auto set = [&](CURLoption option, auto value) { curl_easy_setopt(handle, option, value); };
+    const long milliseconds = std::lround(1000 * request.timeout_seconds);
+    set(CURLOPT_CUSTOMREQUEST, request.method.c_str());
+    set(CURLOPT_FOLLOWLOCATION, 0L);
+    set(CURLOPT_NOSIGNAL, 1L);  // It runs beside other threads.
+    set(CURLOPT_CONNECTTIMEOUT_MS, milliseconds);
+    if (request.file) {
+      form_.reset(curl_mime_init(handle));
+      curl_mimepart* part = curl_mime_addpart(form_.get());
+      curl_mime_name(part, request.file->field.c_str());
+      curl_mime_filedata(part, request.file->path.c_str());
+      curl_mime_filename(part, request.file->name.c_str());
+      set(CURLOPT_MIMEPOST, form_.get());
+      set(CURLOPT_LOW_SPEED_LIMIT, 1000L);
+      set(CURLOPT_LOW_SPEED_TIME, std::lround(std::ceil(request.timeout_seconds)));
+    } else {
+      curl_slist_append(headers_.get(), "Content-Type: application/json");
+      set(CURLOPT_POSTFIELDS, request.json.c_str());
+      set(CURLOPT_LOW_SPEED_LIMIT, 0L);
+      set(CURLOPT_TIMEOUT_MS, milliseconds);
+    }
+    set(CURLOPT_HTTPHEADER, headers_.get());
+  }
+
+ private:
+  // Without "Expect: 100-continue", which not every server answers.
+  std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_{curl_slist_append(nullptr, "Expect:"),
+                                                              curl_slist_free_all};
+  std::unique_ptr<curl_mime, void (*)(curl_mime*)> form_{nullptr, curl_mime_free};
+};
+
 }  // namespace
 
 HttpResponse perform(const HttpRequest& request) {
@@ -52,7 +93,17 @@ HttpResponse perform(const HttpRequest& request) {
   if (!request.token.empty()) {
     set(CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
     set(CURLOPT_XOAUTH2_BEARER, request.token.c_str());
+  } else if (!request.user.empty()) {
+    set(CURLOPT_USERNAME, request.user.c_str());
+    set(CURLOPT_PASSWORD, request.password.c_str());
   }
+  if (request.is_cancelled) {
+    set(CURLOPT_NOPROGRESS, 0L);
+    set(CURLOPT_XFERINFOFUNCTION, &ask_to_go_on);
+    set(CURLOPT_XFERINFODATA, &request);
+  }
+  std::optional<Sending> sending;
+  if (!request.method.empty()) sending.emplace(handle.get(), request);
   for (const char* variable : {"SSL_CERT_FILE", "CURL_CA_BUNDLE"}) {
     if (const char* bundle = std::getenv(variable)) set(CURLOPT_CAINFO, bundle);
   }
@@ -68,6 +119,13 @@ HttpResponse perform(const HttpRequest& request) {
   if (code == CURLE_WRITE_ERROR) response.outcome = HttpResponse::Outcome::stopped;
   if (code == CURLE_RANGE_ERROR) response.outcome = HttpResponse::Outcome::cannot_resume;
   return response;
+}
+
+std::string percent_encoded(std::string_view text) {
+  const std::unique_ptr<char, void (*)(void*)> encoded(
+      curl_easy_escape(nullptr, std::string(text).c_str(), static_cast<int>(text.size())), curl_free);
+  if (!encoded) throw std::bad_alloc();
+  return encoded.get();
 }
 
 std::string without_secrets(const std::string& url) {

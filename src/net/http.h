@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 
 namespace gradus {
@@ -14,6 +15,22 @@ struct HttpRequest {
   int64_t first_byte = 0;
   /// Takes each piece of the body, and says whether to go on. Without it, only the headers are asked for.
   std::function<bool(std::string_view piece)> receive;
+
+  /// The one part of a multipart/form-data body.
+  struct File {
+    std::string field, name, path;
+  };
+
+  /// POST or PUT, to send the JSON or the file. Such a request follows no redirect.
+  std::string method;
+  std::string json;
+  std::optional<File> file;
+  /// For Basic authentication, where there is no token.
+  std::string user, password;
+  /// How long such a request may take; with a file, how long it may stay below a kilobyte a second.
+  double timeout_seconds = 0;
+  /// Asked about once a second.
+  std::function<bool()> is_cancelled;
 };
 
 struct HttpResponse {
@@ -29,6 +46,9 @@ struct HttpResponse {
 
 /// Over HTTP or HTTPS, following redirects.
 HttpResponse perform(const HttpRequest& request);
+
+/// The text as one segment of a path.
+std::string percent_encoded(std::string_view text);
 
 /// The address without a user name, a password or a query, any of which may be a secret.
 std::string without_secrets(const std::string& url);

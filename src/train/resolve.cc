@@ -8,7 +8,9 @@
 #include "models/models.h"
 #include "train/console.h"
 #include "train/device.h"
+#include "train/optimizer.h"
 #include "train/pretrained.h"
+#include "train/rate_finder.h"
 
 namespace gradus {
 namespace {
@@ -100,6 +102,8 @@ void resolve(Settings& settings, Dataset& data) {
   if (data.validation.size() == 0) hold_out(data, settings.get<double>("data.val_fraction"));
   settings.fill_in("model.name", default_model(resolve_transforms(settings, data)).name);
   settings.fill_in("model.norm_group", settings.get("batch_size"));
+  resolve_optimizer(settings);
+  if (finds_rate(settings)) settings.set("steps_per_eval", 0);
 }
 
 }  // namespace gradus

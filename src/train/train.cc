@@ -11,15 +11,16 @@
 #include "train/loop.h"
 #include "train/metrics_log.h"
 #include "train/model_settings.h"
-#include "train/optimizer.h"
 #include "train/plateau.h"
 #include "train/rate_finder.h"
 #include "train/report.h"
 #include "train/resolve.h"
 #include "train/run_folder.h"
+#include "train/server_reporter.h"
 #include "train/summary.h"
 #include "train/tensorboard_log.h"
 #include "train/upstride_layout.h"
+#include "train/wandb_reporter.h"
 #include "train/weights.h"
 
 namespace gradus {
@@ -53,7 +54,7 @@ void export_for_tensorrt(const RunFiles& files, const std::string& precision) {
 }
 
 /// Runs the loop, and saves where it ends. Returns whether that is the end of the run.
-bool run_observed(Experiment& experiment, const RunFiles& files) {
+bool run_observed(Experiment& experiment, const RunFiles& files, const std::vector<Observer*>& services) {
   DivergenceWatch divergence(experiment);
   RateFinder finder(experiment);
   MetricsLog metrics(files.metrics(), experiment);
@@ -65,37 +66,15 @@ bool run_observed(Experiment& experiment, const RunFiles& files) {
   std::vector<Observer*> observers{&divergence,     &metrics, tensorboard.get(), &console,
                                    &early_stopping, &plateau, &checkpointer};
   if (finds_rate(experiment.settings)) observers.front() = &finder;  // Such a run is meant to diverge.
+  observers.insert(observers.end(), services.begin(), services.end());
 
   const bool is_over = run_loop(experiment, observers);
   checkpointer.save();
   return is_over;
 }
 
-}  // namespace
-
-void train(Settings settings, const std::vector<std::string>& notes, const std::string& upstride_config) {
-  check_settings(settings);
-  Dataset data = open_data(settings);
-  resolve(settings, data);
-  resolve_optimizer(settings);
-  if (finds_rate(settings)) settings.set("steps_per_eval", 0);
-  RunFolder folder(settings, data);
-  Experiment experiment(std::move(settings), std::move(data), folder.checkpoint());
-  const std::vector<std::string> summary = summary_of(experiment, folder.checkpoint(), notes);
-  const RunFiles& files = folder.files();
+void export_results(Experiment& experiment, const RunFiles& files) {
   const Progress& progress = experiment.progress;
-
-  const DeferredSignals deferred;
-  folder.prepare(experiment);
-  if (!upstride_config.empty()) write_file(files.upstride_config(), upstride_config);
-  if (experiment.settings.get<bool>("log_layers")) print_layers(experiment);
-  for (const std::string& line : summary) print_line(line);
-  if (!run_observed(experiment, files)) {
-    print_line(fmt::format("stopped: at step {}; the same command goes on from there", progress.step));
-    throw Stopped();
-  }
-
-  if (finds_rate(experiment.settings)) return report_sweep(progress.sweep, files.rate_plot());
   if (progress.step < experiment.timeline.steps()) {
     print_line(fmt::format("stopped early: the validation {} has not gained since epoch {}",
                            experiment.settings.get<std::string>("checkpoint.best_by"),
@@ -114,6 +93,41 @@ void train(Settings settings, const std::vector<std::string>& notes, const std::
     export_for_tensorrt(files, *precision);
   write_report(files, experiment);
   print_line("report: " + files.report().string());
+}
+
+}  // namespace
+
+void train(Settings settings, const std::vector<std::string>& notes, const std::string& upstride_config) {
+  check_settings(settings);
+  Dataset data = open_data(settings);
+  resolve(settings, data);
+  RunFolder folder(settings, data);
+  Experiment experiment(std::move(settings), std::move(data), folder.checkpoint());
+  const std::vector<std::string> summary = summary_of(experiment, folder.checkpoint(), notes);
+  const RunFiles& files = folder.files();
+  const Progress& progress = experiment.progress;
+
+  const DeferredSignals deferred;
+  folder.prepare(experiment);
+  if (!upstride_config.empty()) write_file(files.upstride_config(), upstride_config);
+  if (experiment.settings.get<bool>("log_layers")) print_layers(experiment);
+  for (const std::string& line : summary) print_line(line);
+  ServerReporter server(files, experiment);
+  WandbReporter wandb(files, experiment);
+  const bool is_over = run_observed(experiment, files, {&server, &wandb});
+  server.throw_if_refused();
+  if (!is_over) {
+    print_line(fmt::format("stopped: at step {}; the same command goes on from there", progress.step));
+    throw Stopped();
+  }
+
+  if (finds_rate(experiment.settings)) {
+    report_sweep(progress.sweep, files.rate_plot());
+  } else {
+    export_results(experiment, files);
+  }
+  server.finish();
+  wandb.finish();
 }
 
 }  // namespace gradus
