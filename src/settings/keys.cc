@@ -1,5 +1,7 @@
 #include "settings/keys.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "base/table.h"

@@ -134,7 +134,7 @@ void ServerReporter::upload() {
                                                                              std::error_code ignored;
                                                                              fs::remove(*path, ignored);
                                                                            });
-  pack_folder(files_.exported().parent_path(), archive);
+  pack_folder(files_.export_folder(), archive);
   HttpRequest request = request_to("POST", "/training/upload_saved_model/" + percent_encoded(id_));
   request.file = {"file_to_upload", "model.tar.gz", archive.string()};
   send("the export", request);

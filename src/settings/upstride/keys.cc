@@ -1,5 +1,7 @@
 #include "settings/upstride/keys.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "base/text.h"
