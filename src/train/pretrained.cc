@@ -5,6 +5,7 @@
 #include "net/hub.h"
 #include "train/console.h"
 #include "train/model_file.h"
+#include "train/run_files.h"
 #include "train/timm_config.h"
 #include "train/weights.h"
 
@@ -59,6 +60,17 @@ void adopt_from_gradus(Settings& settings, const ModelFile& weights) {
     settings.fill_in(name, theirs.get(name));
 }
 
+/// A run that resumes can do without its first weights, since it has saved what they brought.
+void adopt_from_run(Settings& settings) {
+  const std::optional<std::string> folder = settings.find<std::string>("run_dir");
+  const std::optional<Settings> saved = folder ? RunFiles{*folder}.settings() : std::nullopt;
+  if (!saved) return;
+  for (const Setting& setting : setting_table()) {
+    if (setting.kind == SettingKind::identity && !settings.is_given(setting.name))
+      settings.set(setting.name, saved->get(setting.name));
+  }
+}
+
 /// The path of the last dense layer.
 std::string classifier_of(const std::vector<Variable>& weights) {
   const auto last = std::ranges::find(weights.rbegin(), weights.rend(), 2, &Variable::rank);
@@ -94,8 +106,10 @@ void adopt_from_weights(Settings& settings, const Shape& image) {
   if (const std::optional<fs::path> config = part_of(*weights, "config.json")) {
     TimmConfig(*config).fill_in(settings, image[2]);
     adopt_recipe(settings);
-  } else if (path_exists(*weights)) {  // A run that resumes can do without them.
-    if (const ModelFile file(*weights); file.describes_itself()) adopt_from_gradus(settings, file);
+  } else if (!path_exists(*weights)) {
+    adopt_from_run(settings);
+  } else if (const ModelFile file(*weights); file.describes_itself()) {
+    adopt_from_gradus(settings, file);
   }
 }
 

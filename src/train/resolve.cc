@@ -8,6 +8,7 @@
 #include "models/models.h"
 #include "train/console.h"
 #include "train/device.h"
+#include "train/model_settings.h"
 #include "train/optimizer.h"
 #include "train/pretrained.h"
 #include "train/rate_finder.h"
@@ -101,6 +102,7 @@ void resolve(Settings& settings, Dataset& data) {
   resolve_classes(settings, data);
   if (data.validation.size() == 0) hold_out(data, settings.get<double>("data.val_fraction"));
   settings.fill_in("model.name", default_model(resolve_transforms(settings, data)).name);
+  fill_in_model_rates(settings);
   settings.fill_in("model.norm_group", settings.get("batch_size"));
   resolve_optimizer(settings);
   if (finds_rate(settings)) settings.set("steps_per_eval", 0);

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "base/text.h"
+#include "settings/reader.h"
 #include "train/console.h"
 
 namespace gradus {
@@ -20,6 +21,13 @@ std::optional<int64_t> step_in_name(const fs::path& file) {
 }  // namespace
 
 fs::path RunFiles::checkpoint(int64_t step) const { return checkpoint_folder() / checkpoint_name(step); }
+
+std::optional<Settings> RunFiles::settings() const {
+  if (!path_exists(marker()) || !path_exists(config())) return std::nullopt;
+  SettingsReader reader;
+  reader.read_file(config());
+  return reader.finish();
+}
 
 std::vector<int64_t> RunFiles::checkpoint_steps() const {
   std::vector<int64_t> steps;

@@ -24,6 +24,8 @@ struct RunFiles {
   fs::path checkpoint(int64_t step) const;
   fs::path epoch_index() const { return folder / "checkpoint"; }
 
+  /// Those in config.yaml, or nothing before a run has begun here.
+  std::optional<Settings> settings() const;
   /// The steps that have a checkpoint, rising.
   std::vector<int64_t> checkpoint_steps() const;
   /// Warns of each newer one that is damaged. Nothing if there are no checkpoints; throws if none is sound.

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "settings/reader.h"
 #include "train/checkpoint.h"
 #include "train/model_settings.h"
 #include "train/upstride_layout.h"
@@ -50,10 +49,7 @@ void check_marked_folder(const RunFiles& files, const Settings& settings, const 
     throw error(marker, "has format {}, and this gradus reads format {}", facts["format"].dump(), kRunFormat)
         .fix("use a newer gradus");
   }
-  SettingsReader reader;
-  const bool began = path_exists(files.config());
-  if (began) reader.read_file(files.config());
-  check_same_run(files.folder, began ? reader.finish() : settings, facts.value("data_fingerprint", Json()),
+  check_same_run(files.folder, files.settings().value_or(settings), facts.value("data_fingerprint", Json()),
                  settings, data);
 }
 
@@ -74,12 +70,7 @@ void check_unmarked_folder(const RunFiles& files, const Settings& settings) {
 
 /// A run has no claim on what lies in a folder outside its own, unless it has used that folder before.
 void check_outer_folders(const RunFiles& files) {
-  Settings before;
-  if (path_exists(files.config())) {
-    SettingsReader reader;
-    reader.read_file(files.config());
-    before = reader.finish();
-  }
+  const Settings before = files.settings().value_or(Settings());
   const auto check = [&](const char* setting, const std::optional<fs::path>& folder,
                          std::initializer_list<const char*> names) {
     std::error_code missing;
@@ -114,7 +105,6 @@ void check_room(const RunFiles& files, int64_t bytes) {
 }  // namespace
 
 RunFolder::RunFolder(Settings& settings, const Dataset& data) {
-  fill_in_model_rates(settings);
   settings.fill_in("run_dir", default_folder(settings, data));
   files_ = {settings.get<std::string>("run_dir"), settings.find<std::string>("tensorboard.dir"),
             settings.find<std::string>("export.dir")};

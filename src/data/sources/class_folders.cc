@@ -130,6 +130,7 @@ class Reader {
 
   void leave_out(const fs::path& folder) {
     const Listing listing(folder);
+    if (std::ranges::count(listing.others, "config.yaml") > 0) return;  // A run that was started here.
     others_.add(folder, listing.others);
     for (const std::string& inner : listing.folders) leave_out(folder / inner);
   }
