@@ -72,7 +72,7 @@ inline HWY_NOINLINE void filters_from_spectrum(const float* spectra, const Spect
         const float* term = spectra + (6 * i + j) * layout.point + row * layout.row + column;
         Vector total = load(term);
         for (int64_t k = 1; k < count; ++k) total += load(term + k * layout.size);
-        noise = plus(noise, Transform::kNoise[i] * Transform::kNoise[j] * 0x1p-22F, hn::Abs(total));
+        noise = plus(noise, Transform::kNoise[i] * Transform::kNoise[j] * 0x1p-21F, hn::Abs(total));
         return total;
       };
       transform_tile<Transform>(read, [&](int i, int j, Vector value) {
