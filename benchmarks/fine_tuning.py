@@ -63,7 +63,7 @@ def int8_agreement(run: Path, pixels: torch.Tensor) -> float:
     classes = []
     for path in (run / "export/model.onnx", run / "int8.onnx"):
         session = onnxruntime.InferenceSession(path)
-        logits = [session.run(None, {"image": batch.numpy()})[0] for batch in pixels.split(16)]
+        logits = [session.run(None, {"image": batch.numpy()})[0] for batch in torch.split(pixels, 16)]
         classes.append(np.concatenate(logits).argmax(1))
     return float(np.mean(classes[0] == classes[1]))
 
@@ -90,7 +90,7 @@ def main() -> None:
         pixels.append(torch.as_tensor(image))
     images = torch.stack(pixels)
     with torch.no_grad():
-        features = torch.cat([body(normalize(batch)) for batch in images.split(16)])
+        features = torch.cat([body(normalize(batch)) for batch in torch.split(images, 16)])
 
     print(
         "| seed | gradus, % | PyTorch, % | regression, % | gradus, s | PyTorch, s | ratio | int8 agrees, % |"

@@ -5,8 +5,9 @@
 
 namespace gradus {
 
-// One file each: parse, call the library, print.
+// Each parses, calls the library and prints.
 void train_command(Arguments& arguments);
+void search_command(Arguments& arguments);
 void check_command(Arguments& arguments);
 void eval_command(Arguments& arguments);
 void predict_command(Arguments& arguments);

@@ -18,6 +18,9 @@ struct Command {
 constexpr auto kCommands = std::to_array<Command>({
     {"train", "[DATA] [settings]", "Trains, evaluates and exports a model. The same command resumes its run.",
      train_command},
+    {"search", "[DATA] [settings]",
+     "Finds how wide each layer should be, and writes architecture.yaml for train's --model.architecture.",
+     search_command},
     {"check", "[DATA] [settings] [--output FILE] [--json]",
      "Reads every file, plans the run, and draws a sheet of augmented samples. It trains nothing.",
      check_command},

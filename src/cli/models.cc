@@ -7,11 +7,11 @@ namespace gradus {
 namespace {
 
 void list_models() {
-  fmt::println("{:<30} {:>11}  {:<13} {:>7} {:>14}", "model", "parameters", "input", "classes", "FLOPs");
+  fmt::println("{:<34} {:>11}  {:<13} {:>7} {:>14}", "model", "parameters", "input", "classes", "FLOPs");
   for (const Model& model : models()) {
     const Shape& input = model.input;
     const Census census = census_of(model, input, {.classes = model.classes});
-    fmt::println("{:<30} {:>11}  {:<13} {:>7} {:>14}  {}", model.name, with_commas(census.parameters),
+    fmt::println("{:<34} {:>11}  {:<13} {:>7} {:>14}  {}", model.name, with_commas(census.parameters),
                  fmt::format("{} x {} x {}", input[0], input[1], input[2]), model.classes,
                  flops_in_words(census.flops), model.description);
   }

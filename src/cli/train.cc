@@ -6,11 +6,21 @@
 
 namespace gradus {
 
-void train_command(Arguments& arguments) {
+namespace {
+
+void run(Arguments& arguments, bool searches) {
   std::signal(SIGPIPE, SIG_IGN);  // A reader that goes away, such as `head`, must not end a run.
-  SettingsReader reader = take_settings(arguments);
+  SettingsReader reader;
+  if (searches) reader.read_override("search.enabled", "true");  // UpStride's keys mean other things then.
+  reader = take_settings(arguments, std::move(reader));
   Settings settings = reader.finish();
+  if (searches) settings.set("search.enabled", true);  // The config.yaml of a training says false.
   train(std::move(settings), reader.notes(), reader.upstride_config());
 }
+
+}  // namespace
+
+void train_command(Arguments& arguments) { run(arguments, false); }
+void search_command(Arguments& arguments) { run(arguments, true); }
 
 }  // namespace gradus

@@ -10,6 +10,15 @@ namespace {
 /// A decoder's shrinking is coarser than the filter's, which is therefore left at least this factor.
 constexpr double kLeftToFilter = 2;
 
+/// From RGB to one channel, with the weights of ITU-R BT.601.
+void keep_brightness(Image& image) {
+  for (int64_t i = 0; i < image.height * image.width; ++i) {
+    const float* pixel = image.pixels.data() + 3 * i;
+    image.pixels[i] = 0.299F * pixel[0] + 0.587F * pixel[1] + 0.114F * pixel[2];
+  }
+  image.resize(image.height, image.width, 1);
+}
+
 }  // namespace
 
 void Canvas::reserve(const Shape& largest) {
@@ -19,6 +28,7 @@ void Canvas::reserve(const Shape& largest) {
 
 void Canvas::open(const Split& split, int64_t index) {
   is_in_file_ = static_cast<bool>(split.read);
+  is_grey_ = split.is_grey;
   if (is_in_file_) {
     split.read(index, bytes_);
     file_.open(bytes_, split.place(index));
@@ -63,6 +73,7 @@ Image& Canvas::image() {
     const double shrink = filter_.widens() ? std::min(rows_.scale(), columns_.scale()) / kLeftToFilter : 1;
     const Coverage coverage = file_.decode({top, left, rows, columns}, shrink);
     resampler_.resample(file_.pixels(), coverage, rows_, columns_, filter_, image_);
+    if (is_grey_) keep_brightness(image_);
   } else if (is_resized()) {
     resampler_.resample(image_, rows_, columns_, filter_, spare_);
   } else if (rows != image_.height || columns != image_.width) {

@@ -36,6 +36,7 @@ class Canvas {
   std::string bytes_;
   PictureFile file_;
   bool is_in_file_ = false;
+  bool is_grey_ = false;
   Stretch rows_, columns_;
   Filter filter_;
   Resampler resampler_;

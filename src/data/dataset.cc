@@ -38,11 +38,11 @@ Split subset(const Split& whole, std::vector<int64_t> chosen) {
   part.place = over(shared, whole.place);
   part.identify = over(shared, whole.identify);
   part.read_ahead = over(shared, whole.read_ahead);
+  part.is_grey = whole.is_grey;
   return part;
 }
 
-void hold_out(Dataset& dataset, double fraction) {
-  const Split& whole = dataset.train;
+Split hold_out(Split& whole, double fraction) {
   std::map<int32_t, std::vector<int64_t>> by_class;
   std::vector<uint64_t> lots(whole.size());
   for (int64_t i = 0; i < whole.size(); ++i) {
@@ -60,8 +60,9 @@ void hold_out(Dataset& dataset, double fraction) {
   }
   std::ranges::sort(held);
   std::ranges::sort(kept);
-  dataset.validation = subset(whole, std::move(held));
-  dataset.train = subset(whole, std::move(kept));
+  Split part = subset(whole, std::move(held));
+  whole = subset(whole, std::move(kept));
+  return part;
 }
 
 int64_t implied_class_count(const Dataset& dataset) {
@@ -80,7 +81,7 @@ int64_t implied_class_count(const Dataset& dataset) {
 }
 
 void check_labels(const Dataset& dataset, int64_t classes) {
-  for (const Split* split : {&dataset.train, &dataset.validation}) {
+  for (const Split* split : {&dataset.train, &dataset.validation, &dataset.architecture}) {
     const auto stray = std::ranges::find_if(split->labels, [&](int32_t label) { return label >= classes; });
     if (stray == split->labels.end()) continue;
     throw error(split->origin, "example {} has the label {}, but the {} classes are 0 to {}",
@@ -91,7 +92,8 @@ void check_labels(const Dataset& dataset, int64_t classes) {
 
 std::string fingerprint(const Dataset& dataset) {
   std::string facts = to_string(dataset.image) + join(dataset.classes, "\n");
-  for (const Split* split : {&dataset.train, &dataset.validation}) {
+  for (const Split* split : {&dataset.train, &dataset.validation, &dataset.architecture}) {
+    if (split == &dataset.architecture && split->size() == 0) continue;
     facts += fmt::format("\n{}\n", split->size());
     facts.append(reinterpret_cast<const char*>(split->labels.data()), split->labels.size() * sizeof(int32_t));
     if (!split->identify) continue;

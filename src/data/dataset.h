@@ -50,6 +50,8 @@ struct Split {
   std::function<PictureIdentity(int64_t index)> identify;
   /// With `read`, where the source can: has the system fetch a file's bytes in the background.
   std::function<void(int64_t index)> read_ahead;
+  /// With `read`: whether the pictures get one channel, in place of three.
+  bool is_grey = false;
 };
 
 struct Dataset {
@@ -57,7 +59,9 @@ struct Dataset {
   Shape image;                       ///< [H, W, C]; H and W are 0 for picture files, whose sizes vary.
   std::vector<std::string> classes;  ///< Empty where the source has only numbers.
   Split train;
-  Split validation;                     ///< May be empty.
+  Split validation;    ///< May be empty.
+  Split architecture;  ///< What trains the architecture in a search; else empty.
+  std::vector<std::string> unused_splits;
   std::string usual_transforms = "[]";  ///< JSON: what is usually applied to it in training.
   std::vector<std::string> notes;       ///< What the user should know of it.
   std::vector<std::string> warnings;    ///< What may be a mistake in it.
@@ -66,9 +70,9 @@ struct Dataset {
 /// The chosen examples, in that order.
 Split subset(const Split& whole, std::vector<int64_t> chosen);
 
-/// Moves a fraction of each class from training to validation. The choice depends on the data alone:
+/// Takes a fraction of each class out of a split, and returns it. The choice depends on the data alone:
 /// for picture files on their names, so that adding one moves at most one other across.
-void hold_out(Dataset& dataset, double fraction);
+Split hold_out(Split& whole, double fraction);
 
 /// The number of classes that the labels of a source without class names imply.
 int64_t implied_class_count(const Dataset& dataset);

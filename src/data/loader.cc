@@ -48,7 +48,7 @@ std::vector<Shape> sample_picture_shapes(const Split& split, int64_t count) {
   for (int64_t i = 0; i < tries && std::ssize(shapes) < count; ++i) {
     try {
       canvas.open(split, i * split.size() / tries);
-      shapes.push_back({canvas.height(), canvas.width(), 3});
+      shapes.push_back({canvas.height(), canvas.width(), split.is_grey ? 1 : 3});
     } catch (const Error&) {
       if (shapes.empty() && i == tries - 1) throw;
     }

@@ -13,7 +13,9 @@ constexpr int64_t kLongestThumbnailSide = 64;
 constexpr int64_t kPhotoSide = 224;
 
 Json for_pictures(const Split& split, const std::optional<Shape>& size) {
-  const Json normalize{{"normalize", {{"mean", {0.485, 0.456, 0.406}}, {"std", {0.229, 0.224, 0.225}}}}};
+  const Json normalize =
+      split.is_grey ? Json{{"normalize", {{"mean", 0.449}, {"std", 0.226}}}}
+                    : Json{{"normalize", {{"mean", {0.485, 0.456, 0.406}}, {"std", {0.229, 0.224, 0.225}}}}};
   std::vector<Shape> shapes = sample_picture_shapes(split, kSampledPictures);
   std::ranges::sort(shapes);
   const Shape& median = shapes[shapes.size() / 2];

@@ -4,7 +4,6 @@
 #include <archive_entry.h>
 #include <sys/stat.h>
 
-#include <algorithm>
 #include <fstream>
 #include <memory>
 
@@ -34,7 +33,7 @@ void unpack_flat(std::string_view archive_bytes, const fs::path& folder) {
   }
 }
 
-void pack_folder(const fs::path& folder, const fs::path& output) {
+void pack_files(const fs::path& folder, const std::vector<fs::path>& files, const fs::path& output) {
   const std::unique_ptr<archive, int (*)(archive*)> writer(archive_write_new(), archive_write_free);
   archive_write_add_filter_gzip(writer.get());
   archive_write_set_filter_option(writer.get(), "gzip", "compression-level", "1");  // Weights hardly shrink.
@@ -47,15 +46,13 @@ void pack_folder(const fs::path& folder, const fs::path& output) {
   };
   expect(archive_write_open_filename(writer.get(), output.c_str()) == ARCHIVE_OK);
 
-  std::vector<fs::path> files = files_in(folder);
-  std::ranges::sort(files);
   std::vector<char> piece(1 << 16);
   for (const fs::path& file : files) {
     struct stat facts{};
-    if (stat(file.c_str(), &facts) != 0 || !S_ISREG(facts.st_mode)) continue;
+    expect(stat(file.c_str(), &facts) == 0);
     const std::unique_ptr<archive_entry, void (*)(archive_entry*)> entry(archive_entry_new(),
                                                                          archive_entry_free);
-    archive_entry_set_pathname(entry.get(), (folder.filename() / file.filename()).c_str());
+    archive_entry_set_pathname(entry.get(), (folder.filename() / file.lexically_relative(folder)).c_str());
     archive_entry_set_mode(entry.get(), AE_IFREG | 0644);
     archive_entry_set_size(entry.get(), facts.st_size);
     archive_entry_set_mtime(entry.get(), facts.st_mtime, 0);

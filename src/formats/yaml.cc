@@ -154,6 +154,13 @@ std::string checked_lines(const std::string& text, const std::string& source) {
 
 }  // namespace
 
+const Yaml* Yaml::find(std::string_view key) const {
+  for (size_t i = 0; kind == Kind::map && i < items.size(); i += 2) {
+    if (items[i].text == key) return &items[i + 1];
+  }
+  return nullptr;
+}
+
 bool Yaml::is_null() const {
   const std::string word = lower_case(text);
   return kind == Kind::scalar && !quoted && (word.empty() || word == "~" || word == "null" || word == "none");

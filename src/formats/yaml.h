@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace gradus {
@@ -12,6 +13,8 @@ struct Yaml {
 
   /// Whether this is nothing, or YAML's or Python's word for it.
   bool is_null() const;
+  /// The value of a key, or null, also where this is no map.
+  const Yaml* find(std::string_view key) const;
 
   Kind kind = Kind::scalar;
   std::string text;

@@ -12,8 +12,11 @@ namespace gradus {
 Census census_of(const Model& model, const Shape& image, const ModelOptions& options) {
   const Graph graph;
   const Scope scope(graph);
-  const Value images = graph.placeholder("image", {f32, {kBatch, image[0], image[1], image[2]}});
-  Census census{assemble(model, scope, images, options).layers, parameter_count(scope)};
+  Shape batch = image;
+  batch.insert(batch.begin(), kBatch);
+  const Value images = graph.placeholder("image", {f32, batch});
+  Assembly assembly = assemble(model, scope, images, options);
+  Census census{std::move(assembly.layers), std::move(assembly.parts), parameter_count(scope)};
   for (const Assembly::Layer& layer : census.layers) {
     census.flops += layer.flops.value_or(0);
     if (!layer.flops && std::ranges::count(census.uncounted, layer.kind) == 0)

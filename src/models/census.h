@@ -7,6 +7,7 @@ namespace gradus {
 /// The size of a model, layer by layer.
 struct Census {
   std::vector<Assembly::Layer> layers;
+  std::vector<Assembly::Part> parts;
   int64_t parameters = 0;              ///< The trainable ones.
   int64_t flops = 0;                   ///< Of the logits of one image. A multiply-add counts as two.
   std::vector<std::string> uncounted;  ///< The kinds of layer that `flops` leaves out for want of a rule.

@@ -5,25 +5,6 @@
 
 namespace gradus {
 
-/// What a model leaves behind when it is built.
-struct Assembly {
-  struct Layer {
-    std::string name;
-    std::string_view kind;
-    Shape output;  ///< For one image, in real numbers.
-    int64_t parameters = 0;
-    std::optional<int64_t> flops;  ///< For one image. Nothing where the count has no rule.
-  };
-  struct Kernel {
-    Value weight;
-    std::optional<double> own_penalty;  ///< As in Style.
-  };
-
-  Value logits, auxiliary_logits;
-  std::vector<Layer> layers;
-  std::vector<Kernel> kernels;
-};
-
 /// How a window is padded.
 enum class Edges : uint8_t {
   even,   ///< By half of it on each side, as in PyTorch.
@@ -42,6 +23,45 @@ struct Style {
   std::optional<std::string> algebra_weight;
   bool whitens = false;
   bool is_auxiliary = false;  ///< Serves training alone, and so adds no FLOPs.
+};
+
+/// What a search may choose for a layer: most, most - step, and so on down to least.
+struct Widths {
+  int64_t least = 1, most = 1, step = 1;
+  bool joins_input = false;  ///< Whether a residual ties it to the width of the part before.
+};
+
+class Layers;
+using BuildPart = std::function<Value(const Layers& s, Value x, int64_t width)>;
+
+/// What a model leaves behind when it is built.
+struct Assembly {
+  struct Layer {
+    std::string name;
+    std::string_view kind;
+    Shape output;  ///< For one image, in real numbers.
+    int64_t parameters = 0;
+    std::optional<int64_t> flops;  ///< For one image. Nothing where the count has no rule.
+  };
+  struct Kernel {
+    Value weight;
+    std::optional<double> own_penalty;  ///< As in Style.
+  };
+  /// A stretch of the network that can be built again at other widths.
+  struct Part {
+    std::string name;
+    Shape input;                   ///< For one image.
+    bool follows = false;          ///< Whether its input is the output of the part before.
+    std::optional<Widths> widths;  ///< Nothing where its own width is fixed.
+    BuildPart build;
+    Style style;
+  };
+
+  Value logits, auxiliary_logits;
+  std::vector<Layer> layers;
+  std::vector<Kernel> kernels;
+  std::vector<Part> parts;
+  Value last_part;  ///< Its output.
 };
 
 struct Activation {
@@ -93,6 +113,13 @@ class Layers {
   /// At this share of the options' rate.
   Value drop_path(Value x, const Operand& share) const;
 
+  /// A part whose width a search decides. `build` gets the scope of that name, and calls mask() once.
+  Value searched(const std::string& name, Value x, const Widths& widths, const BuildPart& build) const;
+  /// In a search, fades the channels that the narrower widths lack. It belongs after any batch norm.
+  Value mask(Value x) const;
+  /// The rest of the network after its last searched part, whose width it takes in.
+  Value rest(Value x, const std::function<Value(const Layers&, Value)>& build) const;
+
   /// Takes the images into the algebra, if the body is in one.
   Value begin(Value images);
   /// Counts the stem or a block. If the algebra ends there, converts all the values that are still needed.
@@ -110,6 +137,7 @@ class Layers {
   Value kernel(const Shape& shape, bool is_depthwise) const;
   Value finish_linear(std::string_view kind, Value y, Value weight, bool bias) const;
   Value convolve(Value x, Value weight, int64_t stride, const ConvDetails& details, bool is_depthwise) const;
+  Value enter_part(Assembly::Part part, Value x, int64_t width) const;
   Value enter_algebra(Value x);
 
   Scope scope_;

@@ -3,13 +3,22 @@
 namespace gradus {
 namespace {
 
+Value stage(const Layers& s, Value x, int64_t width) {
+  return s.avg_pool(s.relu(s.mask(s.conv(x, width, 3, 1, {.bias = true}))), 2, 2);
+}
+
+Value hidden(const Layers& s, Value x, int64_t width) { return s.relu(s.mask(s.dense(x, width))); }
+
+Widths in_eighths(int64_t most) { return {1, most, std::max<int64_t>(1, most / 8)}; }
+
 Value mnist_cnn(Layers& s, Value x) {
   s.style.weight = init::lecun_normal();
   for (const auto& [name, width] : {std::pair{"conv1", 32}, {"conv2", 64}}) {
-    x = s.avg_pool(s.relu(s[name].conv(x, s.narrowed(width), 3, 1, {.bias = true})), 2, 2);
+    x = s.searched(name, x, in_eighths(s.narrowed(width)), stage);
     s.end_block({&x});
   }
-  return s.classify(s.relu(s["fc1"].dense(x, s.narrowed(256))), "fc2", s.style.weight);
+  return s.rest(s.searched("fc1", x, in_eighths(s.narrowed(256)), hidden),
+                [](const Layers& last, Value y) { return last.classify(y, "fc2", last.style.weight); });
 }
 
 }  // namespace

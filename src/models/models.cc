@@ -11,7 +11,7 @@ const std::vector<Model>& models() {
     for (const auto family :
          {mnist_cnn_family, resnet_family, inverted_residual_family, upstride::plain_family,
           upstride::residual_family, upstride::inverted_residual_family, upstride::nasnet_family,
-          upstride::pdarts_family, upstride::complex_family}) {
+          upstride::pdarts_family, upstride::complex_family, upstride::fbnet_family}) {
       for (Model& model : family()) all.push_back(std::move(model));
     }
     return all;
@@ -19,10 +19,11 @@ const std::vector<Model>& models() {
   return kModels;
 }
 
-const Model& default_model(const Shape& image) {
+const Model& default_model(const Shape& image, bool searched) {
   const int64_t side = std::max(image[0], image[1]);
   if (side < 32) return *find_named(models(), "mnist_cnn");
-  return *find_named(models(), side <= 64 ? "resnet20" : "resnet18");
+  if (side <= 64) return *find_named(models(), searched ? "upstride/FBNet_MobileNetV2CIFARUP" : "resnet20");
+  return *find_named(models(), searched ? "upstride/FBNet_MobileNetV2Imagenet" : "resnet18");
 }
 
 Assembly assemble(const Model& model, const Scope& scope, Value images, const ModelOptions& options) {

@@ -21,8 +21,8 @@ struct Model {
 };
 
 const std::vector<Model>& models();
-/// The model for images of this [H, W, C], when the user names none.
-const Model& default_model(const Shape& image);
+/// The model for images of this [H, W, C], when the user names none: to train, or to search.
+const Model& default_model(const Shape& image, bool searched = false);
 Assembly assemble(const Model& model, const Scope& scope, Value images, const ModelOptions& options);
 int64_t parameter_count(const Scope& scope);
 
@@ -33,6 +33,7 @@ std::vector<Model> resnet_family();
 
 namespace upstride {
 std::vector<Model> complex_family();
+std::vector<Model> fbnet_family();
 std::vector<Model> inverted_residual_family();
 std::vector<Model> nasnet_family();
 std::vector<Model> pdarts_family();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 
@@ -20,6 +21,9 @@ struct AlgebraOptions {
   std::optional<bool> whitens;
 };
 
+/// The width of each layer that a search decides, by its name.
+using Architecture = std::map<std::string, int64_t>;
+
 struct ModelOptions {
   int64_t classes = 10;
   int64_t factor = 1;  ///< Divides the widths.
@@ -28,6 +32,8 @@ struct ModelOptions {
   Value progress;  ///< From 0 to 1 over the training, for a drop-path that ramps. Without it, 1.
   bool has_auxiliary_head = true;
   AlgebraOptions algebra;
+  Architecture widths;                 ///< A layer that it lacks is as wide as it can be.
+  std::map<std::string, Value> masks;  ///< In a search: [channels] for each of those layers.
 };
 
 }  // namespace gradus

@@ -1,6 +1,7 @@
 #include "settings/reader.h"
 
 #include "base/text.h"
+#include "settings/architecture_file.h"
 #include "settings/flax_config.h"
 #include "settings/keys.h"
 #include "settings/upstride/translation.h"
@@ -112,7 +113,7 @@ void SettingsReader::read_override(const std::string& key, const std::string& va
 void SettingsReader::read_upstride(upstride::Config config) {
   const upstride::Translation translation(std::move(config), settings_);
   warnings_.insert(warnings_.end(), translation.warnings().begin(), translation.warnings().end());
-  upstride_config_ = translation.config().to_yaml();
+  upstride_config_ = translation.config().to_json();
 }
 
 Settings SettingsReader::finish() {
@@ -121,6 +122,7 @@ Settings SettingsReader::finish() {
     notes_.push_back(
         fmt::format("{} has no nesterov key, which in Flax's examples means Nesterov momentum", *flax_file_));
   }
+  read_architecture_file(settings_);
   return settings_;
 }
 

@@ -26,8 +26,8 @@ class SettingsReader {
   /// For the user: what was ignored, and what was assumed.
   const std::vector<std::string>& warnings() const { return warnings_; }
   const std::vector<std::string>& notes() const { return notes_; }
-  /// UpStride's config in its own words, or nothing if none was read.
-  const std::string& upstride_config() const { return upstride_config_; }
+  /// UpStride's config in its own words, or null if none was read.
+  const Json& upstride_config() const { return upstride_config_; }
 
  private:
   void read_tree(const Yaml& tree, const std::string& source, bool is_flax);
@@ -36,7 +36,7 @@ class SettingsReader {
   std::optional<std::string> flax_file_;
   std::vector<std::string> warnings_;
   std::vector<std::string> notes_;
-  std::string upstride_config_;
+  Json upstride_config_;
 };
 
 }  // namespace gradus

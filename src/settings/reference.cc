@@ -52,10 +52,12 @@ Json settings_schema() {
     property["default"] = setting.fallback;
     property["description"] = setting.help;
     Json* parent = &schema;
-    const size_t dot = setting.name.find('.');
-    if (dot != std::string_view::npos)
-      parent = &*schema["properties"].emplace(setting.name.substr(0, dot), section_schema()).first;
-    (*parent)["properties"][setting.name.substr(dot + 1)] = property;
+    std::string_view name = setting.name;
+    for (size_t dot = name.find('.'); dot != std::string_view::npos; dot = name.find('.')) {
+      parent = &*(*parent)["properties"].emplace(name.substr(0, dot), section_schema()).first;
+      name.remove_prefix(dot + 1);
+    }
+    (*parent)["properties"][name] = property;
   }
   return schema;
 }

@@ -45,20 +45,7 @@ Json Settings::to_json() const {
   return tree;
 }
 
-std::string Settings::to_yaml() const {
-  const Json tree = to_json();
-  std::string text;
-  for (const auto& [key, value] : tree.items()) {
-    if (!value.is_object()) {
-      text += fmt::format("{}: {}\n", key, to_flow_yaml(value));
-      continue;
-    }
-    text += key + ":\n";
-    for (const auto& [inner, setting] : value.items())
-      text += fmt::format("  {}: {}\n", inner, to_flow_yaml(setting));
-  }
-  return text;
-}
+std::string Settings::to_yaml() const { return to_block_yaml(to_json()); }
 
 std::vector<std::string> differences_between(const Settings& there, const Settings& here, SettingKind kind) {
   std::vector<std::string> differences;
@@ -70,6 +57,16 @@ std::vector<std::string> differences_between(const Settings& there, const Settin
                                       to_flow_yaml(here.get(setting.name))));
   }
   return differences;
+}
+
+std::string to_block_yaml(const Json& tree, size_t indent) {
+  std::string text;
+  for (const auto& [key, value] : tree.items()) {
+    text += fmt::format("{:{}}{}:", "", indent, key);
+    text += value.is_object() && !value.empty() ? "\n" + to_block_yaml(value, indent + 2)
+                                                : " " + to_flow_yaml(value) + "\n";
+  }
+  return text;
 }
 
 std::string to_flow_yaml(const Json& value) {

@@ -48,6 +48,8 @@ class Settings {
 /// Each setting of the kind that differs, as "seed (0 there, 1 here)".
 std::vector<std::string> differences_between(const Settings& there, const Settings& here, SettingKind kind);
 
+/// A mapping, with a line for each key.
+std::string to_block_yaml(const Json& tree, size_t indent = 0);
 /// A value on one line, such that every YAML reader takes it for the same.
 std::string to_flow_yaml(const Json& value);
 

@@ -9,7 +9,7 @@ namespace gradus {
 BadFiles::BadFiles(const Settings& settings, const Dataset& data)
     : is_strict_(settings.get<bool>("data.strict")),
       source_(settings.get<std::string>("data.source")),
-      files_(data.train.size() + data.validation.size()) {}
+      files_(data.train.size() + data.validation.size() + data.architecture.size()) {}
 
 Loader::Options BadFiles::watching(const Split& split, Loader::Options options) {
   options.on_bad_file = [this, &split](int64_t index, const Error& fault) { add(split, index, fault); };

@@ -54,38 +54,56 @@ void estimate_time(Experiment& run, Checkup& result) {
   };
   const Timeline& timeline = run.timeline;
   const Position last = timeline.at(timeline.steps() - 1);
-  const Position epoch_end = timeline.at(timeline.steps_per_epoch() - 1);
-  const int64_t per_epoch = epoch_end.first + epoch_end.count;
-  int64_t end = last.epoch * per_epoch + last.first + last.count;
-  for (const int64_t epoch : timeline.phases() | std::views::reverse) {
-    if (epoch * per_epoch >= end) continue;
-    const Position at = timeline.at(epoch * timeline.steps_per_epoch());
+  const auto add_steps = [&](const Position& at, const Split& split, int64_t examples) {
     const auto step = [&](const auto& load) {
       run.train(at, [&](const Position& slice) -> const Batch& { return load(slice.first, slice.count); });
     };
-    add(measure(run, run.data.train, run.train_loader.options(), at.count, step), end - epoch * per_epoch);
+    add(measure(run, split, run.train_loader.options(), at.count, step), examples);
+  };
+  const int64_t per_epoch = timeline.pass().examples();
+  int64_t end = last.epoch * per_epoch + (last.trains_architecture ? per_epoch : last.first + last.count);
+  for (const int64_t epoch : timeline.phases() | std::views::reverse) {
+    if (epoch * per_epoch >= end) continue;
+    add_steps(timeline.at(timeline.first_step(epoch)), run.data.train, end - epoch * per_epoch);
     end = epoch * per_epoch;
+  }
+  int64_t evaluations = timeline.epochs() + 1;  // One is for the report.
+  if (timeline.trains_architecture()) {
+    const auto warmup = run.settings.get<int64_t>("search.warmup_epochs");
+    const Position at = timeline.at(timeline.first_step(warmup) + timeline.pass().steps());
+    add_steps(at, run.data.architecture, (timeline.epochs() - warmup) * timeline.pass(at.phase).examples());
+    evaluations = 2 * timeline.epochs() - warmup;
   }
 
   const int64_t evaluated = evaluated_examples(run.settings, run.data.validation.size());
   if (evaluated == 0) return;
   const int64_t count = std::min({evaluated, run.memory.cut.slice, run.settings.get<int64_t>("batch_size")});
   add(measure(run, run.data.validation, run.validation_loader.options(), count,
-              [&](const auto& load) { run.learner.evaluate(load(0, count)); }),
-      (last.epoch + 2) * evaluated);  // After each epoch, and for the report.
+              [&](const auto& load) { run.learner.evaluate(load(0, count), last); }),
+      evaluations * evaluated);
 }
 
-void describe_data(const Dataset& data, const Survey& found, Checkup& result) {
-  result.notes = data.notes;
-  for (const std::string& name : data.classes) result.classes.push_back({name});
+/// Of a split that trains.
+void describe_training(const Dataset& data, const Survey& found, Checkup& result) {
+  result.train_examples += data.train.size();
   for (const int32_t label : data.train.labels) ++result.classes[label].train_examples;
-  for (const int32_t label : data.validation.labels) ++result.classes[label].val_examples;
   for (const auto& [index, fault] : found.train_faults)
     result.bad_files.push_back({data.train.name_of(index), fault});
-  for (const auto& [index, fault] : found.validation_faults)
-    result.bad_files.push_back({data.validation.name_of(index), fault});
   for (const auto& [validation, train] : found.twins)
     result.duplicates.push_back({data.train.name_of(train), data.validation.name_of(validation)});
+}
+
+void describe_data(const Dataset& data, const Survey& found, ThreadPool& pool, Checkup& result) {
+  result.notes = data.notes;
+  for (const std::string& name : data.classes) result.classes.push_back({name});
+  describe_training(data, found, result);
+  if (data.architecture.size() > 0) {
+    const Dataset other{.train = data.architecture, .validation = data.validation};
+    describe_training(other, survey(other, pool), result);
+  }
+  for (const int32_t label : data.validation.labels) ++result.classes[label].val_examples;
+  for (const auto& [index, fault] : found.validation_faults)
+    result.bad_files.push_back({data.validation.name_of(index), fault});
 }
 
 }  // namespace
@@ -96,13 +114,12 @@ Checkup check(Settings settings, const std::vector<std::string>& notes) {
   resolve(settings, data);
   Experiment experiment(std::move(settings), std::move(data));
   Checkup result{.summary = summary_of(experiment, nullptr, notes),
-                 .train_examples = experiment.data.train.size(),
                  .val_examples = experiment.data.validation.size(),
                  .parameters = experiment.programs.parameters,
                  .peak_memory_bytes = experiment.memory.peak_bytes};
   std::erase_if(result.summary, [](const std::string& line) { return line.starts_with("run folder:"); });
   const Survey found = survey(experiment.data, *experiment.resources.pool);
-  describe_data(experiment.data, found, result);
+  describe_data(experiment.data, found, *experiment.resources.pool, result);
   result.sheet = sample_sheet(experiment, found.train_faults);
   estimate_time(experiment, result);
   return result;

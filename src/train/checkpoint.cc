@@ -14,9 +14,10 @@ void save_checkpoint(const fs::path& path, Experiment& experiment) {
   Session& session = experiment.learner.session();
   std::vector<Variable> variables = programs.weights;
   variables.insert(variables.end(), programs.state.begin(), programs.state.end());
+  const std::vector<Variable>& pending = programs.in_phase(experiment.position().phase).pending;
   if (!experiment.position().closes_update &&
-      std::ranges::all_of(programs.pending, [&](Variable sum) { return is_finite(session.read(sum)); }))
-    variables.insert(variables.end(), programs.pending.begin(), programs.pending.end());
+      std::ranges::all_of(pending, [&](Variable sum) { return is_finite(session.read(sum)); }))
+    variables.insert(variables.end(), pending.begin(), pending.end());
   save_variables(path, variables, session,
                  checkpoint_metadata(experiment.settings, experiment.data, experiment.progress),
                  Checksum::yes);
@@ -29,7 +30,7 @@ void restore_variables(ModelFile& checkpoint, Experiment& experiment) {
   for (const Variable variable : programs.state)
     load_variable(checkpoint, variable.name(), variable, session);
   if (experiment.position().closes_update) return;
-  for (const Variable sum : programs.pending) {
+  for (const Variable sum : programs.in_phase(experiment.position().phase).pending) {
     if (checkpoint.entries().contains(sum.name())) {
       load_variable(checkpoint, sum.name(), sum, session);
     } else if (sum.dtype() == f32) {

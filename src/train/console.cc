@@ -38,7 +38,11 @@ void write_to(FILE* stream, std::string_view text) {
 
 }  // namespace
 
-void print_line(std::string_view line) { write_to(stdout, std::string(line) + "\n"); }
+void print_line(std::string_view line) {
+  static const bool kMayHaveBar = isatty(STDERR_FILENO) == 1;
+  if (kMayHaveBar) write_to(stderr, kClearLine);
+  write_to(stdout, std::string(line) + "\n");
+}
 
 void print_warning(std::string_view text) {
   write_to(stderr,
@@ -67,8 +71,8 @@ void Console::on_step(const Position& at, const StepResult& /*result*/) {
 }
 
 void Console::on_report(const Report& report) {
-  show("");
   const bool is_step = report.kind == Report::Kind::step;
+  if (!is_step && !report.pass.empty()) return;  // A search has lines of its own.
   print_line(fmt::format("{} {}: {}, loss: {:.4f}, accuracy: {:.2f}",
                          report.kind == Report::Kind::eval ? "eval" : "train", is_step ? "steps" : "epoch",
                          is_step ? report.step : report.epoch, report.loss, 100 * report.accuracy));

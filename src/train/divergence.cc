@@ -9,10 +9,11 @@ namespace {
 
 constexpr int64_t kMostSkippedInARow = 10;
 
-std::runtime_error diverged(int64_t step, const std::string& cause) {
-  return std::runtime_error(fmt::format(
-      "step {}: {}\n  fix: start a new run with a lower optimizer.learning_rate, or with optimizer.clip_norm",
-      step, cause));
+std::runtime_error diverged(int64_t step, const std::string& cause, std::string_view other_fix = "") {
+  return std::runtime_error(
+      fmt::format("step {}: {}\n  fix: start a new run with a lower optimizer.learning_rate, or with "
+                  "optimizer.clip_norm{}",
+                  step, cause, other_fix));
 }
 
 }  // namespace
@@ -41,7 +42,13 @@ void DivergenceWatch::on_step(const Position& at, const StepResult& result) {
 void DivergenceWatch::on_report(const Report& report) {
   if (std::isfinite(report.loss)) return;
   const int64_t first = run_.progress.first_bad_step;
-  if (first == 0) throw diverged(report.step, "the validation loss is not finite");
+  if (first == 0) {
+    throw diverged(report.step, "the validation loss is not finite",
+                   run_.programs.has_batch_norm
+                       ? ". If the training loss is sound, batch norm's running statistics have not settled "
+                         "yet: go past the first steps with steps_per_eval 0"
+                       : "");
+  }
   throw diverged(first,
                  fmt::format("the loss or its gradient is not finite, nor is the validation loss at step {}",
                              report.step));

@@ -3,6 +3,7 @@
 #include "train/checkpoint.h"
 #include "train/console.h"
 #include "train/pretrained.h"
+#include "train/search/search_settings.h"
 
 namespace gradus {
 namespace {
@@ -77,11 +78,20 @@ Experiment::Experiment(Settings resolved, Dataset source, ModelFile* checkpoint)
       validation_loader(data.validation, data.image,
                         caching(pictures, bad_files.watching(data.validation, validation_batches(settings))),
                         *resources.pool),
-      programs(settings, train_loader.image(), static_cast<bool>(data.train.read)),
-      timeline(settings, data.train.size(), programs.has_batch_norm),
+      architecture_loader(is_search(settings)
+                              ? std::make_unique<Loader>(
+                                    data.architecture, data.image,
+                                    caching(pictures, bad_files.watching(data.architecture,
+                                                                         learning_batches(settings, data))),
+                                    *resources.pool)
+                              : nullptr),
+      search(Search::of(settings, train_loader.image(), resources)),
+      programs(settings, train_loader.image(), static_cast<bool>(data.train.read),
+               search ? &*search : nullptr),
+      timeline(settings, data, programs.has_batch_norm),
       memory(plan_memory(settings, data, programs, timeline, resources, earlier_cut(settings, checkpoint))),
       learner(programs, open_backend(settings, within(resources, memory.cut)),
-              programs.accumulates || memory.cut.slice < timeline.at(0).count) {
+              programs.accumulates || memory.cut.slice < timeline.most_examples()) {
   pictures.allow(plan_picture_cache(settings, data, timeline, memory));
   progress.cut = memory.cut;
   progress.threads = cpus.threads;
@@ -89,7 +99,7 @@ Experiment::Experiment(Settings resolved, Dataset source, ModelFile* checkpoint)
     print_warning("this CPU has no bf16, so it is imitated, a little more slowly than fp32");
   if (checkpoint) {
     restore_variables(*checkpoint, *this);
-    progress.awaits_evaluation &= position().closes_epoch || progress.step == timeline.steps();
+    progress.awaits_evaluation &= position().closes_pass || progress.step == timeline.steps();
   } else {
     notes = load_pretrained(settings, programs.weights, learner.session());
   }
@@ -97,8 +107,8 @@ Experiment::Experiment(Settings resolved, Dataset source, ModelFile* checkpoint)
 
 Position Experiment::begin_step() {
   if (timeline.at(progress.step).opens_phase && settings.get<bool>("resizing.reset_optimizer")) {
-    for (const Variable variable : programs.state) {
-      if (!variable.name().starts_with(kMovingAveragePrefix)) learner.session().initialize(variable);
+    for (const auto& [variable, next] : programs.apply.effect.assignments) {
+      if (variable.name().starts_with("state.optimizer.")) learner.session().initialize(variable);
     }
     progress.plateau = {};
     progress.last_gain = {};

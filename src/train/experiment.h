@@ -6,6 +6,7 @@
 #include "train/memory_plan.h"
 #include "train/model_file.h"
 #include "train/resizing.h"
+#include "train/search/search.h"
 
 namespace gradus {
 
@@ -26,12 +27,18 @@ struct Experiment {
   BadFiles bad_files;
   PictureCache pictures;
   Loader train_loader, validation_loader;
+  std::unique_ptr<Loader> architecture_loader;  ///< Null outside a search.
+  std::optional<Search> search;
   Programs programs;
   Timeline timeline;
   MemoryPlan memory;
   Learner learner;
   BatchResizer resizer{*resources.pool};
   std::vector<std::string> notes;  ///< For the summary.
+
+  Loader& loader_at(const Position& at) {
+    return at.trains_architecture ? *architecture_loader : train_loader;
+  }
 
   /// Where the next step stands. If it opens a phase that starts afresh, this makes it so.
   Position begin_step();

@@ -7,6 +7,7 @@
 #include "base/signals.h"
 #include "base/table.h"
 #include "data/sources/downloads.h"
+#include "data/sources/tfds_names.h"
 #include "train/calibration.h"
 #include "train/classifier.h"
 #include "train/preprocessing.h"
@@ -53,9 +54,10 @@ void save(const fs::path& path, const onnx::Model& model) {
   onnx::write(path, model);
 }
 
-void export_int8(const fs::path& path, SavedModel& saved, Settings& settings) {
+void export_int8(const fs::path& path, SavedModel& saved, Settings& settings, onnx::Element element) {
   const auto source = settings.get<std::string>("data.source");
-  if (!path_exists(source) && source != "shapes" && find_named(named_downloads(), source) == nullptr) {
+  if (!path_exists(source) && source != "shapes" && !is_tfds_name(source) &&
+      find_named(named_downloads(), source) == nullptr) {
     throw error(source, "is not here, and int8 is calibrated on the training data")
         .fix("give its place, as in `gradus export MODEL DATA --precision int8`");
   }
@@ -65,7 +67,7 @@ void export_int8(const fs::path& path, SavedModel& saved, Settings& settings) {
   load_weights(saved.file, weights_of(network.scope), network.session, saved.prefix);
   onnx::Model model =
       described_model(settings, data.classes, network.images, network.logits, network.graph, network.session);
-  onnx::to_int8(model, [&](const Values& values) { return calibrate(network, values); });
+  onnx::to_int8(model, element, [&](const Values& values) { return calibrate(network, values); });
   save(path, model);
 }
 
@@ -73,7 +75,9 @@ void export_int8(const fs::path& path, SavedModel& saved, Settings& settings) {
 
 void export_onnx(const fs::path& path, SavedModel& model, Settings settings, ExportPrecision precision) {
   const Shape image = resolve_without_data(settings, model.file);
-  if (precision == ExportPrecision::int8) return export_int8(path, model, settings);
+  if (precision == ExportPrecision::int8) return export_int8(path, model, settings, onnx::Element::uint8);
+  if (precision == ExportPrecision::signed_int8)
+    return export_int8(path, model, settings, onnx::Element::int8);
   const Classifier classifier(settings, image);
   Session session(classifier.graph, cpu_backend({.threads = 1}));
   load_weights(model.file, weights_of(classifier.scope), session, model.prefix);

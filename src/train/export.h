@@ -5,7 +5,7 @@
 
 namespace gradus {
 
-enum class ExportPrecision : uint8_t { fp32, fp16, int8 };
+enum class ExportPrecision : uint8_t { fp32, fp16, int8, signed_int8 };
 
 /// For int8 it reads the training data that the settings name.
 void export_onnx(const fs::path& path, SavedModel& model, Settings settings, ExportPrecision precision);

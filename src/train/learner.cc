@@ -3,28 +3,39 @@
 namespace gradus {
 namespace {
 
+std::vector<Fetch> fetches_of(const Programs::Score& score) {
+  std::vector<Fetch> fetches;
+  for (const Value value : {score.loss, score.correct, score.top5, score.penalty, score.cost}) {
+    if (value) fetches.emplace_back(value);
+  }
+  return fetches;
+}
+
 Tally tally(const Results& results, const Programs::Score& score, const Batch& batch) {
-  return {results[score.loss].item(), results[score.correct].item(), batch.size() - batch.bad_files,
-          results[score.top5].item()};
+  const int64_t examples = batch.size() - batch.bad_files;
+  const auto for_each = [&](Value value) {
+    return value ? results[value].item() * static_cast<double>(examples) : 0;
+  };
+  return {results[score.loss].item(), results[score.correct].item(), examples,
+          results[score.top5].item(), for_each(score.penalty),       for_each(score.cost)};
 }
 
 }  // namespace
 
 Learner::Learner(const Programs& programs, std::shared_ptr<Backend> backend, bool in_pieces)
-    : programs_(programs), session_(programs.graph, std::move(backend)) {
-  const Programs& p = programs_;
-  apply_feeds_ = {{p.learning_rate, learning_rate_}, {p.momentum, momentum_}};
-  evaluation_fetches_ = {p.evaluation.loss, p.evaluation.correct, p.evaluation.top5};
-  if (in_pieces) apply_fetches_ = {p.apply.effect, p.apply.gradient_norm, p.apply.is_applied};
-  for (int64_t phase = 0; phase < p.phases(); ++phase) {
-    const Programs& own = p.in_phase(phase);
-    std::vector<Fetch> fetches{own.training.loss, own.training.correct, own.training.top5};
-    if (in_pieces) {
-      fetches.emplace_back(own.accumulate);
-    } else {
-      fetches.insert(fetches.end(), {own.whole.effect, own.whole.gradient_norm, own.whole.is_applied});
-    }
-    phases_.push_back({own, in_pieces ? p.apply : own.whole, std::move(fetches)});
+    : programs_(programs),
+      session_(programs.graph, std::move(backend)),
+      evaluation_fetches_(fetches_of(programs.evaluation)) {
+  apply_feeds_ = {{programs.learning_rate, learning_rate_}, {programs.momentum, momentum_}};
+  for (int64_t i = 0; i < programs.phases(); ++i) {
+    const Programs& own = programs.in_phase(i);
+    // The sums that `apply` reads are the same at any size of the images.
+    const Programs::Update& apply = own.trains_architecture ? own.apply : programs.apply;
+    Phase phase{own, in_pieces ? apply : own.whole, fetches_of(own.training)};
+    if (in_pieces) phase.step_fetches.emplace_back(own.accumulate);
+    std::vector<Fetch>& last = in_pieces ? phase.apply_fetches : phase.step_fetches;
+    last.insert(last.end(), {phase.update.effect, phase.update.gradient_norm, phase.update.is_applied});
+    phases_.push_back(std::move(phase));
   }
 }
 
@@ -41,6 +52,9 @@ Results Learner::run(Value images, const Batch& batch, const std::vector<Fetch>&
                        {p.epochs_done, epochs_done_},
                        {p.example_weight, example_weight_},
                        {p.opens_update, opens_update_}});
+  if (p.supernet)
+    batch_feeds_.insert(batch_feeds_.end(),
+                        {{p.supernet->temperature, temperature_}, {p.supernet->noise_key, noise_key_}});
   Results results = session_.run(batch_feeds_, fetches);
   batch_feeds_.clear();  // The loader may free the batch.
   return results;
@@ -52,17 +66,22 @@ StepResult Learner::train(const Batch& batch, const Position& position) {
   epochs_done_.values()[0] = static_cast<float>(position.epochs_done);
   example_weight_.values()[0] = 1 / static_cast<float>(position.update_examples);
   opens_update_.values()[0] = position.opens_update ? 1 : 0;
+  temperature_.values()[0] = static_cast<float>(position.temperature);
+  noise_key_.values<int32_t>()[0] =
+      static_cast<int32_t>(2 * position.epoch + (position.trains_architecture ? 1 : 0));
+  noise_key_.values<int32_t>()[1] = static_cast<int32_t>(position.update);
   const Phase& phase = phases_[position.phase];
   const Results step = run(phase.programs.images, batch, phase.step_fetches);
   StepResult result{tally(step, phase.programs.training, batch)};
   if (!position.closes_update) return result;
-  const Results update = apply_fetches_.empty() ? step : session_.run(apply_feeds_, apply_fetches_);
+  const Results update = phase.apply_fetches.empty() ? step : session_.run(apply_feeds_, phase.apply_fetches);
   result.dropped_update = update[phase.update.is_applied].item() == 0;
   if (!result.dropped_update) result.gradient_norm = update[phase.update.gradient_norm].item();
   return result;
 }
 
-Tally Learner::evaluate(const Batch& batch) {
+Tally Learner::evaluate(const Batch& batch, const Position& position) {
+  temperature_.values()[0] = static_cast<float>(position.temperature);
   return tally(run(programs_.images, batch, evaluation_fetches_), programs_.evaluation, batch);
 }
 

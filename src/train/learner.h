@@ -21,7 +21,8 @@ class Learner {
   Learner(const Programs& programs, std::shared_ptr<Backend> backend, bool in_pieces);
 
   StepResult train(const Batch& batch, const Position& position);
-  Tally evaluate(const Batch& batch);
+  /// With the masks of a search as they are at the position.
+  Tally evaluate(const Batch& batch, const Position& position);
 
   const Programs& programs() const { return programs_; }
   Session& session() { return session_; }
@@ -31,7 +32,7 @@ class Learner {
   struct Phase {
     const Programs& programs;
     const Programs::Update& update;
-    std::vector<Fetch> step_fetches;
+    std::vector<Fetch> step_fetches, apply_fetches;
   };
 
   Results run(Value images, const Batch& batch, const std::vector<Fetch>& fetches);
@@ -41,12 +42,14 @@ class Learner {
   // Kept from step to step, so that a step allocates nothing.
   std::vector<Phase> phases_;
   std::vector<Feed> batch_feeds_, apply_feeds_;
-  std::vector<Fetch> apply_fetches_, evaluation_fetches_;
+  std::vector<Fetch> evaluation_fetches_;
   Tensor momentum_ = 0.0;
   Tensor learning_rate_ = 0.0;
   Tensor epochs_done_ = 0.0;
   Tensor example_weight_ = 0.0;
   Tensor opens_update_ = 0.0;
+  Tensor temperature_ = 0.0;
+  Tensor noise_key_{TensorType{i32, {1, 2}}};
 };
 
 }  // namespace gradus

@@ -15,9 +15,15 @@ void report(const Experiment& run, Observers observers, Report::Kind kind, const
   if (tally.examples == 0) return;
   const Position at = run.position();
   const auto examples = static_cast<double>(tally.examples);
-  Report report{
-      kind,           at.step + 1,          at.epoch + 1, tally.loss / examples, tally.correct / examples,
-      tally.examples, tally.top5 / examples};
+  Report report{kind,
+                at.step + 1,
+                at.epoch + 1,
+                tally.loss / examples,
+                tally.correct / examples,
+                tally.examples,
+                tally.top5 / examples,
+                tally.penalty / examples};
+  if (run.search) report.pass = at.trains_architecture ? "architecture" : "weights";
   if (kind != Report::Kind::eval) {
     report.learning_rate = at.learning_rate;
     if (run.progress.gradient_norm >= 0) report.gradient_norm = run.progress.gradient_norm;
@@ -31,7 +37,7 @@ void train_step(Experiment& run, Observers observers) {
   const Position at = run.begin_step();
   progress.step = at.step + 1;
   const StepResult result = run.train(at, [&](const Position& slice) -> const Batch& {
-    return run.train_loader.load(slice.epoch, slice.first, slice.count);
+    return run.loader_at(at).load(slice.epoch, slice.first, slice.count);
   });
   if (at.first == 0) progress.in_epoch = {};
   if (std::isfinite(result.tally.loss)) {
@@ -39,7 +45,7 @@ void train_step(Experiment& run, Observers observers) {
     progress.in_epoch += result.tally;
   }
   progress.gradient_norm = result.gradient_norm.value_or(progress.gradient_norm);
-  progress.awaits_evaluation = at.closes_epoch || progress.step == run.timeline.steps();
+  progress.awaits_evaluation = at.closes_pass || progress.step == run.timeline.steps();
 
   for (Observer* observer : observers) observer->on_step(at, result);
   if (at.reaches(run.settings.get<int64_t>("log_every_steps")))
@@ -54,12 +60,12 @@ void evaluate(Experiment& run, Observers observers) {
   Loader& loader = run.validation_loader;
   const int64_t examples = evaluated_examples(run.settings, loader.size());
   const int64_t slice = std::min(batch, run.memory.cut.slice);
-  run.train_loader.release();  // The memory plan has room for one batch.
+  const Position at = run.position();
+  run.loader_at(at).release();  // The memory plan has room for one batch.
   Tally tally;
   for (int64_t first = 0; first < examples; first += slice) {
     if (stop_requested()) return;
-    tally +=
-        run.learner.evaluate(loader.load(run.position().epoch, first, std::min(slice, examples - first)));
+    tally += run.learner.evaluate(loader.load(at.epoch, first, std::min(slice, examples - first)), at);
   }
   loader.release();
   run.progress.awaits_evaluation = false;

@@ -7,7 +7,7 @@
 
 namespace gradus {
 
-/// Trains from where the experiment stands, and evaluates after each epoch. Returns true at the end of the
+/// Trains from where the experiment stands, and evaluates after each pass. Returns true at the end of the
 /// timeline or where an observer ends the run, and false where a signal stops it before that.
 bool run_loop(Experiment& experiment, std::span<Observer* const> observers);
 

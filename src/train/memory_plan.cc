@@ -96,11 +96,11 @@ class Planner {
           const BackendResources& resources)
       : settings_(settings),
         programs_(programs),
+        timeline_(timeline),
         resources_(resources),
         process_(process_bytes(std::max(decoding_bytes(data.train, programs.images),
                                         decoding_bytes(data.validation, programs.images)),
                                resources.pool->size())),
-        steps_{timeline.at(0).count, timeline.at(timeline.steps_per_epoch() - 1).count},
         evaluated_(evaluated_examples(settings, data.validation.size())) {}
 
   /// All but what the programs work in.
@@ -109,7 +109,7 @@ class Planner {
     variables.insert(variables.end(), programs_.state.begin(), programs_.state.end());
     if (is_in_pieces(slice) || !programs_.kept_gradients.empty())
       variables.insert(variables.end(), programs_.pending.begin(), programs_.pending.end());
-    const int64_t copies = resources_.pool->size() * std::ssize(batch_sizes(steps_, slice));
+    const int64_t copies = resources_.pool->size() * std::ssize(step_sizes(0, slice));
     return process_ + compiler_bytes(programs_.graph, copies, recomputes) + variable_bytes(variables) +
            batch_bytes(programs_.images, slice) + resized_bytes(slice);
   }
@@ -121,7 +121,7 @@ class Planner {
     for (int64_t phase = 0; phase < programs_.phases(); ++phase) {
       const Programs& own = programs_.in_phase(phase);
       const Effect& effect = is_in_pieces(cut.slice) ? own.accumulate : own.whole.effect;
-      for (const int64_t size : batch_sizes(steps_, cut.slice))
+      for (const int64_t size : step_sizes(phase, cut.slice))
         working =
             std::max(working, working_bytes(*backend, {own.training.loss, own.training.top5}, effect, size));
     }
@@ -133,7 +133,14 @@ class Planner {
   }
 
  private:
-  bool is_in_pieces(int64_t slice) const { return programs_.accumulates || slice < steps_[0]; }
+  bool is_in_pieces(int64_t slice) const {
+    return programs_.accumulates || slice < timeline_.most_examples();
+  }
+
+  std::set<int64_t, std::greater<>> step_sizes(int64_t phase, int64_t slice) const {
+    const Pass& pass = timeline_.pass(phase);
+    return batch_sizes({pass.at(0).count, pass.at(pass.steps() - 1).count}, slice);
+  }
 
   /// The largest second batch that progressive resizing holds.
   int64_t resized_bytes(int64_t slice) const {
@@ -147,9 +154,9 @@ class Planner {
 
   const Settings& settings_;
   const Programs& programs_;
+  const Timeline& timeline_;
   const BackendResources& resources_;
   int64_t process_;
-  Shape steps_;  // The examples in an epoch's first step, and in its last.
   int64_t evaluated_;
 };
 
@@ -170,7 +177,7 @@ MemoryPlan plan_memory(const Settings& settings, const Dataset& data, const Prog
                        const std::optional<MemoryCut>& earlier) {
   const Planner planner(settings, data, programs, timeline, resources);
   const int64_t limit = memory_of(settings).bytes;
-  const int64_t examples = timeline.at(0).count;
+  const int64_t examples = timeline.most_examples();
   const int64_t group =
       programs.has_batch_norm ? std::min(examples, settings.get<int64_t>("model.norm_group")) : 1;
   if (earlier && earlier->slice > 0 &&
@@ -199,9 +206,9 @@ MemoryPlan plan_memory(const Settings& settings, const Dataset& data, const Prog
 int64_t plan_picture_cache(const Settings& settings, const Dataset& data, const Timeline& timeline,
                            MemoryPlan& plan) {
   constexpr int64_t kMost = 1024 * kMebibyte;
-  if (timeline.steps() <= timeline.steps_per_epoch()) return 0;
+  if (timeline.epochs() == 1) return 0;
   int64_t files = 0;
-  for (const Split* split : {&data.train, &data.validation}) {
+  for (const Split* split : {&data.train, &data.validation, &data.architecture}) {
     for (int64_t i = 0; split->identify && i < split->size(); ++i) files += split->identify(i).bytes;
   }
   const int64_t room = memory_of(settings).bytes - plan.peak_bytes;

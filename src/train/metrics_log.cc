@@ -13,7 +13,7 @@ bool is_past(const Json& line, const Experiment& run) {
   const Json kind = line.value("kind", Json());
   if (kind == "step") return true;
   // A run that ended inside an epoch reported on that epoch, and will again now that it goes on.
-  if (!run.position().closes_epoch && progress.step < run.timeline.steps()) return false;
+  if (!run.position().closes_pass && progress.step < run.timeline.steps()) return false;
   return kind == "train" || !progress.awaits_evaluation;
 }
 
@@ -36,6 +36,7 @@ void MetricsLog::on_report(const Report& report) {
             {"loss", report.loss},
             {"accuracy", report.accuracy},
             {"examples", report.examples}};
+  if (!report.pass.empty()) line["pass"] = report.pass;
   if (report.learning_rate) line["learning_rate"] = *report.learning_rate;
   if (report.gradient_norm) line["gradient_norm"] = *report.gradient_norm;
   if (report.skipped_updates > 0) line["skipped_updates"] = report.skipped_updates;

@@ -1,13 +1,12 @@
 #include "train/model_settings.h"
 
+#include <algorithm>
+
 #include "base/table.h"
+#include "base/text.h"
 
 namespace gradus {
 namespace {
-
-const Model& model_of(const Settings& settings) {
-  return *find_named(models(), settings.get<std::string>("model.name"));
-}
 
 AlgebraOptions algebra_of(const Settings& settings, int64_t image_channels) {
   const Algebra& algebra = *find_named(algebras(), settings.get<std::string>("model.algebra"));
@@ -48,18 +47,28 @@ AlgebraOptions algebra_of(const Settings& settings, int64_t image_channels) {
   return options;
 }
 
-ModelOptions options_of(const Settings& settings, const Model& model, int64_t image_channels) {
-  const double drop_path = settings.find<double>("model.drop_path").value_or(model.drop_path.value_or(0));
-  if (drop_path > 0 && !model.drop_path) {
-    throw error(settings.place("model.drop_path"), "{} has no paths to drop", model.name)
-        .fix("leave it out, or choose a residual network");
+Architecture widths_of(const Settings& settings, const Model& model) {
+  const std::optional<Architecture> given = settings.find<Architecture>("model.architecture");
+  if (!given) return {};
+  std::vector<std::string> layers;
+  for (const Assembly::Part& part : census_of(model, model.input, {}).parts) {
+    if (part.widths) layers.push_back(part.name);
   }
-  return {.classes = settings.get<int64_t>("model.num_classes"),
-          .factor = settings.get<int64_t>("model.factor"),
-          .dropout = settings.find<double>("model.dropout").value_or(model.dropout),
-          .drop_path = drop_path,
-          .has_auxiliary_head = settings.get<double>("model.auxiliary_weight") > 0,
-          .algebra = algebra_of(settings, image_channels)};
+  const std::string place = settings.place("model.architecture");
+  if (layers.empty())
+    throw error(place, "{} has no widths to choose", model.name)
+        .fix("name the model that was searched in model.name");
+  for (const auto& [layer, width] : *given) {
+    if (std::ranges::count(layers, layer) > 0) continue;
+    throw error(place, "\"{:.80}\" is no layer of {}", printable(layer), model.name)
+        .fix(fmt::format("give the widths of {}, or name the model that was searched", join(layers)));
+  }
+  for (const std::string& layer : layers) {
+    if (!given->contains(layer))
+      throw error(place, "lacks the width of {}", layer)
+          .fix(fmt::format("add a line such as `{}: 16`", layer));
+  }
+  return *given;
 }
 
 /// Why the model cannot be built, found by trying it without what may be in the way.
@@ -89,7 +98,7 @@ Error misfit(const Settings& settings, const Model& model, const Shape& image, M
 template <class Build>
 auto with_model(const Settings& settings, const Shape& image, Build build) {
   const Model& model = model_of(settings);
-  const ModelOptions options = options_of(settings, model, image[2]);
+  const ModelOptions options = options_of(settings, image[2]);
   try {
     return build(model, options);
   } catch (const Error&) {  // Its text names a line of the model's code, which is no help here.
@@ -99,6 +108,26 @@ auto with_model(const Settings& settings, const Shape& image, Build build) {
 
 }  // namespace
 
+const Model& model_of(const Settings& settings) {
+  return *find_named(models(), settings.get<std::string>("model.name"));
+}
+
+ModelOptions options_of(const Settings& settings, int64_t image_channels) {
+  const Model& model = model_of(settings);
+  const double drop_path = settings.find<double>("model.drop_path").value_or(model.drop_path.value_or(0));
+  if (drop_path > 0 && !model.drop_path) {
+    throw error(settings.place("model.drop_path"), "{} has no paths to drop", model.name)
+        .fix("leave it out, or choose a residual network");
+  }
+  return {.classes = settings.get<int64_t>("model.num_classes"),
+          .factor = settings.get<int64_t>("model.factor"),
+          .dropout = settings.find<double>("model.dropout").value_or(model.dropout),
+          .drop_path = drop_path,
+          .has_auxiliary_head = settings.get<double>("model.auxiliary_weight") > 0,
+          .algebra = algebra_of(settings, image_channels),
+          .widths = widths_of(settings, model)};
+}
+
 void fill_in_model_rates(Settings& settings) {
   if (settings.get("model.name").is_null()) return;
   const Model& model = model_of(settings);
@@ -106,10 +135,12 @@ void fill_in_model_rates(Settings& settings) {
   if (model.drop_path > 0) settings.fill_in("model.drop_path", *model.drop_path);
 }
 
-Assembly assemble(const Settings& settings, const Scope& scope, Value images, Value progress) {
+Assembly assemble(const Settings& settings, const Scope& scope, Value images, Value progress,
+                  const std::map<std::string, Value>& masks) {
   return with_model(settings, {images.dim(1), images.dim(2), images.dim(3)},
                     [&](const Model& model, ModelOptions options) {
                       options.progress = progress;
+                      options.masks = masks;
                       return assemble(model, scope, images, options);
                     });
 }

@@ -7,6 +7,11 @@ bool mixes(const Settings& settings) {
   return settings.get<double>("data.mixup_alpha") > 0 || settings.get<double>("data.cutmix_alpha") > 0;
 }
 
+/// Whether the examples of a batch may differ in weight.
+bool is_weighted(const Settings& settings, bool may_lack_examples) {
+  return may_lack_examples || mixes(settings) || !settings.get("loss.class_weights").is_null();
+}
+
 }  // namespace
 
 Value logits_of(const Settings& settings, const Scope& scope, Value images) {
@@ -26,15 +31,13 @@ Value l2_penalty_of(const Settings& settings, const Assembly& model) {
   return penalty;
 }
 
-bool is_weighted(const Settings& settings, bool may_lack_examples) {
-  return may_lack_examples || mixes(settings) || !settings.get("loss.class_weights").is_null();
-}
-
 Programs::Score score_of(const Settings& settings, const Scope& scope, const Programs& batch,
-                         bool may_lack_examples) {
-  const Assembly model = assemble(settings, scope, batch.images, batch.epochs_done);
+                         bool may_lack_examples, const Masking& masking) {
+  const Assembly model = assemble(settings, scope, batch.images, batch.epochs_done, masking.masks);
   const Value logits = model.logits;
-  const Value penalty = l2_penalty_of(settings, model);
+  Value penalty = l2_penalty_of(settings, model);
+  if (masking.penalty) penalty = penalty ? penalty + masking.penalty : masking.penalty;
+  Programs::Score score{.logits = logits, .penalty = penalty, .cost = masking.cost};
   const auto smoothing = settings.get<double>("loss.label_smoothing");
   const auto loss_of = [&](Value targets) {
     const Value loss = cross_entropy(logits, targets, smoothing);
@@ -46,12 +49,11 @@ Programs::Score score_of(const Settings& settings, const Scope& scope, const Pro
            cross_entropy(model.auxiliary_logits, targets, smoothing);
   };
   if (!is_weighted(settings, may_lack_examples)) {
-    const Value loss = sum(loss_of(batch.labels));
-    return Programs::Score{loss,
-                           sum(equal(argmax(logits), batch.labels)),
-                           model.auxiliary_logits ? loss + sum(auxiliary_loss_of(batch.labels)) : loss,
-                           {},
-                           logits};
+    score.loss = sum(loss_of(batch.labels));
+    score.correct = sum(equal(argmax(logits), batch.labels));
+    score.weighted_loss =
+        model.auxiliary_logits ? score.loss + sum(auxiliary_loss_of(batch.labels)) : score.loss;
+    return score;
   }
   const auto weighted = [&](const auto& figure_of) {
     const Value own = batch.label_weights * figure_of(batch.labels);
@@ -61,9 +63,11 @@ Programs::Score score_of(const Settings& settings, const Scope& scope, const Pro
   const auto each_once = [&](Value figures) { return sum(where(weight, figures / weight, 0)); };
   const Value losses = weighted(loss_of);
   const Value hits = weighted([&](Value targets) { return equal(argmax(logits), targets); });
-  return Programs::Score{each_once(losses), each_once(hits),
-                         sum(model.auxiliary_logits ? losses + weighted(auxiliary_loss_of) : losses),
-                         sum(weight), logits};
+  score.loss = each_once(losses);
+  score.correct = each_once(hits);
+  score.weighted_loss = sum(model.auxiliary_logits ? losses + weighted(auxiliary_loss_of) : losses);
+  score.weight = sum(weight);
+  return score;
 }
 
 }  // namespace gradus

@@ -9,10 +9,8 @@ namespace gradus {
 Value logits_of(const Settings& settings, const Scope& scope, Value images);
 /// What loss.l2_penalty adds to the loss of each example. No value where that is nothing.
 Value l2_penalty_of(const Settings& settings, const Assembly& model);
-/// Whether the examples of a batch may differ in weight.
-bool is_weighted(const Settings& settings, bool may_lack_examples);
 /// Builds the model in the scope, and scores it on the placeholders of `batch`.
 Programs::Score score_of(const Settings& settings, const Scope& scope, const Programs& batch,
-                         bool may_lack_examples);
+                         bool may_lack_examples, const Masking& masking);
 
 }  // namespace gradus

@@ -15,9 +15,11 @@ struct Report {
   double accuracy = 0;
   int64_t examples = 0;
   double top5_accuracy = 0;
+  double penalty = 0;  ///< The part of the loss that is not cross-entropy.
   std::optional<double> learning_rate;
   std::optional<double> gradient_norm;
   int64_t skipped_updates = 0;  ///< In the whole run so far.
+  std::string_view pass;        ///< In a search: "weights" or "architecture".
 };
 
 /// Watches a run. All that a run shows, records or stops for is one of these.

@@ -50,18 +50,6 @@ Split split_of(const std::vector<std::string>& pictures) {
   return std::move(files).into_split("command line");
 }
 
-/// With the weights of ITU-R BT.601.
-Tensor in_grey(const Tensor& colour) {
-  const Shape& shape = colour.shape();
-  const Tensor grey({f32, {shape[0], shape[1], shape[2], 1}});
-  const float* pixel = colour.values().data();
-  for (float& value : grey.values()) {
-    value = 0.299F * pixel[0] + 0.587F * pixel[1] + 0.114F * pixel[2];
-    pixel += 3;
-  }
-  return grey;
-}
-
 }  // namespace
 
 std::vector<std::string> pictures_in(const std::vector<std::string>& paths) {
@@ -93,8 +81,9 @@ void predict(SavedModel& model, const Settings& settings, const Shape& image,
   }
   const BackendResources resources{std::make_shared<ThreadPool>(cpus_of(settings).threads)};
   std::map<int64_t, std::string> faults;
-  const Split split = split_of(pictures);
-  Loader loader(split, {0, 0, 3},
+  Split split = split_of(pictures);
+  split.is_grey = image[2] == 1;
+  Loader loader(split, {0, 0, image[2]},
                 {.transforms = parse_transforms(transforms_for_pictures(settings), "data.val_transforms"),
                  .on_bad_file = [&](int64_t index, const Error& fault) { faults[index] = fault.what(); }},
                 *resources.pool);
@@ -109,8 +98,7 @@ void predict(SavedModel& model, const Settings& settings, const Shape& image,
   for (int64_t first = 0; first < loader.size(); first += batch_size) {
     faults.clear();
     const Batch& batch = loader.load(0, first, std::min(batch_size, loader.size() - first));
-    const Tensor logits = session.eval(
-        classifier.logits, {{classifier.images, image[2] == 1 ? in_grey(batch.images) : batch.images}});
+    const Tensor logits = session.eval(classifier.logits, {{classifier.images, batch.images}});
     if (!is_finite(logits)) {
       throw error(place, "gives logits that are not finite")
           .fix("use earlier weights, or the transforms that these were trained with");

@@ -6,6 +6,7 @@
 #include "train/console.h"
 #include "train/model_file.h"
 #include "train/run_files.h"
+#include "train/search/search_settings.h"
 #include "train/timm_config.h"
 #include "train/weights.h"
 
@@ -24,6 +25,7 @@ std::optional<fs::path> part_of(const std::string& weights, const std::string& f
 }
 
 void adopt_recipe(Settings& settings) {
+  if (is_search(settings)) return;
   const auto adopt = [&](const Json& values) {
     for (const auto& [name, value] : values.items()) {
       if (!settings.is_given(name)) settings.set(name, value);
@@ -44,9 +46,15 @@ void adopt_recipe(Settings& settings) {
 void adopt_from_gradus(Settings& settings, const ModelFile& weights) {
   adopt_recipe(settings);
   const Settings theirs = weights.settings();
+  if (is_search(theirs) && !is_search(settings)) {
+    throw error(weights.path().string(),
+                "holds the supernet of a search, whose weights serve no other network")
+        .fix("train what it found from scratch, with --model.architecture=architecture.yaml");
+  }
+  if (theirs.get("data.channels") == 1) settings.fill_in("data.channels", 1);
   settings.fill_in("model.name", theirs.get("model.name"));
   for (const char* name :
-       {"model.factor", "model.auxiliary_weight", "model.algebra", "model.algebra_span",
+       {"model.architecture", "model.factor", "model.auxiliary_weight", "model.algebra", "model.algebra_span",
         "model.algebra_blocks", "model.to_algebra", "model.from_algebra", "model.algebra_norm"}) {
     if (!settings.is_given(name)) settings.set(name, theirs.get(name));
   }
@@ -129,6 +137,10 @@ std::vector<std::string> load_pretrained(const Settings& settings, const std::ve
   ModelFile file(part_of(*given, "model.safetensors").value_or(*given));
   std::vector<std::string> notes;
   std::set<std::string> left_out;
+  for (const Variable weight : weights) {  // A search may start from a trained network, which has no alphas.
+    if (weight.name().starts_with("architecture.") && !file.entries().contains(weight.name()))
+      left_out.insert(weight.name());
+  }
 
   const std::string head = classifier_of(weights);
   const auto head_weight = std::ranges::find(weights, head + ".weight", &Variable::name);

@@ -2,6 +2,7 @@
 
 #include "gradus/optim.h"
 #include "settings/settings.h"
+#include "train/search/supernet.h"
 
 namespace gradus {
 
@@ -15,11 +16,12 @@ std::vector<Variable> weights_of(const Scope& scope);
 /// the model is as the last update left it. Where an update is computed in one piece, `whole` does it all.
 struct Programs {
   /// For a model that takes images of this [H, W, C]. Picture files may turn out to be bad.
-  Programs(const Settings& settings, const Shape& image, bool may_lack_examples = false);
+  Programs(const Settings& settings, const Shape& image, bool may_lack_examples = false,
+           const Search* search = nullptr);
 
-  /// The programs that train in a phase of progressive resizing. They share the graph and its variables.
-  const Programs& in_phase(int64_t phase) const { return resized_[phase] ? *resized_[phase] : *this; }
-  int64_t phases() const { return std::ssize(resized_); }
+  /// The programs that train in a Position's phase. They share the graph and its variables.
+  const Programs& in_phase(int64_t phase) const { return phases_[phase] ? *phases_[phase] : *this; }
+  int64_t phases() const { return std::ssize(phases_); }
 
   /// Sums over a batch.
   struct Score {
@@ -27,6 +29,7 @@ struct Programs {
     Value weighted_loss, weight;  ///< By the labels' weights. The second is set only where those matter.
     Value logits;                 ///< Of each example.
     Value top5;
+    Value penalty, cost;  ///< The same for every example, and not summed. Each may be unset.
   };
 
   struct Update {
@@ -42,6 +45,8 @@ struct Programs {
   Value example_weight;  ///< 1 / the examples in the update.
   Value opens_update;    ///< 1 in an update's first step, and else 0.
 
+  std::shared_ptr<const Supernet> supernet;  ///< Null outside a search.
+
   Score training, evaluation;
   Effect accumulate;
   Update apply, whole;
@@ -55,13 +60,18 @@ struct Programs {
   int64_t frozen_parameters = 0;
   bool has_batch_norm = false;
   bool accumulates = false;  ///< Whether an update has steps that run apart.
+  bool trains_architecture = false;
 
  private:
   void build_training(const Settings& settings, bool may_lack_examples);
+  /// From `training`, with the optimizer that the settings name.
+  void build_updates(const Settings& settings, const std::vector<Variable>& trained,
+                     const std::vector<StateChange>& changes);
+  std::shared_ptr<const Programs> for_architecture(const Settings& settings, bool may_lack_examples) const;
   std::shared_ptr<const Programs> for_images(const Settings& settings, const Shape& image,
                                              bool may_lack_examples) const;
 
-  std::vector<std::shared_ptr<const Programs>> resized_;  // By phase; null at the full size.
+  std::vector<std::shared_ptr<const Programs>> phases_;  // Null for these very programs.
 };
 
 }  // namespace gradus

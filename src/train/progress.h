@@ -14,12 +14,16 @@ struct Tally {
     correct += more.correct;
     examples += more.examples;
     top5 += more.top5;
+    penalty += more.penalty;
+    cost += more.cost;
     return *this;
   }
   double loss = 0;
   double correct = 0;
   int64_t examples = 0;
-  double top5 = 0;  ///< Those whose label is among the five highest logits.
+  double top5 = 0;     ///< Those whose label is among the five highest logits.
+  double penalty = 0;  ///< The part of the loss that is not cross-entropy.
+  double cost = 0;     ///< Of the network that a search drew.
 };
 
 /// The result of an evaluation during a run. Step 0 stands for none.
@@ -69,7 +73,8 @@ struct Progress {
   int threads = 0;                 ///< Those that computed it.
   MemoryCut cut;
 
-  Tally since_log, in_epoch;
+  Tally since_log;
+  Tally in_epoch;             ///< In a search, in its current pass.
   double gradient_norm = -1;  ///< Of the last update that was applied; negative before the first.
 
   int64_t skipped_updates = 0;

@@ -33,6 +33,7 @@ th:first-child { text-align: left; }
 figure { margin: 0; width: 144px; font-size: 13px; }
 img { width: 144px; height: 144px; object-fit: contain; }
 svg { flex: 1 1 22rem; max-width: 31rem; font-size: 12px; }
+.widths { width: 19rem; }
 polyline { fill: none; stroke: currentColor; stroke-width: 2; }
 .step { color: #a9c6ea; } .train { color: #1f68c2; } .eval { color: #c8500a; }
 </style>
@@ -62,6 +63,7 @@ Curves read_curves(const fs::path& metrics) {
   for (std::string text; std::getline(lines, text);) {
     const Json line = Json::parse(text, nullptr, false);
     const auto has = [&](const char* key) { return line.contains(key) && line[key].is_number(); };
+    if (line.contains("pass") && line["pass"] != "weights") continue;
     if (has("step") && has("loss") && has("accuracy") && line.value("kind", Json()).is_string())
       curves[line["kind"]].push_back({line["step"], line["loss"], 100 * line["accuracy"].get<double>()});
   }
@@ -197,24 +199,27 @@ std::string mistakes_section(const Review& result) {
 
 }  // namespace
 
+void write_report(const RunFiles& files, const Experiment& experiment, const std::string& verdict,
+                  const std::string& sections) {
+  const std::string opening =
+      fmt::format("{0}<title>{1} on {2}</title><h1>{1} on {2}</h1>\n<p>{3} steps on {4} images. {5}</p>\n",
+                  kHead, escaped(experiment.settings.get<std::string>("model.name")),
+                  escaped(experiment.data.name), with_commas(experiment.progress.step),
+                  with_commas(experiment.data.train.size() + experiment.data.architecture.size()), verdict);
+  write_file(files.report(), opening + curves_section(files.metrics()) + sections);
+}
+
 void write_report(const RunFiles& files, Experiment& experiment) {
   const Review result = review(experiment);
   const Scorecard& scores = result.scores;
-  const std::string verdict =
-      scores.examples == 0 ? "No validation images were evaluated."
-                           : fmt::format("The last weights are right on <b>{}</b> of {} validation images.",
-                                         percent(scores.accuracy()), with_commas(scores.examples));
-  std::string html = fmt::format(
-      "{0}<title>{1} on {2}</title><h1>{1} on {2}</h1>\n<p>{3} steps on {4} images. {5}</p>\n", kHead,
-      escaped(experiment.settings.get<std::string>("model.name")), escaped(experiment.data.name),
-      with_commas(experiment.progress.step), with_commas(experiment.data.train.size()), verdict);
-  html += curves_section(files.metrics());
-  if (scores.examples > 0) {
-    html += classes_section(scores);
-    html += std::ssize(scores.classes) <= kWidestMatrix ? matrix_section(scores) : confusions_section(scores);
-    html += mistakes_section(result);
-  }
-  write_file(files.report(), html);
+  if (scores.examples == 0)
+    return write_report(files, experiment, "No validation images were evaluated.", "");
+  const bool has_matrix = std::ssize(scores.classes) <= kWidestMatrix;
+  write_report(files, experiment,
+               fmt::format("The last weights are right on <b>{}</b> of {} validation images.",
+                           percent(scores.accuracy()), with_commas(scores.examples)),
+               classes_section(scores) + (has_matrix ? matrix_section(scores) : confusions_section(scores)) +
+                   mistakes_section(result));
 }
 
 }  // namespace gradus

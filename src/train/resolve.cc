@@ -4,6 +4,7 @@
 
 #include "data/loader.h"
 #include "data/source.h"
+#include "data/sources/picture_files.h"
 #include "data/usual_transforms.h"
 #include "models/models.h"
 #include "train/console.h"
@@ -12,6 +13,7 @@
 #include "train/optimizer.h"
 #include "train/pretrained.h"
 #include "train/rate_finder.h"
+#include "train/search/search_settings.h"
 
 namespace gradus {
 namespace {
@@ -59,6 +61,24 @@ Shape resolve_transforms(Settings& settings, const Dataset& data) {
   return image;
 }
 
+void read_in_grey_if_asked(const Settings& settings, Dataset& data) {
+  if (settings.get("data.channels") != 1 || !data.train.read) return;
+  data.image[2] = 1;
+  data.train.is_grey = data.validation.is_grey = data.architecture.is_grey = true;
+}
+
+void hold_out_for_architecture(const Settings& settings, Dataset& data) {
+  data.architecture = hold_out(data.train, settings.get<double>("search.fraction"));
+  const int64_t update =
+      settings.get<int64_t>("batch_size") * settings.get<int64_t>("gradient_accumulation_steps");
+  const bool drops = settings.get<bool>("data.drop_last");
+  if (data.architecture.size() >= (drops ? update : 1)) return;
+  throw error(settings.place("search.fraction"), "leaves the architecture {} examples{}",
+              data.architecture.size(),
+              drops ? fmt::format(", and with data.drop_last it needs {}", update) : "")
+      .fix("raise it, or give more examples of each class");
+}
+
 }  // namespace
 
 void check_settings(const Settings& settings) {
@@ -86,12 +106,34 @@ Dataset open_data(Settings& settings) {
   const auto split = [&](const char* name) {
     return SplitChoice::parse(settings.find<std::string>(name).value_or("")).value_or(SplitChoice());
   };
-  Dataset data = open_source(
-      settings.get<std::string>("data.source"), downloads ? fs::path(*downloads) : default_download_folder(),
-      {settings.find<std::vector<std::string>>("data.classes").value_or(std::vector<std::string>()),
-       settings.find<std::string>("data.root"),
-       {split("data.train_split"), split("data.val_split")},
-       downloads});
+  SourceOptions options{
+      settings.find<std::vector<std::string>>("data.classes").value_or(std::vector<std::string>()),
+      settings.find<std::string>("data.root"),
+      {split("data.train_split"), split("data.val_split")},
+      downloads};
+  const auto open = [&] {
+    return open_source(settings.get<std::string>("data.source"),
+                       downloads ? fs::path(*downloads) : default_download_folder(), options);
+  };
+  Dataset data = open();
+  const auto is_unused = [&](const char* name) { return !find_split(data.unused_splits, name).empty(); };
+  if (is_search(settings) && is_unused("train_arch")) {
+    if (options.splits.train.name.empty() && is_unused("train_weights")) {
+      options.splits.train.name = "train_weights";
+      data = open();
+    }
+    options.splits.train = {find_split(data.unused_splits, "train_arch")};
+    options.classes = data.classes;
+    data.architecture = open().train;
+    std::erase(data.unused_splits, options.splits.train.name);
+  }
+  if (!data.unused_splits.empty())
+    data.notes.push_back("splits that are not used: " + some_of(data.unused_splits));
+  read_in_grey_if_asked(settings, data);
+  if (const auto wanted = settings.find<int64_t>("data.channels"); wanted && wanted != data.image[2]) {
+    data.warnings.push_back(fmt::format("{} is {}, but the model gets the {} of the data",
+                                        settings.place("data.channels"), *wanted, data.image[2]));
+  }
   for (const std::string& warning : data.warnings) print_warning(warning);
   return data;
 }
@@ -99,9 +141,15 @@ Dataset open_data(Settings& settings) {
 void resolve(Settings& settings, Dataset& data) {
   resolve_precision(settings);
   adopt_from_weights(settings, data.image);
+  read_in_grey_if_asked(settings, data);  // The weights may ask too.
+  if (is_search(settings)) resolve_search(settings);
   resolve_classes(settings, data);
-  if (data.validation.size() == 0) hold_out(data, settings.get<double>("data.val_fraction"));
-  settings.fill_in("model.name", default_model(resolve_transforms(settings, data)).name);
+  if (data.validation.size() == 0)
+    data.validation = hold_out(data.train, settings.get<double>("data.val_fraction"));
+  const Shape image = resolve_transforms(settings, data);
+  if (is_search(settings) && data.architecture.size() == 0) hold_out_for_architecture(settings, data);
+  const bool is_searched = is_search(settings) || !settings.get("model.architecture").is_null();
+  settings.fill_in("model.name", default_model(image, is_searched).name);
   fill_in_model_rates(settings);
   settings.fill_in("model.norm_group", settings.get("batch_size"));
   resolve_optimizer(settings);

@@ -17,6 +17,9 @@ struct RunFiles {
   fs::path exported_onnx() const { return export_folder() / "model.onnx"; }
   fs::path report() const { return folder / "report.html"; }
   fs::path rate_plot() const { return logs.value_or(folder) / "lr_finder.png"; }
+  fs::path architecture() const { return folder / "architecture.yaml"; }
+  fs::path alphas() const { return logs.value_or(folder) / "alpha.json"; }
+  fs::path latencies() const { return folder / "latency.json"; }
   fs::path server_id() const { return folder / "server.json"; }
   fs::path wandb() const { return folder / "wandb"; }
   fs::path averaged() const { return folder / "averaged" / "model.safetensors"; }

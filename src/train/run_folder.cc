@@ -5,6 +5,8 @@
 #include "base/text.h"
 #include "train/checkpoint.h"
 #include "train/model_settings.h"
+#include "train/search/latency_file.h"
+#include "train/search/search_settings.h"
 #include "train/upstride_layout.h"
 
 namespace gradus {
@@ -37,7 +39,10 @@ void check_same_run(const fs::path& place, const Settings& saved, const Json& sa
   for (std::string& setting : differences_between(saved, settings, SettingKind::identity))
     differences.push_back(std::move(setting));
   if (!differences.empty())
-    throw error(place.string(), "holds a run that differs in {}", join(differences)).fix(kChooseAnother);
+    throw error(place.string(), "holds a run that differs in {}", join(differences))
+        .fix(has_upstride_layout(settings) ? "with --yaml_config choose another experiment_name; or else "
+                                             "another run_dir and tensorboard.dir"
+                                           : kChooseAnother);
 }
 
 void check_marked_folder(const RunFiles& files, const Settings& settings, const Dataset& data) {
@@ -55,8 +60,12 @@ void check_marked_folder(const RunFiles& files, const Settings& settings, const 
 
 void check_unmarked_folder(const RunFiles& files, const Settings& settings) {
   const RunFiles inside{files.folder};
-  for (const fs::path& file : {files.config(), files.classes(), files.metrics(), inside.exported(),
-                               inside.exported_onnx(), files.report(), inside.tensorboard()}) {
+  std::vector<fs::path> written{files.config(),      files.classes(),        files.metrics(),
+                                inside.exported(),   inside.exported_onnx(), files.report(),
+                                inside.tensorboard()};
+  if (is_search(settings))
+    written.insert(written.end(), {files.architecture(), files.latencies(), inside.alphas()});
+  for (const fs::path& file : written) {
     if (!path_exists(file)) continue;
     throw error(files.folder.string(), "is no run folder, and a run would write over its {}",
                 file.filename().string())
@@ -82,7 +91,8 @@ void check_outer_folders(const RunFiles& files) {
               "move it away, or choose another {}, or with --yaml_config another experiment_name", setting));
     }
   };
-  check("tensorboard.dir", files.logs, {"conf.yml", "train", "validation", "metrics", "grads"});
+  check("tensorboard.dir", files.logs,
+        {"conf.yml", "train", "validation", "metrics", "grads", "arch", "alpha.json"});
   check("export.dir", files.exports, {"model.safetensors", "model.onnx"});
 }
 
@@ -91,6 +101,12 @@ void check_not_beyond(const ModelFile& file, int64_t steps) {
   throw error(file.path().string(), "holds the weights of step {}, and this run ends at step {}", file.step(),
               steps)
       .fix("raise num_epochs or num_train_steps, or choose another run_dir");
+}
+
+void prepare_output(const fs::path& file) {
+  if (is_folder(file) || !file.has_filename())
+    throw error(file.string(), "is a folder").fix("give search.output the name of a file");
+  make_writable_folder(fs::absolute(file).parent_path());
 }
 
 void check_room(const RunFiles& files, int64_t bytes) {
@@ -125,7 +141,7 @@ RunFolder::RunFolder(Settings& settings, const Dataset& data) {
 void RunFolder::prepare(const Experiment& experiment) {
   if (checkpoint_) {
     check_not_beyond(*checkpoint_, experiment.timeline.steps());
-  } else if (path_exists(files_.exported())) {
+  } else if (path_exists(experiment.search ? files_.architecture() : files_.exported())) {
     throw error(files_.folder.string(),
                 "holds a finished run without its checkpoints, and a new start would write over it")
         .fix(
@@ -134,14 +150,17 @@ void RunFolder::prepare(const Experiment& experiment) {
   }
   checkpoint_.reset();  // An open file would keep its room on the disk once it is removed.
 
+  if (const auto output = experiment.settings.find<std::string>("search.output"); output && experiment.search)
+    prepare_output(*output);
   make_writable_folder(files_.folder);
   if (!lock_) {
     lock_.emplace(files_.folder);
     check_unmarked_folder(files_,
                           experiment.settings);  // Another process may have been here since the first look.
   }
-  for (const fs::path& folder : {files_.folder, files_.checkpoint_folder(), files_.export_folder(),
-                                 files_.logs.value_or(files_.folder)}) {
+  const fs::path results = experiment.search ? files_.folder : files_.export_folder();
+  for (const fs::path& folder :
+       {files_.folder, files_.checkpoint_folder(), results, files_.logs.value_or(files_.folder)}) {
     make_writable_folder(folder);
     remove_partial_files(folder);
   }
@@ -156,6 +175,8 @@ void RunFolder::prepare(const Experiment& experiment) {
              Json{{"format", kRunFormat}, {"data_fingerprint", fingerprint(experiment.data)}}.dump() + "\n");
   write_file(files_.config(), experiment.settings.to_yaml());
   write_file(files_.classes(), join(experiment.data.classes, "\n") + "\n");
+  if (const auto& search = experiment.search; search && search->measure == "latency")
+    write_file(files_.latencies(), latency_text(search->costs, search->space, search->network));
 }
 
 }  // namespace gradus

@@ -70,6 +70,10 @@ SettingsReader settings_of(const ModelFile& file) {
   SettingsReader reader;
   if (!file.describes_itself()) return reader;
   const Settings theirs = file.settings();
+  if (theirs.get<bool>("search.enabled")) {
+    throw error(file.path().string(), "holds the supernet of a search, which is no model to use")
+        .fix("train what it found, with `gradus train --model.architecture=architecture.yaml`");
+  }
   Json kept;
   for (const Setting& setting : setting_table()) {
     if (setting.kind == SettingKind::identity || setting.name.starts_with("data."))

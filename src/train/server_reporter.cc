@@ -31,9 +31,8 @@ std::string saved_id(const fs::path& file, const std::string& url) {
   return saved.is_object() && saved.value("url", Json()) == url ? as_id(saved.value("id", Json())) : "";
 }
 
-Json registration(const Settings& settings) {
-  Json args = settings.to_json();
-  for (const char* key : {"server", "title", "description"}) args.erase(key);
+Json registration(const Settings& settings, Json args) {
+  for (const char* key : {"title", "description"}) args.erase(key);
   return {{"args", args},
           {"description", text_of(settings, "description")},
           {"title", text_of(settings, "title")},
@@ -48,7 +47,7 @@ std::string failure_of(const HttpResponse& response) {
 
 }  // namespace
 
-ServerReporter::ServerReporter(RunFiles files, const Experiment& experiment)
+ServerReporter::ServerReporter(RunFiles files, const Experiment& experiment, const Json& config)
     : EpochObserver(experiment),
       settings_(experiment.settings),
       files_(std::move(files)),
@@ -73,7 +72,7 @@ ServerReporter::ServerReporter(RunFiles files, const Experiment& experiment)
                   {"n_params", programs.parameters - programs.frozen_parameters}};
   outbox_.emplace(
       [](std::string_view failure) { print_warning(fmt::format("monitoring server: {}", failure)); });
-  if (id_.empty()) outbox_->post([this] { register_run(registration(settings_)); });
+  if (id_.empty()) outbox_->post([this, body = registration(settings_, config)] { register_run(body); });
   outbox_->post([this, size] { put("the model's size", "model_info", size); });
 }
 
@@ -91,13 +90,13 @@ void ServerReporter::throw_if_refused() const {
       .fix("correct server.token, or server.user and server.password; the run goes on from its checkpoint");
 }
 
-void ServerReporter::finish() {
+void ServerReporter::finish(const std::vector<fs::path>& exported) {
   if (!outbox_) return;
   if (const int64_t dropped = outbox_->drain(settings_.get<double>("server.timeout_seconds")); dropped > 0)
     print_warning(
         fmt::format("monitoring server: it is too slow, so its last {} reports are not sent", dropped));
-  if (settings_.get<bool>("server.upload") && path_exists(files_.exported()))
-    outbox_->post([this] { upload(); });
+  if (settings_.get<bool>("server.upload") && !exported.empty())
+    outbox_->post([this, exported] { upload(exported); });
   outbox_->wait();
   throw_if_refused();
 }
@@ -126,7 +125,7 @@ void ServerReporter::put(std::string_view what, std::string_view route, const Js
   send(what, request);
 }
 
-void ServerReporter::upload() {
+void ServerReporter::upload(const std::vector<fs::path>& exported) {
   if (!may_report()) return;
   const fs::path archive = files_.folder / ".upload.tar.gz";
   const std::unique_ptr<const fs::path, void (*)(const fs::path*)> remover(&archive,
@@ -134,7 +133,7 @@ void ServerReporter::upload() {
                                                                              std::error_code ignored;
                                                                              fs::remove(*path, ignored);
                                                                            });
-  pack_folder(files_.export_folder(), archive);
+  pack_files(files_.export_folder(), exported, archive);
   HttpRequest request = request_to("POST", "/training/upload_saved_model/" + percent_encoded(id_));
   request.file = {"file_to_upload", "model.tar.gz", archive.string()};
   send("the export", request);
@@ -148,7 +147,8 @@ HttpRequest ServerReporter::request_to(std::string_view method, const std::strin
           .user = text_of(settings_, "server.user"),
           .password = text_of(settings_, "server.password"),
           .timeout_seconds = settings_.get<double>("server.timeout_seconds"),
-          .is_cancelled = [&outbox = *outbox_] { return outbox.is_closing(); }};
+          .is_cancelled = [outbox = outbox_ ? &*outbox_
+                                            : nullptr] { return outbox != nullptr && outbox->is_closing(); }};
 }
 
 bool ServerReporter::may_report() const {

@@ -13,14 +13,15 @@ namespace gradus {
 /// are made in order, on a thread of their own, and one that fails costs a warning.
 class ServerReporter : public EpochObserver {
  public:
-  /// Starts on the registration and the model's size.
-  ServerReporter(RunFiles files, const Experiment& experiment);
+  /// Starts on the registration of this config, and on the model's size.
+  ServerReporter(RunFiles files, const Experiment& experiment, const Json& config);
 
   /// Whether the registration was refused for its credentials.
   bool ends_run() const override { return is_refused_; }
   void throw_if_refused() const;
-  /// Sends the export, if there is one and the settings ask for that, and waits for the calls that are left.
-  void finish();
+  /// Sends the exported files, if there are any and the settings ask for that, and waits for the calls that
+  /// are left.
+  void finish(const std::vector<fs::path>& exported);
 
  private:
   void on_epoch(int64_t epoch, const Json& figures) override;
@@ -28,7 +29,7 @@ class ServerReporter : public EpochObserver {
   // These run on the outbox's thread.
   void register_run(const Json& body);
   void put(std::string_view what, std::string_view route, const Json& body);
-  void upload();
+  void upload(const std::vector<fs::path>& exported);
   HttpRequest request_to(std::string_view method, const std::string& route) const;
   bool may_report() const;
   void send(std::string_view what, const HttpRequest& request);

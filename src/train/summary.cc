@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "train/optimizer.h"
 #include "train/rate_finder.h"
+#include "train/search/search_settings.h"
 
 namespace gradus {
 namespace {
@@ -24,7 +25,8 @@ std::string memory_line(const Experiment& experiment) {
   const MemoryBudget budget = memory_of(experiment.settings);
   std::string line = fmt::format("{} at the peak, of the {} that {} allows", in_mebibytes(peak),
                                  in_mebibytes(budget.bytes), budget.reason);
-  if (cut.slice < experiment.timeline.at(0).count) line += "; in slices of " + counted(cut.slice, "example");
+  if (cut.slice < experiment.timeline.most_examples())
+    line += "; in slices of " + counted(cut.slice, "example");
   return cut.working_limit > 0 ? line + "; some activations are computed twice" : line;
 }
 
@@ -32,12 +34,27 @@ std::string phases_line(const Experiment& experiment) {
   std::vector<int64_t> starts = experiment.timeline.phases();
   starts.push_back(experiment.timeline.epochs());
   std::vector<std::string> phases;
-  for (int64_t i = 0; i < experiment.programs.phases(); ++i) {
+  for (int64_t i = 0; i < std::ssize(experiment.timeline.phases()); ++i) {
     const Value images = experiment.programs.in_phase(i).images;
     phases.push_back(fmt::format("{} at {} x {}", counted(starts[i + 1] - starts[i], "epoch"), images.dim(1),
                                  images.dim(2)));
   }
   return join(phases, ", then ");
+}
+
+std::string search_line(const Experiment& experiment, const Search& search) {
+  const Pass& pass = experiment.timeline.pass(experiment.programs.phases() - 1);
+  return fmt::format("{}, trained on {} in {} more an epoch, after {} of warm-up",
+                     counted(std::ssize(search.space.masks), "mask"), counted(pass.examples(), "image"),
+                     counted(pass.steps(), "step"),
+                     counted(experiment.settings.get<int64_t>("search.warmup_epochs"), "epoch"));
+}
+
+std::string cost_line(const Search& search) {
+  return fmt::format(
+      "from {} to {}, with a weight of {:.3g}{}", search.in_words(search.cost(search.space.narrowest())),
+      search.in_words(search.cost(search.space.widest())), search.weight,
+      search.target ? " that is steered to a result of " + search.in_words(*search.target) : "");
 }
 
 /// What differs from the run as its checkpoint left it.
@@ -50,12 +67,15 @@ std::vector<std::string> resume_notes(const Experiment& experiment, const ModelF
     for (const std::string& setting : differences_between(before, experiment.settings, kind))
       notes.push_back("changed since the checkpoint: " + setting);
   }
-  const Timeline earlier(before, experiment.data.train.size(), experiment.learner.programs().has_batch_norm);
-  if (earlier.steps() != timeline.steps() && step < timeline.steps()) {
+  const Timeline earlier(before, experiment.data, experiment.learner.programs().has_batch_norm);
+  const bool has_end = before.get("schedule.name") != "constant" && before.get("schedule.name") != "plateau";
+  const Position next = timeline.at(step);
+  const int64_t weight_step = next.trains_architecture ? timeline.first_step(next.epoch + 1) : step;
+  if (has_end && earlier.steps() != timeline.steps() && weight_step < timeline.steps()) {
     notes.push_back(fmt::format(
         "the {} schedule now ends at step {}, not {}, and goes on at a rate of {:.4g}",
         before.get<std::string>("schedule.name"), with_commas(timeline.steps()), with_commas(earlier.steps()),
-        timeline.at(step, experiment.progress.plateau.cuts).learning_rate));
+        timeline.at(weight_step, experiment.progress.plateau.cuts).learning_rate));
   }
   if (const int threads = checkpoint.progress().threads; threads != experiment.cpus.threads) {
     notes.push_back(
@@ -107,8 +127,16 @@ std::vector<std::string> summary_of(const Experiment& experiment, const ModelFil
   add("optimizer",
       fmt::format("{}{}, rate {}, {}", text("optimizer.name"), nesterov ? " with Nesterov momentum" : "",
                   settings.get<double>("optimizer.learning_rate"), text("schedule.name")));
-  add("length", fmt::format("{} an epoch, {} in all", counted(timeline.steps_per_epoch(), "step"),
+  add("length", fmt::format("{} an epoch, {} in all", counted(timeline.pass().steps(), "step"),
                             with_commas(timeline.steps())));
+  if (experiment.search) {
+    add("search", search_line(experiment, *experiment.search));
+    add("cost", cost_line(*experiment.search));
+    if (!timeline.trains_architecture())
+      add("note",
+          "the run ends before the architecture's first pass, so nothing is searched; see "
+          "search.warmup_epochs");
+  }
   if (!settings.get("resizing.scales").is_null()) add("resizing", phases_line(experiment));
   if (const auto decay = settings.find<double>("ema.decay"))
     add("average", fmt::format("a moving one of the weights, with a decay of {}", *decay));
@@ -121,7 +149,7 @@ std::vector<std::string> summary_of(const Experiment& experiment, const ModelFil
       add("note", "all steps are done; raise num_epochs or num_train_steps to go on");
   }
 
-  if (timeline.drops_lone_example())
+  if (timeline.pass().drops_lone_example())
     add("note", "each epoch leaves out its last example, which would be a batch-norm group by itself");
   if (!timeline.at(timeline.steps() - 1).closes_update)
     add("note", "the run ends inside an update, whose steps change no weight");
@@ -134,8 +162,9 @@ std::vector<std::string> summary_of(const Experiment& experiment, const ModelFil
   }
   if (finds_rate(settings)) add("note", "the rate rises from 1e-06 to 10; nothing is evaluated or exported");
   for (const std::string& note : unread_settings(settings)) add("note", note);
+  for (const std::string& note : unread_search_settings(settings)) add("note", note);
   const auto warmup =
-      settings.get<double>("schedule.warmup_epochs") * static_cast<double>(timeline.steps_per_epoch());
+      settings.get<double>("schedule.warmup_epochs") * static_cast<double>(timeline.pass().steps());
   if (warmup > static_cast<double>(timeline.steps()) && text("schedule.name") == "warmup_cosine")
     add("note", "the run ends before its warm-up does");
   if (normalization(settings.get("data.train_transforms")) !=

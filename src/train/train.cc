@@ -16,6 +16,8 @@
 #include "train/report.h"
 #include "train/resolve.h"
 #include "train/run_folder.h"
+#include "train/search/result.h"
+#include "train/search/search_log.h"
 #include "train/server_reporter.h"
 #include "train/summary.h"
 #include "train/tensorboard_log.h"
@@ -38,34 +40,35 @@ void print_layers(const Experiment& experiment) {
 }
 
 /// From the export that is there already.
-void export_for_tensorrt(const RunFiles& files, const std::string& precision) {
+fs::path export_for_tensorrt(const RunFiles& files, const std::string& precision) {
   struct Variant {
     std::string_view name, folder;
     ExportPrecision precision;
   };
-  constexpr auto kVariants = std::to_array<Variant>({{"fp32", "TensorRT_FP32", ExportPrecision::fp32},
-                                                     {"fp16", "TensorRT_FP16", ExportPrecision::fp16},
-                                                     {"int8", "TensorRT_INT8", ExportPrecision::int8}});
+  constexpr auto kVariants =
+      std::to_array<Variant>({{"fp32", "TensorRT_FP32", ExportPrecision::fp32},
+                              {"fp16", "TensorRT_FP16", ExportPrecision::fp16},
+                              {"int8", "TensorRT_INT8", ExportPrecision::signed_int8}});
   const Variant& variant = *find_named(kVariants, precision);
   const fs::path path = files.export_folder() / variant.folder / "model.onnx";
   SavedModel model = open_model(files.exported(), "last");
   export_onnx(path, model, settings_of(model.file).finish(), variant.precision);
-  print_line("exported: " + path.string());
+  return path;
 }
 
-/// Runs the loop, and saves where it ends. Returns whether that is the end of the run.
-bool run_observed(Experiment& experiment, const RunFiles& files, const std::vector<Observer*>& services) {
+/// Runs the loop, and saves where it ends. `log` writes for TensorBoard, `deciders` come before each
+/// checkpoint, and `services` after it. Returns whether that is the end of the run.
+bool run_observed(Experiment& experiment, const RunFiles& files, Observer& log,
+                  const std::vector<Observer*>& deciders = {}, const std::vector<Observer*>& services = {}) {
   DivergenceWatch divergence(experiment);
   RateFinder finder(experiment);
   MetricsLog metrics(files.metrics(), experiment);
-  const std::unique_ptr<Observer> tensorboard = tensorboard_log(files, experiment);
   Console console(experiment.progress.step, experiment.timeline.steps());
-  EarlyStopping early_stopping(experiment);
-  PlateauWatch plateau(experiment);
   Checkpointer checkpointer(files, experiment);
-  std::vector<Observer*> observers{&divergence,     &metrics, tensorboard.get(), &console,
-                                   &early_stopping, &plateau, &checkpointer};
+  std::vector<Observer*> observers{&divergence, &metrics, &log, &console};
   if (finds_rate(experiment.settings)) observers.front() = &finder;  // Such a run is meant to diverge.
+  observers.insert(observers.end(), deciders.begin(), deciders.end());
+  observers.push_back(&checkpointer);
   observers.insert(observers.end(), services.begin(), services.end());
 
   const bool is_over = run_loop(experiment, observers);
@@ -73,7 +76,13 @@ bool run_observed(Experiment& experiment, const RunFiles& files, const std::vect
   return is_over;
 }
 
-void export_results(Experiment& experiment, const RunFiles& files) {
+[[noreturn]] void stop(const Progress& progress) {
+  print_line(fmt::format("stopped: at step {}; the same command goes on from there", progress.step));
+  throw Stopped();
+}
+
+/// Returns the files that it has exported.
+std::vector<fs::path> export_results(Experiment& experiment, const RunFiles& files) {
   const Progress& progress = experiment.progress;
   if (progress.step < experiment.timeline.steps()) {
     print_line(fmt::format("stopped early: the validation {} has not gained since epoch {}",
@@ -86,18 +95,47 @@ void export_results(Experiment& experiment, const RunFiles& files) {
   }
   save_variables(files.exported(), experiment.learner.programs().weights, experiment.learner.session(),
                  model_metadata(experiment.settings, experiment.data, progress.step), Checksum::no);
-  print_line("exported: " + files.exported().string());
   export_onnx(files.exported_onnx(), experiment);
-  print_line("exported: " + files.exported_onnx().string());
+  std::vector<fs::path> exported{files.exported(), files.exported_onnx()};
   if (const auto precision = experiment.settings.find<std::string>("export.tensorrt_precision"))
-    export_for_tensorrt(files, *precision);
+    exported.push_back(export_for_tensorrt(files, *precision));
+  for (const fs::path& file : exported) print_line("exported: " + file.string());
   write_report(files, experiment);
   print_line("report: " + files.report().string());
+  return exported;
+}
+
+void run_training(Experiment& experiment, const RunFiles& files, const Json& upstride_config) {
+  Json config = upstride_config.is_null() ? experiment.settings.to_json() : upstride_config;
+  config.erase("server");
+  ServerReporter server(files, experiment, config);
+  WandbReporter wandb(files, experiment, config);
+  EarlyStopping early_stopping(experiment);
+  PlateauWatch plateau(experiment);
+  const bool is_over = run_observed(experiment, files, *tensorboard_log(files, experiment),
+                                    {&early_stopping, &plateau}, {&server, &wandb});
+  server.throw_if_refused();
+  if (!is_over) stop(experiment.progress);
+
+  std::vector<fs::path> exported;
+  if (finds_rate(experiment.settings)) {
+    report_sweep(experiment.progress.sweep, files.rate_plot());
+  } else {
+    exported = export_results(experiment, files);
+  }
+  server.finish(exported);
+  wandb.finish();
+}
+
+void run_search(Experiment& experiment, const RunFiles& files, const Search& search) {
+  SearchLog log(files, experiment, search.space);
+  if (!run_observed(experiment, files, log)) stop(experiment.progress);
+  finish_search(files, experiment, search);
 }
 
 }  // namespace
 
-void train(Settings settings, const std::vector<std::string>& notes, const std::string& upstride_config) {
+void train(Settings settings, const std::vector<std::string>& notes, const Json& upstride_config) {
   check_settings(settings);
   Dataset data = open_data(settings);
   resolve(settings, data);
@@ -105,29 +143,14 @@ void train(Settings settings, const std::vector<std::string>& notes, const std::
   Experiment experiment(std::move(settings), std::move(data), folder.checkpoint());
   const std::vector<std::string> summary = summary_of(experiment, folder.checkpoint(), notes);
   const RunFiles& files = folder.files();
-  const Progress& progress = experiment.progress;
 
   const DeferredSignals deferred;
   folder.prepare(experiment);
-  if (!upstride_config.empty()) write_file(files.upstride_config(), upstride_config);
+  if (!upstride_config.is_null()) write_file(files.upstride_config(), to_block_yaml(upstride_config));
   if (experiment.settings.get<bool>("log_layers")) print_layers(experiment);
   for (const std::string& line : summary) print_line(line);
-  ServerReporter server(files, experiment);
-  WandbReporter wandb(files, experiment);
-  const bool is_over = run_observed(experiment, files, {&server, &wandb});
-  server.throw_if_refused();
-  if (!is_over) {
-    print_line(fmt::format("stopped: at step {}; the same command goes on from there", progress.step));
-    throw Stopped();
-  }
-
-  if (finds_rate(experiment.settings)) {
-    report_sweep(progress.sweep, files.rate_plot());
-  } else {
-    export_results(experiment, files);
-  }
-  server.finish();
-  wandb.finish();
+  experiment.search ? run_search(experiment, files, *experiment.search)
+                    : run_training(experiment, files, upstride_config);
 }
 
 }  // namespace gradus

@@ -18,8 +18,12 @@ Programs::Update update_from(Terms terms, const Settings& settings, const Progra
   const Value is_applied = optim::is_finite(total);
 
   Effect update = terms.statistics;
-  update += optim::apply(optimizer_of(settings, programs.learning_rate, programs.momentum, programs.weights),
-                         terms.gradients);
+  const optim::Transform optimizer =
+      optimizer_of(settings, programs.learning_rate, programs.momentum, programs.weights);
+  const auto with_own_state = [&](const Scope& scope, optim::Updates gradients) {
+    return optimizer(programs.trains_architecture ? scope["architecture"] : scope, std::move(gradients));
+  };
+  update += optim::apply(with_own_state, terms.gradients);
   if (const std::optional<double> decay = settings.find<double>("ema.decay"))
     update += optim::moving_average(Scope(programs.graph)["state"]["ema"], programs.weights, update, *decay);
   return {optim::only_if(is_applied, update), norm, is_applied};

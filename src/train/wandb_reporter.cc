@@ -47,19 +47,17 @@ pid_t spawn(std::vector<std::string> command, int input, const fs::path& log) {
 
 }  // namespace
 
-WandbReporter::WandbReporter(const RunFiles& files, const Experiment& experiment)
+WandbReporter::WandbReporter(const RunFiles& files, const Experiment& experiment, const Json& config)
     : EpochObserver(experiment), feed_(files.wandb() / "feed.jsonl"), log_(files.wandb() / "follower.log") {
   if (!experiment.settings.get<bool>("wandb.enabled")) return;
   try {
-    start(experiment.settings);
+    start(experiment.settings, config);
   } catch (const std::exception& failure) {
     print_warning(fmt::format("wandb: the run is not reported ({}); check wandb.python", failure.what()));
   }
 }
 
-void WandbReporter::start(const Settings& settings) {
-  Json config = settings.to_json();
-  config.erase("server");
+void WandbReporter::start(const Settings& settings, const Json& config) {
   const Json opening{{"project", settings.get("wandb.project")},
                      {"name", settings.get("wandb.run_name")},
                      {"config", config}};

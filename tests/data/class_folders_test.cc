@@ -78,7 +78,7 @@ TEST_F(ClassFolders, TestValidatesOnlyIfItHasLabelsAndNothingElseDoes) {
   EXPECT_THAT(contents(open().validation), ElementsAre("test/a/4.jpg"));
   add({"valid/b/5.jpg"});
   EXPECT_THAT(contents(open().validation), ElementsAre("valid/b/5.jpg"));
-  EXPECT_THAT(open().notes, ElementsAre(HasSubstr("not used: \"test\"")));
+  EXPECT_THAT(open().unused_splits, ElementsAre("test"));
 }
 
 TEST_F(ClassFolders, TrainMayBeAVehicle) {
@@ -151,7 +151,7 @@ TEST_F(ClassFolders, ANewPhotoMovesAtMostOneOtherIntoOrOutOfValidation) {
   for (int i = 0; i < 50; ++i) add({fmt::format("a/{}.jpg", i), fmt::format("b/{}.jpg", i)});
   const auto held_out = [&] {
     Dataset data = open();
-    hold_out(data, 0.2);
+    data.validation = hold_out(data.train, 0.2);
     EXPECT_EQ(std::ranges::count(data.validation.labels, 1), 10);
     Names names = contents(data.validation);
     std::erase_if(names, [](const std::string& name) { return name.starts_with("a/-"); });

@@ -119,7 +119,7 @@ TEST(Dataset, HoldingOutTakesTheFractionOfEachClassAndNeverAllOfOne) {
   data.train.labels = std::vector<int32_t>(111, 0);
   std::fill_n(data.train.labels.begin(), 11, 1);
   data.train.labels[0] = 2;
-  hold_out(data, 0.6);
+  data.validation = hold_out(data.train, 0.6);
   EXPECT_EQ(std::ranges::count(data.validation.labels, 0), 60);
   EXPECT_EQ(std::ranges::count(data.validation.labels, 1), 6);
   EXPECT_EQ(data.train.size(), 40 + 4 + 1);

@@ -36,6 +36,7 @@ COMPLEX_AT_FACTOR_2 = {
     "ShallowComplexNet": 255_396, "DeepComplexNet": 2_007_300, "WSComplexNetUpStride": 1_680_272,
     "DNComplexNetUpStride": 1_703_010, "IBComplexNetUpStride": 1_689_763,
 }  # fmt: skip
+SUPERNETS = [f"FBNet_MobileNetV2{variant}" for variant in ("Imagenet", "CIFAR", "CIFARUP")]
 REAL_BASELINES = {"WSComplexNetTF": (14, 18), "DNComplexNetTF": (23, 14), "IBComplexNetTF": (18, 16)}
 
 
@@ -58,8 +59,14 @@ def parameters(gradus, name, num_classes=10, **settings):
 def test_the_list_has_all_45_with_their_published_sizes(gradus):
     lines = [line.split() for line in gradus("models").stdout.splitlines() if line.startswith("upstride/")]
     sizes = {words[0].removeprefix("upstride/"): number(words[1]) for words in lines}
-    assert len(lines) == 45
-    assert sizes.keys() == {*WITH_10_CLASSES, *WITH_1000_CLASSES, *COMPLEX_AT_FACTOR_2, *REAL_BASELINES}
+    assert len(lines) == 45 + len(SUPERNETS)
+    assert sizes.keys() == {
+        *SUPERNETS,
+        *WITH_10_CLASSES,
+        *WITH_1000_CLASSES,
+        *COMPLEX_AT_FACTOR_2,
+        *REAL_BASELINES,
+    }
     assert {name: sizes[name] for name in WITH_1000_CLASSES} == WITH_1000_CLASSES
 
 
@@ -75,6 +82,14 @@ def test_sizes_of_the_complex_networks(gradus):
         counts = {c: blocks + 1, 2 * c: blocks, 4 * c: blocks - 1}
         body = sum(n * (18 * w * w + 4 * w) for w, n in counts.items()) + 5 * c * c
         assert parameters(gradus, name) == ends + body
+
+
+@pytest.mark.parametrize("name", SUPERNETS[:2])
+def test_sizes_of_the_supernets(gradus, name):
+    least = [12] + [16] * 6 + [48] * 3 + [72] * 3 + [112] * 4
+    narrowest = {"conv2d_01": 8} | {f"irb_{i:02}": width for i, width in enumerate(least, 1)}
+    assert parameters(gradus, name) == 2_555_930
+    assert parameters(gradus, name, architecture=narrowest) == 1_079_930
 
 
 def test_sizes_under_other_settings(gradus):

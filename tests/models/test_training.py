@@ -7,6 +7,7 @@ import onnxruntime
 import pytest
 import yaml
 from PIL import Image
+from safetensors.numpy import save_file
 
 from harness import as_arguments, assert_close, identical, relative_distance, write_idx
 
@@ -17,6 +18,7 @@ CASES = {
     "wide": (9, "name: upstride/WideResNet28_10, factor: 32"),
     "inverted": (12, "name: upstride/MobileNetV3SmallCIFAR, factor: 4"),
     "efficient": (40, "name: upstride/EfficientNetB0, factor: 8"),
+    "fbnet": (16, "name: upstride/FBNet_MobileNetV2CIFARUP"),
     "nasnet": (9, "name: upstride/NASNetCIFAR, factor: 8"),
     "pdarts": (7, "name: upstride/PdartsCIFAR, auxiliary_weight: 0"),
     "complex": (8, "name: upstride/ShallowComplexNet, factor: 8, algebra: complex, to_algebra: learned"),
@@ -50,12 +52,18 @@ def train(gradus, model, side=8, **settings):
 def test_a_step_agrees_with_the_reference(gradus, case):
     side, model = CASES[case]
     settings = {"steps_per_eval": 0, "loss__l2_penalty": 1e-4}
-    start = train(gradus, model, side, **settings, learning_rate=1e-30)
+    start = train(gradus, model, side, **settings, learning_rate=1e-30).weights
+    if case == "pdarts":
+        # From its own start, one rounding of each weight changes the step of these 20 cells by 6%, on any
+        # back end. Biases of 1 keep most units away from the ReLU's corner, and then that is 0.004%.
+        start = {name: x + 1 if name.endswith("bias") else x for name, x in start.items()}
+        save_file(start, gradus.folder / "start.safetensors")
+        settings["model__weights"] = "start.safetensors"
     cpu, reference = (
         train(gradus, model, side, **settings, device=device) for device in ("cpu", "reference")
     )
     assert_close(cpu.logged("train", "loss"), reference.logged("train", "loss"))
-    assert relative_distance(cpu.weights, reference.weights, start.weights) < 1e-2
+    assert relative_distance(cpu.weights, reference.weights, start) < 1e-2
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -68,7 +76,21 @@ def test_it_fits_a_few_images_and_onnx_runtime_gives_its_logits(gradus, case):
     )
     assert run.logged("train", "accuracy")[-1] == 1
     assert run.logged("train", "loss")[-1] < run.logged("train", "loss")[0] / 2
+    assert_onnx_runtime_agrees(gradus, run, side)
 
+
+def test_mobilenetv2_has_the_stated_running_statistics(gradus):
+    weights = train(gradus, "name: upstride/MobileNetV2", steps_per_eval=0).weights
+    assert sum(x.size for name, x in weights.items() if ".running_" in name) == 34_112
+
+
+def test_squeezenet_exports_its_convolutional_classifier(gradus):
+    run = train(gradus, "name: upstride/SqueezeNet", 33, learning_rate=1)
+    assert np.abs(run.weights["classifier.bias"]).max() > 0.01
+    assert_onnx_runtime_agrees(gradus, run, 33)
+
+
+def assert_onnx_runtime_agrees(gradus, run, side):
     images = pictures(gradus, side)[1]
     session = onnxruntime.InferenceSession(run.folder / "export/model.onnx")
     (logits,) = session.run(None, {"image": np.float32(images.transpose(0, 3, 1, 2)) / 255})

@@ -14,6 +14,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+import yaml
 from safetensors.torch import load_file
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -73,6 +74,22 @@ def assert_no_secrets(run):
         assert not any(secret.encode() in content for content in [*files, (run.stdout + run.stderr).encode()])
 
 
+def files_in(upload):
+    form = email.message_from_bytes(
+        f"Content-Type: {upload.headers['Content-Type']}\n\n".encode() + upload.body
+    )
+    (part,) = form.get_payload()
+    assert form.get_content_type() == "multipart/form-data"
+    assert part["Content-Disposition"] == 'form-data; name="file_to_upload"; filename="model.tar.gz"'
+    with tarfile.open(fileobj=io.BytesIO(part.get_payload(decode=True)), mode="r:gz") as archive:
+        return {name: archive.extractfile(name).read() for name in archive.getnames()}
+
+
+def go_offline(gradus):
+    gradus.env = {name: value for name, value in gradus.env.items() if not name.startswith("WANDB_")}
+    gradus.env |= {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false", "HOME": str(gradus.folder)}
+
+
 def test_the_four_calls(gradus, data, server):
     settings = {"title": 'a "first" try', "description": "two\nlines", "model__freeze": "[conv1]"}
     settings |= {"num_epochs": 2, "schedule": "{name: exponential, interval: epoch}", "server__upload": True}
@@ -119,17 +136,49 @@ def test_the_four_calls(gradus, data, server):
         == (logits.topk(5).indices == labels[:, None]).sum().item() / 10
     )
 
-    upload = server.calls[-1]
-    form = email.message_from_bytes(
-        f"Content-Type: {upload.headers['Content-Type']}\n\n".encode() + upload.body
-    )
-    (part,) = form.get_payload()
-    assert form.get_content_type() == "multipart/form-data"
-    assert part["Content-Disposition"] == 'form-data; name="file_to_upload"; filename="model.tar.gz"'
-    with tarfile.open(fileobj=io.BytesIO(part.get_payload(decode=True)), mode="r:gz") as archive:
-        packed = {name: archive.extractfile(name).read() for name in archive.getnames()}
+    packed = files_in(server.calls[-1])
     assert packed == {f"export/{path.name}": path.read_bytes() for path in run.export.parent.iterdir()}
     assert not list(run.folder.glob("*.gz"))
+
+
+FLAT = """
+model_name: ResNet20CIFAR
+factor: 4
+num_classes: 10
+input_size: [8, 8, 1]
+num_epochs: 2
+checkpoint_dir: saved
+export_dir: saved
+experiment_name: X
+log_dir: logs
+title: Hello
+dataloader: {batch_size: 16, train_list: [Normalize], val_list: [Normalize]}
+export: {strategy_cloud: upstride, tensorrt: {export: true}}
+wandb_params: {use_wandb: true, project: birds, run_name: first}
+"""
+
+
+def test_upstrides_config_is_reported_in_its_own_words(gradus, data, server):
+    go_offline(gradus)
+    (gradus.folder / "a.yml").write_text(FLAT)
+    login = ["--server.url", server.url, "--server.user", USER, "--server.password", PASSWORD]
+    process = gradus("train", data(), "--yaml_config", "a.yml", *login, "--wandb.python", sys.executable)
+    assert process.stderr == ""
+    config = yaml.safe_load((gradus.folder / "logs/X/conf.yml").read_text())
+    assert (config["model_name"], config["dataloader"]["batch_size"]) == ("ResNet20CIFAR", 16)
+    config.pop("server", None)
+    body = json.loads(server.calls[0].body)
+    assert body["args"] | {"title": body["title"], "description": ""} == config
+    assert files_in(server.calls[-1]).keys() == {
+        "X/model.safetensors",
+        "X/model.onnx",
+        "X/TensorRT_FP16/model.onnx",
+    }
+
+    (path,) = gradus.folder.glob("saved/X/wandb/offline-run-*/*.wandb")
+    opening, *_ = (record.run for record in records_in(path) if record.HasField("run"))
+    assert (opening.project, opening.display_name) == ("birds", "first")
+    assert config.items() <= values_of(opening.config.update).items()
 
 
 def test_a_token_serves_all_calls_and_a_resumed_run_keeps_its_id(gradus, data, server):
@@ -249,8 +298,7 @@ def values_of(items):
 
 
 def test_the_wandb_client_records_the_config_and_every_epoch(gradus, misleading_data, server):
-    gradus.env = {name: value for name, value in gradus.env.items() if not name.startswith("WANDB_")}
-    gradus.env |= {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false", "HOME": str(gradus.folder)}
+    go_offline(gradus)
     (gradus.folder / "json.py").write_text("raise SystemExit('a file of the user')")
     wandb = f"{{enabled: true, project: birds, run_name: first, python: {sys.executable}}}"
     run = gradus.train(misleading_data, **server.login, wandb=wandb, num_epochs=3)

@@ -10,11 +10,11 @@ import pytest
 import yaml
 from PIL import Image
 from safetensors.numpy import load_file
-from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from harness import ROOT, checkpoints, cifar, cifar_bytes, identical, public_data
+from harness import ROOT, assert_close, checkpoints, cifar, cifar_bytes, examples, identical, public_data
 from pictures import distance, load, scene
-from sources import write_records, write_upstride
+from searches import scalars, write_search_records
+from sources import VALIDATION, png_of, write_records, write_tfds, write_upstride
 
 NESTED = """
 num_epochs: 1
@@ -65,13 +65,6 @@ class Dialect:
 @pytest.fixture
 def dialect(gradus):
     return Dialect(gradus)
-
-
-def scalars(folder):
-    events = EventAccumulator(str(folder)).Reload()
-    return {
-        tag: [(event.step, event.value) for event in events.Scalars(tag)] for tag in events.Tags()["scalars"]
-    }
 
 
 def shared_config(name):
@@ -146,6 +139,26 @@ def test_the_flat_example_runs_on_records_of_photos(gradus):
         pixels,
     )
     assert probabilities == pytest.approx(predicted(gradus, name, photo), abs=1e-2)
+
+
+def test_the_search_example_runs_on_records_of_cifar(gradus):
+    members = [(png_of(image), int(label)) for image, label in zip(*cifar(24), strict=True)]
+    splits = {"train_weights": members[:12], "train_arch": members[12:18], "test": members[18:]}
+    write_search_records(gradus.folder / "data/cifar10_search", splits, list("abcdefghij"))
+    config = shared_config("fbnetv2_search.yml")
+    process = gradus("search", "--yaml_config", config, "--dataloader.data_dir", "data", "--num_epochs", 11)
+    assert process.stderr == ""
+    assert "2,555,930" in process.stdout
+    assert (
+        process.stdout.count("Architecture updated, Epoch 10,")
+        == process.stdout.count("Architecture updated")
+        == 1
+    )
+    alphas = json.loads(
+        (gradus.folder / "runs/logs/FBNet_MobileNetV2CIFAR_tensorflow/alpha.json").read_text()
+    )
+    assert sum(map(len, alphas["10"].values())) == 99
+    assert len(yaml.safe_load((gradus.folder / "runs/found.yml").read_text())) == 18
 
 
 def test_the_command_line_wins_over_later_files_and_they_over_earlier_ones(dialect):
@@ -288,6 +301,68 @@ def test_resizing_the_penalty_and_drop_path_reach_their_settings(dialect):
     assert (config["model"]["drop_path"], config["model"]["auxiliary_weight"]) == (0.3, 0)
 
 
+def test_int8_for_tensorrt_is_signed_and_symmetric(dialect):
+    dialect.train("--export_dir out --export.tensorrt.export --export.tensorrt.precision INT8")
+    folder = dialect.folder / "out" / NAME
+    graph = onnx.load(folder / "TensorRT_INT8/model.onnx").graph
+    constants = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    zeros = [constants[node.input[2]] for node in graph.node if node.op_type.endswith("uantizeLinear")]
+    assert len(zeros) > 40
+    assert all(zero.dtype == np.int8 and not zero.any() for zero in zeros)
+
+    options = onnxruntime.SessionOptions()  # Its fused kernels saturate on signed weights.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    images = np.float32(examples(12, (8, 8, 3), 3)[0]).transpose(0, 3, 1, 2) / 255
+    exact, rounded = (
+        onnxruntime.InferenceSession(folder / name, options).run(None, {"image": images})[0]
+        for name in ("model.onnx", "TensorRT_INT8/model.onnx")
+    )
+    assert np.abs(rounded - exact).max() < 0.1 * np.abs(exact).max()
+
+
+def test_one_channel_reads_the_prepared_mnist_of_the_home_folder_in_grey(dialect, gradus):
+    write_tfds(gradus.folder / "tensorflow_datasets/mnist/3.0.1")
+    gradus.env = {name: value for name, value in gradus.env.items() if name != "TFDS_DATA_DIR"}
+    gradus.env["HOME"] = str(gradus.folder)
+    dialect.train("--dataloader.name mnist --dataloader.val_split_id test --model.input_size 8 8 1")
+    assert "8 x 8 x 1, 3 classes" in dialect.process.stdout
+    losses = []
+    for content, label in VALIDATION:
+        (gradus.folder / "one.png").write_bytes(content)
+        grey = np.float32(Image.open(gradus.folder / "one.png")) @ np.float32([0.299, 0.587, 0.114]) / 255
+        (logits,) = onnxruntime.InferenceSession(dialect.run / "export/model.onnx").run(
+            None, {"image": grey[None, None]}
+        )[0]
+        losses.append(np.log(np.exp(logits).sum()) - logits[label])
+    assert_close(gradus.evaluate(dialect.run, "--loss.l2_penalty=0")["loss"], np.mean(losses))
+    tuned = gradus.train("records", model__weights=dialect.run / "export/model.safetensors", num_epochs=1)
+    assert "8 x 8 x 1" in tuned.stdout
+
+
+@pytest.mark.parametrize(
+    ("words", "warning"),
+    [
+        ("--model.input_size 8 8 4", "is 4, but the model gets the 3 of the data"),
+        ("--model.name FBNet_MobileNetV2CIFARUP", "model.factor has no effect"),
+        (
+            f"{PARAMETERS}strategy one_cycle {PARAMETERS}max_steps 2 --optimizer.momentum 0.5",
+            "momentum has no effect",
+        ),
+    ],
+)
+def test_a_key_that_another_overrules_is_warned_of(dialect, words, warning):
+    dialect.train(words)
+    assert warning in dialect.process.stderr
+
+
+def test_a_list_of_anchors_merges_and_no_drops_keep_the_rate(dialect):
+    more = "optimizer:\n  <<: [{lr: 0.5}, {lr: 0.25, momentum: 0.5}]\n"
+    more += "  lr_decay_strategy: {lr_params: {strategy: step_decay_schedule, drop_schedule: []}}\n"
+    config = dialect.train("", [NESTED, more])
+    assert (config["optimizer"]["learning_rate"], config["optimizer"]["momentum"]) == (0.5, 0.5)
+    assert config["schedule"]["name"] == "constant"
+
+
 def test_the_folders_hold_what_upstrides_do_and_no_secret(dialect):
     words = (
         "--num_epochs 3 --max_checkpoints 2 --export_dir out --export.tensorrt.export --debug.log_gradients"
@@ -418,7 +493,7 @@ def test_every_transform_has_a_translation(dialect):
         ("", "server: {password: [hunter2]}", "its value is not allowed"),
         ("", "log_dir: ''", "an empty value is not allowed"),
         ("", "num_classes: 4", "differs from num_classes"),
-        ("", "arch_search: {num_warmup: 3}", "search trainer"),
+        ("", "arch_search: {num_warmup: 3}", "has no widths to search"),
         ("--framework mix_type1 --model.upstride_type 2", "", "contradicts framework"),
         ("--model.name ResNet20Cifar", "", "did you mean ResNet20CIFAR?"),
         ("--model.name ResNetHyper", "", "tuner"),

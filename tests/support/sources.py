@@ -35,15 +35,16 @@ CLASSES = ["007", "été chaud", "猫"]
 QUICK = {"num_epochs": 1, "batch_size": 4, "threads": 1}
 
 
+def png_of(image):
+    file = io.BytesIO()
+    Image.fromarray(image).save(file, "PNG")
+    return file.getvalue()
+
+
 def pictures(count, seed):
     """(PNG file, label), sorted by label."""
     images, labels = examples(count, (8, 8, 3), len(CLASSES), seed)
-    files = [io.BytesIO() for _ in images]
-    for image, file in zip(images, files, strict=True):
-        Image.fromarray(image).save(file, "PNG")
-    return sorted(
-        ((file.getvalue(), int(label)) for file, label in zip(files, labels, strict=True)), key=lambda p: p[1]
-    )
+    return sorted(zip(map(png_of, images), map(int, labels), strict=True), key=lambda p: p[1])
 
 
 TRAIN, VALIDATION = pictures(12, seed=0), pictures(6, seed=1)

@@ -255,7 +255,7 @@ def test_a_checkpoint_of_another_run_is_not_resumed(gradus, data):
 def test_a_resume_does_not_need_the_weights_that_the_run_started_from(gradus, data):
     start = gradus.train(data(), num_epochs=1).checkpoints[1]
     unbroken = gradus.train(data(), model__weights=start)
-    gradus.train(data(), model__weights=start, num_epochs=2, run_dir="cut")
+    lose_checkpoints_after(4, gradus.train(data(), model__weights=start, run_dir="cut"))
     start.unlink()
     assert_same_run(gradus.train(data(), model__weights=start, run_dir="cut"), unbroken)
 

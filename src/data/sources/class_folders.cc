@@ -201,7 +201,7 @@ Dataset read_splits(const fs::path& root, Names folders, const std::string& trai
       Reader(options.classes).read(root / train, is_apart ? std::optional(root / validation) : std::nullopt);
   if (validation == train) dataset.validation = dataset.train;
   std::erase(folders, validation);
-  if (!folders.empty()) dataset.notes.push_back("folders that are not used: " + some_of(folders));
+  dataset.unused_splits = folders;
   return dataset;
 }
 

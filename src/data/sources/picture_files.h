@@ -67,7 +67,7 @@ std::string class_name(std::string_view text);
 void order_classes(Dataset& dataset, const std::vector<std::string>& listed);
 
 /// What people call the splits, in lower case. Where several can validate, the earliest here does.
-inline constexpr auto kTrainNames = std::to_array<std::string_view>({"train", "training"});
+inline constexpr auto kTrainNames = std::to_array<std::string_view>({"train", "training", "train_weights"});
 inline constexpr auto kValidationNames =
     std::to_array<std::string_view>({"val", "valid", "validation", "test", "testing"});
 bool is_split_name(const std::string& name);

@@ -143,7 +143,7 @@ Dataset read_records(const RecordFolder& folder, const SourceOptions& options) {
     dataset.validation = read_split(folder, name, /*may_lack_labels=*/true);
     if (dataset.validation.size() > 0) std::erase(unused, name);
   }
-  if (!unused.empty()) dataset.notes.push_back("splits that are not used: " + some_of(unused));
+  dataset.unused_splits = unused;
 
   const std::set<std::string> wanted(listed.begin(), listed.end());
   const auto is_wanted = [&](const std::string& name) { return wanted.contains(name); };

@@ -8,20 +8,13 @@
 namespace gradus {
 namespace {
 
-const Yaml* member(const Yaml& map, std::string_view key) {
-  for (size_t i = 0; map.kind == Yaml::Kind::map && i < map.items.size(); i += 2) {
-    if (map.items[i].text == key) return &map.items[i + 1];
-  }
-  return nullptr;
-}
-
 Error misfit(const fs::path& file, const Yaml& where, std::string_view cause) {
   return Error(fmt::format("{}:{}", file.string(), where.line), cause)
       .fix("write it as {class_names: [NAME, ...], splits: {train: {tfrecord_files: [FILE, ...]}}}");
 }
 
 std::vector<std::string> names_under(const Yaml& map, std::string_view key, const fs::path& file) {
-  const Yaml* list = member(map, key);
+  const Yaml* list = map.find(key);
   if (list == nullptr || list->kind != Yaml::Kind::list)
     throw misfit(file, list == nullptr ? map : *list, fmt::format("{} is not a list", key));
   std::vector<std::string> names;
@@ -42,11 +35,11 @@ std::optional<Dataset> read_upstride_folder(const fs::path& folder, const Source
   const Yaml info = parse_yaml(text, file.string());
 
   RecordFolder records{file};
-  if (const Yaml* names = member(info, "class_names"); names != nullptr && !names->is_null()) {
+  if (const Yaml* names = info.find("class_names"); names != nullptr && !names->is_null()) {
     for (const std::string& name : names_under(info, "class_names", file))
       records.classes.push_back(class_name(name));
   }
-  const Yaml* splits = member(info, "splits");
+  const Yaml* splits = info.find("splits");
   if (splits == nullptr || splits->kind != Yaml::Kind::map) throw misfit(file, info, "splits is not a map");
   // num_examples is not checked: UpStride's writer counts the pictures that it could not read.
   for (size_t i = 0; i < splits->items.size(); i += 2)

@@ -10,7 +10,7 @@
 namespace gradus::onnx {
 
 /// Numbered as ONNX numbers them.
-enum class Element : uint8_t { float32 = 1, uint8 = 2, int32 = 6, int64 = 7, float16 = 10 };
+enum class Element : uint8_t { float32 = 1, uint8 = 2, int8 = 3, int32 = 6, int64 = 7, float16 = 10 };
 
 /// A constant, which is made only when its turn to be written comes.
 struct Constant {

@@ -25,16 +25,17 @@ float largest_magnitude(std::span<const float> numbers) {
   return largest;
 }
 
-/// x = (q - zero) * scale, for q from 0 to 255.
+/// x = (q - zero) * scale, for q of the element's type.
 struct Grid {
-  explicit Grid(Interval interval) {
+  Grid(Interval interval, Element type) : element(type) {
     const float low = std::min(interval.low, 0.0F);
     const float high = std::max(interval.high, 0.0F);
     if (high - low < 1e-20) return;
-    scale = (high - low) / 255;
-    zero = static_cast<int32_t>(std::lrint(-low / scale));
+    scale = element == Element::int8 ? std::max(-low, high) / 127 : (high - low) / 255;
+    if (element == Element::uint8) zero = static_cast<int32_t>(std::lrint(-low / scale));
   }
 
+  Element element;
   float scale = 1;
   int32_t zero = 0;
 };
@@ -63,7 +64,8 @@ std::set<std::string> quantized_results(const Model& model) {
   return results;
 }
 
-std::map<std::string, Grid> calibrated_grids(const Model& model, const Calibration& calibrate) {
+std::map<std::string, Grid> calibrated_grids(const Model& model, Element element,
+                                             const Calibration& calibrate) {
   const std::set<std::string> wanted = quantized_results(model);
   std::vector<std::string> names;
   Values sources;
@@ -77,7 +79,7 @@ std::map<std::string, Grid> calibrated_grids(const Model& model, const Calibrati
 
   const std::vector<Interval> intervals = calibrate(sources);
   std::map<std::string, Grid> grids;
-  for (size_t i = 0; i < names.size(); ++i) grids.emplace(names[i], Grid(intervals[i]));
+  for (size_t i = 0; i < names.size(); ++i) grids.emplace(names[i], Grid(intervals[i], element));
   for (const Operation& operation : model.operations) {
     if (only_moves(operation) && grids.contains(operation.inputs[0]) && grids.contains(operation.output))
       grids.at(operation.output) = grids.at(operation.inputs[0]);
@@ -105,9 +107,11 @@ Operation quantize_constant(Model& model, const std::string& name, Element eleme
   return {"DequantizeLinear", {name, name + ".scale", name + ".zero"}, name + ".dequantized", {{"axis", 0}}};
 }
 
-/// The bias has the scale of the products that it is added to. Weights are stored around 128: with signed
-/// ones, ONNX Runtime's sums of two products saturate at 16 bits on x86 without VNNI.
-void quantize_layer(Model& model, Operation& layer, float input_scale) {
+/// The bias has the scale of the products that it is added to. Unsigned weights are stored around 128: with
+/// signed ones, ONNX Runtime's sums of two products saturate at 16 bits on x86 without VNNI.
+void quantize_layer(Model& model, Operation& layer, const Grid& input) {
+  const float input_scale = input.scale;
+  const bool is_signed = input.element == Element::int8;
   constexpr float kMostWeightSteps = 127;
   constexpr float kMostBiasSteps = 0x1p30;
   const Tensor weight = model.constants.at(layer.inputs[1]).make();
@@ -122,8 +126,10 @@ void quantize_layer(Model& model, Operation& layer, float input_scale) {
                   std::abs(bias[c]) / kMostBiasSteps / input_scale, 1e-12F}));
     bias_scales.push_back(weight_scales.back() * input_scale);
   }
-  model.operations.push_back(quantize_constant(model, layer.inputs[1], Element::uint8, weight_scales, 128));
+  model.operations.push_back(
+      quantize_constant(model, layer.inputs[1], input.element, weight_scales, is_signed ? 0 : 128));
   layer.inputs[1] = model.operations.back().output;
+  if (is_signed) return;
   model.operations.push_back(quantize_constant(model, layer.inputs[2], Element::int32, bias_scales, 0));
   layer.inputs[2] = model.operations.back().output;
 }
@@ -132,7 +138,7 @@ void quantize_result(Model& model, const std::string& name, const Grid& grid) {
   const std::string scale = name + ".scale";
   const std::string zero = name + ".zero";
   model.constants[scale] = constant_of(Element::float32, grid.scale);
-  model.constants[zero] = constant_of(Element::uint8, grid.zero);
+  model.constants[zero] = constant_of(grid.element, grid.zero);
   model.operations.push_back({"QuantizeLinear", {name, scale, zero}, name + ".quantized"});
   model.operations.push_back({"DequantizeLinear", {name + ".quantized", scale, zero}, name + ".dequantized"});
 }
@@ -158,8 +164,8 @@ void to_fp16(Model& model) {
   model.operations.push_back(cast(output, model.output.name, Element::float32));
 }
 
-void to_int8(Model& model, const Calibration& calibrate) {
-  const std::map<std::string, Grid> grids = calibrated_grids(model, calibrate);
+void to_int8(Model& model, Element element, const Calibration& calibrate) {
+  const std::map<std::string, Grid> grids = calibrated_grids(model, element, calibrate);
   const auto quantize_if_wanted = [&](const std::string& name) {
     if (grids.contains(name)) quantize_result(model, name, grids.at(name));
   };
@@ -167,7 +173,7 @@ void to_int8(Model& model, const Calibration& calibrate) {
   quantize_if_wanted(model.input.name);
   for (Operation& operation : operations) {
     if (is_layer(operation, model) && grids.contains(operation.inputs[0]))
-      quantize_layer(model, operation, grids.at(operation.inputs[0]).scale);
+      quantize_layer(model, operation, grids.at(operation.inputs[0]));
     for (std::string& input : operation.inputs) {
       if (grids.contains(input)) input += ".dequantized";
     }

@@ -18,6 +18,7 @@ struct Interval {
 using Calibration = std::function<std::vector<Interval>(const Values& values)>;
 
 /// The QDQ form: 8-bit weights with a scale for each output channel, and 8-bit activations with one each.
-void to_int8(Model& model, const Calibration& calibrate);
+/// The element is uint8, or else int8 for TensorRT, which wants every zero point at 0 and the biases in fp32.
+void to_int8(Model& model, Element element, const Calibration& calibrate);
 
 }  // namespace gradus::onnx

@@ -37,6 +37,8 @@ Encoding encoding_of(Element element) {
   switch (element) {
     case Element::uint8:
       return {1, append_as<uint8_t, int32_t>};
+    case Element::int8:
+      return {1, append_as<int8_t, int32_t>};
     case Element::int32:
       return {4, append_as<int32_t, int32_t>};
     case Element::int64:

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <ctime>
 #include <system_error>
 #include <vector>
@@ -33,11 +34,18 @@ std::vector<fs::path> event_files(const fs::path& folder) {
   return files;
 }
 
-int64_t bytes_up_to(int64_t step, RecordReader& reader) {
+bool is_later(const proto::Event& event, int64_t step, std::string_view suffix) {
+  if (event.step() != step) return event.step() > step;
+  return !suffix.empty() && std::ranges::any_of(event.summary().entry(), [&](const auto& entry) {
+    return entry.tag().ends_with(suffix);
+  });
+}
+
+int64_t bytes_up_to(int64_t step, std::string_view suffix, RecordReader& reader) {
   int64_t kept = 0;
   proto::Event event;
   while (const std::optional<std::string> record = reader.next()) {
-    if (!event.ParseFromString(*record) || event.step() > step) break;
+    if (!event.ParseFromString(*record) || is_later(event, step, suffix)) break;
     kept = reader.position();
   }
   return kept;
@@ -64,10 +72,10 @@ fs::path next_event_file(const fs::path& folder) {
   return folder / fmt::format("{}{:0{}}.{}", kPrefix, seconds, kTimeDigits, getpid());
 }
 
-void remove_events_after(const fs::path& folder, int64_t step) {
+void remove_events_after(const fs::path& folder, int64_t step, std::string_view suffix) {
   for (const fs::path& file : event_files(folder)) {
     RecordReader reader(file);
-    const int64_t kept = bytes_up_to(step, reader);
+    const int64_t kept = bytes_up_to(step, suffix, reader);
     if (kept < reader.size()) cut(file, kept);
     if (kept == 0) fs::remove(file);
   }

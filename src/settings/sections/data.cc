@@ -19,6 +19,8 @@ std::vector<Setting> data_settings() {
        "TensorFlow Datasets prepares."},
       {"data.classes", names(), nullptr, identity,
        "The name of each label, in order. By default from the data."},
+      {"data.channels", whole(1, 1024), nullptr, identity,
+       "With 1, picture files are read in grey. By default they are RGB."},
       {"data.train_split", split(), nullptr, identity, "What trains. By default the split named train."},
       {"data.val_split", split(), nullptr, identity,
        "What validates. By default the split named validation, or else test."},

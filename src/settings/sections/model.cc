@@ -2,6 +2,7 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "models/models.h"
+#include "settings/architecture_file.h"
 #include "settings/sections/sections.h"
 
 namespace gradus {
@@ -37,13 +38,17 @@ std::vector<Setting> model_settings() {
   using enum SettingKind;
   return {
       {"model.name", model_name(), nullptr, identity,
-       "By default mnist_cnn for images below 32 pixels, resnet20 up to 64, and else resnet18."},
+       "By default mnist_cnn for images below 32 pixels, resnet20 up to 64, and else resnet18. A search "
+       "takes FBNet in place of the ResNets."},
       {"model.num_classes", whole(1, 1 << 20), nullptr, identity, "By default from the data."},
       {"model.input_size", size(), nullptr, identity,
        "By default what the transforms give. The default transforms resize to it."},
       {"model.weights", path(), nullptr, identity,
        "A .safetensors file to start from, with PyTorch's names and layouts."},
-      {"model.factor", whole(1, 1024), 1, identity, "Divides the widths of the layers, except in P-DARTS."},
+      {"model.architecture", architecture_type(), nullptr, identity,
+       "The widths that `gradus search` found. By default each is the widest."},
+      {"model.factor", whole(1, 1024), 1, identity,
+       "Divides the widths of the layers, except in P-DARTS and FBNet."},
       {"model.dropout", fraction(), nullptr, identity,
        "The dropout rate before the classifier. By default the model's own."},
       {"model.drop_path", fraction(), nullptr, identity,

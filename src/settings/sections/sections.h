@@ -10,6 +10,7 @@ std::vector<Setting> model_settings();
 std::vector<Setting> data_settings();
 std::vector<Setting> optimizer_settings();
 std::vector<Setting> loss_settings();
+std::vector<Setting> search_settings();
 std::vector<Setting> output_settings();
 std::vector<Setting> monitoring_settings();
 

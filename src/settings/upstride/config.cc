@@ -1,6 +1,7 @@
 #include "settings/upstride/config.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/table.h"
 #include "base/text.h"
@@ -16,11 +17,6 @@ constexpr int kNoLine = 0;
 bool is_credential(std::string_view name) { return name.starts_with("server.") && name != "server.id"; }
 
 Error unknown(const std::string& name, const Yaml& value, const std::string& origin) {
-  if (is_search_key(name)) {
-    return error(origin, "{:.80} belongs to UpStride's search trainer, whose files gradus does not read",
-                 printable(name))
-        .fix("give a file of the ordinary trainer");
-  }
   if (name == "frameworks") {
     return error(origin, "frameworks belongs to UpStride's tuner, which gradus does not have")
         .fix("train with one framework and one factor at a time");
@@ -62,13 +58,6 @@ Yaml value_of_words(const std::string& name, const SettingType& type, const std:
   return list;
 }
 
-void append_block(std::string& text, const Json& tree, size_t indent) {
-  for (const auto& [key, value] : tree.items()) {
-    text += fmt::format("{:{}}{}:{}\n", "", indent, key, value.is_object() ? "" : " " + to_flow_yaml(value));
-    if (value.is_object()) append_block(text, value, indent + 2);
-  }
-}
-
 }  // namespace
 
 void Config::read_file(const fs::path& path) {
@@ -94,9 +83,13 @@ void Config::read(const std::string& name, const Yaml& value, const std::string&
   const std::string origin = line == kNoLine ? source : fmt::format("{}, line {}", source, line);
   const bool has_keys = is_section(name) || gradus::is_section(name);
   if (has_keys && value.kind == Yaml::Kind::map) {
-    // PyYAML's `<<: *anchor` brings in another mapping, over which the keys beside it win.
+    // PyYAML's `<<: *anchor` brings in other mappings. The keys beside it win, and then the earliest mapping.
     for (size_t i = 0; i < value.items.size(); i += 2) {
-      if (value.items[i].text == "<<") read(name, value.items[i + 1], source, value.items[i].line);
+      if (value.items[i].text != "<<") continue;
+      const Yaml& merged = value.items[i + 1];
+      const std::vector<Yaml> mappings = merged.kind == Yaml::Kind::list ? merged.items : std::vector{merged};
+      for (const Yaml& mapping : std::views::reverse(mappings))
+        read(name, mapping, source, value.items[i].line);
     }
     for (size_t i = 0; i < value.items.size(); i += 2) {
       if (value.items[i].text != "<<")
@@ -142,8 +135,12 @@ Json Config::expect(std::string_view name) {
 std::string Config::place(std::string_view name) const {
   if (const std::optional<std::string> spelling = spelling_of(name))
     return fmt::format("{}: {}", given_.at(*spelling).origin, *spelling);
-  const Key& key = *find_key(name);
-  return is_flat() && !key.flat.empty() ? key.flat : key.name;
+  return usual_name(*find_key(name));
+}
+
+const std::string& Config::usual_name(const Key& key) const {
+  return is_flat() && !key.flat.empty() && key.name != "export.dir" && !is_search_key(key.name) ? key.flat
+                                                                                                : key.name;
 }
 
 std::vector<std::string> Config::unused() const {
@@ -155,7 +152,7 @@ std::vector<std::string> Config::unused() const {
   return names;
 }
 
-std::string Config::to_yaml() const {
+Json Config::to_json() const {
   Json tree;
   const auto put = [&](std::string name, const Json& value) {
     std::ranges::replace(name, '.', '/');
@@ -163,7 +160,7 @@ std::string Config::to_yaml() const {
   };
   for (const Key& key : keys()) {
     if (is_credential(key.name) || !(is_given(key.name) || used_.contains(key.name))) continue;
-    put(is_flat() && !key.flat.empty() && key.name != "export.dir" ? key.flat : key.name, value_of(key.name));
+    put(usual_name(key), value_of(key.name));
   }
   for (const auto& [name, given] : native_) {
     if (is_credential(name)) continue;
@@ -171,9 +168,7 @@ std::string Config::to_yaml() const {
     settings.give(*find_named(setting_table(), name), given.value, given.origin);
     put(name, settings.get(name));
   }
-  std::string text;
-  append_block(text, tree, 0);
-  return text;
+  return tree;
 }
 
 }  // namespace gradus::upstride

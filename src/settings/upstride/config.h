@@ -43,11 +43,12 @@ class Config {
   /// As they were written: the keys that were given and not used. Throws if one has a wrong value.
   std::vector<std::string> unused() const;
   /// All that was given or used, without the credentials. It reads back as the same.
-  std::string to_yaml() const;
+  Json to_json() const;
 
  private:
   void read(const std::string& name, const Yaml& value, const std::string& source, int line);
   std::optional<std::string> spelling_of(std::string_view name) const;
+  const std::string& usual_name(const Key& key) const;
   Json value_of(std::string_view name) const;
 
   std::map<std::string, Given> given_, native_;

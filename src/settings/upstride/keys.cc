@@ -73,6 +73,7 @@ std::vector<Key> run_keys() {
       {"checkpoint_freq", whole(1), 1},
       {"early_stopping", whole(0), nullptr},
       {"load_searched_arch", words(), ""},
+      {"log_arch", boolean(), false},
       {"progressive_resizing", boolean(), false},
       {"reset_after_resize", boolean(), false},
       {"resizing_sizes", list(positive()), {0.5, 1.0}},
@@ -175,12 +176,14 @@ std::vector<Key> data_keys() {
   };
 }
 
+SettingType optimizer_name() {
+  return one_of({"sgd", "sgd_momentum", "sgd_nesterov", "adagrad", "adadelta", "rmsprop", "adam",
+                 "adam_amsgrad", "nadam", "radam"});
+}
+
 std::vector<Key> optimizer_keys() {
   return {
-      {"name",
-       one_of({"sgd", "sgd_momentum", "sgd_nesterov", "adagrad", "adadelta", "rmsprop", "adam",
-               "adam_amsgrad", "nadam", "radam"}),
-       "sgd_nesterov"},
+      {"name", optimizer_name(), "sgd_nesterov"},
       {"lr", positive(), 1e-4},
       {"momentum", fraction(), 0.9},
       {"weight_decay", number(), nullptr},
@@ -217,6 +220,22 @@ std::vector<Key> schedule_keys() {
   };
 }
 
+/// The second names are those of the search trainer's first version.
+std::vector<Key> search_keys() {
+  return {
+      {"temperature.init_value", positive(), 5, "temperature.init_value"},
+      {"temperature.decay_rate", number({.most = 1, .above_least = true}), 0.956, "temperature.decay_rate"},
+      {"temperature.decay_steps", whole(1), 1, "temperature.decay_steps"},
+      {"optimizer.name", optimizer_name(), "adam", "arch_optimizer_param.name"},
+      {"optimizer.lr", positive(), 0.1, "arch_optimizer_param.lr"},
+      {"optimizer.momentum", fraction(), 0.9, "arch_optimizer_param.momentum"},
+      {"num_warmup", whole(0), 10},
+      {"exported_architecture", path(), "export.yml", "exported_architecture"},
+      {"weight_decay", number(), 1e-4},
+      {"arch_param_decay", number(), 5e-4},
+  };
+}
+
 bool lies_under(std::string_view name, std::string_view section) {
   return name.size() > section.size() && name.starts_with(section) && name[section.size()] == '.';
 }
@@ -234,6 +253,7 @@ const std::vector<Key>& keys() {
     add("dataloader.", data_keys());
     add("optimizer.", optimizer_keys());
     add("optimizer.lr_decay_strategy.lr_params.", schedule_keys());
+    add("arch_search.", search_keys());
     return all;
   }();
   return kKeys;
@@ -250,10 +270,6 @@ bool is_section(std::string_view name) {
       keys(), [&](const Key& key) { return lies_under(key.name, name) || lies_under(key.flat, name); });
 }
 
-bool is_search_key(std::string_view name) {
-  const std::string_view first = name.substr(0, name.find('.'));
-  return first == "arch_search" || first == "temperature" || first == "exported_architecture" ||
-         first == "arch_optimizer_param" || first == "log_arch";
-}
+bool is_search_key(std::string_view name) { return lies_under(name, "arch_search") || name == "log_arch"; }
 
 }  // namespace gradus::upstride

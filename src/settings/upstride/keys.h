@@ -8,8 +8,8 @@ namespace gradus::upstride {
 struct Key {
   std::string name;
   SettingType type;
-  Json fallback;          ///< Null where there is none, or the translation has its own.
-  std::string flat = "";  ///< What the flat layout calls it, if something else.
+  Json fallback;     ///< Null where there is none, or the translation has its own.
+  std::string flat;  ///< What the flat layout calls it, if something else.
 };
 
 const std::vector<Key>& keys();
@@ -17,7 +17,7 @@ const std::vector<Key>& keys();
 const Key* find_key(std::string_view name);
 /// Whether keys lie under it, as under "dataloader".
 bool is_section(std::string_view name);
-/// Whether it is one of those that only the search trainer has.
+/// By its first name: whether it is one of those that only the search trainer has.
 bool is_search_key(std::string_view name);
 
 }  // namespace gradus::upstride

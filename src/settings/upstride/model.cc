@@ -13,11 +13,6 @@ constexpr std::string_view kChannelsFirst = "NCHW";
 
 /// Without the older names' ending.
 std::string expect_model(std::string name, const std::string& place) {
-  if (name.starts_with("FBNet_")) {
-    throw error(place, "{:.80} belongs to UpStride's search trainer, whose files gradus does not read",
-                printable(name))
-        .fix("choose another model; `gradus models` lists them");
-  }
   if (name.ends_with("Hyper")) {
     throw error(place, "{:.80} belongs to UpStride's tuner, which gradus does not have", printable(name))
         .fix("choose another model; `gradus models` lists them");
@@ -40,15 +35,17 @@ void Translation::translate_model() {
   const auto written = config_.expect("model.name").get<std::string>();
   const std::string model = expect_model(written, config_.place("model.name"));
   set("model.name", std::string(kFamily) + model, "model.name");
-  if (config_.get("load_searched_arch") != "") {
-    throw error(config_.place("load_searched_arch"),
-                "belongs to UpStride's search trainer, whose files gradus does not read")
-        .fix("leave it out");
-  }
+  copy("model.architecture", "load_searched_arch");
   set("model.num_classes", config_.expect("model.num_classes"), "model.num_classes");
   const Json size = config_.get("model.input_size");
   set("model.input_size", {size[0], size[1]}, "model.input_size");
-  copy("model.factor", "model.factor");
+  if (size.size() == 3 && config_.is_given("model.input_size"))
+    imply("data.channels", size[2], "model.input_size");
+  if (!model.starts_with("FBNet_") && !model.starts_with("Pdarts")) {
+    copy("model.factor", "model.factor");
+  } else if (config_.get("model.factor") != 1) {
+    pass_over("model.factor", model + " has its own widths");
+  }
   if (written == "Pdart") {
     set("model.auxiliary_weight", 0, "model.name");
   } else if (model.starts_with("Pdarts")) {
@@ -56,7 +53,10 @@ void Translation::translate_model() {
   }
   if (model.starts_with("Pdarts")) copy("model.drop_path", "model.drop_path_prob");
 
-  if (!config_.get("optimizer.weight_decay").is_null()) {
+  if (is_search_ &&
+      (config_.is_given("arch_search.weight_decay") || !config_.is_given("optimizer.weight_decay"))) {
+    copy("loss.l2_penalty", "arch_search.weight_decay");
+  } else if (!config_.get("optimizer.weight_decay").is_null()) {
     copy("loss.l2_penalty", "optimizer.weight_decay");
   } else if (!is_overridden("loss.l2_penalty")) {
     set("loss.l2_penalty", config_.is_flat() && model.starts_with("MobileNetV3") ? 1e-3 : 1e-4,
@@ -65,7 +65,7 @@ void Translation::translate_model() {
   }
   if (config_.is_given("model.channels_first") && config_.get<bool>("model.channels_first"))
     pass_over("model.channels_first", "gradus chooses the layout itself, and the results are the same");
-  if (!is_overridden("log_layers")) set("log_layers", true, "model.name");
+  imply("log_layers", true, "model.name");
   config_.get("model.calculate_flops");  // The list of layers ends with them.
 }
 

@@ -24,14 +24,15 @@ std::string parameter(std::string_view name) {
 
 }  // namespace
 
-void Translation::translate_optimizer() {
-  const auto name = config_.get<std::string>("optimizer.name");
+void Translation::translate_optimizer_kind(const std::string& section, const std::string& keys) {
+  const auto name = config_.get<std::string>(keys + "name");
   const Json fields = keras_optimizer(name);
-  for (const auto& [field, value] : fields.items()) {
-    if (const std::string setting = "optimizer." + field; !is_overridden(setting))
-      set(setting, value, "optimizer.name");
-  }
-  if (name.starts_with("sgd_")) copy("optimizer.momentum", "optimizer.momentum");
+  for (const auto& [field, value] : fields.items()) imply(section + field, value, keys + "name");
+  if (name.starts_with("sgd_")) copy(section + "momentum", keys + "momentum");
+}
+
+void Translation::translate_optimizer() {
+  translate_optimizer_kind("optimizer.", "optimizer.");
   if (config_.get("optimizer.clipnorm") != 0) copy("optimizer.clip_tensor_norm", "optimizer.clipnorm");
   if (config_.get("optimizer.clipvalue") != 0) copy("optimizer.clip_value", "optimizer.clipvalue");
   if (config_.get<bool>("optimizer.lookahead")) copy("optimizer.lookahead_period", "optimizer.sync_period");
@@ -39,8 +40,9 @@ void Translation::translate_optimizer() {
 
 void Translation::translate_schedule() {
   const std::string key = parameter("strategy");
-  const std::string strategy =
-      config_.get<bool>("optimizer.lr_decay_strategy.activate") ? config_.get<std::string>(key) : "";
+  std::string strategy = is_search_ ? "cosine_decay" : "";
+  if (!is_search_ && config_.get<bool>("optimizer.lr_decay_strategy.activate"))
+    strategy = config_.get<std::string>(key);
   const auto number = [&](const char* name) { return config_.get<double>(parameter(name)); };
   const auto take = [&](const std::string& field, const char* name) {
     copy("schedule." + field, parameter(name));
@@ -57,9 +59,10 @@ void Translation::translate_schedule() {
         parameter("max_steps"));
     pass_over("num_epochs", fmt::format("{} ends the run after max_steps", strategy));
   };
-  const double floor = config_.is_flat() ? 1e-5 : 1e-7;
+  const double floor = config_.is_flat() && !is_search_ ? 1e-5 : 1e-7;
 
   if (strategy != "one_cycle" && strategy != "lr_finder") copy("optimizer.learning_rate", "optimizer.lr");
+  if (strategy == "step_decay_schedule" && config_.get(parameter("drop_schedule")).empty()) return;
   if (strategy == "exponential_decay") {
     by_epoch("exponential", floor);
     fix("factor", 0.9);
@@ -101,6 +104,7 @@ void Translation::translate_schedule() {
     copy("optimizer.learning_rate", parameter("max_lr"));
     take("anneal_after", "phase_1_pct");
     if (!config_.get<std::string>("optimizer.name").starts_with("sgd_")) return;
+    pass_over("optimizer.momentum", "one_cycle moves it between min_momentum and max_momentum");
     take("min_momentum", "min_momentum");
     take("max_momentum", "max_momentum");
   } else if (strategy == "flat_and_anneal") {

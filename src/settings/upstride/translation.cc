@@ -24,12 +24,13 @@ Yaml as_yaml(const Json& value) {
 }  // namespace
 
 Translation::Translation(Config config, Settings& settings)
-    : config_(std::move(config)), settings_(settings) {
+    : config_(std::move(config)), settings_(settings), is_search_(asks_for_search()) {
   translate_model();
   translate_algebra();
   translate_data();
   translate_optimizer();
   translate_schedule();
+  if (is_search_) translate_search();
   translate_run();
   translate_folders();
   translate_monitoring();
@@ -49,8 +50,12 @@ void Translation::set(std::string_view setting, const Json& value, std::string_v
   }
 }
 
+void Translation::imply(std::string_view setting, const Json& value, std::string_view key) {
+  if (!is_overridden(setting)) set(setting, value, key);
+}
+
 void Translation::copy(std::string_view setting, std::string_view key) {
-  if (const Json value = config_.get(key); value != "") set(setting, value, key);
+  if (const Json value = config_.get(key); value != Json("")) set(setting, value, key);
 }
 
 void Translation::pass_over(std::string_view key, std::string_view reason) {
@@ -65,11 +70,17 @@ void Translation::translate_data() {
     const auto folder = config_.get<std::string>("dataloader.data_dir");
     set("data.source", is_tfds_name(name) ? name : (fs::path(folder) / name).string(), "dataloader.name");
     if (is_tfds_name(name)) copy("data.download_dir", "dataloader.data_dir");
+    if (is_tfds_name(name) && folder.empty() && is_folder(tfds_folder_of(name, default_tfds_folder())))
+      imply("data.download_dir", default_tfds_folder().string(), "dataloader.name");
   }
-  // Data that is named in gradus's way need not have the splits that UpStride takes for granted.
+  // Data that is named in gradus's way, or is a search's, need not have the splits that UpStride takes for
+  // granted.
+  const bool has_usual_splits =
+      !is_overridden("data.source") && !is_search_ && config_.get<std::string>("load_searched_arch").empty();
   for (const auto& [setting, key] : {std::pair{"data.train_split", "dataloader.train_split_id"},
                                      std::pair{"data.val_split", "dataloader.val_split_id"}}) {
-    if (config_.is_given(key) || !is_overridden("data.source")) copy(setting, key);
+    if (is_search_ && setting == std::string_view("data.train_split")) continue;
+    if (config_.is_given(key) || has_usual_splits) copy(setting, key);
   }
   if (!is_overridden("batch_size"))
     set("batch_size", config_.expect("dataloader.batch_size"), "dataloader.batch_size");
@@ -83,9 +94,9 @@ void Translation::translate_run() {
   copy("num_epochs", "num_epochs");
   copy("checkpoint.keep", "max_checkpoints");
   copy("checkpoint.every_epochs", "checkpoint_freq");
-  if (!is_overridden("checkpoint.best_by")) set("checkpoint.best_by", "loss", "early_stopping");
+  imply("checkpoint.best_by", "loss", "early_stopping");
   const Json given = config_.get("early_stopping");
-  const int64_t usual = config_.is_flat() ? kFlatPatience : kEndlessPatience;
+  const int64_t usual = config_.is_flat() && !is_search_ ? kFlatPatience : kEndlessPatience;
   if (const int64_t patience = given.is_null() ? usual : given.get<int64_t>(); patience < kEndlessPatience)
     set("early_stopping.patience", std::max<int64_t>(patience, 1), "early_stopping");
 
@@ -123,7 +134,7 @@ std::string Translation::experiment_name() {
   const auto model = config_.get<std::string>("model.name");
   const auto factor = config_.get<int64_t>("model.factor");
   const char* precision = config_.get<bool>("config.mixed_precision") ? "_mp" : "";
-  if (!config_.is_flat()) {
+  if (!config_.is_flat() && !is_search_) {
     return fmt::format("{}_{}_factor{}_{}{}", model,
                        type < 0 ? "tensorflow" : fmt::format("upstride_{}", type), factor,
                        config_.get<bool>("model.channels_first") ? "NCHW" : "NHWC", precision);
@@ -133,7 +144,8 @@ std::string Translation::experiment_name() {
                                     : fmt::format("upstride_type{}", type);
   const std::string mix =
       framework.starts_with("mix") ? fmt::format("_mix_{}", config_.get<int64_t>("n_layers_before_tf")) : "";
-  return fmt::format("{}_{}_factor{}{}{}", model, framework, factor, mix, precision);
+  return fmt::format("{}_{}{}{}{}", model, framework, is_search_ ? "" : fmt::format("_factor{}", factor), mix,
+                     precision);
 }
 
 void Translation::translate_folders() {
@@ -144,11 +156,11 @@ void Translation::translate_folders() {
   };
   set_folder("run_dir", "checkpoint_dir");
   set_folder("tensorboard.dir", "log_dir");
-  if (config_.get("export.dir") != "") set_folder("export.dir", "export.dir");
+  if (!config_.get<std::string>("export.dir").empty()) set_folder("export.dir", "export.dir");
   if (config_.get<bool>("export.tensorrt.export"))
     copy("export.tensorrt_precision", "export.tensorrt.precision");
 
-  if (!is_overridden("layout")) set("layout", "upstride", "log_dir");
+  imply("layout", "upstride", "log_dir");
   if (!config_.get<bool>("debug.write_graph")) pass_over("debug.write_graph", "the graph is always written");
   for (const char* key : {"debug.write_histogram", "debug.log_gradients"}) {
     if (config_.get<bool>(key)) set("tensorboard.histograms", true, key);
@@ -159,7 +171,8 @@ void Translation::translate_monitoring() {
   for (const char* key : {"title", "description", "server.user", "server.password", "server.id"})
     copy(key, key);
   copy("server.token", "server.jwt");
-  if (config_.get("export.strategy_cloud") != "") set("server.upload", true, "export.strategy_cloud");
+  if (!config_.get<std::string>("export.strategy_cloud").empty())
+    set("server.upload", true, "export.strategy_cloud");
   if (!(config_.is_flat() || config_.is_given("wandb_params.use_wandb")) ||
       !config_.get<bool>("wandb_params.use_wandb"))
     return;

@@ -20,11 +20,16 @@ class Translation {
   void translate_algebra();
   void translate_data();
   void translate_optimizer();
+  /// The name and the momentum of the optimizer under `keys`, to the settings under `section`.
+  void translate_optimizer_kind(const std::string& section, const std::string& keys);
   void translate_schedule();
+  void translate_search();
   void translate_run();
   void translate_folders();
   void translate_monitoring();
 
+  /// Whether the command, or else the config's keys, ask for a search.
+  bool asks_for_search();
   /// -1 for plain layers, or else 0 to 3.
   int algebra_type();
   std::string experiment_name();
@@ -34,7 +39,9 @@ class Translation {
   }
   /// Sets a setting, on account of a key.
   void set(std::string_view setting, const Json& value, std::string_view key);
-  /// The same, to the key's value. An empty text leaves it unset.
+  /// The same, where a setting that is given itself leaves the key its other effects.
+  void imply(std::string_view setting, const Json& value, std::string_view key);
+  /// Sets it to the key's value. An empty text leaves it unset.
   void copy(std::string_view setting, std::string_view key);
   /// Warns of the key, if it is given.
   void pass_over(std::string_view key, std::string_view reason);
@@ -42,6 +49,7 @@ class Translation {
   Config config_;
   Settings& settings_;
   std::vector<std::string> warnings_;
+  bool is_search_;
 };
 
 /// One of the dataloader's two lists, as a list of gradus's transforms.

@@ -104,7 +104,9 @@ Kernel correlate_wide(const Convolution& conv, bool backward, int threads) {
 Kernel wide_weight_gradient(const Convolution& conv, int threads) {
   const Correlation plan(conv, false, false);
   const int64_t outputs = conv.y[3];
-  const auto [rows, channels] = blocks_for_threads(std::ssize(plan.phases[0].depths), outputs, threads);
+  const auto cut = blocks_for_threads(std::ssize(plan.phases[0].depths), outputs, threads);
+  const Partition rows = cut.first;
+  const Partition channels = cut.second;
   const Partition blocks = plan.blocks(kWindowsAPass, 1);
   const int64_t scratch_floats = LargeProduct::kScratchFloats + plan.scratch_floats(blocks.size);
 

@@ -15,7 +15,9 @@ Kernel matmul_kernel(const KernelRequest& request) {
   const int64_t b_depth = spec.transpose_b ? 1 : columns;
   const int64_t b_column = spec.transpose_b ? depth : 1;
 
-  const auto [down, across] = blocks_for_threads(rows, columns, request.threads);
+  const auto cut = blocks_for_threads(rows, columns, request.threads);
+  const Partition down = cut.first;
+  const Partition across = cut.second;
 
   const auto run = [=](const Buffers& buffers) {
     buffers.pool.for_each(down.count() * across.count(), [&](int64_t job, int thread) {

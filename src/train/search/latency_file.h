@@ -1,0 +1,13 @@
+#pragma once
+
+#include "base/files.h"
+#include "train/search/cost_table.h"
+
+// latency.json. `network` says what the table is for: the model, the size of its images and its classes.
+namespace gradus {
+
+std::string latency_text(const CostTable& table, const SearchSpace& space, const std::string& network);
+/// Refuses a table for another network, and one that lacks a figure that the space needs.
+CostTable read_latencies(const fs::path& path, const SearchSpace& space, const std::string& network);
+
+}  // namespace gradus

@@ -1,0 +1,86 @@
+#include "train/search/search_log.h"
+
+#include <utility>
+
+#include "formats/tensorboard/event_files.h"
+#include "train/console.h"
+#include "train/search/result.h"
+#include "train/upstride_layout.h"
+
+namespace gradus {
+namespace {
+
+constexpr std::string_view kSuffix = "_arch";
+
+}  // namespace
+
+SearchLog::SearchLog(RunFiles files, Experiment& experiment, const SearchSpace& space)
+    : files_(std::move(files)), run_(experiment), space_(space) {
+  const fs::path folder = files_.tensorboard();
+  int64_t last = -1;  // The last epoch whose weights were reported.
+  bool is_whole = true;
+  if (run_.progress.step > 0) {
+    const Position at = run_.position();
+    last = has_ended_pass() || at.trains_architecture ? epoch_of(at) : epoch_of(at) - 1;
+    is_whole = has_ended_pass() ? at.closes_epoch || run_.progress.step == run_.timeline.steps()
+                                : !at.trains_architecture;
+  }
+  for (const char* name : {"train", "validation", "arch"})
+    remove_events_after(folder / name, last, is_whole ? "" : kSuffix);
+  history_ = read_alphas(files_.alphas(), space_);
+  history_.erase(history_.upper_bound(is_whole ? last : last - 1), history_.end());
+  if (!run_.settings.get<bool>("tensorboard.enabled")) return;
+
+  const bool has_graph = !files_in(folder / "train").empty();
+  train_.emplace(folder / "train");
+  validation_.emplace(folder / "validation");
+  architecture_.emplace(folder / "arch");
+  if (!has_graph) train_->graph(run_.programs.graph);
+  train_->flush();
+}
+
+bool SearchLog::has_ended_pass() const {
+  return !run_.progress.awaits_evaluation &&
+         (run_.position().closes_pass || run_.progress.step == run_.timeline.steps());
+}
+
+int64_t SearchLog::epoch_of(const Position& at) const {
+  return at.epoch + (has_upstride_layout(run_.settings) ? 0 : 1);
+}
+
+void SearchLog::on_report(const Report& report) {
+  if (report.kind == Report::Kind::eval) evaluation_ = report;
+}
+
+void SearchLog::between_steps() {
+  if (!has_ended_pass()) return;
+  const Position at = run_.position();
+  const int64_t epoch = epoch_of(at);
+  std::string line =
+      fmt::format("{} updated, Epoch {}", at.trains_architecture ? "Architecture" : "Weights", epoch);
+  const auto add = [&](std::optional<EventWriter>& events, std::string_view name, double value) {
+    const std::string tag = fmt::format("{}{}", name, at.trains_architecture ? kSuffix : "");
+    line += fmt::format(", {}{}: {:.4f}", &events == &validation_ ? "val_" : "", tag, value);
+    if (!events) return;
+    events->scalar(tag, epoch, value);
+    events->flush();
+  };
+  const Tally& sums = run_.progress.in_epoch;
+  const auto examples = static_cast<double>(sums.examples);
+  add(train_, "total_loss", sums.loss / examples);
+  add(train_, "cross_entropy_loss", (sums.loss - sums.penalty) / examples);
+  add(train_, "accuracy", sums.correct / examples);
+  if (!at.trains_architecture) add(train_, "temperature", at.temperature);
+  if (const std::optional<Report> report = std::exchange(evaluation_, std::nullopt)) {
+    add(validation_, "cross_entropy_loss", report->loss - report->penalty);
+    add(validation_, "accuracy", report->accuracy);
+  }
+  if (at.trains_architecture) add(architecture_, "latency_reg_loss", sums.cost / examples);
+  print_line(fmt::format("{}, lr: {:.6g}", line, at.learning_rate));
+
+  if (!at.closes_epoch && run_.progress.step < run_.timeline.steps()) return;
+  history_[epoch] = current_alphas(run_);
+  write_alphas(files_.alphas(), space_, history_);
+}
+
+}  // namespace gradus

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "gradus/tensorboard.h"
+#include "train/experiment.h"
+#include "train/observer.h"
+#include "train/run_files.h"
+#include "train/search/alpha_file.h"
+
+namespace gradus {
+
+/// After each pass of a search, prints a line and writes its figures for TensorBoard; after each epoch, adds
+/// to alpha.json. It comes before the checkpointer.
+class SearchLog : public Observer {
+ public:
+  /// First drops what the run will write again.
+  SearchLog(RunFiles files, Experiment& experiment, const SearchSpace& space);
+  void on_report(const Report& report) override;
+  void between_steps() override;
+
+ private:
+  bool has_ended_pass() const;
+  int64_t epoch_of(const Position& at) const;
+
+  RunFiles files_;
+  Experiment& run_;
+  const SearchSpace& space_;
+  std::optional<EventWriter> train_, validation_, architecture_;
+  std::optional<Report> evaluation_;
+  AlphaHistory history_;
+};
+
+}  // namespace gradus
