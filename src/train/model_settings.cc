@@ -132,7 +132,7 @@ void fill_in_model_rates(Settings& settings) {
   if (settings.get("model.name").is_null()) return;
   const Model& model = model_of(settings);
   settings.fill_in("model.dropout", model.dropout);
-  if (model.drop_path > 0) settings.fill_in("model.drop_path", *model.drop_path);
+  if (const double rate = model.drop_path.value_or(0); rate > 0) settings.fill_in("model.drop_path", rate);
 }
 
 Assembly assemble(const Settings& settings, const Scope& scope, Value images, Value progress,

@@ -49,28 +49,29 @@ void resolve_optimizer(Settings& settings) {
 
 optim::Transform optimizer_of(const Settings& settings, Value rate, Value momentum,
                               const std::vector<Variable>& weights) {
-  const auto number = [&](const char* key) { return settings.find<double>(std::string("optimizer.") + key); };
+  const auto number = [&](const char* key) { return settings.get<double>(std::string("optimizer.") + key); };
   const auto flag = [&](const char* key) { return settings.get<bool>(std::string("optimizer.") + key); };
   const auto if_set = [&](const char* key, auto make) {
-    return number(key) ? make(*number(key)) : optim::chain({});
+    const std::optional<double> limit = settings.find<double>(std::string("optimizer.") + key);
+    return limit ? make(*limit) : optim::chain({});
   };
   const optim::Hyperparameters given{
       .rate = rate,
-      .momentum = cycles_momentum(settings) ? Operand(momentum) : Operand(*number("momentum")),
+      .momentum = cycles_momentum(settings) ? Operand(momentum) : Operand(number("momentum")),
       .nesterov = flag("nesterov"),
       .rate_in_momentum = flag("rate_in_momentum"),
-      .betas = {*number("beta1"), *number("beta2")},
+      .betas = {number("beta1"), number("beta2")},
       .amsgrad = flag("amsgrad"),
-      .rho = number("rho").value_or(0),
-      .initial_accumulator = *number("initial_accumulator"),
-      .epsilon = {*number("epsilon"), epsilon_placement(settings)},
-      .weight_decay = *number("weight_decay")};
+      .rho = settings.find<double>("optimizer.rho").value_or(0),
+      .initial_accumulator = number("initial_accumulator"),
+      .epsilon = {number("epsilon"), epsilon_placement(settings)},
+      .weight_decay = number("weight_decay")};
   const optim::Transform clipping = optim::chain({if_set("clip_value", optim::clip_by_value),
                                                   if_set("clip_tensor_norm", optim::clip_by_tensor_norm),
                                                   if_set("clip_norm", optim::clip_by_global_norm)});
   const std::optional<int64_t> period = settings.find<int64_t>("optimizer.lookahead_period");
   return optim::chain({clipping, named_optimizer(settings).make(given),
-                       scale_classifier(weights, *number("classifier_factor")),
+                       scale_classifier(weights, number("classifier_factor")),
                        period ? optim::lookahead(*period) : optim::chain({})});
 }
 

@@ -93,7 +93,8 @@ struct Axis {
 /// 1, 2 or 5 times a power of ten, for four to ten ticks.
 double round_step(double range) {
   const double unit = std::pow(10, std::floor(std::log10(range / 4)));
-  return unit * (range >= 20 * unit ? 5 : range >= 8 * unit ? 2 : 1);
+  if (range >= 20 * unit) return 5 * unit;
+  return range >= 8 * unit ? 2 * unit : unit;
 }
 
 }  // namespace

@@ -36,7 +36,7 @@ void resize_image(const Tensor& from, const Tensor& to, int64_t example) {
   const int64_t channels = in[3];
   const auto stretch = [&](int axis) { return static_cast<float>(in[axis]) / static_cast<float>(out[axis]); };
   const float* source = from.values().data() + example * in[1] * in[2] * channels;
-  float* target = to.values().data() + example * out[1] * out[2] * channels;
+  const std::span<float> target = to.values().subspan(example * out[1] * out[2] * channels);
   const float across = stretch(2);
   for (int64_t y = 0; y < out[1]; ++y) {
     const Between row(y, in[1], stretch(1));
@@ -47,7 +47,7 @@ void resize_image(const Tensor& from, const Tensor& to, int64_t example) {
       for (int64_t c = 0; c < channels; ++c) {
         const int64_t left = column.before * channels + c;
         const int64_t right = column.after * channels + c;
-        *target++ =
+        target[(y * out[2] + x) * channels + c] =
             row.blend(column.blend(upper[left], upper[right]), column.blend(lower[left], lower[right]));
       }
     }
@@ -92,7 +92,7 @@ const Batch& BatchResizer::resize(const Batch& batch, int64_t height, int64_t wi
     return shape[0] == batch.size() && shape[1] == height && shape[2] == width;
   };
   if (fits(batch) || (resized_ && !fits(*resized_))) resized_.reset();
-  if (fits(batch)) return batch;
+  if (fits(batch)) return batch;  // NOLINT(bugprone-return-const-ref-from-parameter): the loader keeps it.
   const Tensor images =
       resized_ ? resized_->images : Tensor({f32, {batch.size(), height, width, batch.images.shape()[3]}});
   pool_.for_each(batch.size(), [&](int64_t example, int) { resize_image(batch.images, images, example); });

@@ -89,11 +89,12 @@ void UpstrideLog::on_report(const Report& report) {
   events->scalar("epoch_loss", epoch, report.loss);
   events->scalar("epoch_accuracy", epoch, report.accuracy);
   events->scalar("epoch_top_k_categorical_accuracy", epoch, report.top5_accuracy);
-  if (report.kind == Report::Kind::train && gradients_) add_histograms(epoch);
+  if (report.kind == Report::Kind::train) add_histograms(epoch);
   events->flush();  // Before any checkpoint of this step.
 }
 
 void UpstrideLog::add_histograms(int64_t epoch) {
+  if (!train_ || !gradients_) return;
   Session& session = run_.learner.session();
   for (const auto& [parameter, kept] : run_.learner.programs().kept_gradients) {
     const std::string& name = parameter.name();

@@ -76,10 +76,8 @@ TEST(CpuKernels, ConvolutionsWithLargeFiltersAgreeWithTheReference) {
            {{1, 3, 5, 200}, {1, 1, 200, 530}, {.stride = 2}},
            {{1, 4, 4, 70}, {2, 5, 70, 150}, {.stride = {1, 3}, .padding = 3, .dilation = {2, 1}}},
            {{1, 5, 3, 170}, {3, 3, 170, 203}, {.padding = 1}}}) {
-    for (const int threads : {1, 6}) {
-      EXPECT_TRUE(
-          backends_agree({x, w}, [&](const Values& in) { return conv2d(in[0], in[1], options); }, threads));
-    }
+    const auto convolve = [own = options](const Values& in) { return conv2d(in[0], in[1], own); };
+    for (const int threads : {1, 6}) EXPECT_TRUE(backends_agree({x, w}, convolve, threads));
   }
 }
 

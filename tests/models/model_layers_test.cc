@@ -65,14 +65,14 @@ TEST(Census, CountsEachLayerByItsRule) {
     x = s.activate(kHardSwishUnit, s.add(x, s["dw"].depthwise(x, 3)));
     return s.classify(s.global_pool(s.activate(kSiluUnit, s.max_pool(x, 2, 2))), "fc", init::zeros());
   }};
-  for (const auto& [index, per_product] : {std::pair{0, 2}, {1, 6}, {2, 28}, {3, 120}}) {
+  for (const auto& [index, per_product] : {std::pair<int, int64_t>{0, 2}, {1, 6}, {2, 28}, {3, 120}}) {
     const int64_t n = algebras()[index].components;
     const Census census =
         census_of(model, {4, 4, 3}, {.classes = 7, .algebra = {.numbers = &algebras()[index]}});
     std::vector<int64_t> flops;
     for (const Assembly::Layer& layer : census.layers) flops.push_back(layer.flops.value_or(-1));
-    EXPECT_THAT(flops, ElementsAre(80 * 27 * per_product + 80 * n, 0, 2 * 80 * n, 80 * 9 * per_product,
-                                   80 * n, 5 * 80 * n, 20 * 4 * n, -1, 20 * n, 7 * 5 * per_product + 7 * n));
+    EXPECT_THAT(flops, ElementsAre(per_product * 80 * 27 + 80 * n, 0, n * 2 * 80, per_product * 80 * 9,
+                                   80 * n, n * 5 * 80, n * 20 * 4, -1, 20 * n, per_product * 7 * 5 + 7 * n));
     EXPECT_EQ(census.parameters, n * (140 + 10 + 45 + 42));
     EXPECT_THAT(census.uncounted, ElementsAre("silu"));
   }

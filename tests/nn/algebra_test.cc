@@ -102,8 +102,8 @@ TEST_P(Algebras, TheComplexWhiteningMatrixIsTheInverseSquareRoot) {
 
 TEST_P(Algebras, WhiteningLeavesUncorrelatedComponents) {
   for (const int64_t n : {2, 4, 8}) {
-    const Value mixing =
-        constant(graph, random_tensor({n, n}, 1)) + 3 * one_hot(range(graph, 0, n, 1, i32), n);
+    const Value mixing = constant(graph, random_tensor({n, n}, 1)) +
+                         3 * one_hot(range(graph, 0, static_cast<double>(n), 1, i32), n);
     const Value x = reshape(matmul(constant(graph, random_tensor({60, n}, 2)), mixing) + 5, {4, 3, 5, n});
     const Scope scope = Scope(graph, {.training = true})[static_cast<int>(n)];
     const BatchNormLayer layer{.momentum = 1, .epsilon = 1e-4};

@@ -12,7 +12,7 @@ SettingType conversion_from_algebra() {
   return {"one of basic, concat, max_pool, avg_pool, norm_inf, or norm_P for a P from 0.1 to 1000",
           {{"type", "string"}, {"pattern", "^(basic|concat|max_pool|avg_pool|norm_.+)$"}},
           [](const Yaml& given, const std::string& place) -> std::optional<Json> {
-            if (const std::string name = lower_case(given.text); norm_order(name)) return name;
+            if (std::string name = lower_case(given.text); norm_order(name)) return name;
             return setting_type::one_of({"basic", "concat", "max_pool", "avg_pool"}).read(given, place);
           }};
 }

@@ -146,8 +146,8 @@ const std::string& Config::usual_name(const Key& key) const {
 std::vector<std::string> Config::unused() const {
   std::vector<std::string> names;
   for (const Key& key : keys()) {
-    if (is_given(key.name) && !used_.contains(key.name) && !value_of(key.name).is_null())
-      names.push_back(*spelling_of(key.name));
+    const std::optional<std::string> spelling = spelling_of(key.name);
+    if (spelling && !used_.contains(key.name) && !value_of(key.name).is_null()) names.push_back(*spelling);
   }
   return names;
 }
