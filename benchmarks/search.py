@@ -18,8 +18,7 @@ import yaml
 
 ROOT = Path(__file__).resolve().parent.parent
 RECIPE = ROOT / "configs/search_cifar10.yaml"
-SHORT = ["--num_epochs=6", "--search={warmup_epochs: 2, temperature_decay: 0.5}", "--steps_per_eval=0"]
-SHORT.append("--data.train_split=train[:2500]")
+SHORT = ["--num_epochs=8", "--search={warmup_epochs: 3, temperature_decay: 0.6}", "--steps_per_eval=0"]
 
 Widths = dict[str, int]
 
@@ -100,7 +99,7 @@ def main() -> None:
     )
     parser.add_argument("data", type=Path, help="a folder with CIFAR-10, or with a part of it")
     parser.add_argument("--only", choices=["weights", "target"])
-    parser.add_argument("--weights", type=float, nargs="+", default=[0.03, 0.3, 3], help="for a millisecond")
+    parser.add_argument("--weights", type=float, nargs="+", default=[0.1, 1, 10], help="for a millisecond")
     parser.add_argument("--target", default="20MFLOP")
     parser.add_argument("--epochs", type=int, default=10, help="of each training from scratch")
     parser.add_argument("--seeds", type=int, default=3)

@@ -10,6 +10,7 @@ optimizer:
   nesterov: true
 schedule:
   name: warmup_cosine
+  warmup_epochs: 1
   final_learning_rate: 0.0005
 loss:
   l2_penalty: 0.0001

@@ -1,6 +1,7 @@
 #include "train/search/latency.h"
 
 #include <algorithm>
+#include <array>
 #include <ranges>
 
 #include "base/shape.h"
@@ -11,40 +12,55 @@
 namespace gradus {
 namespace {
 
-/// A slow spell of the machine can outlast many runs in a row, so everything is timed again in each round.
-constexpr int kRounds = 4;
-constexpr int kFewestRuns = 4;
-constexpr double kPartSeconds = 0.002;
-constexpr double kNetworkSeconds = 0.15;
+// A slow spell of the machine can last for seconds, so the runs of each figure are spread over the whole
+// time.
+constexpr int kRounds = 12;
+constexpr int kPartsBetweenNetworks = 10;
+constexpr int kFewestRuns = 3;
+constexpr double kBurstSeconds = 0.001;
+constexpr double kLoneNetworkSeconds = 2;
 
+/// A network or a part of one, with the least time that it has taken.
 struct Timed {
-  void round(const Settings& settings, const BackendResources& resources) {
-    const Graph graph;
-    Shape one = input;
-    one.insert(one.begin(), 1);
-    const Tensor image({f32, one});
-    const Value x = graph.placeholder("x", image.type());
-    const std::vector<Fetch> fetches{assemble(model, Scope(graph), x, options).logits};
-    const std::vector<Feed> feeds{{x, image}};
-    Session session(graph, open_backend(settings, resources));
-    session.run(feeds, fetches);
-    const Stopwatch total;
-    for (int run = 0; run < kFewestRuns || total.seconds() < seconds; ++run) {
-      const Stopwatch watch;
-      session.run(feeds, fetches);
-      least = std::min(least, 1e3 * watch.seconds());
-    }
-  }
-
   Model model;
   Shape input;
   ModelOptions options;
-  double seconds;
   double least = std::numeric_limits<double>::infinity();
 };
 
+/// Holds its weights and its compiled program.
+class Timer {
+ public:
+  Timer(Timed& timed, const Settings& settings, const BackendResources& resources)
+      : timed_(timed), session_(graph_, open_backend(settings, resources)) {
+    Shape one = timed.input;
+    one.insert(one.begin(), 1);
+    const Tensor image({f32, one});
+    const Value x = graph_.placeholder("x", image.type());
+    feeds_.push_back({x, image});
+    fetches_.emplace_back(assemble(timed.model, Scope(graph_), x, timed.options).logits);
+    session_.run(feeds_, fetches_);
+  }
+
+  void run(double seconds) {
+    const Stopwatch total;
+    for (int count = 0; count < kFewestRuns || total.seconds() < seconds; ++count) {
+      const Stopwatch watch;
+      session_.run(feeds_, fetches_);
+      timed_.least = std::min(timed_.least, 1e3 * watch.seconds());
+    }
+  }
+
+ private:
+  Timed& timed_;
+  Graph graph_;
+  Session session_;
+  std::vector<Feed> feeds_;
+  std::vector<Fetch> fetches_;
+};
+
 Timed network(const Architecture& widths, const Settings& settings, const Shape& image) {
-  Timed timed{model_of(settings), image, options_of(settings, image[2]), kNetworkSeconds};
+  Timed timed{model_of(settings), image, options_of(settings, image[2])};
   timed.options.widths = widths;
   return timed;
 }
@@ -67,16 +83,19 @@ CostTable measure_latencies(const SearchSpace& space, const Settings& settings, 
   for (const SearchSpace::Part& part : space.parts) {
     auto& own = entries.emplace_back();
     for (const SearchSpace::Ends& ends : space.all_ends(part) | std::views::join) {
-      const Timed timed{part.at(ends.second), input_of(part, ends), options, kPartSeconds};
+      const Timed timed{part.at(ends.second), input_of(part, ends), options};
       own[ends] = &distinct.emplace(signature(timed), timed).first->second;
     }
   }
   Timed narrowest = network(space.architecture(space.narrowest()), settings, image);
   Timed widest = network(space.architecture(space.widest()), settings, image);
-  for (int round = 0; round < kRounds; ++round) {
-    narrowest.round(settings, resources);
-    widest.round(settings, resources);
-    for (auto& [text, timed] : distinct) timed.round(settings, resources);
+  std::array networks{Timer(narrowest, settings, resources), Timer(widest, settings, resources)};
+  for (int round = 0, parts = 0; round < kRounds; ++round) {
+    for (auto& [text, timed] : distinct) {
+      Timer(timed, settings, resources).run(kBurstSeconds);
+      if (parts++ % kPartsBetweenNetworks > 0) continue;
+      for (Timer& timer : networks) timer.run(10 * kBurstSeconds);
+    }
   }
 
   CostTable table;
@@ -98,7 +117,7 @@ CostTable measure_latencies(const SearchSpace& space, const Settings& settings, 
 double measure_latency(const Architecture& widths, const Settings& settings, const Shape& image,
                        const BackendResources& resources) {
   Timed timed = network(widths, settings, image);
-  for (int round = 0; round < kRounds; ++round) timed.round(settings, resources);
+  Timer(timed, settings, resources).run(kLoneNetworkSeconds);
   return timed.least;
 }
 
