@@ -12,7 +12,7 @@ if(GRADUS_BUILD_FUZZER)
     list(APPEND sources ${PROJECT_SOURCE_DIR}/src/data/sources/${reader}.cc)
   endforeach()
   add_executable(fuzz_readers ${sources} ${PROJECT_SOURCE_DIR}/src/data/dataset.cc
-    ${PROJECT_SOURCE_DIR}/src/data/splits.cc)
+    ${PROJECT_SOURCE_DIR}/src/data/splits.cc ${PROJECT_SOURCE_DIR}/src/settings/flax_config.cc)
   target_link_options(fuzz_readers PRIVATE -fsanitize=fuzzer)
   target_link_libraries(fuzz_readers PRIVATE
     fuzz_entry gradus_messages Crc32c::crc32c ICU::uc Iconv::Iconv OpenSSL::Crypto yaml-cpp::yaml-cpp)

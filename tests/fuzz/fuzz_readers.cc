@@ -17,6 +17,7 @@
 #include "formats/safetensors.h"
 #include "formats/tensorboard/event_files.h"
 #include "formats/tfrecord.h"
+#include "settings/flax_config.h"
 
 namespace gradus {
 namespace {
@@ -252,6 +253,16 @@ void fuzz_slice(std::string_view input) {
 
 Seeds slice_seeds() { return {"train[:80.5%]", "test[ -10 : 90 ]"}; }
 
+void fuzz_flax(std::string_view input) {
+  expect(parse_flax_config(decode_text(input), "config.py").items.size() % 2 == 0, "each key has a value");
+}
+
+Seeds flax_seeds() {
+  return {
+      "'''A config.'''\nimport x\ndef get_config():\n  config = x.ConfigDict()  # All.\n"
+      "  config.rate = 1e-3\n  config.a.b = (1, [\"c\\n\", None],\n    {'d': -2_0})\n  return config\n"};
+}
+
 struct Target {
   std::string_view name;
   void (*read)(std::string_view input);
@@ -266,6 +277,7 @@ constexpr auto kTargets = std::to_array<Target>({{"idx", fuzz_idx, idx_seeds},
                                                  {"upstride", fuzz_upstride, upstride_seeds},
                                                  {"tfds", fuzz_tfds, tfds_seeds},
                                                  {"slice", fuzz_slice, slice_seeds},
+                                                 {"flax", fuzz_flax, flax_seeds},
                                                  {"bmp", fuzz_bmp, bmp_seeds},
                                                  {"exif", fuzz_exif, exif_seeds}});
 
