@@ -28,11 +28,18 @@ struct Timed {
   double least = std::numeric_limits<double>::infinity();
 };
 
+/// One thread, unless the settings ask for more. A single image gains little from them, and its time then
+/// depends on how fast the cores answer each other, which varies widely.
+BackendResources for_timing(const Settings& settings, BackendResources resources) {
+  if (settings.get("threads").is_null()) resources.pool = std::make_shared<ThreadPool>(1);
+  return resources;
+}
+
 /// Holds its weights and its compiled program.
 class Timer {
  public:
   Timer(Timed& timed, const Settings& settings, const BackendResources& resources)
-      : timed_(timed), session_(graph_, open_backend(settings, resources)) {
+      : timed_(timed), session_(graph_, open_backend(settings, for_timing(settings, resources))) {
     Shape one = timed.input;
     one.insert(one.begin(), 1);
     const Tensor image({f32, one});
