@@ -84,8 +84,10 @@ Choice fitted_to_target(const Search& search, const Alphas& alphas, Choice choic
     choice = best_move(search, alphas, choice, -most, search.cost(choice) - most * 1e-9)
                  .value_or(search.space.narrowest());
   }
-  while (search.cost(choice) < Search::kLeastOfTarget * most) {
-    const std::optional<Choice> wider = best_move(search, alphas, choice, search.cost(choice), most);
+  // Odd widths can be slower than the widest, and are no gain for that.
+  const double worthwhile = std::min(most, search.cost(search.space.widest()));
+  while (search.cost(choice) < Search::kLeastOfTarget * worthwhile) {
+    const std::optional<Choice> wider = best_move(search, alphas, choice, search.cost(choice), worthwhile);
     if (!wider) break;
     choice = *wider;
   }
