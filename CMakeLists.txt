@@ -98,7 +98,8 @@ add_library(gradus_trainer STATIC ${trainer_sources})
 target_include_directories(gradus_trainer PUBLIC src)
 target_link_libraries(gradus_trainer
   PUBLIC gradus fmt::fmt nlohmann_json::nlohmann_json
-  PRIVATE CURL::libcurl ICU::uc LibArchive::LibArchive ZLIB::ZLIB gradus_messages yaml-cpp::yaml-cpp)
+  PRIVATE CURL::libcurl ICU::uc LibArchive::LibArchive ZLIB::ZLIB gradus_messages yaml-cpp::yaml-cpp
+  Threads::Threads ${CMAKE_DL_LIBS})
 target_link_libraries(gradus_trainer PRIVATE GIF::GIF JPEG::JPEG PNG::PNG TIFF::TIFF WebP::webpdemux)
 set_source_files_properties(src/data/color_ops.cc src/data/image_ops.cc src/data/resample.cc
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

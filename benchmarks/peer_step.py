@@ -1,6 +1,7 @@
 """Times a peer's training step. Prints a line after the first step, and then one as `gradus bench --json`.
 
 usage: peer_step.py PEER MODEL BATCH SIDE PRECISION SECONDS
+The peer torch_ddp runs under mpirun, and its ranks meet in the file that DDP_STORE names.
 """
 
 import ctypes
@@ -17,17 +18,23 @@ from typing import Any
 from workloads import WORKLOADS, Workload
 
 Step = Callable[[], None]
+RANK = int(os.environ.get("OMPI_COMM_WORLD_RANK", "0"))
+RANKS = int(os.environ.get("OMPI_COMM_WORLD_SIZE", "1"))
 
 
-def torch_step(workload: Workload, compiled: bool, precision: str) -> Step:
+def torch_step(workload: Workload, peer: str, precision: str) -> Step:
     import torch
 
     import torch_models
 
-    torch.set_num_threads(len(os.sched_getaffinity(0)))
+    torch.set_num_threads(len(os.sched_getaffinity(0)) // RANKS)
     model = torch_models.build(workload.model).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9, fused=True)
-    forward = torch.compile(model) if compiled else model
+    forward = torch.compile(model) if peer == "torch_compile" else model
+    if peer == "torch_ddp":
+        store = f"file://{os.environ['DDP_STORE']}"
+        torch.distributed.init_process_group("gloo", store, rank=RANK, world_size=RANKS)
+        forward = torch.nn.parallel.DistributedDataParallel(model, gradient_as_bucket_view=True)
     images = torch.rand(workload.batch, workload.side, workload.side, workload.channels).permute(0, 3, 1, 2)
     labels = torch.randint(workload.classes, (workload.batch,))
 
@@ -82,17 +89,27 @@ def keep_freed_memory() -> None:
     libc.mallopt(mmap_max, 0)
 
 
+def on_any_rank(holds: bool) -> bool:
+    if RANKS == 1:
+        return holds
+    import torch
+
+    count = torch.tensor(int(holds))
+    torch.distributed.all_reduce(count)
+    return bool(count)
+
+
 def main() -> None:
     peer, model, batch, side, precision, seconds = sys.argv[1:]
-    workload = dataclasses.replace(WORKLOADS[model], batch=int(batch), side=int(side))
+    workload = dataclasses.replace(WORKLOADS[model], batch=int(batch) // RANKS, side=int(side))
     if peer != "torch_stock":
         keep_freed_memory()
-    step = jax_step(workload) if peer == "jax" else torch_step(workload, peer == "torch_compile", precision)
+    step = jax_step(workload) if peer == "jax" else torch_step(workload, peer, precision)
     step()
     print("train steps: 1", flush=True)
     step()
     times: list[float] = []
-    while len(times) < 3 or sum(times) < float(seconds):
+    while on_any_rank(len(times) < 3 or sum(times) < float(seconds)):
         start = time.perf_counter()
         step()
         times.append(time.perf_counter() - start)

@@ -17,6 +17,9 @@ add_executable(count_allocations train/count_allocations.cc)
 target_link_libraries(count_allocations PRIVATE gradus_trainer GTest::gtest_main)
 gtest_discover_tests(count_allocations DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 
+add_executable(dump_ranks ranks/dump_ranks.cc)
+target_link_libraries(dump_ranks PRIVATE gradus_trainer)
+
 add_executable(write_op_cases oracles/write_op_cases.cc)
 target_link_libraries(write_op_cases PRIVATE gradus_trainer)
 

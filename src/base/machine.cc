@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -75,10 +76,36 @@ CpuBudget cpu_budget(int affinity, const fs::path& root) {
   return {std::max(1, static_cast<int>(quota)), fmt::format("a cgroup quota of {:g} CPUs", quota)};
 }
 
-CpuBudget cpu_budget() {
-  std::array<cpu_set_t, 8> cpus{};  // Room for 8192 CPUs.
-  const bool known = sched_getaffinity(0, sizeof(cpus), cpus.data()) == 0;
-  return cpu_budget(known ? CPU_COUNT_S(sizeof(cpus), cpus.data()) : 1, "/");
+CpuBudget cpu_budget() { return cpu_budget(static_cast<int>(allowed_cpus().size()), "/"); }
+
+std::vector<int> allowed_cpus(int process) {
+  std::array<cpu_set_t, 8> mask{};  // Room for 8192 CPUs.
+  if (sched_getaffinity(process, sizeof(mask), mask.data()) != 0) return {0};
+  std::vector<int> cpus;
+  for (int cpu = 0; cpu < CPU_SETSIZE * std::ssize(mask); ++cpu) {
+    if (CPU_ISSET_S(cpu, sizeof(mask), mask.data())) cpus.push_back(cpu);
+  }
+  return cpus;
+}
+
+CpuBudget cpu_share(const std::vector<int>& own, const std::vector<std::vector<int>>& all,
+                    const fs::path& root) {
+  double cpus = 0;
+  for (const int cpu : own) {
+    const auto may_use = [&](const std::vector<int>& theirs) {
+      return std::ranges::binary_search(theirs, cpu);
+    };
+    cpus += 1 / static_cast<double>(std::ranges::count_if(all, may_use));
+  }
+  const double quota = cgroup_quota(root, "cpu", quota_in) / static_cast<double>(all.size());
+  return {std::max(1, static_cast<int>(std::min(cpus, quota) + 1e-6)),
+          quota < cpus ? "its share of a cgroup quota" : "its share of the CPUs"};
+}
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
 }
 
 MemoryBudget memory_budget(const fs::path& root) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <string>
+#include <vector>
 
 namespace gradus {
 
@@ -15,6 +16,15 @@ struct CpuBudget {
 CpuBudget cpu_budget();
 /// The same for a given affinity, with /proc and /sys read under `root`.
 CpuBudget cpu_budget(int affinity, const std::filesystem::path& root);
+
+/// The CPUs that a process may run on. 0 is this one.
+std::vector<int> allowed_cpus(int process = 0);
+/// The part of a budget that falls to one of several processes on a machine. `all` has the CPUs of each, and
+/// a CPU counts in equal parts for those that may run on it.
+CpuBudget cpu_share(const std::vector<int>& own, const std::vector<std::vector<int>>& all,
+                    const std::filesystem::path& root = "/");
+
+std::string host_name();
 
 struct MemoryBudget {
   int64_t bytes = 0;

@@ -28,6 +28,8 @@ DeferredSignals::DeferredSignals() { ++deferrals; }
 DeferredSignals::~DeferredSignals() { --deferrals; }
 
 bool stop_requested() { return received != 0; }
+int stop_signal() { return received; }
+void request_stop(int signal) { received = signal; }
 int Stopped::exit_status() { return 128 + received; }
 
 }  // namespace gradus

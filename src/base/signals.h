@@ -18,6 +18,10 @@ class DeferredSignals {
 };
 
 bool stop_requested();
+/// The signal that has come, or 0.
+int stop_signal();
+/// Notes a signal that another process got.
+void request_stop(int signal);
 
 /// Thrown once the work has stopped for a signal.
 class Stopped : public std::exception {

@@ -30,6 +30,7 @@ Json to_json(const BenchResult& result, bool with_profile) {
   Json fields{{"model", result.model},
               {"batch_size", result.batch[0]},
               {"input_size", {result.batch[1], result.batch[2]}},
+              {"processes", result.processes},
               {"threads", result.threads},
               {"steps", result.steps},
               {"step_ms", 1e3 * result.median_seconds},
@@ -58,6 +59,21 @@ void print_profile(const BenchResult& result) {
   }
 }
 
+void print(const BenchResult& result, bool as_json, bool with_profile) {
+  if (as_json) {
+    fmt::println("{}", to_json(result, with_profile).dump());
+    return;
+  }
+  fmt::println("{}, batch {}, threads: {}{}", result.model, to_string(result.batch), result.threads,
+               result.processes == 1 ? "" : fmt::format(" in each of {} processes", result.processes));
+  fmt::println("step: {:.2f} ms (median of {}; fastest {:.2f} ms), {:.0f} images/s",
+               1e3 * result.median_seconds, result.steps, 1e3 * result.least_seconds,
+               static_cast<double>(result.batch[0]) / result.median_seconds);
+  fmt::println("memory: {} planned, {} at the peak", in_mebibytes(result.planned_bytes),
+               in_mebibytes(result.peak_bytes));
+  if (with_profile) print_profile(result);
+}
+
 }  // namespace
 
 void bench_command(Arguments& arguments) {
@@ -70,19 +86,11 @@ void bench_command(Arguments& arguments) {
     if (!(seconds >= 0) || seconds > 3600)
       throw error("--seconds", "\"{}\" is not allowed", given).fix("give a number from 0 to 3600");
   }
-  const BenchResult result = bench(take_settings(arguments).finish(), seconds, with_profile);
-
-  if (as_json) {
-    fmt::println("{}", to_json(result, with_profile).dump());
-    return;
-  }
-  fmt::println("{}, batch {}, threads: {}", result.model, to_string(result.batch), result.threads);
-  fmt::println("step: {:.2f} ms (median of {}; fastest {:.2f} ms), {:.0f} images/s",
-               1e3 * result.median_seconds, result.steps, 1e3 * result.least_seconds,
-               static_cast<double>(result.batch[0]) / result.median_seconds);
-  fmt::println("memory: {} planned, {} at the peak", in_mebibytes(result.planned_bytes),
-               in_mebibytes(result.peak_bytes));
-  if (with_profile) print_profile(result);
+  const Settings settings = take_settings(arguments).finish();
+  on_all_ranks(settings, [&](const Ranks& ranks) {
+    const BenchResult result = bench(settings, seconds, with_profile, ranks);
+    if (ranks.leads()) print(result, as_json, with_profile);
+  });
 }
 
 }  // namespace gradus

@@ -2,6 +2,7 @@
 
 #include "cli/arguments.h"
 #include "settings/reader.h"
+#include "train/ranks/ranks.h"
 
 namespace gradus {
 
@@ -21,5 +22,9 @@ void settings_command(Arguments& arguments);
 /// Takes all that is left as `[DATA] [--config FILE]... [--key=value]...`, on top of what the reader
 /// holds, and prints any warnings.
 SettingsReader take_settings(Arguments& arguments, SettingsReader reader = {});
+
+/// Does the work together with a launcher's other processes, or else alone. If it fails, the caller must end
+/// the job.
+void on_all_ranks(const Settings& settings, const std::function<void(const Ranks&)>& work);
 
 }  // namespace gradus

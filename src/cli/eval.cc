@@ -64,14 +64,7 @@ void print_text(const Scorecard& result, const std::string& model, bool with_mat
   fmt::println("");
 }
 
-}  // namespace
-
-void eval_command(Arguments& arguments) {
-  const bool as_json = arguments.take_switch("json");
-  const std::string use = arguments.take_value("use").value_or("last");
-  SavedModel model = open_model(arguments.expect_word("MODEL"), use);
-  Scorecard result = evaluate(model, take_settings(arguments, settings_of(model.file)).finish());
-
+void print(Scorecard result, const SavedModel& model, bool as_json) {
   const int32_t widest = as_json ? kWidestJson : kWidestTable;
   const bool with_matrix = std::ssize(result.classes) <= widest;
   if (!with_matrix) {
@@ -80,6 +73,19 @@ void eval_command(Arguments& arguments) {
                     with_commas(kWidestJson)));
   }
   (as_json ? print_json : print_text)(result, printable(model.file.path().string()), with_matrix);
+}
+
+}  // namespace
+
+void eval_command(Arguments& arguments) {
+  const bool as_json = arguments.take_switch("json");
+  const std::string use = arguments.take_value("use").value_or("last");
+  SavedModel model = open_model(arguments.expect_word("MODEL"), use);
+  const Settings settings = take_settings(arguments, settings_of(model.file)).finish();
+  on_all_ranks(settings, [&](const Ranks& ranks) {
+    Scorecard result = evaluate(model, settings, ranks);
+    if (ranks.leads()) print(std::move(result), model, as_json);
+  });
 }
 
 }  // namespace gradus

@@ -86,7 +86,8 @@ const Batch& Loader::load(int64_t epoch, int64_t first, int64_t count) {
   faults_.assign(count, std::nullopt);
   pool_.for_each(count, [&](int64_t slot, int thread) {
     // The disk can then fetch the next batch while this one is computed.
-    if (const int64_t next = first + count + slot; split_.read_ahead && next < size())
+    if (const int64_t next = first + std::max(count, options_.stride) + slot;
+        split_.read_ahead && next < size())
       split_.read_ahead(index_at(next));
     fill(slot, first + slot, scratch_[thread].canvas);
   });

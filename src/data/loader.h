@@ -45,6 +45,8 @@ class Loader {
     std::function<void(int64_t index, const Error& fault)> on_bad_file;
     /// Where decoded pictures are kept, as far as it allows. Loaders may share one. It changes no batch.
     PictureCache* cache = nullptr;
+    /// How far the next batch to fetch from the disk lies from this one. 0 where it follows at once.
+    int64_t stride = 0;
   };
 
   Loader(Split split, const Shape& source_image, Options options, ThreadPool& pool);

@@ -9,6 +9,8 @@
 
 namespace gradus {
 
+struct BatchShare;
+
 /// What the handles Graph and Value point to.
 struct GraphData : std::enable_shared_from_this<GraphData> {
   static GraphData& of(const Graph& graph) { return *graph.data_; }
@@ -27,6 +29,8 @@ struct GraphData : std::enable_shared_from_this<GraphData> {
   std::map<int, Initializer> initializers;
   /// Variables that every run which reads them also assigns: the counters of random operations.
   std::map<int, int> next_on_read;
+  /// Set where a batch is one share of a larger update. Batch norm reads it.
+  std::shared_ptr<const BatchShare> share;
 };
 
 }  // namespace gradus

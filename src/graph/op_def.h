@@ -18,6 +18,7 @@ enum class OpKind : uint8_t {
   reduction,    ///< Folds the axes where its result has size 1.
   view,         ///< The same bytes under another shape.
   contraction,  ///< A matmul or a convolution: much work for each element.
+  collective,   ///< Other processes take part, so it runs exactly once, and in its order among such ops.
   other,
 };
 

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "graph/op_call.h"
+#include "ops/all_reduce.h"
 #include "ops/primitives.h"
 
 // Batch norm is a composition. Each example is summarised alone, and only the small summaries meet, in
@@ -10,7 +11,17 @@
 namespace gradus {
 namespace {
 
-Value group_sum(Value x, int64_t group) { return add_node(kGroupSum, {x}, x.type(), Attribute::of(group)); }
+const BatchShare* share_of(Value x) { return GraphData::of(x).share.get(); }
+bool spans_ranks(const BatchShare* share) { return share != nullptr && share->team->size() > 1; }
+
+Value group_sum(Value x, int64_t group) {
+  const BatchShare* share = share_of(x);
+  if (!spans_ranks(share)) return add_node(kGroupSum, {x}, x.type(), Attribute::of(group));
+  // A stand-in is a group by itself: by the statistics of others, it could grow until it is not finite.
+  const Value own = sum(x, {0}, {.keep_dims = true});
+  const Value total = all_reduce(where(share->has_examples, own, 0), share->team);
+  return broadcast_to(where(share->has_examples, total, own), x.shape());
+}
 
 /// [N, 1...], with the rank of `like`.
 Shape one_per_example(Value like) {
@@ -20,6 +31,7 @@ Shape one_per_example(Value like) {
 }
 
 Value group_sizes(Value like, int64_t group) {
+  if (const BatchShare* share = share_of(like); spans_ranks(share)) return share->group_examples;
   return group_sum(ones(like.graph(), {f32, one_per_example(like)}), group);
 }
 
@@ -112,12 +124,21 @@ Value unbiased_variance(Value variance, Value x, int64_t group) {
   return variance * (count / maximum(count - 1, 1));
 }
 
-Value group_count(Value x, int64_t group) { return cast(max(group_numbers(x, group)), i32) + 1; }
+Value group_count(Value x, int64_t group) {
+  const Value count = max(group_numbers(x, group)) + 1;
+  const BatchShare* share = share_of(x);
+  if (share == nullptr) return cast(count, i32);
+  return cast(count * share->has_examples * (share->team->rank() == 0 ? 1 : 0), i32);
+}
 
 Value moving_average(Value running, Value figures, double momentum, int64_t group) {
   // A group with k later ones weighs momentum * (1 - momentum)^k, which its examples share.
   const Value own_group = group_numbers(figures, group);
-  const Value weight = momentum * exp((max(own_group) - own_group) * finite_log(1 - momentum));
+  const Value later = max(own_group) - own_group;
+  const auto weight_of = [&](Value k) { return momentum * exp(k * finite_log(1 - momentum)); };
+  const BatchShare* share = share_of(figures);
+  const Value weight =
+      share == nullptr ? weight_of(later) : weight_of(later + share->later_groups) * share->has_examples;
   return running + sum_to((figures - running) * (weight / group_sizes(figures, group)), running.shape());
 }
 

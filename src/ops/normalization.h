@@ -1,8 +1,21 @@
 #pragma once
 
+#include <memory>
+
+#include "base/communicator.h"
 #include "gradus/ops.h"
 
 namespace gradus {
+
+/// Where a batch stands in an update that is computed in shares, in turn or on several ranks. A share is
+/// whole groups, or else a part of one. What the shares add to a running statistic sums to the update's
+/// change.
+struct BatchShare {
+  Value later_groups;    ///< Those of the update that come after this share's.
+  Value has_examples;    ///< 0 on a rank that has none, and computes a stand-in to keep in step; else 1.
+  Value group_examples;  ///< In the whole group, where the team has several ranks.
+  std::shared_ptr<Communicator> team;  ///< The ranks that have the parts of one group.
+};
 
 /// The variance of batch_moments(x, group), with Bessel's correction for the size of each group.
 Value unbiased_variance(Value variance, Value x, int64_t group);

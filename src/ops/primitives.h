@@ -66,6 +66,9 @@ struct PoolSpec {
 // normalization.cc. The attribute is the int64_t size of a group, or 0 for the whole batch.
 extern const OpDef kGroupSum;
 
+// all_reduce.cc. The second input says whether to sum at all, and the attribute is an Exchange.
+extern const OpDef kAllReduce;
+
 inline constexpr std::array kPrimitives{&kAdd,
                                         &kSubtract,
                                         &kMultiply,
@@ -109,6 +112,7 @@ inline constexpr std::array kPrimitives{&kAdd,
                                         &kAvgUnpool,
                                         &kPickAtMax,
                                         &kPlaceAtMax,
-                                        &kGroupSum};
+                                        &kGroupSum,
+                                        &kAllReduce};
 
 }  // namespace gradus

@@ -117,7 +117,8 @@ class Recomputer {
     }
     nodes_.push_back(std::move(node));
     if (is_contraction(id) && !comes_from_feeds(id)) ++time_;
-    if (old_.nodes[id].op == &kGroupSum) last_meeting_ = static_cast<int>(nodes_.size());
+    if (old_.nodes[id].op == &kGroupSum || old_.nodes[id].op == &kAllReduce)
+      last_meeting_ = static_cast<int>(nodes_.size());
     latest_[id] = {static_cast<int>(nodes_.size()) - 1, time_};
   }
 

@@ -54,8 +54,11 @@ class Player {
   };
 
   int64_t bytes(int id) const { return byte_count(old_.nodes[id].type); }
+  bool is_never_dropped(int id) const {
+    return kNegligible * bytes(id) < budget_ || old_.nodes[id].op->kind == OpKind::collective;
+  }
   bool is_at_hand(int id) const {
-    return tensors_[id].writer < 0 || held_.contains(id) || kNegligible * bytes(id) < budget_;
+    return tensors_[id].writer < 0 || held_.contains(id) || is_never_dropped(id);
   }
   int next_read(int id, int from) const {
     const auto next = std::ranges::lower_bound(tensors_[id].reads, from);
@@ -87,7 +90,7 @@ class Player {
       for (const int id : held_) {
         const Use& use = tensors_[id];
         const bool is_result = !use.reads.empty() && use.reads.back() == std::ssize(steps_);
-        if (use.pins > 0 || is_result || kNegligible * bytes(id) < budget_) continue;
+        if (use.pins > 0 || is_result || is_never_dropped(id)) continue;
         const int next = next_read(id, now_);
         std::set<int> counted;
         const double price =

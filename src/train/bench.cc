@@ -7,6 +7,7 @@
 #include "data/sources/sources.h"
 #include "models/models.h"
 #include "train/experiment.h"
+#include "train/ranks/agreement.h"
 #include "train/resolve.h"
 
 namespace gradus {
@@ -32,11 +33,12 @@ Dataset data_for(Settings& settings) {
 
 }  // namespace
 
-BenchResult bench(Settings settings, double seconds, bool with_profile) {
+BenchResult bench(Settings settings, double seconds, bool with_profile, const Ranks& ranks) {
   check_settings(settings);
   Dataset data = data_for(settings);
   resolve(settings, data);
-  Experiment experiment(std::move(settings), std::move(data));
+  check_agreement(settings, data, ranks);
+  Experiment experiment(std::move(settings), std::move(data), ranks);
   const Batch* batch = nullptr;
   const auto load_once = [&](const Position& slice) -> const Batch& {
     if (batch == nullptr || batch->size() != slice.count)
@@ -59,13 +61,14 @@ BenchResult bench(Settings settings, double seconds, bool with_profile) {
   for (int i = 0; i < kWarmUpUpdates; ++i) time_update();
   experiment.resources.profile->recording = with_profile;
   std::vector<double> times;
-  for (double spent = 0; spent < seconds || times.size() < kFewestUpdates;)
+  for (double spent = 0; ranks.any(spent < seconds || times.size() < kFewestUpdates);)
     spent += times.emplace_back(time_update());
   std::ranges::sort(times);
 
   return {.model = experiment.settings.get<std::string>("model.name"),
           .batch = bind_batch(experiment.programs.images.shape(),
                               experiment.timeline.at(0).count / experiment.timeline.at(0).steps),
+          .processes = ranks.size(),
           .threads = experiment.cpus.threads,
           .steps = steps * std::ssize(times),
           .median_seconds = times[times.size() / 2] / static_cast<double>(steps),

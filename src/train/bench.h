@@ -4,13 +4,15 @@
 #include "gradus/tensor.h"
 #include "runtime/profile.h"
 #include "settings/settings.h"
+#include "train/ranks/ranks.h"
 
 namespace gradus {
 
 struct BenchResult {
   std::string model;
   Shape batch;  ///< [N, H, W, C]
-  int threads = 0;
+  int processes = 1;
+  int threads = 0;  ///< In each.
   int64_t steps = 0;
   double median_seconds = 0;  ///< Of a step; with accumulation, of an update divided by its steps.
   double least_seconds = 0;
@@ -23,6 +25,6 @@ struct BenchResult {
 
 /// Times the step that `train` runs, on one batch that is loaded once. Unless the settings name data, the
 /// images have the size that the model was designed for.
-BenchResult bench(Settings settings, double seconds, bool with_profile);
+BenchResult bench(Settings settings, double seconds, bool with_profile, const Ranks& ranks = {});
 
 }  // namespace gradus

@@ -6,7 +6,7 @@
 #include "train/weights.h"
 
 // The sums of a half-filled update are saved only while they are finite. Where they are missing, the update
-// was lost already, and NaN in their place loses it again.
+// was lost already, and NaN in their place loses it again. Among several ranks, the leader takes them up.
 namespace gradus {
 
 void save_checkpoint(const fs::path& path, Experiment& experiment) {
@@ -33,7 +33,7 @@ void restore_variables(ModelFile& checkpoint, Experiment& experiment) {
   for (const Variable sum : programs.in_phase(experiment.position().phase).pending) {
     if (checkpoint.entries().contains(sum.name())) {
       load_variable(checkpoint, sum.name(), sum, session);
-    } else if (sum.dtype() == f32) {
+    } else {
       const Tensor lost(sum.type());
       std::ranges::fill(lost.values(), NAN);
       session.write(sum, lost);

@@ -17,7 +17,8 @@ void Checkpointer::on_report(const Report& report) {
 }
 
 void Checkpointer::between_steps() {
-  if (is_due()) save();
+  is_owed_ |= is_due();
+  if (is_owed_ && run_.can_be_saved()) save();
 }
 
 bool Checkpointer::is_due() const {
@@ -31,6 +32,7 @@ bool Checkpointer::is_due() const {
 }
 
 void Checkpointer::save() {
+  is_owed_ = false;
   if (!is_saved_) {
     sync_to_disk(files_.metrics());  // A resume writes only the lines that come after its checkpoint.
     save_checkpoint(files_.checkpoint(run_.progress.step), run_);

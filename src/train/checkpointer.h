@@ -26,6 +26,7 @@ class Checkpointer : public Observer {
   Experiment& run_;
   Stopwatch since_saved_;
   bool is_saved_ = true;
+  bool is_owed_ = false;  // One was due when the run could not be saved.
 };
 
 }  // namespace gradus

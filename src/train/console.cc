@@ -16,6 +16,8 @@ namespace {
 
 constexpr std::string_view kClearLine = "\r\x1b[K";
 
+bool warns = true;
+
 std::string as_clock(double seconds) {
   const int64_t whole = std::llround(seconds);
   if (whole < 3600) return fmt::format("{}:{:02}", whole / 60, whole % 60);
@@ -44,7 +46,10 @@ void print_line(std::string_view line) {
   write_to(stdout, std::string(line) + "\n");
 }
 
+void silence_warnings() { warns = false; }
+
 void print_warning(std::string_view text) {
+  if (!warns) return;
   write_to(stderr,
            fmt::format("{}warning: {}\n", isatty(STDERR_FILENO) == 1 ? kClearLine : "", printable(text)));
 }

@@ -11,6 +11,8 @@ namespace gradus {
 void print_line(std::string_view line);
 
 void print_warning(std::string_view text);
+/// For a process whose warnings another one prints.
+void silence_warnings();
 
 /// Prints each report on stdout, and a progress bar on stderr if that is a terminal.
 class Console : public Observer {

@@ -25,13 +25,14 @@ bool emulates_precision(const Settings& settings) {
   return settings.get("precision") == "bf16" && !device_of(settings).has_bf16();
 }
 
-CpuBudget cpus_of(const Settings& settings, std::optional<int> earlier_threads) {
+CpuBudget cpus_of(const Settings& settings, const Ranks& ranks, const Progress& earlier) {
+  CpuBudget budget = ranks.cpus();
+  if (earlier.processes == ranks.size() && earlier.threads > 0 && earlier.threads < budget.threads)
+    budget = {earlier.threads, "as before the resume"};
   if (const std::optional<int> threads = settings.find<int>("threads"))
-    return {*threads, "the threads setting"};
-  const CpuBudget budget = cpu_budget();
-  return earlier_threads && *earlier_threads < budget.threads
-             ? CpuBudget{*earlier_threads, "as before the resume"}
-             : budget;
+    budget = {*threads, "the threads setting"};
+  const auto fewest = static_cast<int>(ranks.least(budget.threads));
+  return fewest < budget.threads ? CpuBudget{fewest, "the fewest of any rank"} : budget;
 }
 
 }  // namespace gradus

@@ -3,6 +3,7 @@
 #include "backends/devices.h"
 #include "base/machine.h"
 #include "settings/settings.h"
+#include "train/ranks/ranks.h"
 
 namespace gradus {
 
@@ -14,7 +15,8 @@ void resolve_precision(Settings& settings);
 /// Whether the device only imitates the settings' precision.
 bool emulates_precision(const Settings& settings);
 
-/// Unless the settings say otherwise, a run keeps the threads that it had, if the machine has as many.
-CpuBudget cpus_of(const Settings& settings, std::optional<int> earlier_threads = {});
+/// Unless the settings say otherwise, a run keeps the threads that it had, if the machine has as many. All
+/// ranks get the same number, so that they round alike and their weights stay identical.
+CpuBudget cpus_of(const Settings& settings, const Ranks& ranks = {}, const Progress& earlier = {});
 
 }  // namespace gradus

@@ -5,6 +5,7 @@
 
 #include "train/network.h"
 #include "train/objective.h"
+#include "train/ranks/agreement.h"
 #include "train/weights.h"
 
 namespace gradus {
@@ -34,14 +35,30 @@ Scorecard::Scorecard(const std::vector<std::string>& names) {
 
 int32_t Scorecard::count(std::span<const float> logits, int32_t label) {
   const auto predicted = static_cast<int32_t>(std::ranges::max_element(logits) - logits.begin());
-  ++examples;
-  ++confusion[{label, predicted}];
-  ++classes[label].examples;
-  ++classes[predicted].predicted;
-  classes[label].correct += predicted == label ? 1 : 0;
-  correct += predicted == label ? 1 : 0;
+  add(label, predicted, 1);
   in_top5 += rank_of(logits, label) < kTop ? 1 : 0;
   return predicted;
+}
+
+void Scorecard::add(int32_t label, int32_t predicted, int64_t count) {
+  examples += count;
+  confusion[{label, predicted}] += count;
+  classes[label].examples += count;
+  classes[predicted].predicted += count;
+  classes[label].correct += predicted == label ? count : 0;
+  correct += predicted == label ? count : 0;
+}
+
+void Scorecard::join(const Ranks& ranks) {
+  const Tally sums = ranks.sum({.loss = loss, .top5 = static_cast<double>(in_top5)});
+  loss = sums.loss;
+  in_top5 = static_cast<int64_t>(sums.top5);
+  std::vector<std::string> matrices = ranks.all()->gather(Json(confusion).dump());
+  matrices.erase(matrices.begin() + ranks.rank());
+  for (const std::string& text : matrices) {
+    for (const auto& [pair, count] : Json::parse(text).get<decltype(confusion)>())
+      add(pair.first, pair.second, count);
+  }
 }
 
 double Scorecard::accuracy() const { return share(correct, examples).value_or(0); }
@@ -55,10 +72,12 @@ int64_t Scorecard::confused(int32_t label, int32_t predicted) const {
   return found == confusion.end() ? 0 : found->second;
 }
 
-Scorecard evaluate(SavedModel& model, Settings settings) {
+Scorecard evaluate(SavedModel& model, Settings settings, const Ranks& ranks) {
   const Dataset data = open_data_for(model.file, settings);
-  Network network(settings, data, Network::Mode::evaluation);
-  load_weights(model.file, weights_of(network.scope), network.session, model.prefix);
+  check_agreement(settings, data, ranks);
+  Network network(settings, data, Network::Mode::evaluation, ranks);
+  if (ranks.leads()) load_weights(model.file, weights_of(network.scope), network.session, model.prefix);
+  ranks.copy_from_leader(weights_of(network.scope), network.session);
   const Value labels = network.graph.placeholder("label", {i32, {kBatch}});
   const Value weights = network.graph.placeholder("label_weight", {f32, {kBatch}});
   const Value loss =
@@ -72,8 +91,9 @@ Scorecard evaluate(SavedModel& model, Settings settings) {
   result.data = data.name;
   result.notes = data.notes;
   const size_t classes = data.classes.size();
-  for (int64_t first = 0; first < examples; first += batch_size) {
-    const Batch& batch = network.loader.load(0, first, std::min(batch_size, examples - first));
+  const Part own = part_of(examples, ranks.rank(), ranks.size());
+  for (int64_t done = 0; done < own.count; done += batch_size) {
+    const Batch& batch = network.loader.load(0, own.first + done, std::min(batch_size, own.count - done));
     const Results out = network.session.run(
         {{network.images, batch.images}, {labels, batch.labels}, {weights, batch.weights}},
         {loss, network.logits});
@@ -84,6 +104,8 @@ Scorecard evaluate(SavedModel& model, Settings settings) {
       result.count(logits.values().subspan(i * classes, classes), batch.labels.values<int32_t>()[i]);
     }
   }
+  network.bad_files.collect();
+  result.join(ranks);
   if (!std::isfinite(result.loss)) {
     throw error(model.file.path().string(), "gives a loss that is not finite")
         .fix("use earlier weights, or the transforms that these were trained with");

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "train/ranks/ranks.h"
 #include "train/saved_model.h"
 
 namespace gradus {
@@ -23,6 +24,8 @@ struct Scorecard {
 
   /// Counts an example, and returns the class that it was taken for.
   int32_t count(std::span<const float> logits, int32_t label);
+  /// Adds what the other ranks have counted.
+  void join(const Ranks& ranks);
   double accuracy() const;
   /// Nothing with fewer than five classes.
   std::optional<double> top5_accuracy() const;
@@ -37,8 +40,12 @@ struct Scorecard {
   std::vector<Class> classes;
   std::map<std::pair<int32_t, int32_t>, int64_t> confusion;  ///< By label and prediction, without the zeros.
   std::vector<std::string> notes;
+
+ private:
+  void add(int32_t label, int32_t predicted, int64_t count);
 };
 
-Scorecard evaluate(SavedModel& model, Settings settings);
+/// Each rank takes a part of the images, and all get the result.
+Scorecard evaluate(SavedModel& model, Settings settings, const Ranks& ranks = {});
 
 }  // namespace gradus

@@ -32,13 +32,14 @@ std::vector<float> class_weights(const Settings& settings, const Dataset& data) 
 }
 
 /// The training batches, with what only the loss needs.
-Loader::Options learning_batches(const Settings& settings, const Dataset& data) {
+Loader::Options learning_batches(const Settings& settings, const Dataset& data, const Ranks& ranks) {
   Loader::Options options = training_batches(settings);
   options.balanced = settings.get<bool>("data.balanced_sampling");
   options.class_weights = class_weights(settings, data);
   options.mixing = {
       settings.get<double>("data.mixup_alpha"), settings.get<double>("data.cutmix_alpha"),
       settings.get<int64_t>("batch_size") * settings.get<int64_t>("gradient_accumulation_steps")};
+  if (!ranks.is_alone()) options.stride = settings.get<int64_t>("batch_size");
   return options;
 }
 
@@ -47,11 +48,13 @@ Loader::Options caching(PictureCache& cache, Loader::Options options) {
   return options;
 }
 
-/// A run keeps its way of cutting a step, unless it is given another limit.
-std::optional<MemoryCut> earlier_cut(const Settings& settings, const ModelFile* checkpoint) {
-  if (checkpoint == nullptr || checkpoint->settings().get("memory_limit") != settings.get("memory_limit"))
-    return std::nullopt;
-  return checkpoint->progress().cut;
+/// A run keeps its way of cutting a step, unless it is given another limit or other ranks.
+Progress starting_point(const Settings& settings, const ModelFile* checkpoint, const Ranks& ranks) {
+  Progress progress = checkpoint ? checkpoint->progress() : Progress();
+  if (checkpoint && (checkpoint->settings().get("memory_limit") != settings.get("memory_limit") ||
+                     progress.processes != ranks.size()))
+    progress.cut = {};
+  return Progress::from_text(ranks.from_leader(progress.to_text())).value_or(Progress());
 }
 
 }  // namespace
@@ -64,45 +67,50 @@ Loader::Options validation_batches(const Settings& settings) {
   return loading(settings, "data.val_transforms", false);
 }
 
-Experiment::Experiment(Settings resolved, Dataset source, ModelFile* checkpoint)
-    : settings(std::move(resolved)),
-      progress(checkpoint ? checkpoint->progress() : Progress()),
+Experiment::Experiment(Settings resolved, Dataset source, Ranks processes, ModelFile* checkpoint)
+    : ranks(std::move(processes)),
+      settings(std::move(resolved)),
+      progress(starting_point(settings, checkpoint, ranks)),
       data(std::move(source)),
       device(device_of(settings)),
-      cpus(checkpoint ? cpus_of(settings, progress.threads) : cpus_of(settings)),
+      cpus(cpus_of(settings, ranks, progress)),
       resources{std::make_shared<ThreadPool>(cpus.threads)},
-      bad_files(settings, data),
+      bad_files(settings, data, ranks),
       train_loader(data.train, data.image,
-                   caching(pictures, bad_files.watching(data.train, learning_batches(settings, data))),
+                   caching(pictures, bad_files.watching(learning_batches(settings, data, ranks))),
                    *resources.pool),
       validation_loader(data.validation, data.image,
-                        caching(pictures, bad_files.watching(data.validation, validation_batches(settings))),
-                        *resources.pool),
-      architecture_loader(is_search(settings)
-                              ? std::make_unique<Loader>(
-                                    data.architecture, data.image,
-                                    caching(pictures, bad_files.watching(data.architecture,
-                                                                         learning_batches(settings, data))),
-                                    *resources.pool)
-                              : nullptr),
-      search(Search::of(settings, train_loader.image(), resources)),
+                        caching(pictures, bad_files.watching(validation_batches(settings))), *resources.pool),
+      architecture_loader(
+          is_search(settings)
+              ? std::make_unique<Loader>(
+                    data.architecture, data.image,
+                    caching(pictures, bad_files.watching(learning_batches(settings, data, ranks))),
+                    *resources.pool)
+              : nullptr),
+      search(Search::of(settings, train_loader.image(), resources, ranks)),
       programs(settings, train_loader.image(), static_cast<bool>(data.train.read),
-               search ? &*search : nullptr),
+               search ? &*search : nullptr, ranks),
       timeline(settings, data, programs.has_batch_norm),
-      memory(plan_memory(settings, data, programs, timeline, resources, earlier_cut(settings, checkpoint))),
+      sharing(settings, programs.has_batch_norm, ranks.size()),
+      memory(plan_memory(settings, data, programs, timeline, resources, ranks, progress.cut)),
       learner(programs, open_backend(settings, within(resources, memory.cut)),
-              programs.accumulates || memory.cut.slice < timeline.most_examples()) {
-  pictures.allow(plan_picture_cache(settings, data, timeline, memory));
+              programs.accumulates || memory.cut.slice < sharing.most_examples(timeline)) {
+  pictures.allow(plan_picture_cache(memory_of(settings, ranks), data, timeline, memory));
   progress.cut = memory.cut;
   progress.threads = cpus.threads;
+  progress.processes = ranks.size();
   if (emulates_precision(settings))
     print_warning("this CPU has no bf16, so it is imitated, a little more slowly than fp32");
+  if (progress.step > 0)
+    progress.awaits_evaluation &= position().closes_pass || progress.step == timeline.steps();
   if (checkpoint) {
     restore_variables(*checkpoint, *this);
-    progress.awaits_evaluation &= position().closes_pass || progress.step == timeline.steps();
-  } else {
+  } else if (ranks.leads()) {
     notes = load_pretrained(settings, programs.weights, learner.session());
   }
+  ranks.copy_from_leader(programs.weights, learner.session());
+  ranks.copy_from_leader(programs.state, learner.session());
 }
 
 Position Experiment::begin_step() {

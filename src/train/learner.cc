@@ -1,5 +1,7 @@
 #include "train/learner.h"
 
+#include <algorithm>
+
 namespace gradus {
 namespace {
 
@@ -51,7 +53,11 @@ Results Learner::run(Value images, const Batch& batch, const std::vector<Fetch>&
                        {p.momentum, momentum_},
                        {p.epochs_done, epochs_done_},
                        {p.example_weight, example_weight_},
-                       {p.opens_update, opens_update_}});
+                       {p.opens_update, opens_update_},
+                       {p.joins_sums, joins_sums_},
+                       {p.share->later_groups, later_groups_},
+                       {p.share->has_examples, has_examples_},
+                       {p.share->group_examples, group_examples_}});
   if (p.supernet)
     batch_feeds_.insert(batch_feeds_.end(),
                         {{p.supernet->temperature, temperature_}, {p.supernet->noise_key, noise_key_}});
@@ -60,19 +66,30 @@ Results Learner::run(Value images, const Batch& batch, const std::vector<Fetch>&
   return results;
 }
 
+void Learner::move_to(const Position& at) {
+  const auto set = [](const Tensor& scalar, auto value) { scalar.values()[0] = static_cast<float>(value); };
+  set(learning_rate_, at.learning_rate);
+  set(momentum_, at.momentum);
+  set(epochs_done_, at.epochs_done);
+  set(example_weight_, at.count == 0 ? 0 : 1 / static_cast<float>(at.update_examples));
+  set(opens_update_, at.opens_update);
+  set(joins_sums_, at.joins_sums);
+  set(temperature_, at.temperature);
+  noise_key_.values<int32_t>()[0] = static_cast<int32_t>(2 * at.epoch + (at.trains_architecture ? 1 : 0));
+  noise_key_.values<int32_t>()[1] = static_cast<int32_t>(at.update);
+
+  const int64_t group = programs_.norm_group;
+  set(later_groups_, ceil_div(at.update_examples, group) - ceil_div(at.in_update + at.count, group));
+  set(has_examples_, at.count > 0);
+  set(group_examples_,
+      at.count == 0 ? 1 : std::min(group, at.update_examples - at.in_update / group * group));
+}
+
 StepResult Learner::train(const Batch& batch, const Position& position) {
-  learning_rate_.values()[0] = static_cast<float>(position.learning_rate);
-  momentum_.values()[0] = static_cast<float>(position.momentum);
-  epochs_done_.values()[0] = static_cast<float>(position.epochs_done);
-  example_weight_.values()[0] = 1 / static_cast<float>(position.update_examples);
-  opens_update_.values()[0] = position.opens_update ? 1 : 0;
-  temperature_.values()[0] = static_cast<float>(position.temperature);
-  noise_key_.values<int32_t>()[0] =
-      static_cast<int32_t>(2 * position.epoch + (position.trains_architecture ? 1 : 0));
-  noise_key_.values<int32_t>()[1] = static_cast<int32_t>(position.update);
+  move_to(position);
   const Phase& phase = phases_[position.phase];
   const Results step = run(phase.programs.images, batch, phase.step_fetches);
-  StepResult result{tally(step, phase.programs.training, batch)};
+  StepResult result{position.count == 0 ? Tally() : tally(step, phase.programs.training, batch)};
   if (!position.closes_update) return result;
   const Results update = phase.apply_fetches.empty() ? step : session_.run(apply_feeds_, phase.apply_fetches);
   result.dropped_update = update[phase.update.is_applied].item() == 0;

@@ -20,6 +20,7 @@ class Learner {
   /// With `in_pieces`, an update is summed from several calls of train.
   Learner(const Programs& programs, std::shared_ptr<Backend> backend, bool in_pieces);
 
+  /// At a position without examples the batch is a stand-in, which counts for nothing.
   StepResult train(const Batch& batch, const Position& position);
   /// With the masks of a search as they are at the position.
   Tally evaluate(const Batch& batch, const Position& position);
@@ -35,6 +36,7 @@ class Learner {
     std::vector<Fetch> step_fetches, apply_fetches;
   };
 
+  void move_to(const Position& position);
   Results run(Value images, const Batch& batch, const std::vector<Fetch>& fetches);
 
   const Programs& programs_;
@@ -48,6 +50,10 @@ class Learner {
   Tensor epochs_done_ = 0.0;
   Tensor example_weight_ = 0.0;
   Tensor opens_update_ = 0.0;
+  Tensor joins_sums_ = 0.0;
+  Tensor later_groups_ = 0.0;
+  Tensor has_examples_ = 0.0;
+  Tensor group_examples_ = 0.0;
   Tensor temperature_ = 0.0;
   Tensor noise_key_{TensorType{i32, {1, 2}}};
 };

@@ -4,8 +4,6 @@
 #include <cmath>
 #include <utility>
 
-#include "base/signals.h"
-
 namespace gradus {
 namespace {
 
@@ -59,15 +57,21 @@ void evaluate(Experiment& run, Observers observers) {
 
   Loader& loader = run.validation_loader;
   const int64_t examples = evaluated_examples(run.settings, loader.size());
+  const Ranks& ranks = run.ranks;
+  const Part own = part_of(examples, ranks.rank(), ranks.size());
   const int64_t slice = std::min(batch, run.memory.cut.slice);
   const Position at = run.position();
   run.loader_at(at).release();  // The memory plan has room for one batch.
   Tally tally;
-  for (int64_t first = 0; first < examples; first += slice) {
-    if (stop_requested()) return;
-    tally += run.learner.evaluate(loader.load(at.epoch, first, std::min(slice, examples - first)), at);
+  for (int64_t done = 0; done < part_of(examples, 0, ranks.size()).count; done += slice) {
+    if (ranks.agree_to_stop()) return;
+    if (done < own.count)
+      tally += run.learner.evaluate(
+          loader.load(at.epoch, own.first + done, std::min(slice, own.count - done)), at);
   }
   loader.release();
+  tally = ranks.sum(tally);
+  if (tally.examples < examples) run.bad_files.collect();
   run.progress.awaits_evaluation = false;
   report(run, observers, Report::Kind::eval, tally);
 }
@@ -77,15 +81,17 @@ void evaluate(Experiment& run, Observers observers) {
 bool run_loop(Experiment& experiment, Observers observers) {
   const Progress& progress = experiment.progress;
   const auto is_over = [&] {
-    return !progress.awaits_evaluation && (progress.step == experiment.timeline.steps() ||
-                                           std::ranges::any_of(observers, &Observer::ends_run));
+    return !progress.awaits_evaluation && experiment.can_be_saved() &&
+           (progress.step == experiment.timeline.steps() ||
+            experiment.ranks.any(std::ranges::any_of(observers, &Observer::ends_run)));
   };
-  while (!is_over() && !stop_requested()) {
+  while (!is_over()) {
+    if (experiment.can_be_saved() && experiment.ranks.agree_to_stop()) return false;
     if (!progress.awaits_evaluation) train_step(experiment, observers);
     if (progress.awaits_evaluation) evaluate(experiment, observers);
     for (Observer* observer : observers) observer->between_steps();
   }
-  return is_over();
+  return true;
 }
 
 }  // namespace gradus

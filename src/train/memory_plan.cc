@@ -7,8 +7,10 @@
 #include "base/text.h"
 #include "data/loader.h"
 #include "graph/op_def.h"
+#include "net/mpi/buckets.h"
 #include "runtime/backend.h"
 #include "train/device.h"
+#include "train/ranks/sharing.h"
 
 namespace gradus {
 namespace {
@@ -35,9 +37,16 @@ int64_t decoding_bytes(const Split& split, Value images) {
 
 /// What the process holds now, rounded so that two runs come to the same plan; its code; and the pictures
 /// that the threads decode.
-int64_t process_bytes(int64_t decoding, int threads) {
+int64_t process_bytes(int64_t decoding, int threads, const Ranks& ranks) {
   constexpr int64_t kCode = 22 * kMebibyte;
-  return round_up(anonymous_bytes(), kMebibyte) + kCode + threads * decoding;
+  constexpr int64_t kMpi = 12 * kMebibyte;  // Its code, and the memory that ranks on a host share.
+  return round_up(anonymous_bytes(), kMebibyte) + kCode + (ranks.is_alone() ? 0 : kMpi) + threads * decoding;
+}
+
+/// A bucket that is under way has its terms, its sums, and a copy inside MPI.
+int64_t bucket_bytes(const Programs& programs, const Ranks& ranks) {
+  const int64_t floats = std::min(programs.parameters, Buckets::kMostUnderWay * Buckets::kFloats);
+  return ranks.is_alone() ? 0 : 3 * floats * kElementBytes;
 }
 
 /// What compiling takes, as measured: in itself, for each thread's copy of the stages of each training
@@ -82,8 +91,8 @@ int64_t working_bytes(const Backend& backend, const Values& outputs, const Effec
   return backend.working_bytes(extract(graph, std::move(request), examples));
 }
 
-Error refusal(const Settings& settings, int64_t needed, std::string_view advice) {
-  const MemoryBudget budget = memory_of(settings);
+Error refusal(const Settings& settings, const Ranks& ranks, int64_t needed, std::string_view advice) {
+  const MemoryBudget budget = memory_of(settings, ranks);
   return error(settings.place("memory_limit"), "{} bytes ({}) are needed, and {} allows {} ({})",
                with_commas(needed), in_mebibytes(round_up(needed, kMebibyte)), budget.reason,
                with_commas(budget.bytes), in_mebibytes(budget.bytes))
@@ -93,15 +102,44 @@ Error refusal(const Settings& settings, int64_t needed, std::string_view advice)
 class Planner {
  public:
   Planner(const Settings& settings, const Dataset& data, const Programs& programs, const Timeline& timeline,
-          const BackendResources& resources)
+          const BackendResources& resources, const Ranks& ranks)
       : settings_(settings),
         programs_(programs),
         timeline_(timeline),
         resources_(resources),
+        ranks_(ranks),
+        sharing_(settings, programs.has_batch_norm, ranks.size()),
+        examples_(sharing_.most_examples(timeline)),
         process_(process_bytes(std::max(decoding_bytes(data.train, programs.images),
                                         decoding_bytes(data.validation, programs.images)),
-                               resources.pool->size())),
+                               resources.pool->size(), ranks) +
+                 bucket_bytes(programs, ranks)),
         evaluated_(evaluated_examples(settings, data.validation.size())) {}
+
+  MemoryPlan fastest(const MemoryCut& earlier) const {
+    const int64_t limit = memory_of(settings_, ranks_).bytes;
+    const int64_t group = programs_.has_batch_norm ? std::min(examples_, programs_.norm_group) : 1;
+    if (earlier.slice > 0 &&
+        (earlier.slice == examples_ || (earlier.slice < examples_ && earlier.slice % group == 0))) {
+      // The open checkpoint adds a little to what the process holds now, and is closed before the first step.
+      constexpr int64_t kOpenCheckpoint = 4 * kMebibyte;
+      const int64_t peak = with(earlier).peak_bytes;
+      if (peak <= limit + kOpenCheckpoint) return {earlier, std::min(peak, limit)};
+    }
+
+    int64_t least = INT64_MAX;
+    for (int64_t groups = ceil_div(examples_, group);; groups = ceil_div(groups, 2)) {
+      const MemoryPlan plan = with({std::min(examples_, groups * group)});
+      if (plan.peak_bytes <= limit) return plan;
+      least = std::min(least, plan.peak_bytes);
+      if (groups == 1) break;
+    }
+    const MemoryPlan plan = with({group, std::max<int64_t>(1, limit - fixed_bytes(group, true))});
+    if (plan.peak_bytes <= limit) return plan;
+    throw refusal(settings_, ranks_, std::min(least, plan.peak_bytes),
+                  group > 1 ? "lower model.norm_group or model.input_size"
+                            : "choose a smaller model or model.input_size");
+  }
 
   /// All but what the programs work in.
   int64_t fixed_bytes(int64_t slice, bool recomputes) const {
@@ -125,21 +163,25 @@ class Planner {
         working =
             std::max(working, working_bytes(*backend, {own.training.loss, own.training.top5}, effect, size));
     }
+    // The leader goes through all of them once more, for the report.
+    const Shape evaluated{part_of(evaluated_, ranks_.rank(), ranks_.size()).count,
+                          ranks_.leads() ? evaluated_ : 0};
     for (const int64_t size :
-         batch_sizes({evaluated_}, std::min(cut.slice, settings_.get<int64_t>("batch_size"))))
+         batch_sizes(evaluated, std::min(cut.slice, settings_.get<int64_t>("batch_size"))))
       working = std::max(
           working, working_bytes(*backend, {programs_.evaluation.loss, programs_.evaluation.top5}, {}, size));
     return {cut, std::max(fixed_bytes(cut.slice, cut.working_limit > 0) + working, peak_resident_bytes())};
   }
 
  private:
-  bool is_in_pieces(int64_t slice) const {
-    return programs_.accumulates || slice < timeline_.most_examples();
-  }
+  bool is_in_pieces(int64_t slice) const { return programs_.accumulates || slice < examples_; }
 
   std::set<int64_t, std::greater<>> step_sizes(int64_t phase, int64_t slice) const {
     const Pass& pass = timeline_.pass(phase);
-    return batch_sizes({pass.at(0).count, pass.at(pass.steps() - 1).count}, slice);
+    const auto own = [&](int64_t step) {
+      return std::max<int64_t>(1, sharing_.share(pass.at(step), ranks_.rank()).count);
+    };
+    return batch_sizes({own(0), own(pass.steps() - 1)}, slice);
   }
 
   /// The largest second batch that progressive resizing holds.
@@ -156,6 +198,9 @@ class Planner {
   const Programs& programs_;
   const Timeline& timeline_;
   const BackendResources& resources_;
+  const Ranks& ranks_;
+  Sharing sharing_;
+  int64_t examples_;  // The most that any rank has in a step.
   int64_t process_;
   int64_t evaluated_;
 };
@@ -167,43 +212,22 @@ BackendResources within(BackendResources resources, const MemoryCut& cut) {
   return resources;
 }
 
-MemoryBudget memory_of(const Settings& settings) {
+MemoryBudget memory_of(const Settings& settings, const Ranks& ranks) {
   const std::optional<std::string> given = settings.find<std::string>("memory_limit");
-  return given ? MemoryBudget{parse_bytes(*given).value_or(0), "memory_limit"} : memory_budget();
+  return given ? MemoryBudget{parse_bytes(*given).value_or(0), "memory_limit"} : ranks.memory();
 }
 
 MemoryPlan plan_memory(const Settings& settings, const Dataset& data, const Programs& programs,
-                       const Timeline& timeline, const BackendResources& resources,
-                       const std::optional<MemoryCut>& earlier) {
-  const Planner planner(settings, data, programs, timeline, resources);
-  const int64_t limit = memory_of(settings).bytes;
-  const int64_t examples = timeline.most_examples();
-  const int64_t group =
-      programs.has_batch_norm ? std::min(examples, settings.get<int64_t>("model.norm_group")) : 1;
-  if (earlier && earlier->slice > 0 &&
-      (earlier->slice == examples || (earlier->slice < examples && earlier->slice % group == 0))) {
-    // The open checkpoint adds a little to what the process holds now, and is closed before the first step.
-    constexpr int64_t kOpenCheckpoint = 4 * kMebibyte;
-    const int64_t peak = planner.with(*earlier).peak_bytes;
-    if (peak <= limit + kOpenCheckpoint) return {*earlier, std::min(peak, limit)};
-  }
-
-  int64_t least = INT64_MAX;
-  for (int64_t groups = ceil_div(examples, group);; groups = ceil_div(groups, 2)) {
-    const MemoryPlan plan = planner.with({std::min(examples, groups * group)});
-    if (plan.peak_bytes <= limit) return plan;
-    least = std::min(least, plan.peak_bytes);
-    if (groups == 1) break;
-  }
-  const MemoryPlan plan =
-      planner.with({group, std::max<int64_t>(1, limit - planner.fixed_bytes(group, true))});
-  if (plan.peak_bytes <= limit) return plan;
-  throw refusal(settings, std::min(least, plan.peak_bytes),
-                group > 1 ? "lower model.norm_group or model.input_size"
-                          : "choose a smaller model or model.input_size");
+                       const Timeline& timeline, const BackendResources& resources, const Ranks& ranks,
+                       const MemoryCut& earlier) {
+  const Planner planner(settings, data, programs, timeline, resources, ranks);
+  const MemoryPlan own = planner.fastest(earlier);
+  const int64_t limit = ranks.least(own.cut.working_limit > 0 ? own.cut.working_limit : INT64_MAX);
+  const MemoryCut common{ranks.least(own.cut.slice), limit == INT64_MAX ? 0 : limit};
+  return common == own.cut ? own : planner.with(common);
 }
 
-int64_t plan_picture_cache(const Settings& settings, const Dataset& data, const Timeline& timeline,
+int64_t plan_picture_cache(const MemoryBudget& budget, const Dataset& data, const Timeline& timeline,
                            MemoryPlan& plan) {
   constexpr int64_t kMost = 1024 * kMebibyte;
   if (timeline.epochs() == 1) return 0;
@@ -211,7 +235,7 @@ int64_t plan_picture_cache(const Settings& settings, const Dataset& data, const 
   for (const Split* split : {&data.train, &data.validation, &data.architecture}) {
     for (int64_t i = 0; split->identify && i < split->size(); ++i) files += split->identify(i).bytes;
   }
-  const int64_t room = memory_of(settings).bytes - plan.peak_bytes;
+  const int64_t room = budget.bytes - plan.peak_bytes;
   const int64_t bytes = std::clamp<int64_t>(std::min(files, room / 2), 0, kMost);
   plan.peak_bytes += bytes;
   return bytes;
@@ -219,20 +243,21 @@ int64_t plan_picture_cache(const Settings& settings, const Dataset& data, const 
 
 int64_t examples_that_fit(const Settings& settings, const Split& split, Value images, Value logits,
                           const std::vector<Variable>& weights, const BackendResources& resources,
-                          bool may_cut) {
+                          bool may_cut, const Ranks& ranks) {
   const std::shared_ptr<Backend> backend = open_backend(settings, resources);
   const int threads = resources.pool->size();
-  const int64_t fixed = process_bytes(decoding_bytes(split, images), threads) +
+  const int64_t fixed = process_bytes(decoding_bytes(split, images), threads, ranks) +
                         compiler_bytes(images.graph(), threads, false) + variable_bytes(weights);
+  const auto own = [&](int64_t all) { return part_of(all, ranks.rank(), ranks.size()).count; };
+  const Shape counts{own(split.size()), own(evaluated_examples(settings, split.size()))};
   for (auto examples = settings.get<int64_t>("batch_size");; examples = ceil_div(examples, 2)) {
     int64_t working = 0;
-    for (const int64_t size :
-         batch_sizes({split.size(), evaluated_examples(settings, split.size())}, examples))
+    for (const int64_t size : batch_sizes(counts, examples))
       working = std::max(working, working_bytes(*backend, {logits}, {}, size));
     const int64_t peak = fixed + batch_bytes(images, std::min(examples, split.size())) + working;
-    if (peak <= memory_of(settings).bytes) return examples;
+    if (peak <= memory_of(settings, ranks).bytes) return examples;
     if (examples == 1 || !may_cut)
-      throw refusal(settings, peak, may_cut ? "choose a smaller model" : "lower model.norm_group");
+      throw refusal(settings, ranks, peak, may_cut ? "choose a smaller model" : "lower model.norm_group");
   }
 }
 

@@ -6,13 +6,13 @@
 
 namespace gradus {
 
-Network::Network(const Settings& settings, const Dataset& data, Mode mode)
-    : resources{std::make_shared<ThreadPool>(cpus_of(settings).threads)},
-      bad_files(settings, data),
+Network::Network(const Settings& settings, const Dataset& data, Mode mode, const Ranks& ranks)
+    : resources{std::make_shared<ThreadPool>(cpus_of(settings, ranks).threads)},
+      bad_files(settings, data, ranks),
       split(mode == Mode::training ? data.train : data.validation),
       loader(split, data.image,
-             bad_files.watching(
-                 split, mode == Mode::training ? training_batches(settings) : validation_batches(settings)),
+             bad_files.watching(mode == Mode::training ? training_batches(settings)
+                                                       : validation_batches(settings)),
              *resources.pool),
       scope(graph,
             {.training = mode == Mode::training,
@@ -22,7 +22,7 @@ Network::Network(const Settings& settings, const Dataset& data, Mode mode)
                                {f32, {kBatch, loader.image()[0], loader.image()[1], loader.image()[2]}})),
       logits(logits_of(settings, scope, images)),
       batch_size(examples_that_fit(settings, split, images, logits, weights_of(scope), resources,
-                                   mode == Mode::evaluation)),
+                                   mode == Mode::evaluation, ranks)),
       session(graph, open_backend(settings, resources)) {}
 
 }  // namespace gradus

@@ -1,9 +1,12 @@
 #include "train/programs.h"
 
 #include "base/shape.h"
+#include "graph/graph_data.h"
 #include "models/models.h"
+#include "ops/all_reduce.h"
 #include "train/freezing.h"
 #include "train/objective.h"
+#include "train/ranks/sharing.h"
 #include "train/resizing.h"
 #include "train/search/search_settings.h"
 #include "train/timeline.h"
@@ -32,7 +35,8 @@ std::vector<Variable> weights_of(const Scope& scope) {
   return weights;
 }
 
-Programs::Programs(const Settings& settings, const Shape& image, bool may_lack_examples, const Search* search)
+Programs::Programs(const Settings& settings, const Shape& image, bool may_lack_examples, const Search* search,
+                   const Ranks& ranks)
     : graph(settings.get<uint64_t>("seed")),
       images(graph.placeholder("image", {f32, {kBatch, image[0], image[1], image[2]}})),
       labels(graph.placeholder("label", {i32, {kBatch}})),
@@ -45,7 +49,13 @@ Programs::Programs(const Settings& settings, const Shape& image, bool may_lack_e
       epochs_done(graph.placeholder("epochs_done")),
       example_weight(graph.placeholder("example_weight")),
       opens_update(graph.placeholder("opens_update")),
-      supernet(search == nullptr ? nullptr : std::make_shared<Supernet>(*search, settings, graph)) {
+      joins_sums(graph.placeholder("joins_sums")),
+      share(std::make_shared<BatchShare>(graph.placeholder("later_groups"), graph.placeholder("has_examples"),
+                                         graph.placeholder("group_examples"), join_team(settings, ranks))),
+      supernet(search == nullptr ? nullptr : std::make_shared<Supernet>(*search, settings, graph)),
+      norm_group(settings.get<int64_t>("model.norm_group")),
+      ranks_(ranks.all()) {
+  GraphData::of(graph).share = share;
   build_training(settings, may_lack_examples);
   evaluation = with_top5(score_of(settings, Scope(graph), *this, may_lack_examples,
                                   supernet ? supernet->for_evaluation : Masking()),
@@ -67,7 +77,7 @@ std::shared_ptr<const Programs> Programs::for_architecture(const Settings& setti
   other->trains_architecture = true;
   other->training = with_top5(
       score_of(settings, Scope(graph), *this, may_lack_examples, supernet->for_architecture), *this);
-  other->build_updates(architecture_settings(settings), supernet->alphas, supernet->steering);
+  other->build_updates(architecture_settings(settings), supernet->alphas, {});
   return other;
 }
 
@@ -92,7 +102,7 @@ std::shared_ptr<const Programs> Programs::for_images(const Settings& settings, c
 void Programs::build_training(const Settings& settings, bool may_lack_examples) {
   const Freezing freezing(settings);
   const Scope scope(graph, {.training = true,
-                            .norm_group = settings.get<int64_t>("model.norm_group"),
+                            .norm_group = norm_group,
                             .example_keys = keys,
                             .keeps_statistics = [freezing](const std::string& path) {
                               return freezing.keeps_statistics(path);
@@ -117,32 +127,32 @@ void Programs::build_updates(const Settings& settings, const std::vector<Variabl
   state.clear();
   Terms terms{training.loss, optim::gradients(training.weighted_loss * example_weight, trained)};
   if (training.weight) terms.mean_weight = training.weight * example_weight;
-  for (const auto& [statistic, next] : changes) terms.statistics += assign(statistic, next(statistic));
-  whole = update_from(terms, settings, *this);
+  for (const auto& [statistic, next] : changes)
+    terms.changes.push_back({statistic, cast(next(statistic) - statistic, f32)});
+  const auto over_ranks = [&](const std::string& /*name*/, Value term) {
+    return ranks_->size() == 1 ? term : late_all_reduce(term, joins_sums, ranks_);
+  };
+  const Terms at_once = terms.mapped(over_ranks);
+  whole = update_from(at_once, settings, *this);
 
   const Scope sums = Scope(graph)["state"]["pending"];
-  // What `next` makes of `start` in all the pieces of an update, one after the other.
-  const auto over_pieces = [&](const std::string& name, Value start,
-                               const std::function<Value(Value)>& next) {
-    const Variable so_far = sums.state(name, start.type(), init::zeros());
-    accumulate += assign(so_far, next(where(opens_update, start, so_far)));
-    return so_far;
+  const auto sum_of = [&](const std::string& name, Value term) {
+    return sums.state(name, term.type(), init::zeros());
   };
-  const auto summed = [&](const std::string& name, Value part) {
-    return over_pieces(name, zeros_like(part), [&](Value sum) { return part + sum; });
+  const auto with_earlier_pieces = [&](const std::string& name, Value term) {
+    return term + where(opens_update, 0, sum_of(name, term));
   };
-  Terms totals{summed("loss", terms.loss)};
-  if (terms.mean_weight) totals.mean_weight = summed("mean_weight", *terms.mean_weight);
-  for (const auto& [parameter, gradient] : terms.gradients) {
-    const Variable sum = summed(parameter.name(), gradient);
-    totals.gradients.push_back({parameter, sum});
-    if (!settings.get<bool>("tensorboard.histograms")) continue;
-    whole.effect += assign(sum, gradient);
-    kept_gradients.emplace_back(parameter, sum);
+  const auto stored = [&](const std::string& name, Value so_far) {
+    accumulate += assign(sum_of(name, so_far), so_far);
+    return sum_of(name, so_far);
+  };
+  apply = update_from(terms.mapped(with_earlier_pieces).mapped(over_ranks).mapped(stored), settings, *this);
+  if (settings.get<bool>("tensorboard.histograms")) {
+    for (const auto& [parameter, gradient] : at_once.gradients) {
+      const Variable kept = kept_gradients.emplace_back(parameter, sum_of(parameter.name(), gradient)).second;
+      whole.effect += assign(kept, gradient);
+    }
   }
-  for (const auto& [statistic, next] : changes)
-    totals.statistics += assign(statistic, over_pieces(statistic.name(), statistic, next));
-  apply = update_from(totals, settings, *this);
 
   pending = sums.states();
   for (const auto& [variable, value] : apply.effect.assignments) {

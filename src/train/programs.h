@@ -1,7 +1,9 @@
 #pragma once
 
 #include "gradus/optim.h"
+#include "ops/normalization.h"
 #include "settings/settings.h"
+#include "train/ranks/ranks.h"
 #include "train/search/supernet.h"
 
 namespace gradus {
@@ -11,13 +13,14 @@ std::vector<Variable> weights_of(const Scope& scope);
 
 /// The graph of a run: what it is fed, and what each kind of step fetches.
 ///
-/// An update is a sum over its examples. `accumulate` adds one step's part of the gradient and stages the
-/// running statistics; `apply` clips, updates and commits, or drops an update that is not finite. Until then
-/// the model is as the last update left it. Where an update is computed in one piece, `whole` does it all.
+/// An update is a sum over its examples. `accumulate` adds one piece's part of the gradient and of the change
+/// in the running statistics, and after the last piece those of the other ranks. `apply` clips, updates and
+/// commits, or drops an update that is not finite. Until then the model is as the last update left it. Where
+/// a rank computes its share of an update in one piece, `whole` does it all.
 struct Programs {
   /// For a model that takes images of this [H, W, C]. Picture files may turn out to be bad.
-  Programs(const Settings& settings, const Shape& image, bool may_lack_examples = false,
-           const Search* search = nullptr);
+  Programs(const Settings& settings, const Shape& image, bool may_lack_examples, const Search* search,
+           const Ranks& ranks);
 
   /// The programs that train in a Position's phase. They share the graph and its variables.
   const Programs& in_phase(int64_t phase) const { return phases_[phase] ? *phases_[phase] : *this; }
@@ -44,6 +47,8 @@ struct Programs {
   Value epochs_done;     ///< The epoch, from 0, over the number of epochs.
   Value example_weight;  ///< 1 / the examples in the update.
   Value opens_update;    ///< 1 in an update's first step, and else 0.
+  Value joins_sums;      ///< As in a Position.
+  std::shared_ptr<const BatchShare> share;
 
   std::shared_ptr<const Supernet> supernet;  ///< Null outside a search.
 
@@ -58,6 +63,7 @@ struct Programs {
   std::vector<std::pair<Variable, Variable>> kept_gradients;
   int64_t parameters = 0;
   int64_t frozen_parameters = 0;
+  int64_t norm_group = 0;
   bool has_batch_norm = false;
   bool accumulates = false;  ///< Whether an update has steps that run apart.
   bool trains_architecture = false;
@@ -71,6 +77,7 @@ struct Programs {
   std::shared_ptr<const Programs> for_images(const Settings& settings, const Shape& image,
                                              bool may_lack_examples) const;
 
+  std::shared_ptr<Communicator> ranks_;
   std::vector<std::shared_ptr<const Programs>> phases_;  // Null for these very programs.
 };
 

@@ -70,7 +70,8 @@ struct Progress {
 
   int64_t step = 0;                ///< Steps done.
   bool awaits_evaluation = false;  ///< Whether the evaluation after that step is still to come.
-  int threads = 0;                 ///< Those that computed it.
+  int threads = 0;                 ///< Those that computed it, in each process.
+  int processes = 1;
   MemoryCut cut;
 
   Tally since_log;

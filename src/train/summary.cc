@@ -20,12 +20,45 @@ Json normalization(const Json& transforms) {
   return steps;
 }
 
+std::string threads_line(const Experiment& experiment) {
+  const Ranks& ranks = experiment.ranks;
+  const std::string threads = counted(experiment.cpus.threads, "thread");
+  if (ranks.is_alone()) return fmt::format("1 process, {} ({})", threads, experiment.cpus.reason);
+  return fmt::format("{} processes on {}, each with {} ({})", ranks.size(), counted(ranks.hosts(), "host"),
+                     threads, experiment.cpus.reason);
+}
+
+std::string sharing_line(const Experiment& experiment) {
+  const std::string line = fmt::format(
+      "up to {} a process", counted(experiment.sharing.most_examples(experiment.timeline), "example"));
+  const int64_t team = experiment.sharing.largest_team();
+  return team == 1 ? line : fmt::format("{}; up to {} exchange the statistics of a norm group", line, team);
+}
+
+std::vector<std::string> rank_notes(const Experiment& experiment) {
+  const Ranks& ranks = experiment.ranks;
+  std::vector<std::string> notes;
+  const int64_t even = ceil_div(experiment.timeline.most_examples(), ranks.size());
+  if (4 * experiment.sharing.most_examples(experiment.timeline) > 5 * even + 4) {
+    notes.emplace_back(
+        "the norm groups of a step do not divide evenly among the processes, so some of these wait; see "
+        "model.norm_group");
+  }
+  if (ranks.unused_cpus() > 0) {
+    notes.push_back(
+        fmt::format("the launcher leaves {} of this host unused; give mpirun --bind-to none, or srun "
+                    "--cpus-per-task",
+                    counted(ranks.unused_cpus(), "CPU")));
+  }
+  return notes;
+}
+
 std::string memory_line(const Experiment& experiment) {
   const auto& [cut, peak] = experiment.memory;
-  const MemoryBudget budget = memory_of(experiment.settings);
+  const MemoryBudget budget = memory_of(experiment.settings, experiment.ranks);
   std::string line = fmt::format("{} at the peak, of the {} that {} allows", in_mebibytes(peak),
                                  in_mebibytes(budget.bytes), budget.reason);
-  if (cut.slice < experiment.timeline.most_examples())
+  if (cut.slice < experiment.sharing.most_examples(experiment.timeline))
     line += "; in slices of " + counted(cut.slice, "example");
   return cut.working_limit > 0 ? line + "; some activations are computed twice" : line;
 }
@@ -77,6 +110,12 @@ std::vector<std::string> resume_notes(const Experiment& experiment, const ModelF
         before.get<std::string>("schedule.name"), with_commas(timeline.steps()), with_commas(earlier.steps()),
         timeline.at(weight_step, experiment.progress.plateau.cuts).learning_rate));
   }
+  if (const int processes = checkpoint.progress().processes; processes != experiment.ranks.size()) {
+    notes.push_back(fmt::format(
+        "the number of processes was {} and is now {}, so the run equals an unbroken one only up to rounding",
+        processes, experiment.ranks.size()));
+    return notes;
+  }
   if (const int threads = checkpoint.progress().threads; threads != experiment.cpus.threads) {
     notes.push_back(
         fmt::format("the run had {} and now has {}, so it equals an unbroken one only up to rounding",
@@ -112,10 +151,11 @@ std::vector<std::string> summary_of(const Experiment& experiment, const ModelFil
   add("data", fmt::format("{}, {} training and {} validation images, {} x {} x {}, {} classes", data.name,
                           with_commas(data.train.size()), with_commas(data.validation.size()), image[0],
                           image[1], image[2], data.classes.size()));
-  add("device", fmt::format("{}, {}, 1 process, {} ({})", experiment.device.name, text("precision"),
-                            counted(experiment.cpus.threads, "thread"), experiment.cpus.reason));
+  add("device",
+      fmt::format("{}, {}, {}", experiment.device.name, text("precision"), threads_line(experiment)));
   add("batch", fmt::format("{} a step x {} = {} an update", counted(batch, "example"),
                            counted(accumulation, "step"), with_commas(batch * accumulation)));
+  if (!experiment.ranks.is_alone()) add("sharing", sharing_line(experiment));
   if (programs.has_batch_norm) {
     add("batch norm",
         fmt::format(
@@ -172,6 +212,7 @@ std::vector<std::string> summary_of(const Experiment& experiment, const ModelFil
     add("note", "training and validation images are normalized differently");
   if (const int64_t together = timeline.at(0).steps; together > 1)
     add("note", fmt::format("the {} steps of a norm group run, log and stop together", together));
+  for (const std::string& note : rank_notes(experiment)) add("note", note);
   for (const std::string& note : experiment.notes) add("note", note);
   for (const std::string& note : data.notes) add("note", note);
   for (const std::string& note : notes) add("note", note);

@@ -18,9 +18,11 @@ constexpr double kLeastTemperature = 1e-6;
 Position Position::slice(int64_t offset, int64_t most) const {
   Position part = *this;
   part.first += offset;
+  part.in_update += offset;
   part.count = std::min(most, count - offset);
   part.opens_update &= offset == 0;
   part.closes_update &= offset + most >= count;
+  part.joins_sums &= offset + most >= count;
   return part;
 }
 
@@ -63,6 +65,7 @@ Position Pass::at(int64_t step) const {
           .steps = end - begin,
           .first = begin * batch_,
           .count = std::min(end * batch_, examples_) - begin * batch_,
+          .in_update = (begin - opening) * batch_,
           .update = begin / accumulation_,
           .update_examples = std::min(batch_ * accumulation_, examples_ - opening * batch_),
           .opens_update = begin == opening,
@@ -110,6 +113,7 @@ Position Timeline::at(int64_t step, int64_t cuts) const {
   Position at = (trains_architecture ? architecture_ : weights_).at(step - start);
   at.step += start;
   at.epoch = epoch;
+  at.joins_sums = at.closes_update || at.step + 1 >= steps_;
   at.epochs_done = static_cast<double>(epoch) / static_cast<double>(epochs_);
   at.closes_epoch = at.step + 1 == first_step(epoch + 1);
   at.trains_architecture = trains_architecture;

@@ -17,6 +17,7 @@ struct Position {
   int64_t epoch = 0;
   int64_t first = 0;  ///< Its first example's position in the pass.
   int64_t count = 0;
+  int64_t in_update = 0;        ///< Its first example's position in the update.
   int64_t update = 0;           ///< In the pass.
   int64_t update_examples = 0;  ///< In all the steps of its update.
   double learning_rate = 0;
@@ -27,6 +28,7 @@ struct Position {
   bool opens_phase = false;
   bool opens_update = true;
   bool closes_update = true;
+  bool joins_sums = true;  ///< Whether ranks add up their sums after it: where an update or the run ends.
   bool closes_pass = false;
   bool closes_epoch = false;
   bool trains_architecture = false;

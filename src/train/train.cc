@@ -12,6 +12,7 @@
 #include "train/metrics_log.h"
 #include "train/model_settings.h"
 #include "train/plateau.h"
+#include "train/ranks/agreement.h"
 #include "train/rate_finder.h"
 #include "train/report.h"
 #include "train/resolve.h"
@@ -73,6 +74,7 @@ bool run_observed(Experiment& experiment, const RunFiles& files, Observer& log,
 
   const bool is_over = run_loop(experiment, observers);
   checkpointer.save();
+  experiment.ranks.wait_for_all();
   return is_over;
 }
 
@@ -133,14 +135,31 @@ void run_search(Experiment& experiment, const RunFiles& files, const Search& sea
   finish_search(files, experiment, search);
 }
 
+/// The run on a rank that does not lead. It watches only for what changes its updates.
+void follow(Experiment& experiment) {
+  const DeferredSignals deferred;
+  PlateauWatch plateau(experiment);
+  const bool is_over =
+      run_loop(experiment, experiment.search ? std::vector<Observer*>() : std::vector<Observer*>{&plateau});
+  experiment.ranks
+      .wait_for_all();  // If it ended now, the launcher would end the leader before that has saved.
+  if (!is_over) throw Stopped();
+}
+
 }  // namespace
 
-void train(Settings settings, const std::vector<std::string>& notes, const Json& upstride_config) {
+void train(Settings settings, const Ranks& ranks, const std::vector<std::string>& notes,
+           const Json& upstride_config) {
   check_settings(settings);
   Dataset data = open_data(settings);
   resolve(settings, data);
+  check_agreement(settings, data, ranks);
+  if (!ranks.leads()) {
+    Experiment experiment(std::move(settings), std::move(data), ranks);
+    return follow(experiment);
+  }
   RunFolder folder(settings, data);
-  Experiment experiment(std::move(settings), std::move(data), folder.checkpoint());
+  Experiment experiment(std::move(settings), std::move(data), ranks, folder.checkpoint());
   const std::vector<std::string> summary = summary_of(experiment, folder.checkpoint(), notes);
   const RunFiles& files = folder.files();
 

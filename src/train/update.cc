@@ -1,9 +1,21 @@
 #include "train/update.h"
 
+#include <ranges>
+
 #include "optim/effects.h"
 #include "train/optimizer.h"
 
 namespace gradus {
+
+Terms Terms::mapped(const std::function<Value(const std::string& name, Value term)>& replacement) const {
+  Terms terms = *this;
+  for (auto& [parameter, gradient] : std::views::reverse(terms.gradients))
+    gradient = replacement(parameter.name(), gradient);
+  for (auto& [statistic, change] : terms.changes) change = replacement(statistic.name() + ".change", change);
+  terms.loss = replacement("loss", loss);
+  if (mean_weight) terms.mean_weight = replacement("mean_weight", *mean_weight);
+  return terms;
+}
 
 Programs::Update update_from(Terms terms, const Settings& settings, const Programs& programs) {
   if (terms.mean_weight) {
@@ -11,13 +23,18 @@ Programs::Update update_from(Terms terms, const Settings& settings, const Progra
     for (auto& [parameter, gradient] : terms.gradients) gradient = gradient * scale;
   }
   const Value norm = optim::global_norm(terms.gradients);
+  Effect update;
+  for (const auto& [statistic, change] : terms.changes)
+    update += assign(statistic, statistic + cast(change, statistic.dtype()));
+  if (programs.trains_architecture) {
+    for (const auto& [state, next] : programs.supernet->steering) update += assign(state, next(state));
+  }
   Value total = norm + terms.loss;  // Finite only if each of its terms is.
-  for (const auto& [statistic, moved] : terms.statistics.assignments) {
+  for (const auto& [statistic, moved] : update.assignments) {
     if (moved.dtype() == f32) total = total + sum(moved);
   }
   const Value is_applied = optim::is_finite(total);
 
-  Effect update = terms.statistics;
   const optim::Transform optimizer =
       optimizer_of(settings, programs.learning_rate, programs.momentum, programs.weights);
   const auto with_own_state = [&](const Scope& scope, optim::Updates gradients) {

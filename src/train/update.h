@@ -4,11 +4,14 @@
 
 namespace gradus {
 
-/// What an update is made from.
+/// What an update is made from. Each is a sum over its examples.
 struct Terms {
+  /// With each term replaced, in about the order in which a step finds them.
+  Terms mapped(const std::function<Value(const std::string& name, Value term)>& replacement) const;
+
   Value loss;
   optim::Updates gradients;
-  Effect statistics;
+  optim::Updates changes;            // Of the running statistics, in f32.
   std::optional<Value> mean_weight;  // Of the examples, where it may differ from 1.
 };
 

@@ -33,6 +33,19 @@ TEST(CpuBudget, TheAffinityCountsWhereTheQuotaIsLooserOrAbsent) {
   EXPECT_EQ(cpu_budget(6, root.path()).threads, 6);
 }
 
+TEST(CpuBudget, U2ProcessesShareTheCpusThatTheyHaveInCommon) {
+  const TemporaryFolder root;
+  const std::vector<int> eight{0, 1, 2, 3, 4, 5, 6, 7};
+  EXPECT_EQ(cpu_share(eight, std::vector(4, eight), root.path()).threads, 2);
+  EXPECT_EQ(cpu_share(eight, std::vector(3, eight), root.path()).threads, 2);
+  EXPECT_EQ(cpu_share(eight, std::vector(9, eight), root.path()).threads, 1);
+  EXPECT_EQ(cpu_share(eight, {eight, {8, 9}}, root.path()).threads, 8);
+  EXPECT_EQ(cpu_share(eight, {eight, {0, 1, 2, 3}}, root.path()).threads, 6);
+  root.write("proc/self/cgroup", "0::/\n");
+  root.write("sys/fs/cgroup/cpu.max", "400000 100000\n");
+  EXPECT_EQ(cpu_share(eight, std::vector(2, eight), root.path()).threads, 2);
+}
+
 TEST(MemoryBudget, IsNineTenthsOfTheTightestLimit) {
   const TemporaryFolder root;
   root.write("proc/meminfo", "MemTotal:  1000 kB\nMemFree: 1 kB\n");

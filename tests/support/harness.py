@@ -1,7 +1,9 @@
 """Runs the program as a user would, and makes the files that it reads."""
 
 import contextlib
+import copy
 import gzip
+import itertools
 import json
 import os
 import struct
@@ -17,6 +19,10 @@ from safetensors.numpy import load_file
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("GRADUS_BIN", ROOT / "build/release/bin"))
 CONFIGS = ROOT / "configs"
+MPIRUN = [ROOT / ".deps/mpi/bin/mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
+MPIRUN += ["--mca", "pml", "ob1"]
+SHARED_MEMORY = ["--mca", "btl", "self,sm"]
+LOOPBACK_TCP = ["--mca", "btl", "self,tcp", "--mca", "btl_tcp_if_include", "lo"]
 
 
 def public_data(name):
@@ -65,14 +71,20 @@ class Run:
 
 class Gradus:
     def __init__(self, folder):
-        self.folder, self.runs = folder, 0
+        self.folder, self.numbers, self.launcher = folder, itertools.count(1), []
         # Should a test name a download by mistake, it fails at once and reaches no server.
         self.env = os.environ | {"XDG_CACHE_HOME": str(folder / "cache"), "GRADUS_DATA_MIRROR": "none://"}
         self.env = {name: value for name, value in self.env.items() if not name.startswith("HF_")}
         self.env["HF_ENDPOINT"] = "none://"
 
+    def on(self, ranks, transport=SHARED_MEMORY):
+        """The same under mpirun."""
+        launched = copy.copy(self)
+        launched.launcher = [*MPIRUN, *transport, "-n", str(ranks)]
+        return launched
+
     def __call__(self, *arguments, status=0):
-        command = [BIN / "gradus", *map(str, arguments)]
+        command = [*self.launcher, BIN / "gradus", *map(str, arguments)]
         process = subprocess.run(
             command, cwd=self.folder, env=self.env, capture_output=True, text=True, timeout=900
         )
@@ -80,21 +92,20 @@ class Gradus:
         return process
 
     def train(self, *arguments, **settings):
-        self.runs += 1
-        folder = self.folder / settings.pop("run_dir", f"run{self.runs}")
+        folder = self.folder / settings.pop("run_dir", f"run{next(self.numbers)}")
         return Run(folder, self("train", *arguments, *as_arguments(settings), f"--run_dir={folder}"))
 
     @contextlib.contextmanager
     def started(self, *arguments, stdout=subprocess.PIPE, **settings):
         """Trains in the background, until the block ends at the latest."""
-        command = [BIN / "gradus", "train", *map(str, arguments), *as_arguments(settings)]
+        command = [*self.launcher, BIN / "gradus", "train", *map(str, arguments), *as_arguments(settings)]
         with subprocess.Popen(
             command, cwd=self.folder, env=self.env, stdout=stdout, stderr=subprocess.PIPE, text=True
         ) as process:
             try:
                 yield process
             finally:
-                process.kill()
+                process.terminate() if self.launcher else process.kill()
 
     def evaluate(self, *arguments):
         return json.loads(self("eval", *arguments, "--json").stdout)

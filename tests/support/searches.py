@@ -37,8 +37,7 @@ def scalars(folder):
 
 class Search:
     def __init__(self, gradus, *arguments, **settings):
-        gradus.runs += 1
-        self.folder = gradus.folder / settings.pop("run_dir", f"run{gradus.runs}")
+        self.folder = gradus.folder / settings.pop("run_dir", f"run{next(gradus.numbers)}")
         self.stdout = gradus("search", *arguments, *as_arguments(settings), f"--run_dir={self.folder}").stdout
         self.file = self.folder / "architecture.yaml"
         self.widths = yaml.safe_load(self.file.read_text())

@@ -2,6 +2,7 @@
 
 #include "ops/primitives.h"
 #include "passes/normalized.h"
+#include "passes/overlap.h"
 #include "passes/recompute.h"
 #include "passes/rematerialize.h"
 #include "passes/simplify.h"
@@ -28,14 +29,14 @@ Schedule schedule_of(const Program& program, int threads, int64_t budget) {
 
 Routine compile_routine(const Program& given, int threads, int64_t limit) {
   const Program program = exploit_norms(simplify(given));
-  Routine best(schedule_of(program, threads, INT64_MAX), threads);
+  Routine best(overlap_exchanges(schedule_of(program, threads, INT64_MAX)), threads);
   // Workspaces, packing and work in place make the arena differ from a budget, so ever lower ones are tried.
   const int64_t lowest = best.arena_bytes() / 32;
   for (int64_t budget = best.arena_bytes() / 10 * 9; best.arena_bytes() > limit && budget > lowest;
        budget = budget / 10 * 9) {
     std::optional<Schedule> leaner = rematerialize(schedule_of(program, threads, budget), budget);
     if (!leaner) break;
-    Routine routine(std::move(*leaner), threads);
+    Routine routine(overlap_exchanges(std::move(*leaner)), threads);
     if (routine.arena_bytes() < best.arena_bytes()) best = std::move(routine);
   }
   return best;

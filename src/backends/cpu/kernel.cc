@@ -7,6 +7,7 @@
 #include "backends/cpu/loop/loop.h"
 #include "base/error.h"
 #include "ops/primitives.h"
+#include "passes/overlap.h"
 
 namespace gradus::cpu {
 namespace {
@@ -34,6 +35,8 @@ Kernel make_kernel(const KernelRequest& request) {
       {&kUnslice, copy_kernel},
       {&kKeyedUniform, random_kernel},
       {&kGroupSum, group_sum_kernel},
+      {&kAllReduce, all_reduce_kernel},
+      {&kStartAllReduce, all_reduce_kernel},
       {&kMatmul, matmul_kernel},
       {&kConv, convolution_kernel},
       {&kConvInputGradient, convolution_kernel},

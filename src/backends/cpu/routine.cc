@@ -5,6 +5,7 @@
 
 #include "backends/cpu/cost.h"
 #include "base/stopwatch.h"
+#include "graph/op_def.h"
 
 namespace gradus::cpu {
 
@@ -53,7 +54,9 @@ void Routine::run_step(size_t time, const Places& places, ThreadPool& pool, Prof
   const Step& step = steps_[time];
   const Kernel& kernel = kernels_[time];
   // Under the sanitizer, a kernel that strays from its own part of the arena is caught.
-  set_accessible(places.arena, memory_.arena_bytes, false);
+  // An exchange also works on what earlier ones have started.
+  const bool exchanges = program_.nodes[step.outputs[0]].op->kind == OpKind::collective;
+  set_accessible(places.arena, memory_.arena_bytes, exchanges);
   const auto open = [&](const Address& address, int64_t bytes) {
     float* start = locate(address, places);
     set_accessible(start, bytes, true);

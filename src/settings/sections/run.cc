@@ -15,7 +15,7 @@ std::vector<Setting> run_settings() {
        "With upstride, TensorBoard has UpStride's tags, and checkpoints have links named for their epochs."},
       {"seed", whole(0, INT64_MAX), 0, identity,
        "Decides the initial weights, the shuffling, the augmentation and dropout."},
-      {"batch_size", whole(1, 1 << 20), 64, identity, "Examples in a step."},
+      {"batch_size", whole(1, 1 << 20), 64, identity, "Examples in a step, over all processes together."},
       {"gradient_accumulation_steps", whole(1), 1, identity, "Steps in an update."},
       {"num_epochs", whole(1), 5, length, "Passes over the training data."},
       {"num_train_steps", whole(-1), -1, length,
@@ -33,6 +33,10 @@ std::vector<Setting> run_settings() {
       {"memory_limit", bytes(), nullptr, operational,
        "The most memory that the process may hold. By default nine tenths of what the cgroup and the machine "
        "allow."},
+      {"mpi.library", path(), nullptr, operational,
+       "Open MPI's libmpi.so. By default that of the launcher, or of the mpirun on PATH."},
+      {"mpi.timeout_seconds", number({.least = 0.1, .most = 86400}), 300.0, operational,
+       "How long a process waits at the start for the launcher's others."},
   };
 }
 

@@ -24,6 +24,14 @@ CostTable latencies(const Search& search, const Settings& settings, const Shape&
   return measure_latencies(search.space, settings, image, resources);
 }
 
+CostTable leaders_latencies(const Search& search, const Settings& settings, const Shape& image,
+                            const BackendResources& resources, const Ranks& ranks) {
+  std::string text;
+  if (ranks.leads())
+    text = latency_text(latencies(search, settings, image, resources), search.space, search.network);
+  return parse_latencies(ranks.from_leader(text), "the latencies", search.space, search.network);
+}
+
 std::string network_in_words(const Settings& settings, const Shape& image) {
   const auto factor = settings.get<int64_t>("model.factor");
   return fmt::format("{}{} on {} x {} x {} with {} classes", settings.get<std::string>("model.name"),
@@ -34,7 +42,7 @@ std::string network_in_words(const Settings& settings, const Shape& image) {
 }  // namespace
 
 std::optional<Search> Search::of(const Settings& settings, const Shape& image,
-                                 const BackendResources& resources) {
+                                 const BackendResources& resources, const Ranks& ranks) {
   if (!is_search(settings)) return std::nullopt;
   const Census widest = census_of(settings, image);
   Search search{SearchSpace(widest.parts, settings.get<bool>("search.share_masks")),
@@ -45,7 +53,7 @@ std::optional<Search> Search::of(const Settings& settings, const Shape& image,
         .fix("choose mnist_cnn, or upstride/FBNet_MobileNetV2CIFARUP, ...CIFAR or ...Imagenet");
   }
   search.costs = search.measure == "latency"
-                     ? latencies(search, settings, image, resources)
+                     ? leaders_latencies(search, settings, image, resources, ranks)
                      : CostTable::counted(search.space, options_of(settings, image[2]), widest,
                                           search.measure == "flops" ? &Census::flops : &Census::parameters);
   search.weight = settings.find<double>("search.cost_weight").value_or(search.usual_weight());

@@ -3,6 +3,7 @@
 #include "backends/cpu/backend.h"
 #include "settings/budget.h"
 #include "settings/settings.h"
+#include "train/ranks/ranks.h"
 #include "train/search/cost_table.h"
 
 namespace gradus {
@@ -13,9 +14,9 @@ struct Search {
   static constexpr double kLeastOfTarget = 0.9;
 
   /// Nothing unless the settings ask for one. It takes the latencies that the run has saved, or else those of
-  /// search.latency_table, or else measures them. Refuses a target that no network meets.
+  /// search.latency_table, or else measures them, on the leader. Refuses a target that no network meets.
   static std::optional<Search> of(const Settings& settings, const Shape& image,
-                                  const BackendResources& resources);
+                                  const BackendResources& resources, const Ranks& ranks = {});
 
   double cost(const SearchSpace::Choice& choice) const { return costs.of(space, choice); }
   std::string in_words(double amount) const { return Budget{measure, amount}.to_text(); }

@@ -6,6 +6,7 @@
 // The kernels of the ops that do not fuse, by the file that holds them.
 namespace gradus::cpu {
 
+Kernel all_reduce_kernel(const KernelRequest& request);
 Kernel copy_kernel(const KernelRequest& request);
 Kernel group_sum_kernel(const KernelRequest& request);
 Kernel matmul_kernel(const KernelRequest& request);

@@ -1,0 +1,59 @@
+#include "train/ranks/sharing.h"
+
+#include <algorithm>
+
+#include "base/shape.h"
+
+namespace gradus {
+namespace {
+
+int64_t team_count(const Settings& settings, int64_t ranks) {
+  return std::clamp<int64_t>(settings.get<int64_t>("batch_size") / settings.get<int64_t>("model.norm_group"),
+                             1, ranks);
+}
+
+/// The part of the ranks that holds this one.
+int64_t team_of(int64_t rank, int64_t ranks, int64_t teams) { return rank * teams / ranks; }
+
+}  // namespace
+
+Part part_of(int64_t total, int64_t index, int64_t parts) {
+  const int64_t first = ceil_div(index * total, parts);
+  return {first, ceil_div((index + 1) * total, parts) - first};
+}
+
+std::shared_ptr<Communicator> join_team(const Settings& settings, const Ranks& ranks) {
+  return ranks.all()->split(
+      static_cast<int>(team_of(ranks.rank(), ranks.size(), team_count(settings, ranks.size()))));
+}
+
+Sharing::Sharing(const Settings& settings, bool has_batch_norm, int ranks)
+    : ranks_(ranks),
+      group_(has_batch_norm ? settings.get<int64_t>("model.norm_group") : 1),
+      teams_(has_batch_norm ? team_count(settings, ranks) : ranks) {}
+
+Position Sharing::share(const Position& step, int rank) const {
+  const int64_t team = team_of(rank, ranks_, teams_);
+  const Part members = part_of(ranks_, team, teams_);
+  const Part groups = part_of(ceil_div(step.count, group_), team, teams_);
+  const int64_t begin = std::min(step.count, groups.first * group_);
+  const int64_t end = std::min(step.count, (groups.first + groups.count) * group_);
+  const Part own = part_of(end - begin, rank - members.first, members.count);
+
+  Position share = step;
+  share.first += begin + own.first;
+  share.in_update += begin + own.first;
+  share.count = own.count;
+  return share;
+}
+
+int64_t Sharing::most_examples(const Timeline& timeline) const {
+  int64_t most = 0;
+  for (int rank = 0; rank < ranks_; ++rank)
+    most = std::max(most, share({.count = timeline.most_examples()}, rank).count);
+  return most;
+}
+
+int64_t Sharing::largest_team() const { return ceil_div(ranks_, teams_); }
+
+}  // namespace gradus
