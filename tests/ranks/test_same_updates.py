@@ -184,7 +184,7 @@ def test_a_rerun_repeats_every_bit(gradus, data):
 
 def test_a_search_finds_the_same(gradus, data):
     common = {"data__source": data(60), "batch_size": 16, "num_epochs": 3, "search__warmup_epochs": 1}
-    common |= {"model__name": "mnist_cnn", "search__target": "50k", "search__cost": "parameters"}
+    common |= {"model__name": "mnist_cnn", "search__target": "50Kparameters", "search__cost": "parameters"}
     together, alone = Search(gradus.on(2), **common), Search(gradus, **common)
     assert together.widths == alone.widths
     assert_close(together.state, alone.state)

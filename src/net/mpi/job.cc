@@ -112,6 +112,8 @@ std::shared_ptr<Communicator> join_job(const Launch& launch, const std::optional
   int granted = 0;
   kMpi.init_thread(nullptr, nullptr, kOnlyThisThreadCalls, &granted);
   joined = &kMpi;
+  // A rank that loses a socket aborts. If it did so at once, the launcher could blame it, and not the dead one.
+  if (kMpi.abort_delay != nullptr && *kMpi.abort_delay == 0) *kMpi.abort_delay = 2;
   has_joined.set_value();
 
   auto ranks = std::make_shared<MpiCommunicator>(kMpi, kMpi.world);
@@ -128,7 +130,9 @@ void leave_job() {
 }
 
 void abort_job(int status) {
-  if (joined != nullptr) joined->abort(joined->world, status);
+  if (joined == nullptr) return;
+  if (joined->abort_delay != nullptr) *joined->abort_delay = 0;
+  joined->abort(joined->world, status);
 }
 
 }  // namespace gradus

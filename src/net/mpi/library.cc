@@ -100,6 +100,7 @@ MpiLibrary::MpiLibrary(const std::optional<std::string>& path)
   find(all_gather, "MPI_Allgatherv");
   find(test, "MPI_Test");
   find(wait, "MPI_Wait");
+  abort_delay = static_cast<int*>(dlsym(library, "opal_abort_delay"));
 }
 
 }  // namespace gradus

@@ -32,6 +32,7 @@ struct MpiLibrary {
 
   Handle world, byte_type, float_type, double_type, sum;
   void* in_place;
+  int* abort_delay;  ///< In seconds. Null if this version does not show it.
 };
 
 }  // namespace gradus
