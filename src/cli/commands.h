@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/arguments.h"
+#include "net/mpi/launch.h"
 #include "settings/reader.h"
 #include "train/ranks/ranks.h"
 
@@ -22,6 +23,9 @@ void settings_command(Arguments& arguments);
 /// Takes all that is left as `[DATA] [--config FILE]... [--key=value]...`, on top of what the reader
 /// holds, and prints any warnings.
 SettingsReader take_settings(Arguments& arguments, SettingsReader reader = {});
+
+/// What a launcher has started, unless the settings say to train alone.
+Launch launch_of(const Settings& settings);
 
 /// Does the work together with a launcher's other processes, or else alone. If it fails, the caller must end
 /// the job.

@@ -1,12 +1,28 @@
 #include "base/signals.h"
 #include "cli/commands.h"
 #include "net/mpi/job.h"
+#include "train/console.h"
 
 namespace gradus {
 
+namespace {
+
+/// A rank that a signal ended here would take the leader with it, which may still be exporting.
+void leave() {
+  const DeferredSignals deferred;
+  leave_job();
+}
+
+}  // namespace
+
+Launch launch_of(const Settings& settings) {
+  return settings.get<bool>("mpi.enabled") ? Launch::from_environment() : Launch();
+}
+
 void on_all_ranks(const Settings& settings, const std::function<void(const Ranks&)>& work) {
-  const Launch launch = Launch::from_environment();
+  const Launch launch = launch_of(settings);
   if (launch.size == 1) return work({});
+  if (launch.rank > 0) silence_warnings();
   const Ranks ranks(join_job(launch, settings.find<std::string>("mpi.library"),
                              settings.get<double>("mpi.timeout_seconds")));
   if (const std::string theirs = ranks.from_leader(GRADUS_VERSION); theirs != GRADUS_VERSION) {
@@ -16,10 +32,10 @@ void on_all_ranks(const Settings& settings, const std::function<void(const Ranks
   try {
     work(ranks);
   } catch (const Stopped&) {
-    leave_job();
+    leave();
     throw;
   }
-  leave_job();
+  leave();
 }
 
 }  // namespace gradus

@@ -9,7 +9,6 @@
 #include "cli/commands.h"
 #include "net/mpi/job.h"
 #include "settings/reference.h"
-#include "train/console.h"
 
 namespace gradus {
 namespace {
@@ -17,20 +16,19 @@ namespace {
 struct Command {
   std::string_view name, usage, help;
   void (*run)(Arguments& arguments);
-  bool spans_ranks = false;
 };
 
 constexpr auto kCommands = std::to_array<Command>({
     {"train", "[DATA] [settings]", "Trains, evaluates and exports a model. The same command resumes its run.",
-     train_command, true},
+     train_command},
     {"search", "[DATA] [settings]",
      "Finds how wide each layer should be, and writes architecture.yaml for train's --model.architecture.",
-     search_command, true},
+     search_command},
     {"check", "[DATA] [settings] [--output FILE] [--json]",
      "Reads every file, plans the run, and draws a sheet of augmented samples. It trains nothing.",
      check_command},
     {"eval", "MODEL [DATA] [settings] [--use last|best|ema|averaged] [--json]",
-     "Scores a run folder, a checkpoint or an export on validation images.", eval_command, true},
+     "Scores a run folder, a checkpoint or an export on validation images.", eval_command},
     {"predict", "MODEL PATH... [settings] [--use last|best|ema|averaged] [--top N] [--json | --csv]",
      "Names the class of each picture, in files or folders.", predict_command},
     {"average",
@@ -43,7 +41,7 @@ constexpr auto kCommands = std::to_array<Command>({
      "Writes a model for other programs. int8 is calibrated on the training data.", export_command},
     {"inspect", "FILE [--json]", "Checks a checkpoint, and lists its metadata and tensors.", inspect_command},
     {"bench", "[DATA] [settings] [--seconds S] [--profile] [--avx2] [--json]",
-     "Times the step that train runs.", bench_command, true},
+     "Times the step that train runs.", bench_command},
     {"models", "[NAME] [settings]", "Lists the models, or the layers of one with their parameters and FLOPs.",
      models_command},
     {"settings", "[--schema | --markdown]", "Lists the settings.", settings_command},
@@ -78,7 +76,6 @@ void dispatch(const std::vector<std::string>& words) {
     throw error("command line", "\"{}\" is not a command", words[0])
         .fix("use one of " + join(names_of(kCommands)));
   }
-  if (command->spans_ranks && Launch::from_environment().rank > 0) silence_warnings();
   Arguments arguments({words.begin() + 1, words.end()}, kSwitches);
   arguments.take_switch("help") ? print_help(*command) : command->run(arguments);
 }

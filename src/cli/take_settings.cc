@@ -44,6 +44,8 @@ void take_own(Arguments& arguments, SettingsReader& reader) {
 
 SettingsReader take_settings(Arguments& arguments, SettingsReader reader) {
   (arguments.is_upstrides() ? take_upstrides : take_own)(arguments, reader);
+  if (Launch::from_environment().rank > 0 && launch_of(SettingsReader(reader).finish()).rank > 0)
+    return reader;
   for (const std::string& warning : reader.warnings()) print_warning(warning);
   return reader;
 }

@@ -10,8 +10,8 @@ const OpDef kAllReduce{
     .kind = OpKind::collective,
     .gradient =
         [](const Backward& op) {
-          return op.wanted == 0 ? add_node(kAllReduce, {op.dy, op.x(1)}, op.dy.type(), op.node.attribute)
-                                : Value();
+          const auto& [ranks, overlaps] = op.attribute<Exchange>();
+          return op.wanted == 0 && !overlaps ? all_reduce(op.dy, ranks) : Value();
         },
     .reference =
         [](const Evaluation& op) {
@@ -21,9 +21,7 @@ const OpDef kAllReduce{
     .samples =
         [] {
           const auto alone = std::make_shared<Communicator>();
-          return Samples{
-              {{{3, 5}}, [=](const Values& x) { return all_reduce(x[0], alone); }},
-              {{{7}, {}}, [=](const Values& x) { return late_all_reduce(exp(x[0]), x[1], alone); }}};
+          return Samples{{{{3, 5}}, [=](const Values& x) { return all_reduce(x[0], alone); }}};
         }};
 
 Value all_reduce(Value x, std::shared_ptr<Communicator> ranks) {

@@ -19,7 +19,8 @@ struct Exchange {
 Value all_reduce(Value x, std::shared_ptr<Communicator> ranks);
 
 /// The same where the scalar is not 0, on which all ranks must agree; else x. It is for results that are
-/// needed long after they are known, since a back end may send them meanwhile.
+/// needed long after they are known, since a back end may send them meanwhile. No other all-reduce may need
+/// them, and they have no gradient.
 Value late_all_reduce(Value x, Value is_wanted, std::shared_ptr<Communicator> ranks);
 
 }  // namespace gradus

@@ -1,7 +1,9 @@
 #include "passes/overlap.h"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
+#include <stdexcept>
 
 #include "ops/all_reduce.h"
 #include "ops/primitives.h"
@@ -10,8 +12,37 @@ namespace gradus {
 
 const OpDef kStartAllReduce{.name = "start_all_reduce", .kind = OpKind::collective};
 
+namespace {
+
+bool overlaps(const Program& program, const Step& step) {
+  if (step.outputs.empty()) return false;
+  const Node& node = program.nodes[step.outputs[0]];
+  return node.op == &kAllReduce && node.attribute.get<Exchange>().overlaps;
+}
+
+/// The steps that need no such all-reduce, and then the others.
+std::vector<Step> with_waits_last(const Program& program, std::vector<Step> steps) {
+  std::vector<bool> is_late(program.nodes.size());
+  std::vector<Step> early;
+  std::vector<Step> late;
+  for (Step& step : steps) {
+    const bool needs_one =
+        std::ranges::any_of(step.inputs, [&](int id) { return is_late[storage_of(program, id)]; });
+    if (needs_one && program.nodes[step.outputs[0]].op->kind == OpKind::collective)
+      throw std::logic_error("an all-reduce needs the result of one that overlaps");
+    const bool waits = needs_one || overlaps(program, step);
+    for (const int id : step.outputs) is_late[id] = waits;
+    (waits ? late : early).push_back(std::move(step));
+  }
+  std::ranges::move(late, std::back_inserter(early));
+  return early;
+}
+
+}  // namespace
+
 Schedule overlap_exchanges(Schedule schedule) {
   auto& [program, steps] = schedule;
+  steps = with_waits_last(program, std::move(steps));
   std::vector<int> writer(program.nodes.size(), -1);
   std::vector<int>
       turns;  // A step runs at the turn of the same number, or else at the end of an earlier one.
@@ -27,9 +58,8 @@ Schedule overlap_exchanges(Schedule schedule) {
     Step& step = steps[time];
     turns.push_back(time);
     for (const int id : step.outputs) writer[id] = time;
-    if (step.outputs.empty()) continue;
+    if (!overlaps(program, step)) continue;
     Node node = program.nodes[step.outputs[0]];
-    if (node.op != &kAllReduce || !node.attribute.get<Exchange>().overlaps) continue;
 
     // The loop that adds a gradient to its sum comes after the whole backward pass, and moves up too.
     if (const int loop = writer_of(step.inputs[0]);

@@ -109,6 +109,10 @@ Experiment::Experiment(Settings resolved, Dataset source, Ranks processes, Model
   } else if (ranks.leads()) {
     notes = load_pretrained(settings, programs.weights, learner.session());
   }
+  copy_from_leader();
+}
+
+void Experiment::copy_from_leader() {
   ranks.copy_from_leader(programs.weights, learner.session());
   ranks.copy_from_leader(programs.state, learner.session());
 }

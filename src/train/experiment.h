@@ -43,6 +43,9 @@ struct Experiment {
     return at.trains_architecture ? *architecture_loader : train_loader;
   }
 
+  /// Gives every rank the leader's weights and optimizer.
+  void copy_from_leader();
+
   /// Where the next step stands. If it opens a phase that starts afresh, this makes it so.
   Position begin_step();
 

@@ -62,6 +62,7 @@ void evaluate(Experiment& run, Observers observers) {
   const int64_t slice = std::min(batch, run.memory.cut.slice);
   const Position at = run.position();
   run.loader_at(at).release();  // The memory plan has room for one batch.
+  run.copy_from_leader();       // Hosts with other CPUs may round an update differently.
   Tally tally;
   for (int64_t done = 0; done < part_of(examples, 0, ranks.size()).count; done += slice) {
     if (ranks.agree_to_stop()) return;

@@ -48,9 +48,12 @@ class Twins : public Communicator {
   void sum(std::span<float> /*values*/) override { ++waited_for; }
   void start_sum(std::span<float> values) override {
     floats += std::ssize(values);
+    calls.push_back(std::ssize(values));
     if (team) statistics_before.push_back(team->waited_for);
   }
+  void finish_sums() override { calls.push_back(0); }
 
+  std::vector<int64_t> calls;  // The size of each sum that starts, and 0 for each wait.
   bool shares_groups = false;
   std::shared_ptr<Twins> team;
   int64_t waited_for = 0;
@@ -58,9 +61,11 @@ class Twins : public Communicator {
   std::vector<int64_t> statistics_before;
 };
 
-/// Runs the first update of resnet20, and returns the number of values in its weights.
-int64_t run_update(const std::shared_ptr<Twins>& twins, const std::string& more) {
-  Settings settings = settings_from("model.name: resnet20\nmodel.input_size: 8\nbatch_size: 8\n" + more);
+/// Runs the first update, and returns the number of values in its weights.
+int64_t run_update(const std::shared_ptr<Twins>& twins, const std::string& more,
+                   const std::string& model = "resnet20", int64_t batch = 8, int64_t side = 8) {
+  Settings settings = settings_from(
+      fmt::format("model.name: {}\nmodel.input_size: {}\nbatch_size: {}\n{}", model, side, batch, more));
   Dataset data = open_data(settings);
   resolve(settings, data);
   Experiment run(settings, data, Ranks(twins));
@@ -81,6 +86,19 @@ TEST(Traffic, AnUpdateSendsEachWeightsTermAndTheLossOnceAndWholeGroupsSendNothin
         run_update(twins, fmt::format("model.norm_group: 4\ngradient_accumulation_steps: {}", steps));
     EXPECT_EQ(twins->floats, values + 1);
     EXPECT_EQ(twins->waited_for, 0);
+  }
+}
+
+TEST(Traffic, WhatARankSendsDoesNotDependOnItsShare) {
+  for (const char* model : {"mnist_cnn", "resnet20"}) {
+    std::vector<int64_t> first;
+    for (const int64_t share : {1, 2, 3, 8}) {
+      const auto twins = std::make_shared<Twins>();
+      run_update(twins, "threads: 1\nloss.l2_penalty: 0.1", model, 2 * share, 32);
+      EXPECT_TRUE(std::ranges::is_partitioned(twins->calls, [](int64_t size) { return size > 0; }));
+      if (first.empty()) first = twins->calls;
+      EXPECT_EQ(twins->calls, first) << model << " with " << share;
+    }
   }
 }
 

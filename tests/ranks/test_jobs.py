@@ -191,6 +191,12 @@ def test_mpi_is_loaded_only_for_a_launchers_several_processes(gradus, data):
     assert "Open MPI cannot be loaded: missing.so" in gradus.fails(*arguments)
 
 
+def test_a_launchers_processes_can_have_a_run_each(gradus, data):
+    commands = [[*TRAIN, data(), "--mpi.enabled=false", f"--seed={seed}"] for seed in (1, 2)]
+    assert launch(gradus, *commands).stdout.count("1 process,") == 2
+    assert len(list(gradus.folder.glob("runs/*/report.html"))) == 2
+
+
 def test_a_launcher_that_open_mpi_cannot_talk_to_is_refused(gradus, data):
     gradus.env |= {"PMI_RANK": "0", "PMI_SIZE": "4", "OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self"}
     gradus.env["PATH"] += f":{MPIRUN[0].parent}"

@@ -88,6 +88,11 @@ def test_one_update_whose_last_step_leaves_a_rank_without_examples(gradus, data,
     assert_close(gradus.on(3).train(**common).weights, gradus.train(**common).weights)
 
 
+def test_shares_of_two_examples_and_of_one_send_the_same_buckets(gradus, data):
+    common = {"data__source": data(67, shape=(16, 16)), "num_epochs": 1}
+    assert_close(gradus.on(2).train(**common).weights, gradus.train(**common).weights)
+
+
 def test_what_spans_examples_is_defined_over_the_update(gradus, data):
     common = {"data__source": data(90), "batch_size": 16, "gradient_accumulation_steps": 2, "num_epochs": 3}
     common |= {"model__dropout": 0.3, "data__mixup_alpha": 0.4, "loss__class_weights": list(range(1, 11))}

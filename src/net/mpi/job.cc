@@ -112,7 +112,8 @@ std::shared_ptr<Communicator> join_job(const Launch& launch, const std::optional
   int granted = 0;
   kMpi.init_thread(nullptr, nullptr, kOnlyThisThreadCalls, &granted);
   joined = &kMpi;
-  // A rank that loses a socket aborts. If it did so at once, the launcher could blame it, and not the dead one.
+  // A rank that loses a socket aborts. If it did so at once, the launcher could blame it, and not the dead
+  // one.
   if (kMpi.abort_delay != nullptr && *kMpi.abort_delay == 0) *kMpi.abort_delay = 2;
   has_joined.set_value();
 
@@ -120,7 +121,7 @@ std::shared_ptr<Communicator> join_job(const Launch& launch, const std::optional
   if (ranks->size() == launch.size) return ranks;
   throw error("MPI", "the launcher has started {} processes, but Open MPI knows of {}", launch.size,
               ranks->size())
-      .fix("use Open MPI's own mpirun, or srun --mpi=pmix");
+      .fix("use Open MPI's own mpirun, or srun --mpi=pmix; for separate runs, set mpi.enabled to false");
 }
 
 void leave_job() {

@@ -59,8 +59,9 @@ std::vector<std::string> usual_places() {
 Error unusable(std::string_view cause) {
   return error("mpi.library", "a launcher has started several processes, but Open MPI cannot be loaded: {}",
                cause)
-      .fix(fmt::format("install Open MPI, and start gradus with its mpirun, or set mpi.library to its {}",
-                       kName));
+      .fix(fmt::format(
+          "use Open MPI's mpirun, or set mpi.library to its {}; for separate runs, set mpi.enabled to false",
+          kName));
 }
 
 void* open_first(const std::vector<std::string>& places) {

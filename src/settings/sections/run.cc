@@ -33,6 +33,8 @@ std::vector<Setting> run_settings() {
       {"memory_limit", bytes(), nullptr, operational,
        "The most memory that the process may hold. By default nine tenths of what the cgroup and the machine "
        "allow."},
+      {"mpi.enabled", flag(), true, operational,
+       "Whether the processes of a launcher share one run. If not, each has its own."},
       {"mpi.library", path(), nullptr, operational,
        "Open MPI's libmpi.so. By default that of the launcher, or of the mpirun on PATH."},
       {"mpi.timeout_seconds", number({.least = 0.1, .most = 86400}), 300.0, operational,

@@ -24,7 +24,9 @@ void check_agreement(const Settings& settings, const Dataset& data, const Ranks&
   }
   if (differences.empty()) return;
   throw error("rank 0", "has a run that differs in {}", join(differences))
-      .fix("give every rank the same settings, and a copy of the same data");
+      .fix(
+          "give every rank the same settings, and a copy of the same data; for separate runs, set "
+          "mpi.enabled to false");
 }
 
 }  // namespace gradus
