@@ -37,8 +37,8 @@ void adopt_recipe(Settings& settings) {
   if (!has_groups) adopt({{"batch_size", 16}});
   if (settings.get("schedule.name") == "warmup_cosine") adopt({{"schedule.warmup_epochs", 1.0}});
   if (settings.get("optimizer.name") != "adamw") return;  // The rest was chosen for it.
-  adopt({{"optimizer.learning_rate", 0.0005},
-         {"optimizer.classifier_factor", 10.0},
+  adopt({{"optimizer.learning_rate", 0.0001},
+         {"optimizer.classifier_factor", 300.0},
          {"optimizer.weight_decay", 0.01},
          {"model.freeze_statistics", !has_groups}});
 }
