@@ -3,6 +3,7 @@ project(gradus VERSION 0.1.0 LANGUAGES CXX)
 
 option(GRADUS_BUILD_TESTS "Build the tests and the examples" OFF)
 option(GRADUS_BUILD_FUZZER "Build the fuzzer, which needs clang" OFF)
+set(GRADUS_XLA_PREFIX "" CACHE PATH "A Python environment with the package xla-cpu-pjrt")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -78,7 +79,13 @@ add_library(gradus::gradus ALIAS gradus)
 target_compile_features(gradus PUBLIC cxx_std_20)
 target_include_directories(gradus PUBLIC include PRIVATE src)
 target_link_libraries(gradus PRIVATE
-  Crc32c::crc32c DNNL::dnnl Iconv::Iconv OpenSSL::Crypto Threads::Threads fmt::fmt hwy::hwy)
+  Crc32c::crc32c DNNL::dnnl Iconv::Iconv OpenSSL::Crypto Threads::Threads fmt::fmt hwy::hwy ${CMAKE_DL_LIBS})
+# Without PJRT's header the xla back end can print modules, but not run them.
+file(GLOB pjrt_hints ${GRADUS_XLA_PREFIX}/lib/python3.*/site-packages/xla_plugins/*/include)
+find_path(PJRT_INCLUDE_DIR pjrt_c_api.h HINTS ${pjrt_hints})
+if(PJRT_INCLUDE_DIR)
+  set_source_files_properties(src/backends/xla/client.cc PROPERTIES COMPILE_OPTIONS "-isystem;${PJRT_INCLUDE_DIR}")
+endif()
 # Only the files that use messages get their headers, so a changed message rebuilds little.
 target_link_libraries(gradus PRIVATE $<LINK_ONLY:gradus_messages>)
 set_source_files_properties(src/formats/tensorboard/event_files.cc src/formats/tensorboard/writer.cc

@@ -55,7 +55,7 @@ def take_turn(who: str, workload: Workload, options: argparse.Namespace) -> Turn
     if who == "gradus":
         settings = [f"--model.name={workload.model}", f"--batch_size={workload.batch}"]
         settings += [f"--threads={len(os.sched_getaffinity(0))}", f"--model.input_size={workload.side}"]
-        settings.append(f"--precision={options.precision}")
+        settings += [f"--precision={options.precision}", f"--device={options.device}"]
         flags = [f"--seconds={options.seconds}", "--json", *(["--avx2"] if options.avx2 else [])]
         _, line = run([GRADUS, "bench", *settings, *flags])
         with tempfile.TemporaryDirectory() as folder:
@@ -98,6 +98,7 @@ def main() -> None:
     parser.add_argument(
         "--precision", choices=["fp32", "bf16"], default="fp32", help="bf16 is PyTorch's autocast"
     )
+    parser.add_argument("--device", choices=["cpu", "xla"], default="cpu", help="gradus's back end")
     parser.add_argument("--avx2", action="store_true", help="holds all sides to AVX2")
     options = parser.parse_args()
     if options.avx2:

@@ -23,6 +23,9 @@ target_link_libraries(dump_ranks PRIVATE gradus_trainer)
 add_executable(write_op_cases oracles/write_op_cases.cc)
 target_link_libraries(write_op_cases PRIVATE gradus_trainer)
 
+add_executable(write_stablehlo oracles/write_stablehlo.cc)
+target_link_libraries(write_stablehlo PRIVATE gradus_trainer)
+
 add_executable(write_events oracles/write_events.cc)
 target_link_libraries(write_events PRIVATE gradus_trainer)
 

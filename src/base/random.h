@@ -12,18 +12,21 @@ namespace gradus {
 
 /// The steps of Threefry-2x32-20 (Salmon et al., 2011) on two words, or two vectors of words, x0 and x1.
 /// inject(a, b) adds a to x0 and b to x1; mix(bits) is x0 += x1, x1 = rotl(x1, bits) ^ x0.
-template <class Inject, class Mix>
-[[gnu::always_inline]] inline void threefry_schedule(uint64_t key, Inject inject, Mix mix) {
+template <class Word, class Inject, class Mix>
+[[gnu::always_inline]] inline void threefry_schedule(Word low, Word high, Inject inject, Mix mix) {
   constexpr std::array kRotations{13, 15, 26, 6, 17, 29, 16, 24};
-  const auto low = static_cast<uint32_t>(key);
-  const auto high = static_cast<uint32_t>(key >> 32);
-  const std::array<uint32_t, 3> keys{low, high, low ^ high ^ 0x1BD11BDA};
+  const std::array<Word, 3> keys{low, high, low ^ high ^ 0x1BD11BDAU};
   inject(low, high);
 #pragma GCC unroll 20
   for (uint32_t round = 1; round <= 20; ++round) {
     mix(kRotations[(round - 1) % 8]);
     if (round % 4 == 0) inject(keys[round / 4 % 3], keys[(round / 4 + 1) % 3] + round / 4);
   }
+}
+
+template <class Inject, class Mix>
+[[gnu::always_inline]] inline void threefry_schedule(uint64_t key, Inject inject, Mix mix) {
+  threefry_schedule(static_cast<uint32_t>(key), static_cast<uint32_t>(key >> 32), inject, mix);
 }
 
 /// The 64 random bits at a position under a key. They also serve as the key of a sub-stream.

@@ -18,6 +18,7 @@ void export_command(Arguments& arguments);
 void inspect_command(Arguments& arguments);
 void bench_command(Arguments& arguments);
 void models_command(Arguments& arguments);
+void devices_command(Arguments& arguments);
 void settings_command(Arguments& arguments);
 
 /// Takes all that is left as `[DATA] [--config FILE]... [--key=value]...`, on top of what the reader

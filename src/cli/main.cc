@@ -44,6 +44,8 @@ constexpr auto kCommands = std::to_array<Command>({
      "Times the step that train runs.", bench_command},
     {"models", "[NAME] [settings]", "Lists the models, or the layers of one with their parameters and FLOPs.",
      models_command},
+    {"devices", "[settings]", "Lists the devices with their memory, or with what they lack.",
+     devices_command},
     {"settings", "[--schema | --markdown]", "Lists the settings.", settings_command},
 });
 

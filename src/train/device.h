@@ -1,13 +1,26 @@
 #pragma once
 
-#include "backends/devices.h"
-#include "base/machine.h"
+#include <functional>
+
+#include "backends/cpu/backend.h"
 #include "settings/settings.h"
 #include "train/ranks/ranks.h"
 
 namespace gradus {
 
-const Device& device_of(const Settings& settings);
+/// Where a run computes. An XLA device stays open while one of these lives.
+struct Device {
+  std::string name;  ///< For the user.
+  bool has_bf16 = false;
+  bool is_xla = false;
+  std::function<std::shared_ptr<Backend>(const BackendResources&)> open;
+};
+
+/// Throws if it lacks a plugin or a driver.
+Device device_of(const Settings& settings);
+/// A line for each device, with its memory or with what it lacks.
+std::vector<std::string> list_devices(const Settings& settings);
+
 /// The device's back end, at the settings' precision.
 std::shared_ptr<Backend> open_backend(const Settings& settings, const BackendResources& resources);
 /// Replaces the precision `auto` with the fastest that the device has natively.

@@ -48,6 +48,16 @@ Loader::Options caching(PictureCache& cache, Loader::Options options) {
   return options;
 }
 
+Device device_for(const Settings& settings, const Ranks& ranks) {
+  Device device = device_of(settings);
+  if (!device.is_xla) return device;
+  if (!ranks.is_alone())
+    throw error(settings.place("device"), "{} trains in one process only", device.name)
+        .fix("use --device=cpu, or no launcher");
+  if (!settings.get("memory_limit").is_null()) print_warning("memory_limit does not bind what XLA takes");
+  return device;
+}
+
 /// A run keeps its way of cutting a step, unless it is given another limit or other ranks.
 Progress starting_point(const Settings& settings, const ModelFile* checkpoint, const Ranks& ranks) {
   Progress progress = checkpoint ? checkpoint->progress() : Progress();
@@ -72,7 +82,7 @@ Experiment::Experiment(Settings resolved, Dataset source, Ranks processes, Model
       settings(std::move(resolved)),
       progress(starting_point(settings, checkpoint, ranks)),
       data(std::move(source)),
-      device(device_of(settings)),
+      device(device_for(settings, ranks)),
       cpus(cpus_of(settings, ranks, progress)),
       resources{std::make_shared<ThreadPool>(cpus.threads)},
       bad_files(settings, data, ranks),

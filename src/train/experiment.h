@@ -23,7 +23,7 @@ struct Experiment {
   Settings settings;
   Progress progress;
   Dataset data;
-  const Device& device;
+  Device device;
   CpuBudget cpus;
   BackendResources resources;
   BadFiles bad_files;

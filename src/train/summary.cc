@@ -54,6 +54,7 @@ std::vector<std::string> rank_notes(const Experiment& experiment) {
 }
 
 std::string memory_line(const Experiment& experiment) {
+  if (experiment.device.is_xla) return "XLA takes what a step needs";
   const auto& [cut, peak] = experiment.memory;
   const MemoryBudget budget = memory_of(experiment.settings, experiment.ranks);
   std::string line = fmt::format("{} at the peak, of the {} that {} allows", in_mebibytes(peak),

@@ -40,21 +40,29 @@ def seeded():
     torch.manual_seed(0)
 
 
-@pytest.mark.parametrize("source", [mnist, lambda count: examples(count, (28, 28))], ids=["mnist", "noise"])
-def test_ten_updates_of_mnist_cnn(gradus, source):
+def noise(count):
+    return examples(count, (28, 28))
+
+
+# On these digits XLA rounds one unit to the other side of its ReLU, and ten updates then differ by 0.4%.
+@pytest.mark.parametrize(("source", "device"), [(mnist, "cpu"), (noise, "cpu"), (noise, "xla")])
+def test_ten_updates_of_mnist_cnn(gradus, source, device):
     model = torch_models.MnistCnn()
     run, start, losses = train_both(
-        gradus, model, source(320), torch.optim.SGD(model.parameters(), 0.01, 0.9)
+        gradus, model, source(320), torch.optim.SGD(model.parameters(), 0.01, 0.9), device=device
     )
     assert relative_distance(run.weights, state_of(model), start) < 1e-3
     assert_close(run.logged("step", "loss"), losses)
 
 
-@pytest.mark.parametrize(("group", "steps"), [(32, 1), (8, 1), (32, 2)])
+@pytest.mark.parametrize(
+    ("group", "steps", "device"),
+    [(32, 1, "cpu"), (8, 1, "cpu"), (32, 2, "cpu"), (32, 1, "xla"), (8, 1, "xla")],
+)
 @pytest.mark.parametrize(
     "source", [cifar, lambda count: examples(count, (32, 32, 3))], ids=["cifar", "noise"]
 )
-def test_one_update_of_resnet20(gradus, source, group, steps):
+def test_one_update_of_resnet20(gradus, source, group, steps, device):
     model, arrays = torch_models.CifarResNet(), source(32)
     for name, parameter in model.named_parameters():
         if name.endswith("bn2.weight"):  # At zero, they would hide every block's gradient.
@@ -67,6 +75,7 @@ def test_one_update_of_resnet20(gradus, source, group, steps):
         group=group,
         batch_size=32 // steps,
         gradient_accumulation_steps=steps,
+        device=device,
     )
     theirs = state_of(model)
     assert relative_distance(run.weights, theirs, start) < 1e-2

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "backends/xla/backend.h"
 #include "graph/array.h"
 
 namespace gradus::test {
@@ -58,8 +59,8 @@ testing::AssertionResult backends_agree(const std::vector<Shape>& inputs,
 
   const Results truth = Session(graph, reference_backend()).run(feeds, fetches);
   testing::AssertionResult verdict = testing::AssertionSuccess();
-  for_each_instruction_set([&](const char* name) {
-    Session session(graph, cpu_backend({threads}));
+  const auto check = [&](std::shared_ptr<Backend> backend, const char* name) {
+    Session session(graph, std::move(backend));
     session.run(feeds, fetches);  // The second run finds the arena dirty.
     const Results results = session.run(feeds, fetches);
     for (size_t i = 0; i < compared.size() && verdict; ++i) {
@@ -67,8 +68,26 @@ testing::AssertionResult backends_agree(const std::vector<Shape>& inputs,
       verdict << (i < xs.size() ? " in the gradient of input " + std::to_string(i) : " in the result")
               << " on " << name;
     }
-  });
+  };
+  for_each_instruction_set([&](const char* name) { check(cpu_backend({threads}), name); });
+  if (std::shared_ptr<Backend> xla = xla_on_cpu()) check(std::move(xla), "XLA");
   return verdict;
+}
+
+std::shared_ptr<Backend> xla_on_cpu() {
+  if (xla::missing_from_build()) return nullptr;
+  static const std::shared_ptr<xla::Client> kClient = xla::Client::open(xla::Plugin::any());
+  return xla_backend(kClient);
+}
+
+std::vector<std::string> backend_names() {
+  if (xla::missing_from_build()) return {"cpu", "reference"};
+  return {"cpu", "reference", "xla"};
+}
+
+std::shared_ptr<Backend> backend_named(const std::string& name) {
+  if (name == "xla") return xla_on_cpu();
+  return name == "cpu" ? cpu_backend() : reference_backend();
 }
 
 std::string error_of(const std::function<void()>& function) {

@@ -20,7 +20,7 @@ Tensor random_tensor(const Shape& shape, uint64_t key);
 testing::AssertionResult close(const Tensor& actual, const Tensor& expected, double tolerance = 2e-5);
 
 /// A computation on the given inputs gives the same on the CPU back end, with each instruction set that
-/// this machine has, as on the reference. The gradients of its inputs are compared too.
+/// this machine has, and on XLA, as on the reference. The gradients of its inputs are compared too.
 testing::AssertionResult backends_agree(const std::vector<Shape>& inputs,
                                         const std::function<Value(const Values&)>& build, int threads = 2);
 
@@ -30,20 +30,27 @@ Value weighted_sum(Value y, uint64_t key = 99);
 /// Calls the function with the kernels held to each instruction set in turn.
 void for_each_instruction_set(const std::function<void(const char* name)>& function);
 
+/// XLA's CPU plugin, which `./run test` installs. Null in a build without PJRT's header, such as the
+/// sanitizers'.
+std::shared_ptr<Backend> xla_on_cpu();
+/// "cpu", "reference", and "xla" where there is that.
+std::vector<std::string> backend_names();
+std::shared_ptr<Backend> backend_named(const std::string& name);
+
 /// The text of the Error that the function throws.
 std::string error_of(const std::function<void()>& function);
 
 /// A test that runs once on each back end. The macro below declares a suite of them.
 class OnEachBackend : public testing::TestWithParam<std::string> {
  protected:
-  Session open() const { return Session(graph, GetParam() == "cpu" ? cpu_backend() : reference_backend()); }
+  Session open() const { return Session(graph, backend_named(GetParam())); }
   std::vector<float> eval(Value value) const { return open().eval(value).to_vector(); }
   Graph graph;
 };
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name.
-#define GRADUS_ON_EACH_BACKEND(suite)                                    \
-  using suite = test::OnEachBackend;                                     \
-  INSTANTIATE_TEST_SUITE_P(, suite, testing::Values("cpu", "reference"), \
+#define GRADUS_ON_EACH_BACKEND(suite)                                         \
+  using suite = test::OnEachBackend;                                          \
+  INSTANTIATE_TEST_SUITE_P(, suite, testing::ValuesIn(test::backend_names()), \
                            [](const auto& info) { return info.param; })
 // NOLINTEND(bugprone-macro-parentheses)
 

@@ -1,14 +1,30 @@
-#include "backends/devices.h"
-#include "base/table.h"
+#include <fmt/format.h>
+
+#include "base/text.h"
+#include "base/thread_pool.h"
 #include "settings/sections/sections.h"
 
 namespace gradus {
+namespace {
+
+SettingType device() {
+  constexpr std::string_view kPattern = "^(auto|cpu|gpu(:[0-9]{1,3})?|xla|reference)$";
+  return {"one of auto, cpu, gpu, gpu:N, xla, reference",
+          {{"type", "string"}, {"pattern", kPattern}},
+          [named = setting_type::one_of({"auto", "cpu", "gpu", "xla", "reference"})](
+              const Yaml& given, const std::string& place) {
+            const std::string text = lower_case(given.text);
+            const int64_t number = text.starts_with("gpu:") ? parse_integer(text.substr(4)).value_or(-1) : -1;
+            return number >= 0 && number < 1000 ? std::optional<Json>(fmt::format("gpu:{}", number))
+                                                : named.read(given, place);
+          }};
+}
+
+}  // namespace
 
 std::vector<Setting> run_settings() {
   using namespace setting_type;
   using enum SettingKind;
-  std::vector<std::string> devices = names_of(kDevices);
-  devices.insert(devices.begin(), "auto");
   return {
       {"run_dir", path(), nullptr, operational, "The run's folder. By default runs/<model>-<data>-<hash>."},
       {"layout", one_of({"gradus", "upstride"}), "gradus", identity,
@@ -24,10 +40,16 @@ std::vector<Setting> run_settings() {
       {"log_every_steps", whole(0), 100, operational, "Steps between two \"train steps\" lines; 0 for none."},
       {"log_layers", flag(), false, operational,
        "Whether a run opens with a list of the layers, their parameters and FLOPs."},
-      {"device", one_of(devices), "auto", operational,
-       "Where to compute. The reference is plain loops, for checking."},
+      {"device", device(), "auto", operational,
+       "Where to compute. auto is the CPU. The reference is plain loops, for checking."},
+      {"xla.plugin", path(), nullptr, operational,
+       "The PJRT plugin for xla or gpu. By default an installed one."},
+      {"gpu.preallocate", flag(), false, operational,
+       "Whether the GPU's memory is reserved at the start, and not on demand."},
+      {"gpu.memory_fraction", number({.most = 1, .above_least = true}), nullptr, operational,
+       "The part of the GPU's memory that a run may take. By default 0.9."},
       {"precision", one_of({"fp32", "bf16", "auto"}), "fp32", identity,
-       "Of the factors in convolutions and matmuls; all else is fp32. auto is bf16 where the CPU has it."},
+       "Of the factors in convolutions and matmuls; all else is fp32. auto is bf16 where the device has it."},
       {"threads", whole(1, kMostThreads), nullptr, operational,
        "For computing and loading together. By default what the affinity and the cgroup allow."},
       {"memory_limit", bytes(), nullptr, operational,

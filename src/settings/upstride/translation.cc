@@ -122,7 +122,7 @@ void Translation::translate_run() {
               "share of one");
   }
   pass_over("config.xla", "gradus always compiles the graph");
-  pass_over("config.full_gpu_memory", "gradus trains on the CPU");
+  pass_over("config.full_gpu_memory", "on a GPU, set gpu.preallocate");
   pass_over("yaml_config", "a file cannot bring in others; name them all after --yaml_config");
   if (config_.get<bool>("debug.profiler"))
     pass_over("debug.profiler", "`gradus bench --profile` profiles the step");

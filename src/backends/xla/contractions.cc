@@ -1,0 +1,109 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "backends/xla/lowering.h"
+#include "ops/convolution.h"
+#include "ops/primitives.h"
+
+namespace gradus::xla {
+namespace {
+
+/// Without HIGHEST, a GPU would round the factors of an fp32 product to TF32.
+Ssa contract(const Lowering& op, std::string_view name, std::vector<Ssa> factors, const Shape& shape,
+             const std::string& attributes) {
+  const bool in_bf16 = op.node.leeway.bf16_inputs;
+  for (Ssa& factor : factors) factor = in_bf16 ? op.text.convert(factor, "bf16") : factor;
+  return op.text.op(
+      name, factors, "f32", shape,
+      fmt::format("{0}, precision_config = [#stablehlo<precision {1}>, #stablehlo<precision {1}>]",
+                  attributes, in_bf16 ? "DEFAULT" : "HIGHEST"));
+}
+
+/// How a filter moves along the rows or the columns of an image, each of which may have gaps put into it.
+struct Slide {
+  int64_t stride = 1;
+  int64_t image_dilation = 1;
+  int64_t filter_dilation = 1;
+  int64_t before = 0;
+  int64_t after = 0;
+};
+
+Slide slide_of(const OpDef* op, const Convolution& conv, int axis) {
+  const auto along = [&](Size2d size) { return axis == 0 ? size.height : size.width; };
+  const int64_t stride = along(conv.window.stride);
+  const int64_t dilation = along(conv.window.dilation);
+  const int64_t before = along(conv.window.padding.before);
+  if (op == &kConv) return {stride, 1, dilation, before, along(conv.window.padding.after)};
+  // How far the first tap of the last window, and the last tap of a window, lie from the first.
+  const int64_t last_window = (conv.y[axis + 1] - 1) * stride;
+  const int64_t last_tap = (conv.w[axis] - 1) * dilation;
+  const int64_t last_pixel = conv.x[axis + 1] - 1 + before;
+  if (op == &kConvInputGradient) return {1, stride, dilation, last_tap - before, last_pixel - last_window};
+  return {dilation, 1, stride, before, last_window + last_tap - last_pixel};
+}
+
+/// Makes dx longer where XLA would fail, and returns where the real one starts. On a CPU it can get negative
+/// padding wrong, and its simplifier aborts on two taps over an unpadded image with gaps of one.
+int64_t widen(Slide& slide, int64_t taps, int64_t& length) {
+  const int64_t least_after = taps == 2 && slide.image_dilation == 2 ? 1 : 0;
+  const int64_t before = std::max<int64_t>(-slide.before, 0);
+  const int64_t after = std::max<int64_t>(least_after - slide.after, 0);
+  slide.before += before;
+  slide.after += after;
+  length += before + after;
+  return before;
+}
+
+/// [H, W, I / groups, O] to [H, W, I, O / groups], turned by half a circle.
+Ssa for_input_gradient(Text& text, const Ssa& filter, int64_t groups) {
+  const Shape& w = filter.shape;
+  const Ssa turned = text.reverse(filter, {0, 1});
+  if (groups == 1) return turned;
+  const Ssa by_group =
+      text.transpose(text.reshape(turned, {w[0], w[1], w[2], groups, w[3] / groups}), {0, 1, 3, 2, 4});
+  return text.reshape(by_group, {w[0], w[1], groups * w[2], w[3] / groups});
+}
+
+}  // namespace
+
+Ssa lower_matmul(const Lowering& op) {
+  const auto spec = op.node.attribute.get<MatmulSpec>();
+  return contract(op, "dot_general", op.x, op.shape(),
+                  fmt::format("dot_dimension_numbers = #stablehlo.dot<lhs_contracting_dimensions = [{}], "
+                              "rhs_contracting_dimensions = [{}]>",
+                              spec.transpose_a ? 0 : 1, spec.transpose_b ? 1 : 0));
+}
+
+// Both gradients are convolutions too: dx of dy with the filter, and dw of x with dy, over the batch.
+Ssa lower_convolution(const Lowering& op) {
+  const Convolution conv(op.node, op.x[0].shape, op.x[1].shape);
+  const bool gives_filter = op.node.op == &kConvWeightGradient;
+  std::vector<Ssa> factors = op.x;
+  std::string_view axes =
+      gives_filter ? "[f, 0, 1, b]x[i, 0, 1, o]->[0, 1, b, f]" : "[b, 0, 1, f]x[0, 1, i, o]->[b, 0, 1, f]";
+  if (op.node.op == &kConvInputGradient) {
+    factors[1] = for_input_gradient(op.text, factors[1], conv.groups);
+    axes = "[b, 0, 1, f]x[0, 1, o, i]->[b, 0, 1, f]";
+  }
+  Slide rows = slide_of(op.node.op, conv, 0);
+  Slide columns = slide_of(op.node.op, conv, 1);
+  Shape shape = op.shape();
+  Shape corner(4, 0);
+  if (op.node.op == &kConvInputGradient) {
+    corner[1] = widen(rows, conv.w[0], shape[1]);
+    corner[2] = widen(columns, conv.w[1], shape[2]);
+  }
+  const auto both = [&](int64_t Slide::* figure) { return numbers({rows.*figure, columns.*figure}); };
+  const Ssa result =
+      contract(op, "convolution", factors, shape,
+               fmt::format("dimension_numbers = #stablehlo.conv<{}>, window_strides = {}, lhs_dilation = {}, "
+                           "rhs_dilation = {}, padding = dense<[[{}, {}], [{}, {}]]> : tensor<2x2xi64>, "
+                           "feature_group_count = {} : i64, batch_group_count = {} : i64",
+                           axes, both(&Slide::stride), both(&Slide::image_dilation),
+                           both(&Slide::filter_dilation), rows.before, rows.after, columns.before,
+                           columns.after, gives_filter ? 1 : conv.groups, gives_filter ? conv.groups : 1));
+  return op.text.slice(result, corner, {1, 1, 1, 1}, op.shape());
+}
+
+}  // namespace gradus::xla

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "backends/xla/text.h"
+#include "graph/node.h"
+
+namespace gradus::xla {
+
+/// One node on its way into the text.
+struct Lowering {
+  const Shape& shape() const { return node.type.shape; }
+
+  Text& text;
+  const Node& node;
+  std::vector<Ssa> x;
+};
+
+// contractions.cc
+Ssa lower_matmul(const Lowering& op);
+Ssa lower_convolution(const Lowering& op);
+
+// pooling.cc
+Ssa lower_pooling(const Lowering& op);
+
+// random.cc
+Ssa lower_keyed_uniform(const Lowering& op);
+
+/// Any node but a placeholder or a variable.
+Ssa lower(const Lowering& op);
+
+}  // namespace gradus::xla

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/shape.h"
+
+// StableHLO in MLIR's generic syntax, which changes less between versions than each op's own.
+namespace gradus::xla {
+
+/// A value in the text.
+struct Ssa {
+  std::string type() const;
+
+  std::string name;
+  std::string_view element;  ///< Such as "f32".
+  Shape shape;
+};
+
+/// `array<i64: 1, 2>`
+std::string numbers(const Shape& values);
+
+/// The body of a function, an op at a time.
+class Text {
+ public:
+  const std::string& body() const { return body_; }
+
+  /// Any op of the dialect. `regions` comes with its parentheses.
+  Ssa op(std::string_view name, const std::vector<Ssa>& inputs, std::string_view element, Shape shape,
+         std::string_view attributes = "", std::string_view regions = "");
+  /// One with a result like each of these. It returns the last.
+  Ssa op(std::string_view name, const std::vector<Ssa>& inputs, std::vector<Ssa> results,
+         std::string_view attributes, std::string_view regions);
+  /// An element-wise op, whose result is like its last input.
+  Ssa each(std::string_view name, const std::vector<Ssa>& inputs, std::string_view attributes = "");
+
+  Ssa constant(const Tensor& value);
+  Ssa number(double value, std::string_view element, const Shape& shape = {});
+  Ssa like(double value, const Ssa& x) { return number(value, x.element, x.shape); }
+  /// `direction` is such as "LT".
+  Ssa compare(std::string_view direction, const Ssa& a, const Ssa& b);
+  Ssa convert(const Ssa& x, std::string_view element);
+
+  Ssa reshape(const Ssa& x, const Shape& shape);
+  Ssa broadcast(const Ssa& x, const Shape& shape);
+  Ssa transpose(const Ssa& x, const Shape& order);
+  Ssa reverse(const Ssa& x, const Shape& axes);
+  Ssa slice(const Ssa& x, const Shape& start, const Shape& step, const Shape& shape);
+  /// The filler, with x from `start` on at that step.
+  Ssa pad(const Ssa& x, const Shape& start, const Shape& step, const Shape& shape, double filler = 0);
+  /// Folds the axes where the shape has size 1, with "add" or "maximum".
+  Ssa reduce(std::string_view how, const Ssa& x, const Shape& shape);
+
+  /// What changes nothing in an "add" or a "maximum".
+  Ssa neutral(std::string_view how);
+  /// A region that takes so many f32 scalars, and returns what build(text, scalars) gives.
+  template <class Build>
+  std::string region(int arguments, Build build) {
+    Text inner;
+    inner.prefix_ = prefix_ + "r";
+    std::vector<Ssa> scalars;
+    scalars.reserve(arguments);
+    for (int i = 0; i < arguments; ++i) scalars.push_back({inner.new_name(), "f32", {}});
+    const std::vector<Ssa> results = build(inner, scalars);
+    return inner.as_region(scalars, results);
+  }
+  /// A region of one element-wise op on two scalars.
+  std::string combiner(std::string_view how);
+
+ private:
+  std::string new_name() { return prefix_ + std::to_string(count_++); }
+  std::string as_region(const std::vector<Ssa>& arguments, const std::vector<Ssa>& results) const;
+
+  std::string prefix_ = "%v";
+  int count_ = 0;
+  std::string body_;
+};
+
+std::string_view element_of(DType dtype);
+/// Such as "%a, %b", and "tensor<f32>, tensor<2xf32>".
+std::string names_in(const std::vector<Ssa>& values);
+std::string types_in(const std::vector<Ssa>& values);
+
+}  // namespace gradus::xla

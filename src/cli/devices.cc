@@ -1,0 +1,10 @@
+#include "cli/commands.h"
+#include "train/device.h"
+
+namespace gradus {
+
+void devices_command(Arguments& arguments) {
+  for (const std::string& line : list_devices(take_settings(arguments).finish())) fmt::println("{}", line);
+}
+
+}  // namespace gradus

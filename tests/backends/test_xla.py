@@ -1,0 +1,88 @@
+"""On XLA's CPU plugin, through PJRT's C API, a run makes the updates of the CPU back end."""
+
+import re
+from pathlib import Path
+
+import pytest
+from safetensors.numpy import load_file
+
+from harness import assert_close, assert_same_run, identical
+from searches import Search
+
+
+def last_state(run):
+    return load_file(max(run.checkpoints.values()))
+
+
+def test_random_numbers_accumulation_and_the_optimizers_state(gradus, data):
+    common = {"data__source": data(80), "batch_size": 16, "gradient_accumulation_steps": 2, "num_epochs": 2}
+    common |= {
+        "model__dropout": 0.3,
+        "ema__decay": 0.8,
+        "data__mixup_alpha": 0.4,
+        "optimizer__clip_norm": 0.5,
+    }
+    xla, cpu = gradus.train(**common, device="xla"), gradus.train(**common)
+    assert "device:     xla (cpu), fp32" in xla.stdout
+    assert xla.config["device"] == "xla"
+    assert_close(last_state(xla), last_state(cpu))
+    assert_close(xla.logged("eval", "loss"), cpu.logged("eval", "loss"))
+
+
+def test_a_run_moves_between_devices_even_inside_an_update(gradus, data):
+    common = {"data__source": data(64), "batch_size": 8, "gradient_accumulation_steps": 2}
+    for device, steps in [("cpu", 3), ("xla", 9), ("cpu", 12)]:
+        moved = gradus.train(**common, device=device, num_train_steps=steps, run_dir="moved")
+    assert "resumed:    at step 9" in moved.stdout
+    assert_close(last_state(moved), last_state(gradus.train(**common, num_train_steps=12)))
+
+
+def test_a_resumed_run_has_the_same_bits(gradus, data):
+    common = {"data__source": data(64), "batch_size": 16, "device": "xla", "optimizer__name": "adamw"}
+    gradus.train(**common, num_epochs=1, run_dir="cut")
+    assert_same_run(gradus.train(**common, num_epochs=2, run_dir="cut"), gradus.train(**common, num_epochs=2))
+
+
+def test_bf16_rounds_as_on_the_cpu(gradus, data):
+    common = {"data__source": data(32), "num_epochs": 1}
+    xla = gradus.train(**common, precision="bf16", device="xla")
+    assert_close(xla.weights, gradus.train(**common, precision="bf16").weights)
+    assert not identical(xla.weights, gradus.train(**common, device="xla").weights)
+
+
+def test_a_search_finds_the_same(gradus, data):
+    common = {"data__source": data(60), "batch_size": 12, "num_epochs": 3, "search__warmup_epochs": 1}
+    common |= {"model__name": "mnist_cnn", "search__target": "50Kparameters", "search__cost": "parameters"}
+    xla, cpu = Search(gradus, **common, device="xla"), Search(gradus, **common)
+    assert xla.widths == cpu.widths
+    assert_close(xla.state, cpu.state)
+
+
+def test_eval_takes_the_device(gradus, data):
+    run = gradus.train(data(32, 21), num_epochs=1)
+    xla, cpu = gradus.evaluate(run.folder, "--device=xla"), gradus.evaluate(run.folder)
+    assert_close(xla.pop("loss"), cpu.pop("loss"))
+    assert xla == cpu
+
+
+@pytest.mark.skipif(Path("/proc/driver/nvidia").exists(), reason="this machine has NVIDIA's driver")
+def test_without_a_gpu_the_error_says_what_is_missing(gradus, data):
+    assert "libcuda.so.1 is missing" in gradus.refuses(data(), device="gpu:1")
+    listed = gradus("devices").stdout
+    assert re.search(r"^cpu +\d+ threads?, [\d,]+ MiB\ngpu +none: .*\n +fix: .*\nxla +cpu$", listed, re.M)
+
+
+@pytest.mark.parametrize("content", [None, "text"])
+def test_a_file_that_is_no_plugin_is_refused(gradus, data, content):
+    if content:
+        (gradus.folder / "plugin.so").write_text(content)
+    assert "plugin.so: gives no device" in gradus.refuses(data(), device="xla", xla__plugin="plugin.so")
+
+
+@pytest.mark.parametrize("device", ["gpu:", "gpu:-1", "gpu:x", "tpu"])
+def test_a_misspelt_device_is_refused(gradus, device):
+    assert "gpu:N" in gradus.refuses(device=f"'{device}'")
+
+
+def test_several_ranks_are_refused(gradus, data):
+    assert "in one process only" in gradus.on(2)("train", data(), "--device=xla", status=2).stderr

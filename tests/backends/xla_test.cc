@@ -1,0 +1,74 @@
+#include "backends/xla/backend.h"
+#include "backends/xla/module.h"
+#include "ops/primitives.h"
+#include "passes/precision.h"
+#include "support/support.h"
+
+namespace gradus::test {
+namespace {
+
+using testing::Not;
+
+Program program_for(Value output, const Effect& effect = {}) {
+  Program request{.outputs = {GraphData::id(output)}};
+  for (const auto& [variable, value] : effect.assignments)
+    request.stores.push_back({GraphData::id(variable), GraphData::id(value)});
+  return extract(GraphData::of(output), request, 0);
+}
+
+// Where there is a plugin, Primitive.BackendsAgree also runs them.
+TEST(XlaModule, EveryOpIsPrinted) {
+  for (const OpDef* op : kPrimitives) {
+    for (const Sample& sample : op->samples()) {
+      const Graph graph;
+      Values xs;
+      for (const Shape& shape : sample.inputs)
+        xs.push_back(graph.variable("x" + std::to_string(xs.size()), {f32, shape}, init::zeros()));
+      EXPECT_THAT(xla::Module(program_for(sample.build(xs))).text, HasSubstr("func.return")) << op->name;
+    }
+  }
+}
+
+TEST(XlaModule, OnlyAVariableThatIsAssignedIsDonated) {
+  const Graph graph;
+  const Variable kept = graph.variable("kept", {f32, {3}}, init::ones());
+  const Variable moved = graph.variable("moved", {f32, {}}, init::ones());
+  EXPECT_THAT(xla::Module(program_for(kept * moved, assign(moved, moved + 1))).text,
+              testing::ContainsRegex(R"(main\(%leaf[0-9]+: tensor<3xf32>, %leaf[0-9]+: tensor<f32> .tf.aliasing_output = 1 )"));
+}
+
+TEST(XlaModule, Fp32AsksForTheHighestPrecisionAndBf16ForItsOwnType) {
+  const Graph graph;
+  const Value x = graph.variable("x", {f32, {1, 2, 2, 2}}, init::ones());
+  for (const Value y : {matmul(flatten(x), reshape(x, {8, 1})), conv2d(x, x, {})}) {
+    EXPECT_THAT(xla::Module(program_for(y)).text, testing::AllOf(HasSubstr("HIGHEST"), Not(HasSubstr("DEFAULT"))));
+    EXPECT_THAT(xla::Module(multiply_in_bf16(program_for(y))).text, HasSubstr("xbf16>"));
+  }
+}
+
+// The names and types are those that PJRT_Client_Create expects in XLA's pjrt_c_api_gpu_internal.cc.
+TEST(XlaPlugin, AGpusMemoryGrowsOnDemandUnlessItIsReserved) {
+  using Options = decltype(xla::Plugin::options);
+  EXPECT_EQ(xla::Plugin::nvidia("plugin.so", {}).options, (Options{{"preallocate", false}, {"memory_fraction", 0.9F}}));
+  EXPECT_EQ(xla::Plugin::nvidia("plugin.so", {2, true, 0.25}).options,
+            (Options{{"preallocate", true}, {"memory_fraction", 0.25F}, {"visible_devices", std::vector<int64_t>{2}}}));
+}
+
+TEST(XlaClient, ItClosesWithItsLastSession) {
+  if (xla::missing_from_build()) GTEST_SKIP() << "this build has no PJRT";
+  xla::Plugin plugin = xla::Plugin::any();
+  plugin.advice = "a client of this test's own";
+  const Graph graph;
+  const Variable x = graph.variable("x", {f32, {}}, init::ones());
+  Session first(graph, xla_backend(xla::Client::open(plugin)));
+  Session second(graph, xla_backend(xla::Client::open(plugin)));
+  const std::weak_ptr<xla::Client> client = xla::Client::open(plugin);
+  first.close();
+  EXPECT_EQ(second.eval(x + 1).item(), 2);
+  EXPECT_FALSE(client.expired());
+  second.close();
+  EXPECT_TRUE(client.expired());
+}
+
+}  // namespace
+}  // namespace gradus::test
