@@ -113,7 +113,7 @@ set_source_files_properties(src/data/color_ops.cc src/data/image_ops.cc src/data
 
 sources_in(program_sources cli)
 add_executable(gradus_program ${program_sources})
-set_target_properties(gradus_program PROPERTIES OUTPUT_NAME gradus)
+set_target_properties(gradus_program PROPERTIES OUTPUT_NAME gradus BUILD_RPATH $ORIGIN/../lib)
 target_compile_definitions(gradus_program PRIVATE GRADUS_VERSION="${PROJECT_VERSION}")
 target_link_libraries(gradus_program PRIVATE gradus_trainer)
 

@@ -1,4 +1,4 @@
-"""Times gradus beside its peers. They take turns, each in a new process on the same CPUs."""
+"""Times gradus beside its peers. They take turns, each in a new process on the same CPUs or GPU."""
 
 import argparse
 import dataclasses
@@ -9,13 +9,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from importlib.metadata import version
 from pathlib import Path
 
 from workloads import SMALL, WORKLOADS, Workload
 
 HERE = Path(__file__).resolve().parent
-GRADUS = str(HERE.parent / "build/release/bin/gradus")
+IS_BUNDLED = (HERE.parent / "bin/gradus").exists()
+GRADUS = str(HERE.parent / ("bin/gradus" if IS_BUNDLED else "build/release/bin/gradus"))
 PEERS = {
     "torch_stock": "PyTorch as installed",
     "torch": "PyTorch, malloc tuned",
@@ -63,7 +63,8 @@ def take_turn(who: str, workload: Workload, options: argparse.Namespace) -> Turn
             first_step, _ = run([GRADUS, "train", *settings, *one_step, f"--run_dir={folder}"])
     else:
         arguments = [who, workload.model, workload.batch, workload.side, options.precision, options.seconds]
-        first_step, line = run([sys.executable, str(HERE / "peer_step.py"), *map(str, arguments)])
+        arguments.append("cuda" if options.device == "gpu" else "cpu")
+        first_step, line = run([options.python, str(HERE / "peer_step.py"), *map(str, arguments)])
     figures = json.loads(line)
     return Turn(figures["step_ms"], first_step, figures["peak_memory_bytes"] / 2**20)
 
@@ -85,6 +86,16 @@ def print_table(workload: Workload, turns: dict[str, list[Turn]]) -> None:
     print(f"\ngradus is {fastest / steps['gradus']:.2f} times as fast as the fastest peer.", flush=True)
 
 
+def print_machine(options: argparse.Namespace) -> None:
+    cpu = Path("/proc/cpuinfo").read_text().split("model name")[1].splitlines()[0].strip("\t :")
+    print(f"{cpu}, {len(os.sched_getaffinity(0))} threads", flush=True)
+    if options.device == "gpu":
+        subprocess.run([GRADUS, "devices"], check=True)
+    for package in sorted({peer.split("_")[0] for peer in options.peers}):
+        code = f"from importlib.metadata import version; print('{package}', version('{package}'))"
+        subprocess.run([options.python, "-c", code], check=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./run benchmark", description=__doc__)
     parser.add_argument(
@@ -98,20 +109,22 @@ def main() -> None:
     parser.add_argument(
         "--precision", choices=["fp32", "bf16"], default="fp32", help="bf16 is PyTorch's autocast"
     )
-    parser.add_argument("--device", choices=["cpu", "xla"], default="cpu", help="gradus's back end")
+    parser.add_argument(
+        "--device", choices=["cpu", "xla", "gpu"], default="cpu", help="with xla, the peers are on the CPU"
+    )
+    parser.add_argument("--python", default=sys.executable, help="the one that has the peers")
     parser.add_argument("--avx2", action="store_true", help="holds all sides to AVX2")
     options = parser.parse_args()
     if options.avx2:
         os.environ.update(AVX2_ONLY)
 
-    cpu = Path("/proc/cpuinfo").read_text().split("model name")[1].splitlines()[0].strip("\t :")
-    print(f"{cpu}, {len(os.sched_getaffinity(0))} threads; PyTorch {version('torch')}, JAX {version('jax')}")
+    print_machine(options)
     for model in options.models:
         usual = WORKLOADS[model]
         workload = dataclasses.replace(
             usual, batch=options.batch or usual.batch, side=options.side or usual.side
         )
-        has_flax_model = usual in SMALL and options.precision == "fp32"
+        has_flax_model = usual in SMALL or (options.device == "gpu" and model.startswith("resnet"))
         peers = [peer for peer in options.peers if peer != "jax" or has_flax_model]
         turns: dict[str, list[Turn]] = {who: [] for who in ("gradus", *peers)}
         for turn in range(options.turns):

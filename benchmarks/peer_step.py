@@ -1,6 +1,6 @@
 """Times a peer's training step. Prints a line after the first step, and then one as `gradus bench --json`.
 
-usage: peer_step.py PEER MODEL BATCH SIDE PRECISION SECONDS
+usage: peer_step.py PEER MODEL BATCH SIDE PRECISION SECONDS [cuda]
 The peer torch_ddp runs under mpirun, and its ranks meet in the file that DDP_STORE names.
 """
 
@@ -17,47 +17,56 @@ from typing import Any
 
 from workloads import WORKLOADS, Workload
 
-Step = Callable[[], None]
+Steps = Callable[[int], None]  # Runs so many, and waits for the last.
 RANK = int(os.environ.get("OMPI_COMM_WORLD_RANK", "0"))
 RANKS = int(os.environ.get("OMPI_COMM_WORLD_SIZE", "1"))
 
 
-def torch_step(workload: Workload, peer: str, precision: str) -> Step:
+def torch_step(workload: Workload, peer: str, precision: str, device: str) -> Steps:
     import torch
 
     import torch_models
 
     torch.set_num_threads(len(os.sched_getaffinity(0)) // RANKS)
-    model = torch_models.build(workload.model).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.allow_tf32 = False
+    model = torch_models.build(workload.model).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9, fused=True)
     forward = torch.compile(model) if peer == "torch_compile" else model
     if peer == "torch_ddp":
         store = f"file://{os.environ['DDP_STORE']}"
         torch.distributed.init_process_group("gloo", store, rank=RANK, world_size=RANKS)
         forward = torch.nn.parallel.DistributedDataParallel(model, gradient_as_bucket_view=True)
-    images = torch.rand(workload.batch, workload.side, workload.side, workload.channels).permute(0, 3, 1, 2)
-    labels = torch.randint(workload.classes, (workload.batch,))
+    shape = (workload.batch, workload.side, workload.side, workload.channels)
+    images = torch.rand(shape, device=device).permute(0, 3, 1, 2)
+    labels = torch.randint(workload.classes, (workload.batch,), device=device)
 
-    def step() -> None:
-        optimizer.zero_grad()
-        with torch.autocast("cpu", torch.bfloat16, enabled=precision == "bf16"):
-            loss = torch.nn.functional.cross_entropy(forward(images), labels)
-        torch.autograd.backward(loss)
-        optimizer.step()
+    def steps(count: int) -> None:
+        for _ in range(count):
+            optimizer.zero_grad()
+            with torch.autocast(device, torch.bfloat16, enabled=precision == "bf16"):
+                loss = torch.nn.functional.cross_entropy(forward(images), labels)
+            torch.autograd.backward(loss)
+            optimizer.step()
+        if device == "cuda":
+            torch.cuda.synchronize()
 
-    return step
+    return steps
 
 
-def jax_step(workload: Workload) -> Step:
+def jax_step(workload: Workload, precision: str, device: str) -> Steps:
     import jax
     import optax
 
     import flax_models
 
+    jax.config.update("jax_platforms", device)  # type: ignore[no-untyped-call]
+    if precision == "fp32" and device == "cuda":
+        jax.config.update("jax_default_matmul_precision", "highest")  # type: ignore[no-untyped-call]
     key = jax.random.key(0)
     images = jax.random.uniform(key, (workload.batch, workload.side, workload.side, workload.channels))
     labels = jax.random.randint(key, (workload.batch,), 0, workload.classes)
-    model = flax_models.build(workload.model)
+    model = flax_models.build(workload.model, "bfloat16" if precision == "bf16" else "float32")
     optimizer = optax.sgd(0.01, 0.9)
     others = dict(jax.jit(model.init)(key, images))
     parameters = others.pop("params")
@@ -74,11 +83,13 @@ def jax_step(workload: Workload) -> Step:
 
     compiled = jax.jit(update, donate_argnums=0)
 
-    def step() -> None:
+    def steps(count: int) -> None:
         nonlocal state
-        state = jax.block_until_ready(compiled(state, images, labels))  # type: ignore[no-untyped-call]
+        for _ in range(count):
+            state = compiled(state, images, labels)
+        jax.block_until_ready(state)  # type: ignore[no-untyped-call]
 
-    return step
+    return steps
 
 
 def keep_freed_memory() -> None:
@@ -100,21 +111,26 @@ def on_any_rank(holds: bool) -> bool:
 
 
 def main() -> None:
-    peer, model, batch, side, precision, seconds = sys.argv[1:]
+    peer, model, batch, side, precision, seconds, device = [*sys.argv[1:], "cpu"][:7]
     workload = dataclasses.replace(WORKLOADS[model], batch=int(batch) // RANKS, side=int(side))
     if peer != "torch_stock":
         keep_freed_memory()
-    step = jax_step(workload) if peer == "jax" else torch_step(workload, peer, precision)
-    step()
+    steps = (
+        jax_step(workload, precision, device)
+        if peer == "jax"
+        else torch_step(workload, peer, precision, device)
+    )
+    steps(1)
     print("train steps: 1", flush=True)
-    step()
+    together = 10 if device == "cuda" else 1  # A GPU is kept busy from one step to the next.
+    steps(together)
     times: list[float] = []
     while on_any_rank(len(times) < 3 or sum(times) < float(seconds)):
         start = time.perf_counter()
-        step()
+        steps(together)
         times.append(time.perf_counter() - start)
     peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
-    print(json.dumps({"step_ms": 1e3 * statistics.median(times), "peak_memory_bytes": peak}))
+    print(json.dumps({"step_ms": 1e3 * statistics.median(times) / together, "peak_memory_bytes": peak}))
 
 
 if __name__ == "__main__":

@@ -20,6 +20,14 @@ gtest_discover_tests(count_allocations DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT
 add_executable(dump_ranks ranks/dump_ranks.cc)
 target_link_libraries(dump_ranks PRIVATE gradus_trainer)
 
+if(PJRT_INCLUDE_DIR)
+  add_library(mock_gpu MODULE backends/mock_gpu.cc)
+  target_compile_features(mock_gpu PRIVATE cxx_std_20)
+  target_include_directories(mock_gpu SYSTEM PRIVATE ${PJRT_INCLUDE_DIR})
+  target_link_libraries(mock_gpu PRIVATE ${CMAKE_DL_LIBS})
+  set_target_properties(mock_gpu PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+endif()
+
 add_executable(write_op_cases oracles/write_op_cases.cc)
 target_link_libraries(write_op_cases PRIVATE gradus_trainer)
 

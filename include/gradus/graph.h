@@ -34,6 +34,8 @@ class Value {
   const std::string& name() const;
   /// Gives this value a name that is unique in its graph, for Graph::find and for errors.
   Value named(const std::string& name) const;
+  /// That of the DeviceScope in which it was made, or empty.
+  std::string device() const;
   /// Whether both handles stand for the same operation.
   bool is(Value other) const { return graph_ == other.graph_ && id_ == other.id_; }
 
@@ -74,6 +76,21 @@ class Graph {
   friend struct GraphData;
   explicit Graph(std::shared_ptr<GraphData> data) : data_(std::move(data)) {}
   std::shared_ptr<GraphData> data_;
+};
+
+/// While one lives, the graph's new operations and variables belong to that device: "cpu", "gpu", "gpu:N",
+/// "xla" or "reference", or "" for the session's own. A gradient is computed where its operation is. A run
+/// copies between devices by itself.
+class DeviceScope {
+ public:
+  DeviceScope(const Graph& graph, const std::string& device);
+  DeviceScope(const DeviceScope&) = delete;
+  DeviceScope& operator=(const DeviceScope&) = delete;
+  ~DeviceScope();
+
+ private:
+  Graph graph_;
+  int16_t outer_;
 };
 
 /// A Value as an argument. It notes the caller's line, which errors then name.

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <memory>
+#include <optional>
+#include <string>
 #include <variant>
 #include <vector>
 
@@ -19,6 +21,18 @@ std::shared_ptr<Backend> cpu_backend(const CpuOptions& options = {});
 /// Plain loops in double precision: slow, and the truth that other back ends are tested against.
 std::shared_ptr<Backend> reference_backend();
 
+/// For the devices that XLA drives.
+struct DeviceOptions {
+  std::optional<std::string> plugin;      ///< The file of a PJRT plugin. By default an installed one.
+  bool preallocate = false;               ///< Whether a GPU's memory is reserved at once, and not on demand.
+  std::optional<double> memory_fraction;  ///< Of a GPU's, that may be taken. By default 0.9.
+  int count =
+      1;  ///< So many devices share each batch, and each has all the variables. 0: all that there are.
+};
+
+/// On "cpu", "gpu", "gpu:N", "xla" or "reference"; or "auto", a GPU if one can be used and else the CPU.
+std::shared_ptr<Backend> device_backend(const std::string& device, const DeviceOptions& options = {});
+
 struct Feed {
   Value placeholder;
   Tensor value;
@@ -26,7 +40,8 @@ struct Feed {
 
 using Fetch = std::variant<Value, Effect>;
 
-/// The values that one run fetched. They are the caller's to keep.
+/// The values that one run fetched. They are the caller's to keep. A GPU may still be computing them, and the
+/// first use then waits.
 class Results {
  public:
   Tensor operator[](Value fetched) const;
@@ -38,10 +53,12 @@ class Results {
 };
 
 /// Holds the variables of a graph, and runs parts of it. The graph may grow meanwhile.
-/// One thread uses a Session at a time.
+/// One thread uses a Session and its Results at a time.
 class Session {
  public:
-  explicit Session(const Graph& graph, std::shared_ptr<Backend> backend = cpu_backend());
+  /// The devices that the graph's scopes name are opened with the options.
+  explicit Session(const Graph& graph, std::shared_ptr<Backend> backend = cpu_backend(),
+                   const DeviceOptions& options = {});
   Session(Session&&) noexcept;
   Session& operator=(Session&&) noexcept;
   ~Session();

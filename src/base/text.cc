@@ -127,6 +127,10 @@ std::optional<int64_t> parse_bytes(std::string_view text) {
 
 std::string with_commas(int64_t number) { return fmt::format("{}", fmt::group_digits(number)); }
 
+std::string counted(int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", with_commas(count), noun, count == 1 ? "" : "s");
+}
+
 std::string in_mebibytes(int64_t bytes) { return with_commas((bytes + (1 << 20) - 1) >> 20) + " MiB"; }
 
 int edit_distance(std::string_view a, std::string_view b) {

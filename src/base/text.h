@@ -29,6 +29,8 @@ std::optional<int64_t> parse_bytes(std::string_view text);
 
 /// "824,458"
 std::string with_commas(int64_t number);
+/// "1 example", "1,024 examples"
+std::string counted(int64_t count, std::string_view noun);
 /// "31 MiB"
 std::string in_mebibytes(int64_t bytes);
 

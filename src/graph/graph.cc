@@ -1,5 +1,8 @@
 #include "gradus/graph.h"
 
+#include <algorithm>
+
+#include "base/device_name.h"
 #include "base/random.h"
 #include "graph/op_call.h"
 
@@ -35,6 +38,7 @@ Value GraphData::value(int id) {
 }
 
 Value GraphData::add(Node node) {
+  node.device = device;
   nodes.push_back(std::move(node));
   return value(static_cast<int>(nodes.size()) - 1);
 }
@@ -52,6 +56,7 @@ Tensor GraphData::initial_value(int variable) const {
 Graph Value::graph() const { return GraphData::of(*this).graph(); }
 const TensorType& Value::type() const { return GraphData::node(*this).type; }
 const std::string& Value::name() const { return GraphData::node(*this).name; }
+std::string Value::device() const { return GraphData::of(*this).devices[GraphData::node(*this).device]; }
 
 int64_t Value::dim(int axis) const {
   if (axis < -rank() || axis >= rank()) throw error("Value::dim", "{} has no axis {}", describe(*this), axis);
@@ -97,6 +102,16 @@ std::optional<Variable> Graph::find_variable(const std::string& name) const {
   if (!value || GraphData::node(*value).op != &kVariable) return std::nullopt;
   return Variable(*value);
 }
+
+DeviceScope::DeviceScope(const Graph& graph, const std::string& device)
+    : graph_(graph), outer_(GraphData::of(graph).device) {
+  GraphData& data = GraphData::of(graph);
+  const std::string name = device.empty() ? device : DeviceName::of(device, "DeviceScope").text();
+  data.device = static_cast<int16_t>(std::ranges::find(data.devices, name) - data.devices.begin());
+  if (data.device == std::ssize(data.devices)) data.devices.push_back(name);
+}
+
+DeviceScope::~DeviceScope() { GraphData::of(graph_).device = outer_; }
 
 Effect& Effect::operator+=(const Effect& other) {
   const std::vector<Assignment> more = other.assignments;  // `other` may be this effect.

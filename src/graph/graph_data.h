@@ -29,6 +29,9 @@ struct GraphData : std::enable_shared_from_this<GraphData> {
   std::map<int, Initializer> initializers;
   /// Variables that every run which reads them also assigns: the counters of random operations.
   std::map<int, int> next_on_read;
+  /// Those that scopes have named, after "" for the session's own; and the one that new nodes get.
+  std::vector<std::string> devices{""};
+  int16_t device = 0;
   /// Set where a batch is one share of a larger update. Batch norm reads it.
   std::shared_ptr<const BatchShare> share;
 };

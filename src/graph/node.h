@@ -43,6 +43,7 @@ struct Leeway {
   bool noise = false;
   /// Both inputs hold only numbers that bf16 has.
   bool bf16_inputs = false;
+  bool fp16_inputs = false;
 };
 
 /// One operation with one result. Its inputs are the positions of earlier nodes.
@@ -53,6 +54,7 @@ struct Node {
   Attribute attribute;
   std::string name;
   Leeway leeway;
+  int16_t device = 0;  ///< Its position in the graph's devices.
 };
 
 }  // namespace gradus

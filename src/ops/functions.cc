@@ -127,6 +127,17 @@ const OpDef kRoundToBf16{
     }>,
     .samples = anywhere<[](const Input& x) { return unary(kRoundToBf16, floor(x) * 0.5 + 129); }>};
 
+// The same with 11 bits, in steps of at least 2^-24. What would round to 2^16 is infinite.
+const OpDef kRoundToFp16{
+    .name = "round_to_fp16",
+    .kind = OpKind::arithmetic,
+    .reference = each<[](double x) {
+      if (std::abs(x) >= 65520) return x * INFINITY;
+      const double step = std::exp2(std::max(std::logb(x), -14.0) - 10);
+      return std::nearbyint(static_cast<float>(x) / step) * step;
+    }>,
+    .samples = anywhere<[](const Input& x) { return unary(kRoundToFp16, floor(x) * 0.5 + 1025); }>};
+
 const OpDef kToF32{.name = "to_f32",
                    .kind = OpKind::arithmetic,
                    .reference = each<std::identity{}>,

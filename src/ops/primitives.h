@@ -13,7 +13,7 @@ extern const OpDef kAdd, kSubtract, kMultiply, kDivide, kMaximum, kMinimum, kLes
 
 // functions.cc
 extern const OpDef kAbs, kSquare, kSqrt, kExp, kExpm1, kLog, kSin, kCos, kTanh, kSigmoid, kRelu, kRelu6;
-extern const OpDef kFloor, kRoundToBf16, kToF32, kToI32, kStopGradient;
+extern const OpDef kFloor, kRoundToBf16, kRoundToFp16, kToF32, kToI32, kStopGradient;
 
 // constants.cc
 extern const OpDef kIota;
@@ -92,6 +92,7 @@ inline constexpr std::array kPrimitives{&kAdd,
                                         &kRelu6,
                                         &kFloor,
                                         &kRoundToBf16,
+                                        &kRoundToFp16,
                                         &kToF32,
                                         &kToI32,
                                         &kStopGradient,

@@ -35,6 +35,7 @@ Values grad(const Input& y, const Values& xs) {
   for (int id = GraphData::id(y); id >= 0; --id) {
     const Node& node = graph.nodes[id];
     if (!gradients[id] || node.op->gradient == nullptr) continue;
+    const DeviceScope beside(y.graph(), graph.value(id).device());
     // Last input first: a layer's weight gradient then frees its input before the next one is made.
     for (int wanted = static_cast<int>(node.inputs.size()) - 1; wanted >= 0; --wanted) {
       const int input = node.inputs[wanted];

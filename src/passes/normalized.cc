@@ -30,7 +30,7 @@ Program exploit_norms(const Program& program) {
     const int x = old[scaled].inputs[0];
     if (old[x].op != &kConv || old[x].type != node.type) continue;
     is_normalized[x] = true;
-    folds[scaled] = uses[x] == 1 && !old[x].leeway.bf16_inputs &&
+    folds[scaled] = uses[x] == 1 && !old[x].leeway.bf16_inputs && !old[x].leeway.fp16_inputs &&
                     element_count(program.shape(old[x].inputs[1])) < element_count(program.shape(x));
   }
 

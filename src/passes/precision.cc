@@ -3,16 +3,26 @@
 #include "ops/primitives.h"
 
 namespace gradus {
+namespace {
 
-Program multiply_in_bf16(const Program& program) {
-  return rewrite(program, [](int, Node node, std::vector<Node>& nodes) {
-    node.leeway.bf16_inputs = node.op->kind == OpKind::contraction;
-    for (int& input : node.inputs) {
-      if (node.leeway.bf16_inputs)
-        input = append(nodes, {.op = &kRoundToBf16, .inputs = {input}, .type = nodes[input].type});
-    }
+Program round_factors(const Program& program, const OpDef& rounding, bool Leeway::* is_rounded) {
+  return rewrite(program, [&](int, Node node, std::vector<Node>& nodes) {
+    if (node.op->kind != OpKind::contraction) return append(nodes, std::move(node));
+    node.leeway.*is_rounded = true;
+    for (int& input : node.inputs)
+      input = append(nodes, {.op = &rounding, .inputs = {input}, .type = nodes[input].type});
     return append(nodes, std::move(node));
   });
+}
+
+}  // namespace
+
+Program multiply_in_bf16(const Program& program) {
+  return round_factors(program, kRoundToBf16, &Leeway::bf16_inputs);
+}
+
+Program multiply_in_fp16(const Program& program) {
+  return round_factors(program, kRoundToFp16, &Leeway::fp16_inputs);
 }
 
 }  // namespace gradus

@@ -16,6 +16,8 @@ class BackendWithPass : public Backend {
   }
   Tensor read(int variable) const override { return backend_->read(variable); }
   void write(int variable, const Tensor& value) override { backend_->write(variable, value); }
+  void clear(int variable, const TensorType& type) override { backend_->clear(variable, type); }
+  bool runs_ahead() const override { return backend_->runs_ahead(); }
   int64_t planned_bytes() const override { return backend_->planned_bytes(); }
   int64_t working_bytes(const Program& program) const override {
     return backend_->working_bytes(pass_(program));

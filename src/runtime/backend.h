@@ -1,19 +1,30 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
+#include <stdexcept>
 
 #include "gradus/session.h"
 #include "passes/program.h"
 
 namespace gradus {
 
+/// A device has too little memory for a program. No variable has changed.
+struct DeviceMemoryError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
 class Executable {
  public:
+  /// Waits for a run that is under way, and fills its outputs.
+  using Arrival = std::function<void(std::span<const Tensor> outputs)>;
+
   virtual ~Executable() = default;
   /// Reads the feeds, fills the outputs and makes the stores, each in the order of its Program.
-  virtual void run(std::span<const Feed> feeds, std::span<const Tensor> outputs) = 0;
+  /// A device that computes while the caller goes on returns the means to get the outputs instead.
+  virtual Arrival run(std::span<const Feed> feeds, std::span<const Tensor> outputs) = 0;
 };
 
 /// Variables are known by their position in the Graph. Each is written before a program uses it.
@@ -23,6 +34,10 @@ class Backend {
   virtual std::unique_ptr<Executable> compile(const Program& program) = 0;
   virtual Tensor read(int variable) const = 0;
   virtual void write(int variable, const Tensor& value) = 0;
+  /// Says that the variable's value is not needed until a program has stored one.
+  virtual void clear(int variable, const TensorType& type) = 0;
+  /// Whether its runs return an Arrival.
+  virtual bool runs_ahead() const { return false; }
   /// What the variables and the programs compiled so far hold.
   virtual int64_t planned_bytes() const = 0;
   /// What a run of this program would need beside its variables and feeds, where the back end plans that.
@@ -37,6 +52,7 @@ class HostBackend : public Backend {
  public:
   Tensor read(int variable) const override { return variables_.at(variable).clone(); }
   void write(int variable, const Tensor& value) override;
+  void clear(int variable, const TensorType& type) override { variables_.try_emplace(variable, type); }
   int64_t planned_bytes() const override;
 
   std::byte* address(int variable) const { return variables_.at(variable).bytes().data(); }

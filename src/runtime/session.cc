@@ -1,21 +1,36 @@
 #include "gradus/session.h"
 
 #include <algorithm>
+#include <exception>
 #include <set>
+#include <utility>
 
 #include "graph/op_call.h"
-#include "runtime/backend.h"
+#include "runtime/several_devices.h"
 
 namespace gradus {
 
 struct Results::Data {
+  void wait() noexcept {
+    try {
+      if (arrival) std::exchange(arrival, {})(tensors);
+    } catch (...) {
+      failure = std::current_exception();
+    }
+  }
+
   Values values;
   std::vector<Tensor> tensors;
+  Executable::Arrival arrival;
+  std::exception_ptr failure;
 };
 
 Tensor Results::operator[](Value fetched) const {
   for (size_t i = 0; data_ && i < data_->values.size(); ++i) {
-    if (data_->values[i].is(fetched)) return data_->tensors[i];
+    if (!data_->values[i].is(fetched)) continue;
+    data_->wait();
+    if (data_->failure) std::rethrow_exception(data_->failure);
+    return data_->tensors[i];
   }
   throw error("Results", "{} was not fetched", describe(fetched)).fix("add it to the run's fetches");
 }
@@ -27,10 +42,28 @@ class Session::State {
     std::shared_ptr<Results::Data> results;
   };
 
-  State(Graph graph, std::shared_ptr<Backend> backend)
-      : graph_(std::move(graph)), backend_(std::move(backend)) {}
+  State(Graph graph, std::shared_ptr<Backend> own, const DeviceOptions& options)
+      : graph_(std::move(graph)),
+        backend_(several_devices(
+            std::move(own), {&Node::device, [this](int variable) { return data().nodes[variable].device; }},
+            [this, options](int device) { return device_backend(data().devices[device], options); })) {}
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+
+  /// Results that the caller holds must not keep a device open.
+  ~State() {
+    plans_.clear();
+    for (const auto& results : under_way_) {
+      if (const auto held = results.lock()) held->wait();
+    }
+  }
 
   Backend& backend() { return *backend_; }
+
+  void note_under_way(const std::shared_ptr<Results::Data>& results) {
+    std::erase_if(under_way_, [&](const auto& other) { return other.expired() || other.lock() == results; });
+    under_way_.push_back(results);
+  }
 
   /// Allocates nothing once a run of this kind has been seen.
   Plan& plan(const std::vector<Feed>& feeds, const std::vector<Fetch>& fetches) {
@@ -125,14 +158,15 @@ class Session::State {
   std::set<int> written_;
   std::map<std::vector<int64_t>, Plan> plans_;
   std::vector<int64_t> key_;
+  std::vector<std::weak_ptr<Results::Data>> under_way_;
 };
 
-Session::Session(const Graph& graph, std::shared_ptr<Backend> backend) {
+Session::Session(const Graph& graph, std::shared_ptr<Backend> backend, const DeviceOptions& options) {
   if (backend.use_count() != 1) {
     throw error("Session", "needs a back end of its own")
         .fix("pass a new one, such as cpu_backend(), or move it in");
   }
-  state_ = std::make_unique<State>(graph, std::move(backend));
+  state_ = std::make_unique<State>(graph, std::move(backend), options);
 }
 
 Session::Session(Session&&) noexcept = default;
@@ -153,7 +187,9 @@ Results Session::run(const std::vector<Feed>& feeds, const std::vector<Fetch>& f
   for (Tensor& tensor : plan.results->tensors) {
     if (tensor.is_shared()) tensor = Tensor(tensor.type());
   }
-  plan.executable->run(feeds, plan.results->tensors);
+  plan.results->failure = nullptr;
+  plan.results->arrival = plan.executable->run(feeds, plan.results->tensors);
+  if (plan.results->arrival) state().note_under_way(plan.results);
   Results results;
   results.data_ = plan.results;
   return results;

@@ -47,12 +47,15 @@ BenchResult bench(Settings settings, double seconds, bool with_profile, const Ra
   };
 
   int64_t steps = 0;
+  std::optional<Experiment::Started> last;  // As in a run, a GPU computes while the next step starts.
   const auto time_update = [&] {
     const Stopwatch watch;
     steps = 0;
     for (bool closed = false; !closed;) {
       const Position at = experiment.timeline.at(steps);
-      experiment.train(at, load_once);
+      const Experiment::Started next = experiment.start(at, load_once);
+      if (last) experiment.finish(*last);
+      last = next;
       steps += at.steps;
       closed = at.closes_update;
     }

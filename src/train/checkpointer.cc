@@ -17,16 +17,14 @@ void Checkpointer::on_report(const Report& report) {
 }
 
 void Checkpointer::between_steps() {
-  is_owed_ |= is_due();
+  is_owed_ |= run_.progress.best.step == run_.progress.step || is_due(run_.position());
   if (is_owed_ && run_.can_be_saved()) save();
 }
 
-bool Checkpointer::is_due() const {
+bool Checkpointer::is_due(const Position& at) const {
   const auto epochs = run_.settings.get<int64_t>("checkpoint.every_epochs");
-  const Position at = run_.position();
   const auto minutes = run_.settings.get<double>("checkpoint.every_minutes");
-  return run_.progress.best.step == run_.progress.step ||
-         at.reaches(run_.settings.find<int64_t>("checkpoint.every_steps").value_or(0)) ||
+  return at.reaches(run_.settings.find<int64_t>("checkpoint.every_steps").value_or(0)) ||
          (at.closes_epoch && epochs > 0 && (at.epoch + 1) % epochs == 0) ||
          (minutes > 0 && since_saved_.seconds() >= 60 * minutes);
 }

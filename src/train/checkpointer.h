@@ -12,6 +12,7 @@ class Checkpointer : public Observer {
  public:
   Checkpointer(RunFiles files, Experiment& experiment) : files_(std::move(files)), run_(experiment) {}
 
+  bool awaits(const Position& at) const override { return is_due(at); }
   void on_step(const Position& at, const StepResult& result) override;
   void on_report(const Report& report) override;
   void between_steps() override;
@@ -19,7 +20,7 @@ class Checkpointer : public Observer {
   void save();
 
  private:
-  bool is_due() const;
+  bool is_due(const Position& at) const;
   void remove_oldest() const;
 
   RunFiles files_;

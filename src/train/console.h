@@ -22,6 +22,9 @@ class Console : public Observer {
   Console& operator=(const Console&) = delete;
   ~Console() override;
 
+  bool awaits(const Position& /*at*/) const override {
+    return on_terminal_ && watch_.seconds() > next_drawing_ + 1;
+  }
   void on_step(const Position& at, const StepResult& result) override;
   void on_report(const Report& report) override;
 

@@ -1,41 +1,84 @@
 #include "train/device.h"
 
+#include <algorithm>
+
 #include "backends/cpu/limits.h"
 #include "backends/xla/backend.h"
 #include "base/text.h"
+#include "ops/primitives.h"
 #include "passes/precision.h"
-#include "runtime/backend.h"
+#include "runtime/several_devices.h"
 
 namespace gradus {
 namespace {
 
-/// For "xla", "gpu" or "gpu:N". A bare "gpu" sees them all.
-std::shared_ptr<xla::Client> client_for(const std::string& name, const Settings& settings) {
-  if (const std::optional<std::string> missing = xla::missing_from_build()) {
-    throw error(settings.place("device"), "{} cannot be used: {}", name, *missing)
-        .fix(
-            "run `./run gpu`, which installs that and NVIDIA's plugin and builds again; or use --device=cpu");
-  }
-  const std::optional<std::string> file = settings.find<std::string>("xla.plugin");
-  if (name == "xla") return xla::Client::open(xla::Plugin::any(file));
-  xla::Plugin::Gpu gpu{
-      {}, settings.get<bool>("gpu.preallocate"), settings.find<double>("gpu.memory_fraction")};
-  if (name != "gpu") gpu.number = std::stoi(name.substr(name.find(':') + 1));
-  return xla::Client::open(xla::Plugin::nvidia(file, gpu));
+DeviceOptions options_of(const Settings& settings) {
+  return {settings.find<std::string>("xla.plugin"), settings.get<bool>("gpu.preallocate"),
+          settings.find<double>("gpu.memory_fraction"), settings.get<int>("num_devices")};
+}
+
+bool cpu_has_bf16() { return cpu::bf16_hardware() != cpu::Bf16Hardware::none; }
+
+/// NVIDIA's tensor cores have fp16 from the seventh generation on, and bf16 from the eighth.
+std::string fastest_precision(const std::string& device, const DeviceOptions& options) {
+  if (device == "cpu") return cpu_has_bf16() ? "bf16" : "fp32";
+  if (device == "reference") return "fp32";
+  if (device == "xla")
+    return open_device(device, options).client->devices()[0].kind == "cpu" ? "fp32" : "bf16";
+  const std::vector<int> generations = xla::Driver::ask().generations;
+  const int oldest = generations.empty() ? 0 : std::ranges::min(generations);
+  if (oldest >= 8) return "bf16";
+  return oldest == 7 ? "fp16" : "fp32";
+}
+
+/// "place: cause" and "fix: advice" without the place.
+std::pair<std::string, std::string> cause_and_fix(const Error& lack) {
+  const std::vector<std::string_view> said = split_lines(lack.what());
+  return {std::string(said.front().substr(said.front().find(": ") + 2)), std::string(trim(said.back()))};
 }
 
 }  // namespace
 
-Device device_of(const Settings& settings) {
-  const auto name = settings.get<std::string>("device");
-  if (name == "auto" || name == "cpu")
-    return {"cpu", cpu::bf16_hardware() != cpu::Bf16Hardware::none, false, cpu_backend_on};
-  if (name == "reference")
-    return {name, false, false, [](const BackendResources&) { return reference_backend(); }};
-  const std::shared_ptr<xla::Client> client = client_for(name == "gpu" ? "gpu:0" : name, settings);
-  const std::string kind = client->devices()[0].kind;
-  return {fmt::format("{} ({})", name, kind), kind != "cpu", true,
-          [client](const BackendResources&) { return xla_backend(client); }};
+void resolve_device(Settings& settings) {
+  const DeviceOptions options = options_of(settings);
+  if (settings.get("device") == "auto") settings.set("device", usual_device(options));
+  const auto device = settings.get<std::string>("device");
+  if (settings.get("precision") == "auto") settings.set("precision", fastest_precision(device, options));
+  if (options.count == 0) settings.set("num_devices", open_device(device, options).count);
+
+  if (!settings.get<bool>("model.norm_by_device") || !settings.get("model.norm_group").is_null()) return;
+  const auto batch = settings.get<int64_t>("batch_size");
+  const auto devices = settings.get<int64_t>("num_devices");
+  if (batch % devices != 0) {
+    throw error(settings.place("batch_size"), "{} does not give {} devices a norm group each", batch, devices)
+        .fix(fmt::format("choose a multiple of {}", devices));
+  }
+  settings.fill_in("model.norm_group", batch / devices);
+}
+
+Device device_of(const Settings& settings, const Ranks& ranks) {
+  const DeviceOptions options = options_of(settings);
+  if (options.count > 1 && !ranks.is_alone()) {
+    throw error(settings.place("num_devices"), "is {}, but each of several processes takes one device",
+                options.count)
+        .fix("start a process for each device, and set num_devices to 1");
+  }
+  Device device{open_device(settings.get<std::string>("device"), options, ranks.rank_on_host())};
+  const auto& [name, count, client] = device.open;
+  device.description = name.text();
+  if (client) {
+    device.description +=
+        fmt::format(" ({}{})", count > 1 ? fmt::format("{} x ", count) : "", client->devices()[0].kind);
+    if (!settings.get("memory_limit").is_null())
+      device.warnings.emplace_back("memory_limit does not bind what XLA takes");
+  }
+  const auto precision = settings.get<std::string>("precision");
+  const bool is_cpu = !client || client->devices()[0].kind == "cpu";
+  if (is_cpu && (precision == "fp16" || (precision == "bf16" && (name.kind != "cpu" || !cpu_has_bf16())))) {
+    device.warnings.push_back(
+        fmt::format("this CPU has no {}, so it is imitated, a little more slowly than fp32", precision));
+  }
+  return device;
 }
 
 std::vector<std::string> list_devices(const Settings& settings) {
@@ -43,38 +86,46 @@ std::vector<std::string> list_devices(const Settings& settings) {
   const auto add = [&](const std::string& name, const std::string& facts) {
     lines.push_back(fmt::format("{:<10} {}", name, printable(facts)));
   };
-  add("cpu", fmt::format("{} threads, {}", cpus_of(settings).threads, in_mebibytes(memory_budget().bytes)));
+  add("cpu", fmt::format("{}, {}", counted(cpus_of(settings).threads, "thread"),
+                         in_mebibytes(memory_budget().bytes)));
+  DeviceOptions all = options_of(settings);
+  all.count = 0;
   for (const std::string name : {"gpu", "xla"}) {
     try {
-      std::vector<xla::Client::Device> devices = client_for(name, settings)->devices();
-      if (name == "xla") devices.resize(1);
-      for (size_t i = 0; i < devices.size(); ++i) {
-        const auto& [kind, bytes] = devices[i];
-        add(name == "gpu" ? fmt::format("gpu:{}", i) : name,
-            bytes ? kind + ", " + in_mebibytes(*bytes) : kind);
-      }
+      std::vector<std::string> found;
+      for (const auto& [kind, bytes] : open_device(name, all).client->devices())
+        found.push_back(bytes ? kind + ", " + in_mebibytes(*bytes) : kind);
+      if (name == "xla") add(name, fmt::format("{} x {}", found.size(), found[0]));
+      for (size_t i = 0; name == "gpu" && i < found.size(); ++i) add(fmt::format("gpu:{}", i), found[i]);
     } catch (const Error& lack) {
-      const std::vector<std::string_view> said = split_lines(lack.what());
-      add(name, fmt::format("none: {}", said.front().substr(said.front().find(": ") + 2)));
-      add("", std::string(trim(said.back())));
+      const auto [cause, fix] = cause_and_fix(lack);
+      add(name, "none: " + cause);
+      add("", fix);
     }
   }
   add("reference", "plain loops, for checking");
   return lines;
 }
 
+BackendResources resources_of(int threads, const Ranks& ranks) {
+  return {.pool = std::make_shared<ThreadPool>(threads),
+          .processes = ranks.size(),
+          .rank_on_host = ranks.rank_on_host()};
+}
+
 std::shared_ptr<Backend> open_backend(const Settings& settings, const BackendResources& resources) {
-  std::shared_ptr<Backend> backend = device_of(settings).open(resources);
+  const auto [name, count, client] =
+      open_device(settings.get<std::string>("device"), options_of(settings), resources.rank_on_host);
+  std::shared_ptr<Backend> backend = name.kind == "cpu" ? cpu_backend_on(resources) : nullptr;
+  if (!backend) backend = client ? xla_backend(client, count, resources.pool) : reference_backend();
+  if (client && resources.processes > 1) {  // MPI sums in the host's memory.
+    backend = several_devices(
+        std::move(backend),
+        {[](const Node& node) { return node.op == &kAllReduce ? 1 : 0; }, [](int) { return 0; }},
+        [resources](int) { return cpu_backend_on(resources); });
+  }
+  if (settings.get("precision") == "fp16") return with_pass(std::move(backend), multiply_in_fp16);
   return settings.get("precision") == "bf16" ? with_pass(std::move(backend), multiply_in_bf16) : backend;
-}
-
-void resolve_precision(Settings& settings) {
-  if (settings.get("precision") == "auto")
-    settings.set("precision", device_of(settings).has_bf16 ? "bf16" : "fp32");
-}
-
-bool emulates_precision(const Settings& settings) {
-  return settings.get("precision") == "bf16" && !device_of(settings).has_bf16;
 }
 
 CpuBudget cpus_of(const Settings& settings, const Ranks& ranks, const Progress& earlier) {

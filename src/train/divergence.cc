@@ -20,6 +20,10 @@ std::runtime_error diverged(int64_t step, const std::string& cause, std::string_
 
 void DivergenceWatch::on_step(const Position& at, const StepResult& result) {
   Progress& progress = run_.progress;
+  if (result.overflowed) {  // That is how the loss scale finds its level.
+    ++progress.skipped_updates;
+    return;
+  }
   const bool is_bad = result.dropped_update || !std::isfinite(result.tally.loss);
   if (is_bad && progress.first_bad_step == 0) progress.first_bad_step = progress.step;
   if (!at.closes_update) return;

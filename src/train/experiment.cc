@@ -1,5 +1,7 @@
 #include "train/experiment.h"
 
+#include "base/text.h"
+#include "runtime/backend.h"
 #include "train/checkpoint.h"
 #include "train/console.h"
 #include "train/pretrained.h"
@@ -48,16 +50,6 @@ Loader::Options caching(PictureCache& cache, Loader::Options options) {
   return options;
 }
 
-Device device_for(const Settings& settings, const Ranks& ranks) {
-  Device device = device_of(settings);
-  if (!device.is_xla) return device;
-  if (!ranks.is_alone())
-    throw error(settings.place("device"), "{} trains in one process only", device.name)
-        .fix("use --device=cpu, or no launcher");
-  if (!settings.get("memory_limit").is_null()) print_warning("memory_limit does not bind what XLA takes");
-  return device;
-}
-
 /// A run keeps its way of cutting a step, unless it is given another limit or other ranks.
 Progress starting_point(const Settings& settings, const ModelFile* checkpoint, const Ranks& ranks) {
   Progress progress = checkpoint ? checkpoint->progress() : Progress();
@@ -82,9 +74,9 @@ Experiment::Experiment(Settings resolved, Dataset source, Ranks processes, Model
       settings(std::move(resolved)),
       progress(starting_point(settings, checkpoint, ranks)),
       data(std::move(source)),
-      device(device_for(settings, ranks)),
+      device(device_of(settings, ranks)),
       cpus(cpus_of(settings, ranks, progress)),
-      resources{std::make_shared<ThreadPool>(cpus.threads)},
+      resources(resources_of(cpus.threads, ranks)),
       bad_files(settings, data, ranks),
       train_loader(data.train, data.image,
                    caching(pictures, bad_files.watching(learning_batches(settings, data, ranks))),
@@ -110,8 +102,7 @@ Experiment::Experiment(Settings resolved, Dataset source, Ranks processes, Model
   progress.cut = memory.cut;
   progress.threads = cpus.threads;
   progress.processes = ranks.size();
-  if (emulates_precision(settings))
-    print_warning("this CPU has no bf16, so it is imitated, a little more slowly than fp32");
+  for (const std::string& warning : device.warnings) print_warning(warning);
   if (progress.step > 0)
     progress.awaits_evaluation &= position().closes_pass || progress.step == timeline.steps();
   if (checkpoint) {
@@ -127,15 +118,60 @@ void Experiment::copy_from_leader() {
   ranks.copy_from_leader(programs.state, learner.session());
 }
 
-Position Experiment::begin_step() {
-  if (timeline.at(progress.step).opens_phase && settings.get<bool>("resizing.reset_optimizer")) {
+Position Experiment::begin_step(int64_t steps_done) {
+  if (timeline.at(steps_done).opens_phase && settings.get<bool>("resizing.reset_optimizer")) {
     for (const auto& [variable, next] : programs.apply.effect.assignments) {
       if (variable.name().starts_with("state.optimizer.")) learner.session().initialize(variable);
     }
     progress.plateau = {};
     progress.last_gain = {};
   }
-  return timeline.at(progress.step, progress.plateau.cuts);
+  return timeline.at(steps_done, progress.plateau.cuts);
+}
+
+Experiment::Started Experiment::start(const Position& at, const Load& load) {
+  const Value images = programs.in_phase(at.phase).images;
+  const Position share = sharing.share(at, ranks.rank());
+  if (share.count == 0) {
+    learner.start(Batch(1, {images.dim(1), images.dim(2), images.dim(3)}), share);
+    return {at, 1};
+  }
+  Started step{at};
+  for (int64_t offset = 0; offset < share.count;) {
+    const Position slice = share.slice(offset, memory.cut.slice);
+    try {
+      learner.start(resizer.resize(load(slice), images.dim(1), images.dim(2)), slice);
+      offset += slice.count;
+      ++step.batches;
+    } catch (const DeviceMemoryError& lack) {
+      if (halve_slice(slice.count)) continue;
+      const std::string text = fmt::format(
+          "step {}: {}\n  fix: free some of it or raise gpu.memory_fraction, and run the same "
+          "command again; or start a run with a lower {} or model.input_size",
+          at.step + 1, lack.what(), programs.has_batch_norm ? "model.norm_group" : "batch_size");
+      if (ranks.is_alone() && (offset == 0 || at.opens_update)) throw DeviceMemoryError(text);
+      throw std::runtime_error(text);
+    }
+  }
+  progress.cut = memory.cut;
+  return step;
+}
+
+bool Experiment::halve_slice(int64_t examples) {
+  const int64_t group = programs.has_batch_norm ? programs.norm_group : 1;
+  if (examples <= group || !ranks.is_alone()) return false;  // Other ranks may be inside the step.
+  memory.cut.slice = ceil_div(ceil_div(examples, group), 2) * group;
+  learner.sum_in_pieces();
+  print_warning(fmt::format("the device has too little memory for {}, so it gets {} at a time",
+                            counted(examples, "example"), memory.cut.slice));
+  return true;
+}
+
+StepResult Experiment::finish(const Started& step) {
+  StepResult result = learner.finish(step.batches);
+  result.tally = ranks.sum(result.tally);
+  if (result.tally.examples < step.at.count) bad_files.collect();
+  return result;
 }
 
 }  // namespace gradus

@@ -46,33 +46,30 @@ struct Experiment {
   /// Gives every rank the leader's weights and optimizer.
   void copy_from_leader();
 
-  /// Where the next step stands. If it opens a phase that starts afresh, this makes it so.
-  Position begin_step();
+  /// Where the step after so many stands. If it opens a phase that starts afresh, this makes it so.
+  Position begin_step(int64_t steps_done);
 
-  /// Runs this rank's share of a step, a slice at a time. load(slice) gives the batch at a position. The
-  /// result is that of all ranks.
-  template <class Load>
-  StepResult train(const Position& at, Load load) {
-    const Value images = programs.in_phase(at.phase).images;
-    const Position share = sharing.share(at, ranks.rank());
-    StepResult result;
-    if (share.count == 0)
-      result = learner.train(Batch(1, {images.dim(1), images.dim(2), images.dim(3)}), share);
-    for (int64_t offset = 0; offset < share.count; offset += memory.cut.slice) {
-      const Position slice = share.slice(offset, memory.cut.slice);
-      const Tally before = result.tally;
-      result = learner.train(resizer.resize(load(slice), images.dim(1), images.dim(2)), slice);
-      result.tally += before;
-    }
-    result.tally = ranks.sum(result.tally);
-    if (result.tally.examples < at.count) bad_files.collect();
-    return result;
-  }
+  /// A step whose result has not been asked for.
+  struct Started {
+    Position at;
+    int batches = 0;
+  };
+  using Load = std::function<const Batch&(const Position& slice)>;
+  /// Starts this rank's share of a step, a slice at a time. A device that lacks memory gets smaller slices.
+  /// If that fails too, a DeviceMemoryError says that the run can still be saved as it was before the step.
+  Started start(const Position& at, const Load& load);
+  /// The result of all ranks. Steps are finished in the order of their starts.
+  StepResult finish(const Started& step);
+  StepResult train(const Position& at, const Load& load) { return finish(start(at, load)); }
 
   /// Where the last step that was done stands.
   Position position() const { return timeline.at(progress.step - 1, progress.plateau.cuts); }
   /// Whether the leader holds all that a checkpoint needs. Inside an update, each rank has sums of its own.
   bool can_be_saved() const { return ranks.is_alone() || progress.step == 0 || position().joins_sums; }
+
+ private:
+  /// Returns whether there is a smaller one than so many examples.
+  bool halve_slice(int64_t examples);
 };
 
 }  // namespace gradus

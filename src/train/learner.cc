@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/backend.h"
+
 namespace gradus {
 namespace {
 
@@ -13,8 +15,7 @@ std::vector<Fetch> fetches_of(const Programs::Score& score) {
   return fetches;
 }
 
-Tally tally(const Results& results, const Programs::Score& score, const Batch& batch) {
-  const int64_t examples = batch.size() - batch.bad_files;
+Tally tally(const Results& results, const Programs::Score& score, int64_t examples) {
   const auto for_each = [&](Value value) {
     return value ? results[value].item() * static_cast<double>(examples) : 0;
   };
@@ -26,17 +27,24 @@ Tally tally(const Results& results, const Programs::Score& score, const Batch& b
 
 Learner::Learner(const Programs& programs, std::shared_ptr<Backend> backend, bool in_pieces)
     : programs_(programs),
+      runs_ahead_(backend->runs_ahead()),
       session_(programs.graph, std::move(backend)),
       evaluation_fetches_(fetches_of(programs.evaluation)) {
   apply_feeds_ = {{programs.learning_rate, learning_rate_}, {programs.momentum, momentum_}};
-  for (int64_t i = 0; i < programs.phases(); ++i) {
-    const Programs& own = programs.in_phase(i);
+  choose_fetches(in_pieces);
+}
+
+void Learner::choose_fetches(bool in_pieces) {
+  phases_.clear();
+  for (int64_t i = 0; i < programs_.phases(); ++i) {
+    const Programs& own = programs_.in_phase(i);
     // The sums that `apply` reads are the same at any size of the images.
-    const Programs::Update& apply = own.trains_architecture ? own.apply : programs.apply;
+    const Programs::Update& apply = own.trains_architecture ? own.apply : programs_.apply;
     Phase phase{own, in_pieces ? apply : own.whole, fetches_of(own.training)};
     if (in_pieces) phase.step_fetches.emplace_back(own.accumulate);
     std::vector<Fetch>& last = in_pieces ? phase.apply_fetches : phase.step_fetches;
     last.insert(last.end(), {phase.update.effect, phase.update.gradient_norm, phase.update.is_applied});
+    if (phase.update.overflowed) last.emplace_back(phase.update.overflowed);
     phases_.push_back(std::move(phase));
   }
 }
@@ -85,21 +93,49 @@ void Learner::move_to(const Position& at) {
       at.count == 0 ? 1 : std::min(group, at.update_examples - at.in_update / group * group));
 }
 
-StepResult Learner::train(const Batch& batch, const Position& position) {
+void Learner::start(const Batch& batch, const Position& position) {
   move_to(position);
   const Phase& phase = phases_[position.phase];
-  const Results step = run(phase.programs.images, batch, phase.step_fetches);
-  StepResult result{position.count == 0 ? Tally() : tally(step, phase.programs.training, batch)};
-  if (!position.closes_update) return result;
-  const Results update = phase.apply_fetches.empty() ? step : session_.run(apply_feeds_, phase.apply_fetches);
-  result.dropped_update = update[phase.update.is_applied].item() == 0;
-  if (!result.dropped_update) result.gradient_norm = update[phase.update.gradient_norm].item();
+  Piece piece{position.count > 0 ? &phase.programs.training : nullptr,
+              position.closes_update ? &phase.update : nullptr, batch.size() - batch.bad_files,
+              run(phase.programs.images, batch, phase.step_fetches)};
+  try {
+    if (position.closes_update)
+      piece.of_update =
+          phase.apply_fetches.empty() ? piece.of_step : session_.run(apply_feeds_, phase.apply_fetches);
+  } catch (const DeviceMemoryError& lack) {  // The sums have changed.
+    throw std::runtime_error(
+        fmt::format("{}\n  fix: free some of it, and run the same command again", lack.what()));
+  }
+  if (!runs_ahead_) piece.settle();
+  started_.push_back(std::move(piece));
+}
+
+void Learner::Piece::settle() {
+  if (score != nullptr) result.tally = tally(of_step, *score, examples);
+  if (update != nullptr) {
+    result.dropped_update = of_update[update->is_applied].item() == 0;
+    result.overflowed = update->overflowed && of_update[update->overflowed].item() > 0;
+    if (!result.dropped_update) result.gradient_norm = of_update[update->gradient_norm].item();
+  }
+  *this = {.result = result};
+}
+
+StepResult Learner::finish(int batches) {
+  StepResult result;
+  for (Piece& piece : std::span(started_).first(batches)) {
+    piece.settle();
+    piece.result.tally += result.tally;
+    result = piece.result;
+  }
+  started_.erase(started_.begin(), started_.begin() + batches);
   return result;
 }
 
 Tally Learner::evaluate(const Batch& batch, const Position& position) {
   temperature_.values()[0] = static_cast<float>(position.temperature);
-  return tally(run(programs_.images, batch, evaluation_fetches_), programs_.evaluation, batch);
+  return tally(run(programs_.images, batch, evaluation_fetches_), programs_.evaluation,
+               batch.size() - batch.bad_files);
 }
 
 }  // namespace gradus

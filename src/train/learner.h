@@ -12,16 +12,25 @@ struct StepResult {
   Tally tally;
   std::optional<double> gradient_norm;  ///< Of the update that the step applied, before clipping.
   bool dropped_update = false;          ///< Whether it closed an update that was not finite.
+  bool overflowed = false;              ///< Whether the loss scale may be to blame for that.
 };
 
 /// A model with its weights and optimizer: runs the programs on batches.
 class Learner {
  public:
-  /// With `in_pieces`, an update is summed from several calls of train.
+  /// With `in_pieces`, an update is summed from several batches.
   Learner(const Programs& programs, std::shared_ptr<Backend> backend, bool in_pieces);
 
-  /// At a position without examples the batch is a stand-in, which counts for nothing.
-  StepResult train(const Batch& batch, const Position& position);
+  /// Trains on one batch, which is free again on return. At a position without examples it is a stand-in,
+  /// which counts for nothing. After a DeviceMemoryError, all is as it was before the call.
+  void start(const Batch& batch, const Position& position);
+  /// What came of the oldest batches that were started, which belong to one step.
+  StepResult finish(int batches);
+  /// Whether a device computes between the two.
+  bool runs_ahead() const { return runs_ahead_; }
+  /// Before an update's first batch, or if that is so already.
+  void sum_in_pieces() { choose_fetches(true); }
+
   /// With the masks of a search as they are at the position.
   Tally evaluate(const Batch& batch, const Position& position);
 
@@ -36,13 +45,28 @@ class Learner {
     std::vector<Fetch> step_fetches, apply_fetches;
   };
 
+  /// A batch that has been started.
+  struct Piece {
+    /// Waits for its results, and lets go of them.
+    void settle();
+
+    const Programs::Score* score = nullptr;    // Null for a stand-in.
+    const Programs::Update* update = nullptr;  // Null unless it closes one.
+    int64_t examples = 0;
+    Results of_step, of_update;
+    StepResult result;
+  };
+
+  void choose_fetches(bool in_pieces);
   void move_to(const Position& position);
   Results run(Value images, const Batch& batch, const std::vector<Fetch>& fetches);
 
   const Programs& programs_;
+  bool runs_ahead_;
   Session session_;
   // Kept from step to step, so that a step allocates nothing.
   std::vector<Phase> phases_;
+  std::vector<Piece> started_;
   std::vector<Feed> batch_feeds_, apply_feeds_;
   std::vector<Fetch> evaluation_fetches_;
   Tensor momentum_ = 0.0;

@@ -4,6 +4,9 @@
 #include <cmath>
 #include <utility>
 
+#include "base/signals.h"
+#include "runtime/backend.h"
+
 namespace gradus {
 namespace {
 
@@ -30,13 +33,11 @@ void report(const Experiment& run, Observers observers, Report::Kind kind, const
   for (Observer* observer : observers) observer->on_report(report);
 }
 
-void train_step(Experiment& run, Observers observers) {
+void finish_step(Experiment& run, Observers observers, const Experiment::Started& step) {
   Progress& progress = run.progress;
-  const Position at = run.begin_step();
+  const Position& at = step.at;
   progress.step = at.step + 1;
-  const StepResult result = run.train(at, [&](const Position& slice) -> const Batch& {
-    return run.loader_at(at).load(slice.epoch, slice.first, slice.count);
-  });
+  const StepResult result = run.finish(step);
   if (at.first == 0) progress.in_epoch = {};
   if (std::isfinite(result.tally.loss)) {
     progress.since_log += result.tally;
@@ -49,6 +50,33 @@ void train_step(Experiment& run, Observers observers) {
   if (at.reaches(run.settings.get<int64_t>("log_every_steps")))
     report(run, observers, Report::Kind::step, std::exchange(progress.since_log, {}));
   if (progress.awaits_evaluation) report(run, observers, Report::Kind::train, progress.in_epoch);
+}
+
+bool is_awaited(const Experiment& run, Observers observers, const Position& at) {
+  constexpr int64_t kLongestLead = 500;
+  return !run.learner.runs_ahead() || at.closes_pass || at.step + 1 == run.timeline.steps() ||
+         at.reaches(run.settings.get<int64_t>("log_every_steps")) || at.reaches(kLongestLead) ||
+         stop_requested() || std::ranges::any_of(observers, [&](auto* one) { return one->awaits(at); });
+}
+
+/// One step; or, on a device that computes while the next batch is loaded, all up to one that is awaited.
+void train_steps(Experiment& run, Observers observers) {
+  std::vector<Experiment::Started> steps;
+  const auto finish_all = [&] {
+    for (const Experiment::Started& step : steps) finish_step(run, observers, step);
+  };
+  const auto load = [&](const Position& slice) -> const Batch& {
+    return run.loader_at(slice).load(slice.epoch, slice.first, slice.count);
+  };
+  try {
+    steps.push_back(run.start(run.begin_step(run.progress.step), load));
+    while (!is_awaited(run, observers, steps.back().at))
+      steps.push_back(run.start(run.begin_step(steps.back().at.step + 1), load));
+  } catch (const DeviceMemoryError&) {
+    finish_all();
+    throw;
+  }
+  finish_all();
 }
 
 /// A signal cuts it short, and the run then begins with it when it is resumed.
@@ -88,7 +116,7 @@ bool run_loop(Experiment& experiment, Observers observers) {
   };
   while (!is_over()) {
     if (experiment.can_be_saved() && experiment.ranks.agree_to_stop()) return false;
-    if (!progress.awaits_evaluation) train_step(experiment, observers);
+    if (!progress.awaits_evaluation) train_steps(experiment, observers);
     if (progress.awaits_evaluation) evaluate(experiment, observers);
     for (Observer* observer : observers) observer->between_steps();
   }

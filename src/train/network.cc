@@ -7,7 +7,7 @@
 namespace gradus {
 
 Network::Network(const Settings& settings, const Dataset& data, Mode mode, const Ranks& ranks)
-    : resources{std::make_shared<ThreadPool>(cpus_of(settings, ranks).threads)},
+    : resources(resources_of(cpus_of(settings, ranks).threads, ranks)),
       bad_files(settings, data, ranks),
       split(mode == Mode::training ? data.train : data.validation),
       loader(split, data.image,

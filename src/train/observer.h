@@ -26,9 +26,11 @@ struct Report {
 class Observer {
  public:
   virtual ~Observer() = default;
+  /// Whether it must see this step before the next one starts. A GPU's other results come later, in order.
+  virtual bool awaits(const Position& /*at*/) const { return false; }
   virtual void on_step(const Position& /*at*/, const StepResult& /*result*/) {}
   virtual void on_report(const Report& /*report*/) {}
-  /// After a step and all its reports: where a run can be taken up again.
+  /// After the steps so far and all their reports: where a run can be taken up again.
   virtual void between_steps() {}
   virtual bool ends_run() const { return false; }
 };

@@ -125,7 +125,11 @@ void Programs::build_updates(const Settings& settings, const std::vector<Variabl
   accumulate = {};
   kept_gradients.clear();
   state.clear();
-  Terms terms{training.loss, optim::gradients(training.weighted_loss * example_weight, trained)};
+  if (settings.get("precision") == "fp16")
+    loss_scale.emplace(Scope(graph)["state"][trains_architecture ? "architecture_loss_scale" : "loss_scale"]);
+  const Value mean_loss = training.weighted_loss * example_weight;
+  Terms terms{training.loss,
+              loss_scale ? loss_scale->gradients(mean_loss, trained) : optim::gradients(mean_loss, trained)};
   if (training.weight) terms.mean_weight = training.weight * example_weight;
   for (const auto& [statistic, next] : changes)
     terms.changes.push_back({statistic, cast(next(statistic) - statistic, f32)});

@@ -3,6 +3,7 @@
 #include "gradus/optim.h"
 #include "ops/normalization.h"
 #include "settings/settings.h"
+#include "train/loss_scale.h"
 #include "train/ranks/ranks.h"
 #include "train/search/supernet.h"
 
@@ -39,6 +40,7 @@ struct Programs {
     Effect effect;
     Value gradient_norm;  ///< Before clipping.
     Value is_applied;     ///< 1 where the update is finite, and 0 where it is dropped.
+    Value overflowed;     ///< 1 where the loss scale may be to blame for that. Unset without one.
   };
 
   Graph graph;
@@ -52,6 +54,7 @@ struct Programs {
 
   std::shared_ptr<const Supernet> supernet;  ///< Null outside a search.
 
+  std::optional<LossScale> loss_scale;  ///< In fp16.
   Score training, evaluation;
   Effect accumulate;
   Update apply, whole;

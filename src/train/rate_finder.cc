@@ -14,6 +14,7 @@ bool finds_rate(const Settings& settings) { return settings.get("schedule.name")
 void RateFinder::on_step(const Position& at, const StepResult& result) {
   constexpr double kDecay = 0.7;
   constexpr double kMostRise = 4;
+  if (result.overflowed) return;
   if (result.dropped_update || !std::isfinite(result.tally.loss)) {
     sweep_.has_diverged = true;
     return;

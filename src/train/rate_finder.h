@@ -13,6 +13,7 @@ class RateFinder : public Observer {
  public:
   explicit RateFinder(Experiment& experiment) : sweep_(experiment.progress.sweep) {}
   void on_step(const Position& at, const StepResult& result) override;
+  bool awaits(const Position& /*at*/) const override { return true; }
   bool ends_run() const override { return sweep_.has_diverged; }
 
  private:

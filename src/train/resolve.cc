@@ -139,8 +139,8 @@ Dataset open_data(Settings& settings) {
 }
 
 void resolve(Settings& settings, Dataset& data) {
-  resolve_precision(settings);
   adopt_from_weights(settings, data.image);
+  resolve_device(settings);
   read_in_grey_if_asked(settings, data);  // The weights may ask too.
   if (is_search(settings)) resolve_search(settings);
   resolve_classes(settings, data);

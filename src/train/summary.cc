@@ -8,10 +8,6 @@
 namespace gradus {
 namespace {
 
-std::string counted(int64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", with_commas(count), noun, count == 1 ? "" : "s");
-}
-
 Json normalization(const Json& transforms) {
   Json steps = Json::array();
   for (const Json& step : transforms) {
@@ -54,7 +50,7 @@ std::vector<std::string> rank_notes(const Experiment& experiment) {
 }
 
 std::string memory_line(const Experiment& experiment) {
-  if (experiment.device.is_xla) return "XLA takes what a step needs";
+  if (experiment.device.open.client) return "XLA takes what a step needs";
   const auto& [cut, peak] = experiment.memory;
   const MemoryBudget budget = memory_of(experiment.settings, experiment.ranks);
   std::string line = fmt::format("{} at the peak, of the {} that {} allows", in_mebibytes(peak),
@@ -153,7 +149,7 @@ std::vector<std::string> summary_of(const Experiment& experiment, const ModelFil
                           with_commas(data.train.size()), with_commas(data.validation.size()), image[0],
                           image[1], image[2], data.classes.size()));
   add("device",
-      fmt::format("{}, {}, {}", experiment.device.name, text("precision"), threads_line(experiment)));
+      fmt::format("{}, {}, {}", experiment.device.description, text("precision"), threads_line(experiment)));
   add("batch", fmt::format("{} a step x {} = {} an update", counted(batch, "example"),
                            counted(accumulation, "step"), with_commas(batch * accumulation)));
   if (!experiment.ranks.is_alone()) add("sharing", sharing_line(experiment));

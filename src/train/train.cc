@@ -3,6 +3,7 @@
 #include "base/signals.h"
 #include "base/table.h"
 #include "base/text.h"
+#include "runtime/backend.h"
 #include "train/checkpointer.h"
 #include "train/console.h"
 #include "train/divergence.h"
@@ -72,10 +73,15 @@ bool run_observed(Experiment& experiment, const RunFiles& files, Observer& log,
   observers.push_back(&checkpointer);
   observers.insert(observers.end(), services.begin(), services.end());
 
-  const bool is_over = run_loop(experiment, observers);
-  checkpointer.save();
-  experiment.ranks.wait_for_all();
-  return is_over;
+  try {
+    const bool is_over = run_loop(experiment, observers);
+    checkpointer.save();
+    experiment.ranks.wait_for_all();
+    return is_over;
+  } catch (const DeviceMemoryError&) {
+    if (experiment.can_be_saved()) checkpointer.save();
+    throw;
+  }
 }
 
 [[noreturn]] void stop(const Progress& progress) {

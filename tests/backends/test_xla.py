@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from safetensors.numpy import load_file
 
-from harness import assert_close, assert_same_run, identical
+from harness import CONFIGS, assert_close, assert_same_run, public_data, relative_distance
 from searches import Search
 
 
@@ -43,11 +43,46 @@ def test_a_resumed_run_has_the_same_bits(gradus, data):
     assert_same_run(gradus.train(**common, num_epochs=2, run_dir="cut"), gradus.train(**common, num_epochs=2))
 
 
-def test_bf16_rounds_as_on_the_cpu(gradus, data):
-    common = {"data__source": data(32), "num_epochs": 1}
-    xla = gradus.train(**common, precision="bf16", device="xla")
-    assert_close(xla.weights, gradus.train(**common, precision="bf16").weights)
-    assert not identical(xla.weights, gradus.train(**common, device="xla").weights)
+@pytest.mark.parametrize("precision", ["bf16", "fp16"])
+def test_a_narrow_precision_learns_as_fp32_does(gradus, data, precision):
+    common = {"data__source": data(128), "batch_size": 16, "num_epochs": 2, "device": "xla"}
+    narrow, exact = (gradus.train(**common, precision=p).logged("train", "loss") for p in (precision, "fp32"))
+    assert narrow != exact
+    assert narrow == pytest.approx(exact, rel=2**-8)  # One step of bf16.
+
+
+@pytest.mark.parametrize("devices", [2, 3])
+def test_several_devices_agree_with_one(gradus, data, devices):
+    common = {"data__source": data(9 * 12 + 7), "batch_size": 12, "num_epochs": 1, "model__dropout": 0.3}
+    one, several = (gradus.train(**common, device="xla", num_devices=count) for count in (1, devices))
+    assert f"device:     xla ({devices} x cpu)" in several.stdout
+    assert_close(last_state(several), last_state(one))
+    assert_close(several.logged("eval", "loss"), one.logged("eval", "loss"))
+
+
+@pytest.mark.parametrize("group", [4, 16])
+@pytest.mark.parametrize("way", ["devices", "ranks"])
+def test_norm_groups_span_devices_and_ranks(gradus, data, way, group):
+    source = data(16, shape=(8, 8, 3))
+    common = {"data__source": source, "batch_size": 16, "num_epochs": 1, "model__norm_group": group}
+    common |= {"model__name": "resnet20", "steps_per_eval": 0}
+    start, one = gradus.train(**common, optimizer__learning_rate=0), gradus.train(**common)
+    if way == "devices":
+        two = gradus.train(**common, device="xla", num_devices=2)
+    else:
+        two = gradus.on(2).train(**common, device="xla")
+    assert relative_distance(two.weights, one.weights, start.weights) < 1e-2
+    assert_close(*({k: x for k, x in run.weights.items() if "running" in k} for run in (two, one)))
+
+
+def test_ranks_accumulate_on_a_device_each(gradus, data):
+    common = {"data__source": data(81), "batch_size": 8, "gradient_accumulation_steps": 2, "num_epochs": 1}
+    assert_close(last_state(gradus.on(3).train(**common, device="xla")), last_state(gradus.train(**common)))
+
+
+def test_mnist_reaches_98_5_percent(gradus):
+    run = gradus.train(public_data("mnist"), "--config", CONFIGS / "mnist.yaml", device="xla")
+    assert run.logged("eval", "accuracy")[-1] >= 0.985
 
 
 def test_a_search_finds_the_same(gradus, data):
@@ -69,7 +104,9 @@ def test_eval_takes_the_device(gradus, data):
 def test_without_a_gpu_the_error_says_what_is_missing(gradus, data):
     assert "libcuda.so.1 is missing" in gradus.refuses(data(), device="gpu:1")
     listed = gradus("devices").stdout
-    assert re.search(r"^cpu +\d+ threads?, [\d,]+ MiB\ngpu +none: .*\n +fix: .*\nxla +cpu$", listed, re.M)
+    assert re.search(
+        r"^cpu +\d+ threads?, [\d,]+ MiB\ngpu +none: .*\n +fix: .*\nxla +\d+ x cpu$", listed, re.M
+    )
 
 
 @pytest.mark.parametrize("content", [None, "text"])
@@ -84,5 +121,8 @@ def test_a_misspelt_device_is_refused(gradus, device):
     assert "gpu:N" in gradus.refuses(device=f"'{device}'")
 
 
-def test_several_ranks_are_refused(gradus, data):
-    assert "in one process only" in gradus.on(2)("train", data(), "--device=xla", status=2).stderr
+def test_more_devices_than_there_are_are_refused(gradus, data):
+    assert "cpu is one device" in gradus.refuses(data(), num_devices=2)
+    assert "lower num_devices" in gradus.refuses(data(), device="xla", num_devices=999)
+    several = gradus.on(2)("train", data(), "--device=xla", "--num_devices=2", status=2)
+    assert "takes one device" in several.stderr

@@ -1,7 +1,9 @@
 #include "backends/xla/backend.h"
 #include "backends/xla/module.h"
+#include "backends/xla/palette.h"
 #include "ops/primitives.h"
 #include "passes/precision.h"
+#include "runtime/backend.h"
 #include "support/support.h"
 
 namespace gradus::test {
@@ -33,15 +35,18 @@ TEST(XlaModule, OnlyAVariableThatIsAssignedIsDonated) {
   const Graph graph;
   const Variable kept = graph.variable("kept", {f32, {3}}, init::ones());
   const Variable moved = graph.variable("moved", {f32, {}}, init::ones());
-  EXPECT_THAT(xla::Module(program_for(kept * moved, assign(moved, moved + 1))).text,
-              testing::ContainsRegex(R"(main\(%leaf[0-9]+: tensor<3xf32>, %leaf[0-9]+: tensor<f32> .tf.aliasing_output = 1 )"));
+  EXPECT_THAT(
+      xla::Module(program_for(kept * moved, assign(moved, moved + 1))).text,
+      testing::ContainsRegex(
+          R"(main\(%leaf[0-9]+: tensor<3xf32> .., %leaf[0-9]+: tensor<f32> .tf.aliasing_output = 1 )"));
 }
 
 TEST(XlaModule, Fp32AsksForTheHighestPrecisionAndBf16ForItsOwnType) {
   const Graph graph;
   const Value x = graph.variable("x", {f32, {1, 2, 2, 2}}, init::ones());
   for (const Value y : {matmul(flatten(x), reshape(x, {8, 1})), conv2d(x, x, {})}) {
-    EXPECT_THAT(xla::Module(program_for(y)).text, testing::AllOf(HasSubstr("HIGHEST"), Not(HasSubstr("DEFAULT"))));
+    EXPECT_THAT(xla::Module(program_for(y)).text,
+                testing::AllOf(HasSubstr("HIGHEST"), Not(HasSubstr("DEFAULT"))));
     EXPECT_THAT(xla::Module(multiply_in_bf16(program_for(y))).text, HasSubstr("xbf16>"));
   }
 }
@@ -49,9 +54,37 @@ TEST(XlaModule, Fp32AsksForTheHighestPrecisionAndBf16ForItsOwnType) {
 // The names and types are those that PJRT_Client_Create expects in XLA's pjrt_c_api_gpu_internal.cc.
 TEST(XlaPlugin, AGpusMemoryGrowsOnDemandUnlessItIsReserved) {
   using Options = decltype(xla::Plugin::options);
-  EXPECT_EQ(xla::Plugin::nvidia("plugin.so", {}).options, (Options{{"preallocate", false}, {"memory_fraction", 0.9F}}));
-  EXPECT_EQ(xla::Plugin::nvidia("plugin.so", {2, true, 0.25}).options,
-            (Options{{"preallocate", true}, {"memory_fraction", 0.25F}, {"visible_devices", std::vector<int64_t>{2}}}));
+  const xla::Driver driver{true, 13, {8, 8, 8}};
+  EXPECT_EQ(xla::Plugin::nvidia(driver, {"plugin.so"}, 0, 2).options,
+            (Options{{"preallocate", false}, {"memory_fraction", 0.9F}, {"visible_devices", Shape{0, 1}}}));
+  EXPECT_EQ(xla::Plugin::nvidia(driver, {"plugin.so", true, 0.25}, 2, 1).options,
+            (Options{{"preallocate", true}, {"memory_fraction", 0.25F}, {"visible_devices", Shape{2}}}));
+}
+
+TEST(XlaBackend, InBf16AProductIsThatOfTheCpuRoundedOnce) {
+  if (xla::missing_from_build()) GTEST_SKIP() << "this build has no PJRT";
+  const Graph graph;
+  // 259 rounds to 260, and 260 + 3 to 264.
+  const Value y = matmul(graph.variable("x", Tensor::of({259, 3}, {1, 2})), ones(graph, {f32, {2, 1}}));
+  EXPECT_EQ(Session(graph, with_pass(cpu_backend(), multiply_in_bf16)).eval(y).item(), 263);
+  EXPECT_EQ(Session(graph, with_pass(xla_on_cpu(), multiply_in_bf16)).eval(y).item(), 264);
+}
+
+TEST(XlaBackend, ImagesArriveWithTheSameBitsPackedOrNot) {
+  if (xla::missing_from_build()) GTEST_SKIP() << "this build has no PJRT";
+  const Graph graph;
+  const Value x = graph.placeholder("x", {f32, {kBatch, 40, 30, 3}});
+  for (const int devices : {1, 2}) {
+    Session session(graph, device_backend("xla", {.count = devices}));
+    for (const auto& [images, levels] : {std::pair(18, 256), {19, 256}, {18, 257}}) {
+      const Tensor fed = random_tensor({images, 40, 30, 3}, 1);
+      for (float& number : fed.values())
+        number = std::floor((number + 1) / 2 * static_cast<float>(levels)) / 7 - 3;
+      ThreadPool pool(2);
+      EXPECT_EQ(xla::Palette().encode(fed.values(), fed.shape(), pool), levels == 256);
+      EXPECT_EQ(session.eval(x, {{x, fed}}), fed);
+    }
+  }
 }
 
 TEST(XlaClient, ItClosesWithItsLastSession) {
@@ -64,10 +97,12 @@ TEST(XlaClient, ItClosesWithItsLastSession) {
   Session second(graph, xla_backend(xla::Client::open(plugin)));
   const std::weak_ptr<xla::Client> client = xla::Client::open(plugin);
   first.close();
-  EXPECT_EQ(second.eval(x + 1).item(), 2);
+  const Value two = x + 1;
+  const Results unread = second.run({}, {two});
   EXPECT_FALSE(client.expired());
   second.close();
   EXPECT_TRUE(client.expired());
+  EXPECT_EQ(unread[two].item(), 2);
 }
 
 }  // namespace

@@ -23,6 +23,22 @@ TEST(Bf16, AFactorGoesToTheNearestNumberAndATieToTheEvenOne) {
       [&](const char*) { EXPECT_THAT(in_bf16(graph, cpu_backend()).eval(y).to_vector(), rounded); });
 }
 
+TEST(Fp16, AFactorRoundsToElevenBitsWithinItsRange) {
+  const Graph graph;
+  // From 2048 to 4096, fp16 has the even numbers. Its least step is 2^-24.
+  const Variable x = graph.variable(
+      "x",
+      Tensor::of({2049, 2049.1F, -2051, 65519, 65520, -INFINITY, 0x1.8p-24F, 0x1p-25F, 0, NAN}, {10, 1}));
+  const Value y = matmul(x, ones(graph, {f32, {1, 1}}));
+  const auto rounded =
+      ElementsAre(2048, 2050, -2052, 65504, INFINITY, -INFINITY, 0x1p-23F, 0, 0, testing::IsNan());
+  const auto on = [&](const std::string& backend) {
+    return Session(graph, with_pass(backend_named(backend), multiply_in_fp16)).eval(y).to_vector();
+  };
+  for (const std::string& backend : backend_names()) EXPECT_THAT(on(backend), rounded) << backend;
+  for_each_instruction_set([&](const char*) { EXPECT_THAT(on("cpu"), rounded); });
+}
+
 TEST(Bf16, SumsAndAllElseStayInFp32) {
   const Graph graph;
   const Variable x = graph.variable("x", {f32, {1, 1001}}, init::ones());

@@ -407,7 +407,7 @@ def test_the_files_of_an_earlier_run_of_upstrides_are_kept(dialect, file):
 
 
 def test_each_key_without_an_effect_is_named_once(dialect):
-    keys = ["config.xla", "full_gpu_memory", "debug.profiler", "configuration.mirrored", "reset_after_resize"]
+    keys = ["config.xla", "debug.profiler", "reset_after_resize"]
     more = {"dataloader.Cutout.length": 3, "model.drop_path_prob": 0.1, "optimizer.sync_period": 2}
     words = [f"--{key}" for key in keys] + [f"--{key}={value}" for key, value in more.items()]
     dialect.train([*words, "--batch_size", "4", "--data.source", "records"])

@@ -75,7 +75,7 @@ class Gradus:
         # Should a test name a download by mistake, it fails at once and reaches no server.
         self.env = os.environ | {"XDG_CACHE_HOME": str(folder / "cache"), "GRADUS_DATA_MIRROR": "none://"}
         self.env = {name: value for name, value in self.env.items() if not name.startswith("HF_")}
-        self.env["HF_ENDPOINT"] = "none://"
+        self.env |= {"HF_ENDPOINT": "none://", "CUDA_VISIBLE_DEVICES": ""}
 
     def on(self, ranks, transport=SHARED_MEMORY):
         """The same under mpirun."""

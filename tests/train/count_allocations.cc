@@ -56,7 +56,8 @@ int64_t allocations_in_steps(const std::map<std::string, std::string>& overrides
   for (int64_t step = 0; step < 8; ++step) {
     if (step == 2) before = allocations;
     const Position at = run.timeline.at(step);
-    run.learner.train(run.train_loader.load(at.epoch, at.first, at.count), at);
+    run.learner.start(run.train_loader.load(at.epoch, at.first, at.count), at);
+    run.learner.finish(1);
   }
   return allocations - before;
 }

@@ -39,13 +39,14 @@ class CpuExecutable : public Executable {
     backend.reserve(routine_.arena_bytes());
   }
 
-  void run(std::span<const Feed> feeds, std::span<const Tensor> outputs) override {
+  Arrival run(std::span<const Feed> feeds, std::span<const Tensor> outputs) override {
     const FlushSubnormals flush;
     const auto locate = [&](const Address& address) -> void* {
       return address.space == Address::Space::feed ? feeds[address.index].value.bytes().data()
                                                    : backend_.address(static_cast<int>(address.index));
     };
     routine_.run({backend_.arena(), std::ref(locate)}, outputs, backend_.pool(), backend_.profile());
+    return {};
   }
 
  private:

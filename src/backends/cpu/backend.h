@@ -12,6 +12,8 @@ struct BackendResources {
   std::shared_ptr<Profile> profile = std::make_shared<Profile>();
   /// What a run may use beside its variables and feeds. One that needs more computes some tensors twice.
   int64_t working_limit = INT64_MAX;
+  int processes = 1;  ///< Of the run.
+  int rank_on_host = 0;
 };
 
 std::shared_ptr<Backend> cpu_backend_on(const BackendResources& resources);

@@ -12,7 +12,7 @@ class ReferenceExecutable : public Executable {
  public:
   ReferenceExecutable(Program program, Backend& backend) : program_(std::move(program)), backend_(backend) {}
 
-  void run(std::span<const Feed> feeds, std::span<const Tensor> outputs) override {
+  Arrival run(std::span<const Feed> feeds, std::span<const Tensor> outputs) override {
     const std::vector<Array> results = interpret(program_, [&](int leaf) {
       const auto feed = std::ranges::find(program_.feeds, leaf) - program_.feeds.begin();
       return Array::from(feed < std::ssize(feeds) ? feeds[feed].value : backend_.read(leaf));
@@ -25,6 +25,7 @@ class ReferenceExecutable : public Executable {
     for (const auto [variable, value] : program_.stores) {
       backend_.write(variable, result++->to_tensor(program_.nodes[value].type.dtype));
     }
+    return {};
   }
 
  private:

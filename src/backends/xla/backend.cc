@@ -1,65 +1,148 @@
 #include "backends/xla/backend.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
 #include "backends/xla/module.h"
-#include "base/shape.h"
+#include "backends/xla/palette.h"
+#include "backends/xla/text.h"
+#include "base/text.h"
 #include "runtime/backend.h"
 
 namespace gradus {
 namespace xla {
 namespace {
 
+/// By the time that such a failure shows, the run has used up the variables.
+template <class Wait>
+void after_start(Wait wait) {
+  try {
+    wait();
+  } catch (const DeviceMemoryError& lack) {
+    throw std::runtime_error(fmt::format(
+        "{}\n  fix: free some of it; the same command then goes on from the last checkpoint", lack.what()));
+  }
+}
+
 class XlaBackend : public Backend {
  public:
-  explicit XlaBackend(std::shared_ptr<Client> client) : client_(std::move(client)) {}
+  XlaBackend(std::shared_ptr<Client> client, int devices, std::shared_ptr<ThreadPool> pool)
+      : client_(std::move(client)), devices_(devices), pool_(std::move(pool)) {}
 
   std::unique_ptr<Executable> compile(const Program& program) override;
 
   Tensor read(int variable) const override {
     const Tensor value(variables_.at(variable).type);
-    client_->download(variables_.at(variable).buffer, value);
+    after_start([&] { client_->download(variables_.at(variable).copies[0], value); });
     return value;
   }
   void write(int variable, const Tensor& value) override {
-    variables_[variable] = {value.type(), client_->upload(value)};
+    Client::Buffers copies(devices_);
+    for (int device = 0; device < devices_; ++device)
+      copies[device] =
+          client_->upload(value.bytes().data(), element_of(value.type().dtype), value.shape(), device);
+    variables_[variable] = {value.type(), std::move(copies)};
   }
+  void clear(int variable, const TensorType& type) override {
+    variables_[variable] = {type, Client::Buffers(devices_)};
+  }
+  bool runs_ahead() const override { return true; }
   int64_t planned_bytes() const override {
     int64_t bytes = 0;
-    for (const auto& [variable, stored] : variables_) bytes += byte_count(stored.type);
+    for (const auto& [variable, stored] : variables_) bytes += stored.copies[0] ? byte_count(stored.type) : 0;
     return bytes;
   }
 
-  Client& client() const { return *client_; }
-  Client::Buffer& buffer(int variable) { return variables_.at(variable).buffer; }
+  /// Starts a run once its feeds are up, and returns its outputs when the run before it has ended.
+  Client::Buffers start(const Client::Compiled& compiled, const Module& module, std::span<const Feed> feeds,
+                        size_t outputs, std::span<const Program::Store> stores) {
+    std::vector<Client::Launch> launches(devices_);
+    for (int device = 0; device < devices_; ++device) {
+      Client::Buffers& arguments = launches[device].arguments;
+      for (const int feed : module.feeds) arguments.push_back(upload_share(feeds[feed].value, device));
+      for (const int variable : module.variables) arguments.push_back(variables_.at(variable).copies[device]);
+      launches[device].results.resize(outputs + stores.size());
+    }
+    try {
+      client_->run(compiled, launches, 0);
+    } catch (const DeviceMemoryError&) {
+      const auto is_lost = [&](const Client::Buffer& argument) { return client_->is_used_up(argument); };
+      for (const Client::Launch& launch : launches) {
+        if (std::ranges::any_of(launch.arguments, is_lost)) after_start([] { throw; });
+      }
+      throw;
+    }
+    for (int device = 0; device < devices_; ++device) {
+      for (size_t i = 0; i < stores.size(); ++i)
+        variables_.at(stores[i].variable).copies[device] = launches[device].results[outputs + i];
+    }
+    if (const Client::Event earlier = std::exchange(last_run_, launches[0].done))
+      after_start([&] { client_->wait(earlier); });
+    launches[0].results.resize(outputs);
+    return launches[0].results;
+  }
+
+  const std::shared_ptr<Client>& client() const { return client_; }
+  int devices() const { return devices_; }
 
  private:
   struct Stored {
     TensorType type;
-    Client::Buffer buffer;
+    Client::Buffers copies;
   };
 
+  Client::Buffer upload_share(const Tensor& feed, int device) {
+    TensorType share = feed.type();
+    const bool is_divided = divides_among(share.shape, devices_);
+    if (is_divided) share.shape[0] /= devices_;
+    const int64_t count = element_count(share.shape);
+    const int64_t first = is_divided ? device * count : 0;
+    if (!Palette::suits(share) || !palette_.encode(feed.values().subspan(first, count), share.shape, *pool_))
+      return client_->upload(&feed.bytes()[first * kElementBytes], element_of(share.dtype), share.shape,
+                             device);
+
+    Client::Compiled& decoder = decoders_[share.shape];
+    if (!decoder.module) decoder = client_->compile(Palette::decoder(share.shape), 1);
+    Client::Launch launch{
+        {client_->upload(palette_.bytes.data(), "ui8", share.shape, device),
+         client_->upload(palette_.tables.data(), "f32", {std::ssize(palette_.tables)}, device)},
+        Client::Buffers(1)};
+    client_->run(decoder, {&launch, 1}, device);
+    return launch.results[0];
+  }
+
   std::shared_ptr<Client> client_;
+  int devices_;
+  std::shared_ptr<ThreadPool> pool_;
   std::map<int, Stored> variables_;
+  Palette palette_;
+  std::map<Shape, Client::Compiled> decoders_;
+  Client::Event last_run_;
 };
 
 class XlaExecutable : public Executable {
  public:
   XlaExecutable(const Program& program, XlaBackend& backend)
-      : backend_(backend), module_(program), stores_(program.stores) {
-    if (!program.results().empty()) compiled_ = backend.client().compile(std::move(module_.text));
+      : backend_(backend), module_(program, backend.devices()), stores_(program.stores) {
+    if (program.results().empty()) return;
+    compiled_ = backend.client()->compile(std::move(module_.text), backend.devices());
+    // Known now, a lack of memory costs no variable.
+    const int64_t needed = backend.planned_bytes() + compiled_.working_bytes;
+    if (const std::optional<int64_t> room = backend.client()->devices()[0].bytes; room && needed > *room) {
+      throw DeviceMemoryError(fmt::format("the device is out of memory ({} are needed, and it has {})",
+                                          in_mebibytes(needed), in_mebibytes(*room)));
+    }
   }
 
-  void run(std::span<const Feed> feeds, std::span<const Tensor> outputs) override {
-    if (!compiled_) return;
-    Client& client = backend_.client();
-    std::vector<Client::Buffer> arguments;
-    arguments.reserve(module_.feeds.size() + module_.variables.size());
-    for (const int feed : module_.feeds) arguments.push_back(client.upload(feeds[feed].value));
-    for (const int variable : module_.variables) arguments.push_back(backend_.buffer(variable));
-    const std::vector<Client::Buffer> results =
-        client.run(compiled_, arguments, outputs.size() + stores_.size());
-    for (size_t i = 0; i < stores_.size(); ++i)
-      backend_.buffer(stores_[i].variable) = results[outputs.size() + i];
-    for (size_t i = 0; i < outputs.size(); ++i) client.download(results[i], outputs[i]);
+  Arrival run(std::span<const Feed> feeds, std::span<const Tensor> outputs) override {
+    if (!compiled_.module) return {};
+    return [client = backend_.client(), buffers = backend_.start(compiled_, module_, feeds, outputs.size(),
+                                                                 stores_)](std::span<const Tensor> tensors) {
+      for (size_t i = 0; i < tensors.size(); ++i)
+        after_start([&] { client->download(buffers[i], tensors[i]); });
+    };
   }
 
  private:
@@ -76,8 +159,9 @@ std::unique_ptr<Executable> XlaBackend::compile(const Program& program) {
 }  // namespace
 }  // namespace xla
 
-std::shared_ptr<Backend> xla_backend(std::shared_ptr<xla::Client> client) {
-  return std::make_shared<xla::XlaBackend>(std::move(client));
+std::shared_ptr<Backend> xla_backend(std::shared_ptr<xla::Client> client, int devices,
+                                     std::shared_ptr<ThreadPool> pool) {
+  return std::make_shared<xla::XlaBackend>(std::move(client), devices, std::move(pool));
 }
 
 }  // namespace gradus

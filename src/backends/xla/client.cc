@@ -7,35 +7,18 @@
 #include <dlfcn.h>
 #include <pjrt_c_api.h>
 
-#include <array>
 #include <cstdlib>
 #include <mutex>
 
+#include "backends/xla/compile_options.h"
 #include "base/text.h"
+#include "runtime/backend.h"
 
 namespace gradus::xla {
 namespace {
 
 // A plugin refuses a struct that is smaller than its own, and today's need those of this version.
 static_assert(PJRT_API_MAJOR == 0 && PJRT_API_MINOR >= 78);
-
-using std::literals::operator""sv;
-
-/// A CompileOptionsProto: one replica and one partition, for whichever device runs it.
-constexpr std::string_view kCompileOptions =
-    "\x1a\x0f"                                      // executable_build_options:
-    "\x08\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01"  //   device_ordinal -1,
-    "\x20\x01\x28\x01"                              //   num_replicas 1, num_partitions 1
-    "\x20\x01";                                     // compile_portable_executable
-
-/// With the first, a maximum loses a NaN. With the second, a dense layer goes on using its first weights.
-constexpr std::array kUnsoundFlags{"xla_cpu_enable_fast_min_max"sv, "xla_cpu_use_xnnpack"sv};
-
-/// One more entry of that message's env_option_overrides.
-std::string turning_off(std::string_view flag) {
-  const auto size = static_cast<char>(flag.size());
-  return fmt::format("\x3a{}\x0a{}{}{}", static_cast<char>(size + 6), size, flag, "\x12\x02\x10\x00"sv);
-}
 
 /// The size that a struct declares is that up to its last field, which is not its sizeof.
 #define GRADUS_PJRT(function, ...) \
@@ -91,7 +74,7 @@ class PjrtClient : public Client {
     devices_ = {found.addressable_devices, found.num_addressable_devices};
     if (devices_.empty()) throw std::runtime_error("it has no device");
     for (const std::string_view flag : kUnsoundFlags) {
-      if (has_flag(flag)) compile_options_ += turning_off(flag);
+      if (has_flag(flag)) flags_off_.push_back(flag);
     }
   }
 
@@ -106,53 +89,79 @@ class PjrtClient : public Client {
     return all;
   }
 
-  Compiled compile(std::string text) override { return compile_with(std::move(text), compile_options_); }
+  Compiled compile(std::string text, int devices) override {
+    const auto module = compile_with(std::move(text), compile_options(devices, flags_off_));
+    return {module, working_bytes(module.get())};
+  }
 
-  Buffer upload(const Tensor& tensor) override {
-    const auto made = GRADUS_PJRT(
-        Client_BufferFromHostBuffer, .client = client_.get(), .data = tensor.bytes().data(),
-        .type = tensor.type().dtype == f32 ? PJRT_Buffer_Type_F32 : PJRT_Buffer_Type_S32,
-        .dims = tensor.shape().data(), .num_dims = tensor.shape().size(),
-        .host_buffer_semantics = PJRT_HostBufferSemantics_kImmutableOnlyDuringCall, .device = devices_[0]);
+  Buffer upload(const void* data, std::string_view element, const Shape& shape, int device) override {
+    const PJRT_Buffer_Type whole = element == "i32" ? PJRT_Buffer_Type_S32 : PJRT_Buffer_Type_U8;
+    const auto made = GRADUS_PJRT(Client_BufferFromHostBuffer, .client = client_.get(), .data = data,
+                                  .type = element == "f32" ? PJRT_Buffer_Type_F32 : whole,
+                                  .dims = shape.data(), .num_dims = shape.size(),
+                                  .host_buffer_semantics = PJRT_HostBufferSemantics_kImmutableOnlyDuringCall,
+                                  .device = devices_[device]);
     Buffer buffer = owned(made.buffer);
-    await(made.done_with_host_buffer);
+    wait(owned(made.done_with_host_buffer));
     return buffer;
   }
 
-  void download(const Buffer& buffer, const Tensor& tensor) override {
-    await(GRADUS_PJRT(Buffer_ToHostBuffer, .src = static_cast<PJRT_Buffer*>(buffer.get()),
-                      .dst = tensor.bytes().data(), .dst_size = tensor.bytes().size())
-              .event);
+  void run(const Compiled& compiled, std::span<Launch> launches, int device) override {
+    // For each device, its arguments and then its results.
+    std::vector<std::vector<PJRT_Buffer*>> lists(launches.size());
+    std::vector<PJRT_Buffer* const*> inputs;
+    std::vector<PJRT_Buffer**> outputs;
+    const size_t arguments = launches[0].arguments.size();
+    for (size_t i = 0; i < launches.size(); ++i) {
+      for (const Buffer& argument : launches[i].arguments) lists[i].push_back(raw(argument));
+      lists[i].resize(arguments + launches[i].results.size());
+      inputs.push_back(lists[i].data());
+      outputs.push_back(lists[i].data() + arguments);
+    }
+    std::vector<PJRT_Event*> events(launches.size());
+    PJRT_ExecuteOptions options{.struct_size = PJRT_ExecuteOptions_STRUCT_SIZE};
+    GRADUS_PJRT(LoadedExecutable_Execute,
+                .executable = static_cast<PJRT_LoadedExecutable*>(compiled.module.get()), .options = &options,
+                .argument_lists = inputs.data(), .num_devices = launches.size(), .num_args = arguments,
+                .output_lists = outputs.data(), .device_complete_events = events.data(),
+                .execute_device = launches.size() == 1 ? devices_[device] : nullptr);
+    for (size_t i = 0; i < launches.size(); ++i) {
+      for (Buffer& result : launches[i].results) result = owned(*outputs[i]++);
+      launches[i].done = owned(events[i]);
+    }
   }
 
-  std::vector<Buffer> run(const Compiled& module, std::span<const Buffer> arguments,
-                          size_t results) override {
-    std::vector<PJRT_Buffer*> inputs;
-    for (const Buffer& argument : arguments) inputs.push_back(static_cast<PJRT_Buffer*>(argument.get()));
-    std::vector<PJRT_Buffer*> outputs(results);
-    PJRT_Buffer* const* const input_list = inputs.data();
-    PJRT_Buffer** const output_list = outputs.data();
-    PJRT_ExecuteOptions options{.struct_size = PJRT_ExecuteOptions_STRUCT_SIZE};
-    GRADUS_PJRT(LoadedExecutable_Execute, .executable = static_cast<PJRT_LoadedExecutable*>(module.get()),
-                .options = &options, .argument_lists = &input_list, .num_devices = 1,
-                .num_args = inputs.size(), .output_lists = &output_list, .execute_device = devices_[0]);
-    std::vector<Buffer> buffers;
-    buffers.reserve(results);
-    for (PJRT_Buffer* output : outputs) buffers.push_back(owned(output));
-    return buffers;
+  bool is_used_up(const Buffer& buffer) const override {
+    return GRADUS_PJRT(Buffer_IsDeleted, .buffer = raw(buffer)).is_deleted;
+  }
+
+  void wait(const Event& event) override {
+    GRADUS_PJRT(Event_Await, .event = static_cast<PJRT_Event*>(event.get()));
+  }
+
+  void download(const Buffer& buffer, const Tensor& tensor) override {
+    wait(owned(GRADUS_PJRT(Buffer_ToHostBuffer, .src = raw(buffer), .dst = tensor.bytes().data(),
+                           .dst_size = tensor.bytes().size())
+                   .event));
   }
 
  private:
+  static PJRT_Buffer* raw(const Buffer& buffer) { return static_cast<PJRT_Buffer*>(buffer.get()); }
+
   template <class Arguments>
   Arguments call(PJRT_Error* (*function)(Arguments*), Arguments arguments) const {
     PJRT_Error* failure = function(&arguments);
     if (failure == nullptr) return arguments;
     PJRT_Error_Message_Args said{.struct_size = PJRT_Error_Message_Args_STRUCT_SIZE, .error = failure};
     api_->PJRT_Error_Message(&said);
-    const std::string message(said.message, said.message_size);
+    const std::string message = fmt::format("{:.600}", printable({said.message, said.message_size}));
+    PJRT_Error_GetCode_Args kind{.struct_size = PJRT_Error_GetCode_Args_STRUCT_SIZE, .error = failure};
+    api_->PJRT_Error_GetCode(&kind);
     PJRT_Error_Destroy_Args done{.struct_size = PJRT_Error_Destroy_Args_STRUCT_SIZE, .error = failure};
     api_->PJRT_Error_Destroy(&done);
-    throw std::runtime_error(fmt::format("XLA: {:.600}", printable(message)));
+    if (kind.code == PJRT_Error_Code_RESOURCE_EXHAUSTED)
+      throw DeviceMemoryError(fmt::format("the device is out of memory ({})", message));
+    throw std::runtime_error("XLA: " + message);
   }
 
   /// Nothing can be done about a failure to free something.
@@ -167,10 +176,17 @@ class PjrtClient : public Client {
             }};
   }
   Buffer owned(PJRT_Buffer* buffer) const {
-    return owned(buffer, [this](PJRT_Buffer* last) { GRADUS_PJRT(Buffer_Destroy, .buffer = last); });
+    return owned(buffer, [this, open = shared_from_this()](PJRT_Buffer* last) {
+      GRADUS_PJRT(Buffer_Destroy, .buffer = last);
+    });
+  }
+  Event owned(PJRT_Event* event) const {
+    return owned(event, [this, open = shared_from_this()](PJRT_Event* last) {
+      GRADUS_PJRT(Event_Destroy, .event = last);
+    });
   }
 
-  Compiled compile_with(std::string text, const std::string& options) const {
+  std::shared_ptr<PJRT_LoadedExecutable> compile_with(std::string text, const std::string& options) const {
     constexpr std::string_view kFormat = "mlir";
     const PJRT_Program program{PJRT_Program_STRUCT_SIZE, nullptr,       text.data(), text.size(),
                                kFormat.data(),           kFormat.size()};
@@ -186,16 +202,23 @@ class PjrtClient : public Client {
   bool has_flag(std::string_view flag) const {
     try {
       return compile_with("func.func @main(%x: tensor<f32>) -> tensor<f32> { return %x : tensor<f32> }",
-                          compile_options_ + turning_off(flag)) != nullptr;
+                          compile_options(1, {&flag, 1})) != nullptr;
     } catch (const std::runtime_error& failure) {
       if (std::string_view(failure.what()).find(flag) == std::string_view::npos) throw;
       return false;
     }
   }
 
-  void await(PJRT_Event* event) const {
-    const auto held = owned(event, [this](PJRT_Event* last) { GRADUS_PJRT(Event_Destroy, .event = last); });
-    GRADUS_PJRT(Event_Await, .event = held.get());
+  int64_t working_bytes(PJRT_LoadedExecutable* module) const {
+    try {
+      const auto plan =
+          owned(GRADUS_PJRT(LoadedExecutable_GetExecutable, .loaded_executable = module).executable,
+                [this](PJRT_Executable* last) { GRADUS_PJRT(Executable_Destroy, .executable = last); });
+      const auto sizes = GRADUS_PJRT(Executable_GetCompiledMemoryStats, .executable = plan.get());
+      return sizes.temp_size_in_bytes + sizes.output_size_in_bytes - sizes.alias_size_in_bytes;
+    } catch (const std::runtime_error&) {  // A plugin need not say.
+      return 0;
+    }
   }
 
   std::optional<int64_t> memory_of(PJRT_Device* device) const {
@@ -210,7 +233,7 @@ class PjrtClient : public Client {
   const PJRT_Api* api_;
   std::shared_ptr<PJRT_Client> client_;
   std::span<PJRT_Device* const> devices_;
-  std::string compile_options_{kCompileOptions};
+  std::vector<std::string_view> flags_off_;
 };
 
 }  // namespace

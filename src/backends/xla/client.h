@@ -8,29 +8,43 @@
 
 namespace gradus::xla {
 
-/// A plugin's client, which computes on its first device. What it makes must not outlive it.
-class Client {
+/// A plugin's client. Where a device lacks memory, its calls throw a DeviceMemoryError.
+class Client : public std::enable_shared_from_this<Client> {
  public:
-  using Buffer = std::shared_ptr<void>;
-  using Compiled = std::shared_ptr<void>;
+  using Buffer = std::shared_ptr<void>;  ///< It keeps the client open, as does an Event.
+  using Buffers = std::vector<Buffer>;
+  using Event = std::shared_ptr<void>;
+  struct Compiled {
+    std::shared_ptr<void> module;  ///< It must not outlive the client.
+    int64_t working_bytes = 0;     ///< What a run needs on a device beside its arguments.
+  };
   struct Device {
     std::string kind;
     std::optional<int64_t> bytes;  ///< That the client may use.
   };
+  /// One device's part in a run.
+  struct Launch {
+    Buffers arguments, results;
+    Event done;
+  };
 
   /// One that is open already, if there is one for the same plugin and options. The last holder closes it,
-  /// which frees the device's memory.
+  /// which frees the devices' memory.
   static std::shared_ptr<Client> open(const Plugin& plugin);
 
   virtual ~Client() = default;
   virtual std::vector<Device> devices() const = 0;
-  virtual Compiled compile(std::string text) = 0;
-  virtual Buffer upload(const Tensor& tensor) = 0;
+  /// For the first so many devices together, or for any one.
+  virtual Compiled compile(std::string text, int devices) = 0;
+  /// The elements are "f32", "i32" or "ui8". They are free again on return.
+  virtual Buffer upload(const void* data, std::string_view element, const Shape& shape, int device) = 0;
+  /// Fills in the results, of which each launch has as many as the module, and returns before they are
+  /// computed. The arguments that the module donates are then used up. A single launch is on that device.
+  virtual void run(const Compiled& compiled, std::span<Launch> launches, int device) = 0;
+  virtual bool is_used_up(const Buffer& buffer) const = 0;
+  virtual void wait(const Event& event) = 0;
   /// Waits until the buffer has been computed.
   virtual void download(const Buffer& buffer, const Tensor& tensor) = 0;
-  /// Returns at once. The arguments that the module donates are then used up.
-  virtual std::vector<Buffer> run(const Compiled& module, std::span<const Buffer> arguments,
-                                  size_t results) = 0;
 };
 
 /// Why this build can open none, or nothing. It needs PJRT's header, which comes from a package.

@@ -9,15 +9,18 @@
 namespace gradus::xla {
 namespace {
 
-/// Without HIGHEST, a GPU would round the factors of an fp32 product to TF32.
+/// Without HIGHEST, a GPU would round the factors of an fp32 product to TF32. A product of narrow factors
+/// is narrow too: cuDNN has no other kind, and activations then take half the memory.
 Ssa contract(const Lowering& op, std::string_view name, std::vector<Ssa> factors, const Shape& shape,
              const std::string& attributes) {
-  const bool in_bf16 = op.node.leeway.bf16_inputs;
-  for (Ssa& factor : factors) factor = in_bf16 ? op.text.convert(factor, "bf16") : factor;
-  return op.text.op(
-      name, factors, "f32", shape,
-      fmt::format("{0}, precision_config = [#stablehlo<precision {1}>, #stablehlo<precision {1}>]",
-                  attributes, in_bf16 ? "DEFAULT" : "HIGHEST"));
+  std::string_view element = op.node.leeway.bf16_inputs ? "bf16" : "f32";
+  if (op.node.leeway.fp16_inputs) element = "f16";
+  for (Ssa& factor : factors) factor = op.text.convert(factor, element);
+  const Ssa product =
+      op.text.op(name, factors, element, shape,
+                 fmt::format("{0}, precision_config = [#stablehlo<precision {1}>, #stablehlo<precision {1}>]",
+                             attributes, element == "f32" ? "HIGHEST" : "DEFAULT"));
+  return op.text.convert(product, "f32");
 }
 
 /// How a filter moves along the rows or the columns of an image, each of which may have gaps put into it.

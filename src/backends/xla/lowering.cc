@@ -94,9 +94,9 @@ const std::map<const OpDef*, Ssa (*)(const Lowering&)> kOtherOps{
     {&kRelu6,
      [](const Lowering& op) { return op.text.each("minimum", {lower_relu(op), op.text.like(6, op.x[0])}); }},
     {&kRoundToBf16,
-     [](const Lowering& op) {
-       return op.text.each("reduce_precision", op.x, "exponent_bits = 8 : i32, mantissa_bits = 7 : i32");
-     }},
+     [](const Lowering& op) { return op.text.convert(op.text.convert(op.x[0], "bf16"), "f32"); }},
+    {&kRoundToFp16,
+     [](const Lowering& op) { return op.text.convert(op.text.convert(op.x[0], "f16"), "f32"); }},
     {&kToF32, [](const Lowering& op) { return op.text.convert(op.x[0], "f32"); }},
     {&kToI32, [](const Lowering& op) { return op.text.convert(op.x[0], "i32"); }},
     {&kBroadcast, [](const Lowering& op) { return op.x[0]; }},

@@ -10,11 +10,10 @@
 
 namespace gradus::xla {
 
-Module::Module(const Program& program) {
+Module::Module(const Program& program, int devices) {
   const Program simple = simplify(program);
   Text body;
   std::vector<Ssa> values;
-  std::vector<std::string> feed_arguments;
   std::vector<std::string> arguments;
   for (const Node& node : simple.nodes) {
     if (node.op != &kPlaceholder && node.op != &kVariable) {
@@ -24,29 +23,27 @@ Module::Module(const Program& program) {
       continue;
     }
     const int leaf = node.attribute.get<int>();
-    const Ssa& value =
-        values.emplace_back(fmt::format("%leaf{}", leaf), element_of(node.type.dtype), node.type.shape);
-    std::string argument = value.name + ": " + value.type();
-    if (node.op == &kPlaceholder) {
-      feeds.push_back(static_cast<int>(std::ranges::find(simple.feeds, leaf) - simple.feeds.begin()));
-      feed_arguments.push_back(std::move(argument));
-      continue;
+    const bool is_fed = node.op == &kPlaceholder;
+    const Ssa value{fmt::format("%leaf{}", values.size()), element_of(node.type.dtype), node.type.shape};
+    const bool comes_in_parts = is_fed && divides_among(value.shape, devices);
+    std::vector<std::string> attributes;
+    if (devices > 1) attributes.push_back("sdy.sharding = #sdy.sharding" + spread(value, comes_in_parts));
+    const auto store = std::ranges::find(simple.stores, leaf, &Program::Store::variable);
+    if (store != simple.stores.end()) {
+      attributes.push_back(fmt::format("tf.aliasing_output = {} : i32",
+                                       std::ssize(simple.outputs) + (store - simple.stores.begin())));
     }
-    const auto store =
-        std::ranges::find(simple.stores, leaf, &Program::Store::variable) - simple.stores.begin();
-    if (store < std::ssize(simple.stores))
-      argument += fmt::format(" {{tf.aliasing_output = {} : i32}}", std::ssize(simple.outputs) + store);
-    variables.push_back(leaf);
-    arguments.push_back(std::move(argument));
+    arguments.insert(is_fed ? arguments.begin() + std::ssize(feeds) : arguments.end(),
+                     fmt::format("{} {{{}}}", value.declaration(), fmt::join(attributes, ", ")));
+    is_fed ? feeds.push_back(static_cast<int>(std::ranges::find(simple.feeds, leaf) - simple.feeds.begin()))
+           : variables.push_back(leaf);
+    const bool is_uneven = is_fed && !comes_in_parts && !value.shape.empty() && value.shape[0] > devices;
+    values.push_back(is_uneven ? body.share_rows(value) : value);
   }
 
-  arguments.insert(arguments.begin(), feed_arguments.begin(), feed_arguments.end());
   std::vector<Ssa> results;
   for (const int result : simple.results()) results.push_back(values[result]);
-  text = fmt::format(
-      "module @gradus {{\nfunc.func @main({0}) -> ({1}) {{\n{2}  \"func.return\"({3}) : ({1}) -> "
-      "()\n}}\n}}\n",
-      fmt::join(arguments, ", "), types_in(results), body.body(), names_in(results));
+  text = body.as_module(arguments, results, devices);
 }
 
 }  // namespace gradus::xla

@@ -1,12 +1,12 @@
 #include "backends/xla/plugin.h"
 
-#include <dlfcn.h>
-
 #include <cstdlib>
+#include <numeric>
 #include <ranges>
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/text.h"
 
 namespace gradus::xla {
 namespace {
@@ -31,55 +31,62 @@ std::vector<fs::path> prefixes() {
   return folders;
 }
 
-std::optional<std::string> find_installed(std::initializer_list<const char*> files) {
+std::optional<std::string> find_installed(const char* file) {
   for (const fs::path& prefix : prefixes()) {
     std::error_code missing;
     for (const fs::directory_entry& python : fs::directory_iterator(prefix / "lib", missing)) {
       if (!python.path().filename().string().starts_with("python3")) continue;
-      for (const char* file : files) {
-        for (const char* packages : {"site-packages", "dist-packages"}) {
-          if (const fs::path path = python.path() / packages / file; fs::exists(path, missing))
-            return path.string();
-        }
+      for (const char* packages : {"site-packages", "dist-packages"}) {
+        if (const fs::path path = python.path() / packages / file; fs::exists(path, missing))
+          return path.string();
       }
     }
   }
   return std::nullopt;
 }
 
-bool has_nvidia_driver() { return dlopen("libcuda.so.1", RTLD_LAZY) != nullptr; }
-
 }  // namespace
 
 Plugin Plugin::any(const std::optional<std::string>& file) {
   const std::optional<std::string> found =
-      file ? file : find_installed({"xla_plugins/xla_cpu_pjrt/xla_cpu_pjrt.so"});
+      file ? file : find_installed("xla_plugins/xla_cpu_pjrt/xla_cpu_pjrt.so");
   if (found) return {.file = *found, .advice = "set xla.plugin to a PJRT plugin for this machine"};
   throw error("device", "xla needs a PJRT plugin, and none is installed")
       .fix("set xla.plugin to one, or for the CPU run `pip install xla-cpu-pjrt`");
 }
 
-Plugin Plugin::nvidia(const std::optional<std::string>& file, const Gpu& gpu) {
-  const std::optional<std::string> found =
-      file ? file
-           : find_installed(
-                 {"jax_plugins/xla_cuda13/xla_cuda_plugin.so", "jax_plugins/xla_cuda12/xla_cuda_plugin.so"});
-  const bool has_driver = has_nvidia_driver();
-  if (!found) {
-    throw error("device", "gpu needs NVIDIA's PJRT plugin, which is not installed{}",
-                has_driver ? "" : ", and NVIDIA's driver, whose libcuda.so.1 is missing too")
-        .fix(
-            "run `./run gpu` in a checkout, or `pip install 'jax-cuda13-plugin[with-cuda]'`; or use "
-            "--device=cpu");
+Plugin Plugin::nvidia(const Driver& driver, const DeviceOptions& options, int first, int count) {
+  std::optional<std::string> file = options.plugin;
+  const bool is_old = driver.is_installed && driver.cuda < 13;
+  if (!file && !is_old) file = find_installed("jax_plugins/xla_cuda13/xla_cuda_plugin.so");
+  if (!file) file = find_installed("jax_plugins/xla_cuda12/xla_cuda_plugin.so");
+
+  const auto refusal = [](const std::string& lack, const std::string& advice) {
+    return error("device", "gpu needs {}", lack).fix(advice + "; or use --device=cpu");
+  };
+  if (!driver.is_installed) {
+    throw refusal(fmt::format("NVIDIA's driver, whose libcuda.so.1 is missing{}",
+                              file ? "" : ", and NVIDIA's PJRT plugin, which is not installed"),
+                  file ? "install the driver" : "install the driver, and run `./run gpu`");
   }
-  Plugin plugin{*found,
-                {{"preallocate", gpu.preallocate},
-                 {"memory_fraction", static_cast<float>(gpu.memory_fraction.value_or(kUsualFraction))}},
-                has_driver
-                    ? "see whether nvidia-smi lists that GPU, and a driver for CUDA 13; or use --device=cpu"
-                    : "install NVIDIA's driver, whose libcuda.so.1 is missing; or use --device=cpu"};
-  if (gpu.number) plugin.options.emplace_back("visible_devices", std::vector<int64_t>{*gpu.number});
-  return plugin;
+  if (first + count > std::ssize(driver.generations)) {
+    throw refusal(fmt::format("{}, and NVIDIA's driver shows {}", counted(first + count, "GPU"),
+                              driver.generations.size()),
+                  "see what nvidia-smi lists, and what CUDA_VISIBLE_DEVICES allows");
+  }
+  if (!file) {
+    throw refusal(fmt::format("NVIDIA's PJRT plugin{}, which is not installed", is_old ? " for CUDA 12" : ""),
+                  is_old ? "update the driver, or run `pip install 'jax-cuda12-plugin[with-cuda]'`"
+                         : "run `./run gpu` in a checkout, or `pip install 'jax-cuda13-plugin[with-cuda]'`");
+  }
+  std::vector<int64_t> visible(count);
+  std::iota(visible.begin(), visible.end(), first);
+  return {
+      *file,
+      {{"preallocate", options.preallocate},
+       {"memory_fraction", static_cast<float>(options.memory_fraction.value_or(kUsualFraction))},
+       {"visible_devices", visible}},
+      "see whether nvidia-smi shows free memory and a driver for this plugin's CUDA; or use --device=cpu"};
 }
 
 }  // namespace gradus::xla

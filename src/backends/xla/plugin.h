@@ -5,6 +5,9 @@
 #include <variant>
 #include <vector>
 
+#include "backends/xla/driver.h"
+#include "gradus/session.h"
+
 namespace gradus::xla {
 
 /// A PJRT plugin's file, and the options for its client.
@@ -12,13 +15,9 @@ struct Plugin {
   /// The file, or else an installed plugin for the CPU.
   static Plugin any(const std::optional<std::string>& file = {});
 
-  struct Gpu {
-    std::optional<int> number;  ///< By default all are seen, and the first is used.
-    bool preallocate = false;
-    std::optional<double> memory_fraction;
-  };
-  /// The file, or else an installed plugin for NVIDIA's GPUs.
-  static Plugin nvidia(const std::optional<std::string>& file, const Gpu& gpu);
+  /// The options' file, or else an installed plugin that the driver runs; for `count` of NVIDIA's GPUs, from
+  /// this one on.
+  static Plugin nvidia(const Driver& driver, const DeviceOptions& options, int first, int count);
 
   bool operator==(const Plugin&) const = default;
 

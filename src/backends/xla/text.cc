@@ -17,6 +17,12 @@ std::string numbers(const Shape& values) {
   return fmt::format("array<i64{}{}>", values.empty() ? "" : ": ", fmt::join(values, ", "));
 }
 
+std::string spread(const Ssa& x, bool by_rows) {
+  std::vector<std::string_view> axes(x.shape.size(), "{}");
+  if (by_rows) axes[0] = R"({"all"})";
+  return fmt::format("<@devices, [{}]>", fmt::join(axes, ", "));
+}
+
 std::string_view element_of(DType dtype) { return dtype == f32 ? "f32" : "i32"; }
 
 std::string names_in(const std::vector<Ssa>& values) {
@@ -66,7 +72,9 @@ Ssa Text::compare(std::string_view direction, const Ssa& a, const Ssa& b) {
             fmt::format("comparison_direction = #stablehlo<comparison_direction {}>", direction));
 }
 
-Ssa Text::convert(const Ssa& x, std::string_view element) { return op("convert", {x}, element, x.shape); }
+Ssa Text::convert(const Ssa& x, std::string_view element) {
+  return x.element == element ? x : op("convert", {x}, element, x.shape);
+}
 
 Ssa Text::reshape(const Ssa& x, const Shape& shape) {
   return x.shape == shape ? x : op("reshape", {x}, x.element, shape);
@@ -130,11 +138,32 @@ std::string Text::combiner(std::string_view how) {
                 [&](Text& text, const std::vector<Ssa>& pair) { return std::vector{text.each(how, pair)}; });
 }
 
+std::string Text::as_module(const std::vector<std::string>& arguments, const std::vector<Ssa>& results,
+                            int devices) const {
+  std::vector<std::string> returned;
+  returned.reserve(results.size());
+  for (const Ssa& result : results) {
+    returned.push_back(
+        result.type() +
+        (devices > 1 ? fmt::format(" {{sdy.sharding = #sdy.sharding{}}}", spread(result, false)) : ""));
+  }
+  return fmt::format(
+      "module @gradus {{\n{}func.func @main({}) -> ({}) {{\n{}  \"func.return\"({}) : ({}) -> ()\n}}\n}}\n",
+      devices > 1 ? fmt::format("sdy.mesh @devices = <[\"all\"={}]>\n", devices) : "",
+      fmt::join(arguments, ", "), fmt::join(returned, ", "), body_, names_in(results), types_in(results));
+}
+
+Ssa Text::share_rows(const Ssa& x) {
+  Ssa shared{new_name(), x.element, x.shape};
+  body_ += fmt::format("  {} = sdy.sharding_constraint {} {} : {}\n", shared.name, x.name, spread(x, true),
+                       x.type());
+  return shared;
+}
+
 std::string Text::as_region(const std::vector<Ssa>& arguments, const std::vector<Ssa>& results) const {
-  const auto declared = [](const Ssa& argument) { return argument.name + ": " + argument.type(); };
   return fmt::format("{{\n  ^start({}):\n{}  \"stablehlo.return\"({}) : ({}) -> ()\n  }}",
-                     fmt::join(arguments | std::views::transform(declared), ", "), body_, names_in(results),
-                     types_in(results));
+                     fmt::join(arguments | std::views::transform(&Ssa::declaration), ", "), body_,
+                     names_in(results), types_in(results));
 }
 
 }  // namespace gradus::xla

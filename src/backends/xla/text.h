@@ -12,6 +12,7 @@ namespace gradus::xla {
 /// A value in the text.
 struct Ssa {
   std::string type() const;
+  std::string declaration() const { return name + ": " + type(); }
 
   std::string name;
   std::string_view element;  ///< Such as "f32".
@@ -21,10 +22,15 @@ struct Ssa {
 /// `array<i64: 1, 2>`
 std::string numbers(const Shape& values);
 
+/// How Shardy, XLA's partitioner, is told that devices share a value's rows, or that each has all of it.
+std::string spread(const Ssa& x, bool by_rows);
+
 /// The body of a function, an op at a time.
 class Text {
  public:
-  const std::string& body() const { return body_; }
+  /// With these declarations of its arguments. Each of several devices gets all the results.
+  std::string as_module(const std::vector<std::string>& arguments, const std::vector<Ssa>& results,
+                        int devices = 1) const;
 
   /// Any op of the dialect. `regions` comes with its parentheses.
   Ssa op(std::string_view name, const std::vector<Ssa>& inputs, std::string_view element, Shape shape,
@@ -51,6 +57,9 @@ class Text {
   Ssa pad(const Ssa& x, const Shape& start, const Shape& step, const Shape& shape, double filler = 0);
   /// Folds the axes where the shape has size 1, with "add" or "maximum".
   Ssa reduce(std::string_view how, const Ssa& x, const Shape& shape);
+
+  /// The same value, of which each device has some rows.
+  Ssa share_rows(const Ssa& x);
 
   /// What changes nothing in an "add" or a "maximum".
   Ssa neutral(std::string_view how);

@@ -74,6 +74,8 @@ std::vector<Setting> model_settings() {
       {"model.norm_group", whole(1, 1 << 20), nullptr, identity,
        "Consecutive examples that share batch-norm statistics. By default batch_size; or a divisor of it, or "
        "a multiple that divides the update."},
+      {"model.norm_by_device", flag(), false, identity,
+       "Whether model.norm_group is by default one device's share of a step."},
       {"model.freeze", names(), nullptr, identity,
        "Patterns of the parameters that are not trained, such as [conv1, bn1, 'layer[12].*']. A frozen batch "
        "norm keeps its statistics."},

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "base/text.h"
+#include "base/device_name.h"
 #include "base/thread_pool.h"
 #include "settings/sections/sections.h"
 
@@ -9,14 +9,12 @@ namespace {
 
 SettingType device() {
   constexpr std::string_view kPattern = "^(auto|cpu|gpu(:[0-9]{1,3})?|xla|reference)$";
-  return {"one of auto, cpu, gpu, gpu:N, xla, reference",
+  return {fmt::format("one of auto, {}", kDeviceNames),
           {{"type", "string"}, {"pattern", kPattern}},
           [named = setting_type::one_of({"auto", "cpu", "gpu", "xla", "reference"})](
               const Yaml& given, const std::string& place) {
-            const std::string text = lower_case(given.text);
-            const int64_t number = text.starts_with("gpu:") ? parse_integer(text.substr(4)).value_or(-1) : -1;
-            return number >= 0 && number < 1000 ? std::optional<Json>(fmt::format("gpu:{}", number))
-                                                : named.read(given, place);
+            const std::optional<DeviceName> name = DeviceName::parse(given.text);
+            return name ? std::optional<Json>(name->text()) : named.read(given, place);
           }};
 }
 
@@ -31,7 +29,7 @@ std::vector<Setting> run_settings() {
        "With upstride, TensorBoard has UpStride's tags, and checkpoints have links named for their epochs."},
       {"seed", whole(0, INT64_MAX), 0, identity,
        "Decides the initial weights, the shuffling, the augmentation and dropout."},
-      {"batch_size", whole(1, 1 << 20), 64, identity, "Examples in a step, over all processes together."},
+      {"batch_size", whole(1, 1 << 20), 64, identity, "Examples in a step, over all processes and devices."},
       {"gradient_accumulation_steps", whole(1), 1, identity, "Steps in an update."},
       {"num_epochs", whole(1), 5, length, "Passes over the training data."},
       {"num_train_steps", whole(-1), -1, length,
@@ -41,15 +39,18 @@ std::vector<Setting> run_settings() {
       {"log_layers", flag(), false, operational,
        "Whether a run opens with a list of the layers, their parameters and FLOPs."},
       {"device", device(), "auto", operational,
-       "Where to compute. auto is the CPU. The reference is plain loops, for checking."},
+       "Where to compute. auto is a GPU if one can be used, and else the CPU."},
+      {"num_devices", whole(0, 1000), 1, operational,
+       "So many devices of gpu or xla share each step. 0 for all that there are."},
       {"xla.plugin", path(), nullptr, operational,
        "The PJRT plugin for xla or gpu. By default an installed one."},
       {"gpu.preallocate", flag(), false, operational,
        "Whether the GPU's memory is reserved at the start, and not on demand."},
       {"gpu.memory_fraction", number({.most = 1, .above_least = true}), nullptr, operational,
        "The part of the GPU's memory that a run may take. By default 0.9."},
-      {"precision", one_of({"fp32", "bf16", "auto"}), "fp32", identity,
-       "Of the factors in convolutions and matmuls; all else is fp32. auto is bf16 where the device has it."},
+      {"precision", one_of({"fp32", "bf16", "fp16", "auto"}), "fp32", identity,
+       "Of the factors in convolutions and matmuls; all else is fp32. auto is the fastest that the device "
+       "has."},
       {"threads", whole(1, kMostThreads), nullptr, operational,
        "For computing and loading together. By default what the affinity and the cgroup allow."},
       {"memory_limit", bytes(), nullptr, operational,

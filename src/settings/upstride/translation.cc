@@ -117,12 +117,12 @@ void Translation::translate_run() {
         .fix("keep one of the two");
   }
   if (is_mirrored) {
-    pass_over(config_.is_given("config.strategy") ? "config.strategy" : "configuration.mirrored",
-              "one device has the whole batch; for the batch norm of several, set model.norm_group to the "
-              "share of one");
+    const char* key = config_.is_given("config.strategy") ? "config.strategy" : "configuration.mirrored";
+    imply("num_devices", 0, key);
+    imply("model.norm_by_device", true, key);
   }
   pass_over("config.xla", "gradus always compiles the graph");
-  pass_over("config.full_gpu_memory", "on a GPU, set gpu.preallocate");
+  if (config_.get<bool>("config.full_gpu_memory")) set("gpu.preallocate", true, "config.full_gpu_memory");
   pass_over("yaml_config", "a file cannot bring in others; name them all after --yaml_config");
   if (config_.get<bool>("debug.profiler"))
     pass_over("debug.profiler", "`gradus bench --profile` profiles the step");

@@ -38,6 +38,7 @@ Ranks::Ranks(std::shared_ptr<Communicator> all) : all_(std::move(all)), cpus_(cp
   std::vector<int> unused = allowed_cpus(getppid());
   for (int other = 0; other < size(); ++other) {
     if (hosts[other] != hosts[rank()]) continue;
+    if (other < rank()) ++rank_on_host_;
     const std::vector<int>& theirs = neighbours.emplace_back(numbers_in(cpus[other]));
     std::erase_if(unused, [&](int cpu) { return std::ranges::binary_search(theirs, cpu); });
   }

@@ -21,6 +21,7 @@ class Ranks {
   bool leads() const { return rank() == 0; }
   bool is_alone() const { return size() == 1; }
   int hosts() const { return hosts_; }
+  int rank_on_host() const { return rank_on_host_; }
 
   /// What falls to this rank of its host's.
   const CpuBudget& cpus() const { return cpus_; }
@@ -43,6 +44,7 @@ class Ranks {
   std::shared_ptr<Communicator> all_;
   int hosts_ = 1;
   int on_host_ = 1;
+  int rank_on_host_ = 0;
   int unused_cpus_ = 0;
   CpuBudget cpus_;
 };

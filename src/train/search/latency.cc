@@ -46,14 +46,14 @@ class Timer {
     const Value x = graph_.placeholder("x", image.type());
     feeds_.push_back({x, image});
     fetches_.emplace_back(assemble(timed.model, Scope(graph_), x, timed.options).logits);
-    session_.run(feeds_, fetches_);
+    session_.run(feeds_, fetches_)[std::get<Value>(fetches_[0])];
   }
 
   void run(double seconds) {
     const Stopwatch total;
     for (int count = 0; count < kFewestRuns || total.seconds() < seconds; ++count) {
       const Stopwatch watch;
-      session_.run(feeds_, fetches_);
+      session_.run(feeds_, fetches_)[std::get<Value>(fetches_[0])];
       timed_.least = std::min(timed_.least, 1e3 * watch.seconds());
     }
   }

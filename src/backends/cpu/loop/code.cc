@@ -41,6 +41,7 @@ Forms forms_of(const OpDef* op, DType inputs) {
                                                        {&kRelu6, {Opcode::relu6}},
                                                        {&kFloor, {Opcode::floor}},
                                                        {&kRoundToBf16, {round_to_bf16}},
+                                                       {&kRoundToFp16, {round_to_fp16}},
                                                        {&kToI32, {to_i32}},
                                                        {&kSum, {sum_into}},
                                                        {&kMax, {max_into}}};

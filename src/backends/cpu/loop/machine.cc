@@ -52,6 +52,7 @@ HWY_NOINLINE void apply_slowly(Opcode opcode, float* accumulator, const float* o
     case tanh: return unary([](Vector a) { return HWY_NAMESPACE::tanh(a); });
     
     case floor: return unary([](Vector a) { return hn::Floor(a); });
+    case round_to_fp16: return unary([](Vector a) { return HWY_NAMESPACE::round_to_fp16(a); });
     case to_f32: return unary([](Vector a) { return hn::ConvertTo(kFloats, as_ints(a)); });
     case to_i32: return unary([](Vector a) { return as_bits(hn::ConvertTo(kInts, hn::IfThenZeroElse(hn::IsNaN(a), a))); });
     default: HWY_UNREACHABLE;

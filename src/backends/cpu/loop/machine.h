@@ -56,6 +56,7 @@ enum class Opcode : uint8_t {
   relu6,
   floor,
   round_to_bf16,
+  round_to_fp16,
   to_f32,
   to_i32,
 };

@@ -57,6 +57,13 @@ HWY_INLINE Vector round_to_bf16(Vector x) {
   return keep_nan(x, hn::BitCast(kFloats, hn::And(bits + half, hn::Set(words, 0xFFFF0000))));
 }
 
+/// A sum with 2^13 times the power of two below it keeps 11 of a number's 24 bits.
+inline Vector round_to_fp16(Vector x) {
+  const Vector size = hn::Abs(x);
+  const Vector magic = hn::Max(hn::And(size, splat(INFINITY)), splat(0x1p-14F)) * splat(0x1p13F);
+  return hn::CopySign(hn::IfThenElse(hn::Ge(size, splat(65520)), splat(INFINITY), size + magic - magic), x);
+}
+
 inline Vector exp(Vector x) { return keep_nan(x, hn::Exp(kFloats, hn::Clamp(x, splat(-110), splat(100)))); }
 
 inline Vector tanh(Vector x) { return keep_nan(x, hn::Tanh(kFloats, hn::Clamp(x, splat(-20), splat(20)))); }
