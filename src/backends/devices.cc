@@ -3,62 +3,71 @@
 #include <algorithm>
 #include <cmath>
 
-#include "backends/xla/backend.h"
 #include "base/error.h"
 #include "base/text.h"
 
 namespace gradus {
+namespace {
 
-std::string usual_device(const DeviceOptions& options) {
+OpenDevice open_gpus(DeviceName name, const DeviceOptions& options, std::optional<int> rank_on_host) {
   const xla::Driver driver = xla::Driver::ask();
-  if (xla::missing_from_build() || driver.generations.empty()) return "cpu";
+  const auto found = static_cast<int>(driver.generations.size());
+  const int count = std::max(1, options.count == 0 && !name.number ? found : options.count);
+  int first = name.number.value_or(0);
+  if (first < found) first = (first + rank_on_host.value_or(0)) % found;
+  if (count == 1) name.number = first;
+  if (rank_on_host)
+    return {name, {xla::Client::open(xla::Plugin::nvidia(driver, options, first, count)), 0, count}};
+  const xla::Plugin all = xla::Plugin::nvidia(driver, options, 0, std::max(found, first + count));
+  return {name, {xla::Client::open(all), first, count}};
+}
+
+OpenDevice open_usual(const DeviceOptions& options, std::optional<int> rank_on_host) {
+  if (xla::Driver::ask().generations.empty()) return open_device("cpu", options);
   try {
-    xla::Plugin::nvidia(driver, options, 0, 1);
-    return "gpu";
-  } catch (const Error&) {
-    return "cpu";
+    return open_device("gpu", options, rank_on_host);
+  } catch (const Error& lack) {
+    if (options.count > 1) throw;
+    return {.name = {"cpu"}, .passed_over = lack};
   }
 }
 
-OpenDevice open_device(const std::string& name, const DeviceOptions& options, int rank_on_host) {
+}  // namespace
+
+OpenDevice open_device(const std::string& name, const DeviceOptions& options,
+                       std::optional<int> rank_on_host) {
   if (options.count < 0) throw error("device", "there cannot be {} of them", options.count);
   if (const double part = options.memory_fraction.value_or(1); std::isnan(part) || part <= 0 || part > 1)
     throw error("device", "the fraction of its memory is {}, but must be above 0 and at most 1", part);
-  OpenDevice device{DeviceName::of(name == "auto" ? usual_device(options) : name, "device"),
-                    std::max(options.count, 1)};
-  const std::string shown = device.name.text();
-  if (device.count > 1 && (!device.name.is_xla() || device.name.number.value_or(0) > 0)) {
-    throw error("device", "{} is one device, and {} are asked for", shown, device.count)
+  if (name == "auto") return open_usual(options, rank_on_host);
+  OpenDevice device{DeviceName::of(name, "device")};
+  if (options.count > 1 && (!device.name.is_xla() || device.name.number.value_or(0) > 0)) {
+    throw error("device", "{} is one device, and {} are asked for", name, options.count)
         .fix("leave num_devices out, or use --device=gpu and choose the GPUs with CUDA_VISIBLE_DEVICES");
   }
   if (!device.name.is_xla()) return device;
   if (const std::optional<std::string> missing = xla::missing_from_build()) {
-    throw error("device", "{} cannot be used: {}", shown, *missing)
+    throw error("device", "{} cannot be used: {}", name, *missing)
         .fix(
             "run `./run gpu`, which installs that and NVIDIA's plugin and builds again; or use --device=cpu");
   }
 
-  if (device.name.kind == "xla") {
-    device.client = xla::Client::open(xla::Plugin::any(options.plugin));
-    const auto found = static_cast<int>(device.client->devices().size());
-    if (options.count == 0) device.count = found;
-    if (device.count <= found) return device;
-    throw error("device", "the plugin has {}, and {} are asked for", counted(found, "device"), device.count)
-        .fix("lower num_devices");
+  if (device.name.kind == "gpu") {
+    device = open_gpus(device.name, options, rank_on_host);
+  } else {
+    device.xla = {xla::Client::open(xla::Plugin::any(options.plugin)), 0, options.count};
   }
-  const xla::Driver driver = xla::Driver::ask();
-  const auto found = static_cast<int>(driver.generations.size());
-  int first = device.name.number.value_or(0);
-  if (options.count == 0 && !device.name.number) device.count = std::max(found, 1);
-  if (first < found) first = (first + rank_on_host) % found;
-  device.client = xla::Client::open(xla::Plugin::nvidia(driver, options, first, device.count));
-  if (device.count == 1) device.name.number = first;
-  return device;
+  auto& [client, first, count] = device.xla;
+  const auto found = static_cast<int>(client->devices().size());
+  if (count == 0) count = found;
+  if (first + count <= found) return device;
+  throw error("device", "the plugin has {}, and {} are needed", counted(found, "device"), first + count)
+      .fix("lower num_devices");
 }
 
 std::shared_ptr<Backend> device_backend(const std::string& device, const DeviceOptions& options) {
   const OpenDevice open = open_device(device, options);
-  if (open.client) return xla_backend(open.client, open.count);
+  if (open.xla.client) return xla_backend(open.xla);
   return open.name.kind == "cpu" ? cpu_backend() : reference_backend();
 }
 

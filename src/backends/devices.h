@@ -1,21 +1,23 @@
 #pragma once
 
-#include "backends/xla/client.h"
+#include "backends/xla/backend.h"
 #include "base/device_name.h"
+#include "gradus/error.h"
 
 namespace gradus {
 
 /// A device that a name and options stand for, or several alike. One of XLA's stays open while this lives.
 struct OpenDevice {
   DeviceName name;
-  int count = 1;
-  std::shared_ptr<xla::Client> client;  ///< Null unless XLA drives it.
+  xla::Devices xla;                  ///< Its client is null unless XLA drives it.
+  std::optional<Error> passed_over;  ///< Why "auto" has not taken a GPU that is there.
 };
 
-/// What "auto" stands for: a GPU if there is one, with a plugin, and else the CPU.
-std::string usual_device(const DeviceOptions& options);
-
-/// Throws if something is missing. The processes that share a host take its GPUs in turn.
-OpenDevice open_device(const std::string& name, const DeviceOptions& options, int rank_on_host = 0);
+/// Throws if something is missing.
+///
+/// XLA settles once which GPUs a process sees. A run says which of its host's processes it is: these take the
+/// GPUs in turn, and each leaves all others alone. Without that, all are opened, for sessions yet to come.
+OpenDevice open_device(const std::string& name, const DeviceOptions& options,
+                       std::optional<int> rank_on_host = {});
 
 }  // namespace gradus

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "net/mpi/job.h"
+#include "runtime/backend.h"
 #include "settings/reference.h"
 
 namespace gradus {
@@ -104,6 +105,11 @@ int main(int argc, char** argv) {
     return gradus::fail(2, mistake.what());
   } catch (const gradus::Stopped&) {
     return gradus::Stopped::exit_status();
+  } catch (const gradus::DeviceMemoryError& lack) {
+    const std::string text = lack.what();
+    const bool has_fix = text.find('\n') != std::string::npos;
+    return gradus::fail(1,
+                        (has_fix ? text : text + "\n  fix: lower batch_size, or use --device=cpu").c_str());
   } catch (const std::bad_alloc&) {
     return gradus::fail(
         1, "out of memory\n  fix: lower batch_size, and raise gradient_accumulation_steps to match");

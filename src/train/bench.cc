@@ -36,7 +36,7 @@ Dataset data_for(Settings& settings) {
 BenchResult bench(Settings settings, double seconds, bool with_profile, const Ranks& ranks) {
   check_settings(settings);
   Dataset data = data_for(settings);
-  resolve(settings, data);
+  resolve(settings, data, ranks);
   check_agreement(settings, data, ranks);
   Experiment experiment(std::move(settings), std::move(data), ranks);
   const Batch* batch = nullptr;

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "backends/cpu/limits.h"
-#include "backends/xla/backend.h"
 #include "base/text.h"
 #include "ops/primitives.h"
 #include "passes/precision.h"
 #include "runtime/several_devices.h"
+#include "train/console.h"
 
 namespace gradus {
 namespace {
@@ -20,11 +20,10 @@ DeviceOptions options_of(const Settings& settings) {
 bool cpu_has_bf16() { return cpu::bf16_hardware() != cpu::Bf16Hardware::none; }
 
 /// NVIDIA's tensor cores have fp16 from the seventh generation on, and bf16 from the eighth.
-std::string fastest_precision(const std::string& device, const DeviceOptions& options) {
-  if (device == "cpu") return cpu_has_bf16() ? "bf16" : "fp32";
-  if (device == "reference") return "fp32";
-  if (device == "xla")
-    return open_device(device, options).client->devices()[0].kind == "cpu" ? "fp32" : "bf16";
+std::string fastest_precision(const OpenDevice& device) {
+  if (device.name.kind == "cpu") return cpu_has_bf16() ? "bf16" : "fp32";
+  if (device.name.kind == "reference") return "fp32";
+  if (device.name.kind == "xla") return device.xla.client->devices()[0].kind == "cpu" ? "fp32" : "bf16";
   const std::vector<int> generations = xla::Driver::ask().generations;
   const int oldest = generations.empty() ? 0 : std::ranges::min(generations);
   if (oldest >= 8) return "bf16";
@@ -39,16 +38,23 @@ std::pair<std::string, std::string> cause_and_fix(const Error& lack) {
 
 }  // namespace
 
-void resolve_device(Settings& settings) {
-  const DeviceOptions options = options_of(settings);
-  if (settings.get("device") == "auto") settings.set("device", usual_device(options));
-  const auto device = settings.get<std::string>("device");
-  if (settings.get("precision") == "auto") settings.set("precision", fastest_precision(device, options));
-  if (options.count == 0) settings.set("num_devices", open_device(device, options).count);
+void resolve_device(Settings& settings, const Ranks& ranks) {
+  if (settings.get("num_devices") == 0 && !ranks.is_alone()) settings.set("num_devices", 1);
+  const bool is_auto = settings.get("device") == "auto";
+  if (is_auto || settings.get("precision") == "auto" || settings.get("num_devices") == 0) {
+    const OpenDevice device = device_of(settings, ranks).open;
+    if (is_auto) settings.set("device", device.name.kind);
+    if (settings.get("precision") == "auto") settings.set("precision", fastest_precision(device));
+    if (settings.get("num_devices") == 0) settings.set("num_devices", device.xla.count);
+    if (device.passed_over) {
+      const auto [cause, fix] = cause_and_fix(*device.passed_over);
+      print_warning(fmt::format("the GPU is not used ({}); {}", cause, fix));
+    }
+  }
 
   if (!settings.get<bool>("model.norm_by_device") || !settings.get("model.norm_group").is_null()) return;
   const auto batch = settings.get<int64_t>("batch_size");
-  const auto devices = settings.get<int64_t>("num_devices");
+  const auto devices = settings.get<int64_t>("num_devices") * ranks.size();
   if (batch % devices != 0) {
     throw error(settings.place("batch_size"), "{} does not give {} devices a norm group each", batch, devices)
         .fix(fmt::format("choose a multiple of {}", devices));
@@ -64,7 +70,8 @@ Device device_of(const Settings& settings, const Ranks& ranks) {
         .fix("start a process for each device, and set num_devices to 1");
   }
   Device device{open_device(settings.get<std::string>("device"), options, ranks.rank_on_host())};
-  const auto& [name, count, client] = device.open;
+  const DeviceName& name = device.open.name;
+  const auto& [client, first, count] = device.open.xla;
   device.description = name.text();
   if (client) {
     device.description +=
@@ -93,7 +100,7 @@ std::vector<std::string> list_devices(const Settings& settings) {
   for (const std::string name : {"gpu", "xla"}) {
     try {
       std::vector<std::string> found;
-      for (const auto& [kind, bytes] : open_device(name, all).client->devices())
+      for (const auto& [kind, bytes] : open_device(name, all).xla.client->devices())
         found.push_back(bytes ? kind + ", " + in_mebibytes(*bytes) : kind);
       if (name == "xla") add(name, fmt::format("{} x {}", found.size(), found[0]));
       for (size_t i = 0; name == "gpu" && i < found.size(); ++i) add(fmt::format("gpu:{}", i), found[i]);
@@ -114,11 +121,11 @@ BackendResources resources_of(int threads, const Ranks& ranks) {
 }
 
 std::shared_ptr<Backend> open_backend(const Settings& settings, const BackendResources& resources) {
-  const auto [name, count, client] =
+  const OpenDevice device =
       open_device(settings.get<std::string>("device"), options_of(settings), resources.rank_on_host);
-  std::shared_ptr<Backend> backend = name.kind == "cpu" ? cpu_backend_on(resources) : nullptr;
-  if (!backend) backend = client ? xla_backend(client, count, resources.pool) : reference_backend();
-  if (client && resources.processes > 1) {  // MPI sums in the host's memory.
+  std::shared_ptr<Backend> backend = device.name.kind == "cpu" ? cpu_backend_on(resources) : nullptr;
+  if (!backend) backend = device.xla.client ? xla_backend(device.xla, resources.pool) : reference_backend();
+  if (device.xla.client && resources.processes > 1) {  // MPI sums in the host's memory.
     backend = several_devices(
         std::move(backend),
         {[](const Node& node) { return node.op == &kAllReduce ? 1 : 0; }, [](int) { return 0; }},

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "backends/cpu/backend.h"
 #include "backends/devices.h"
 #include "settings/settings.h"
@@ -7,8 +9,11 @@
 
 namespace gradus {
 
+inline constexpr std::array kDeviceSettings{"device", "num_devices", "xla.plugin", "gpu.preallocate",
+                                            "gpu.memory_fraction"};
+
 /// Replaces `auto` in the device and the precision, and a num_devices of 0, with what they stand for here.
-void resolve_device(Settings& settings);
+void resolve_device(Settings& settings, const Ranks& ranks = {});
 
 /// Where a run computes.
 struct Device {

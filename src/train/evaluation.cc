@@ -73,6 +73,7 @@ int64_t Scorecard::confused(int32_t label, int32_t predicted) const {
 }
 
 Scorecard evaluate(SavedModel& model, Settings settings, const Ranks& ranks) {
+  resolve_device(settings, ranks);
   const Dataset data = open_data_for(model.file, settings);
   check_agreement(settings, data, ranks);
   Network network(settings, data, Network::Mode::evaluation, ranks);

@@ -1,5 +1,7 @@
 #include "train/experiment.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "runtime/backend.h"
 #include "train/checkpoint.h"
@@ -50,12 +52,16 @@ Loader::Options caching(PictureCache& cache, Loader::Options options) {
   return options;
 }
 
-/// A run keeps its way of cutting a step, unless it is given another limit or other ranks.
+/// A run keeps its way of cutting a step, unless it is given another limit, device or ranks.
 Progress starting_point(const Settings& settings, const ModelFile* checkpoint, const Ranks& ranks) {
   Progress progress = checkpoint ? checkpoint->progress() : Progress();
-  if (checkpoint && (checkpoint->settings().get("memory_limit") != settings.get("memory_limit") ||
-                     progress.processes != ranks.size()))
-    progress.cut = {};
+  if (checkpoint) {
+    const Settings earlier = checkpoint->settings();
+    const auto differs = [&](const char* name) { return earlier.get(name) != settings.get(name); };
+    if (differs("memory_limit") || std::ranges::any_of(kDeviceSettings, differs) ||
+        progress.processes != ranks.size())
+      progress.cut = {};
+  }
   return Progress::from_text(ranks.from_leader(progress.to_text())).value_or(Progress());
 }
 

@@ -138,9 +138,9 @@ Dataset open_data(Settings& settings) {
   return data;
 }
 
-void resolve(Settings& settings, Dataset& data) {
+void resolve(Settings& settings, Dataset& data, const Ranks& ranks) {
   adopt_from_weights(settings, data.image);
-  resolve_device(settings);
+  resolve_device(settings, ranks);
   read_in_grey_if_asked(settings, data);  // The weights may ask too.
   if (is_search(settings)) resolve_search(settings);
   resolve_classes(settings, data);

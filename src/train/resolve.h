@@ -2,6 +2,7 @@
 
 #include "data/dataset.h"
 #include "settings/settings.h"
+#include "train/ranks/ranks.h"
 
 namespace gradus {
 
@@ -12,6 +13,6 @@ void check_settings(const Settings& settings);
 Dataset open_data(Settings& settings);
 
 /// Works out the settings that follow from the data, and gives the data its classes and validation split.
-void resolve(Settings& settings, Dataset& data);
+void resolve(Settings& settings, Dataset& data, const Ranks& ranks = {});
 
 }  // namespace gradus

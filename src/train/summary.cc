@@ -50,11 +50,11 @@ std::vector<std::string> rank_notes(const Experiment& experiment) {
 }
 
 std::string memory_line(const Experiment& experiment) {
-  if (experiment.device.open.client) return "XLA takes what a step needs";
   const auto& [cut, peak] = experiment.memory;
   const MemoryBudget budget = memory_of(experiment.settings, experiment.ranks);
   std::string line = fmt::format("{} at the peak, of the {} that {} allows", in_mebibytes(peak),
                                  in_mebibytes(budget.bytes), budget.reason);
+  if (experiment.device.open.xla.client) line = "XLA takes what a step needs";
   if (cut.slice < experiment.sharing.most_examples(experiment.timeline))
     line += "; in slices of " + counted(cut.slice, "example");
   return cut.working_limit > 0 ? line + "; some activations are computed twice" : line;

@@ -42,7 +42,7 @@ void print_layers(const Experiment& experiment) {
 }
 
 /// From the export that is there already.
-fs::path export_for_tensorrt(const RunFiles& files, const std::string& precision) {
+fs::path export_for_tensorrt(const RunFiles& files, const Settings& run, const std::string& precision) {
   struct Variant {
     std::string_view name, folder;
     ExportPrecision precision;
@@ -54,7 +54,9 @@ fs::path export_for_tensorrt(const RunFiles& files, const std::string& precision
   const Variant& variant = *find_named(kVariants, precision);
   const fs::path path = files.export_folder() / variant.folder / "model.onnx";
   SavedModel model = open_model(files.exported(), "last");
-  export_onnx(path, model, settings_of(model.file).finish(), variant.precision);
+  Settings settings = settings_of(model.file).finish();
+  for (const char* name : kDeviceSettings) settings.set(name, run.get(name));
+  export_onnx(path, model, settings, variant.precision);
   return path;
 }
 
@@ -106,7 +108,7 @@ std::vector<fs::path> export_results(Experiment& experiment, const RunFiles& fil
   export_onnx(files.exported_onnx(), experiment);
   std::vector<fs::path> exported{files.exported(), files.exported_onnx()};
   if (const auto precision = experiment.settings.find<std::string>("export.tensorrt_precision"))
-    exported.push_back(export_for_tensorrt(files, *precision));
+    exported.push_back(export_for_tensorrt(files, experiment.settings, *precision));
   for (const fs::path& file : exported) print_line("exported: " + file.string());
   write_report(files, experiment);
   print_line("report: " + files.report().string());
@@ -158,7 +160,7 @@ void train(Settings settings, const Ranks& ranks, const std::vector<std::string>
            const Json& upstride_config) {
   check_settings(settings);
   Dataset data = open_data(settings);
-  resolve(settings, data);
+  resolve(settings, data, ranks);
   check_agreement(settings, data, ranks);
   if (!ranks.leads()) {
     Experiment experiment(std::move(settings), std::move(data), ranks);

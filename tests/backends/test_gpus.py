@@ -43,7 +43,9 @@ def test_auto_takes_a_gpu_once_there_is_a_plugin_that_its_driver_runs(gradus, ma
     source = data()
     gradus.env["MOCK_CUDA"] = "12080"
     machine.install(13)
-    assert gradus.train(source, num_epochs=1).config["device"] == "cpu"
+    run = gradus.train(source, num_epochs=1)
+    assert run.config["device"] == "cpu"
+    assert "warning: the GPU is not used (gpu needs NVIDIA's PJRT plugin" in run.stderr
     assert "plugin for CUDA 12, which is not installed" in gradus.refuses(source, device="gpu")
     machine.install(12)
     assert gradus.train(source, num_epochs=1).config["device"] == "gpu"

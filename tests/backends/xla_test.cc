@@ -93,8 +93,8 @@ TEST(XlaClient, ItClosesWithItsLastSession) {
   plugin.advice = "a client of this test's own";
   const Graph graph;
   const Variable x = graph.variable("x", {f32, {}}, init::ones());
-  Session first(graph, xla_backend(xla::Client::open(plugin)));
-  Session second(graph, xla_backend(xla::Client::open(plugin)));
+  Session first(graph, xla_backend({xla::Client::open(plugin)}));
+  Session second(graph, xla_backend({xla::Client::open(plugin)}));
   const std::weak_ptr<xla::Client> client = xla::Client::open(plugin);
   first.close();
   const Value two = x + 1;

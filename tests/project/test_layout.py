@@ -44,3 +44,8 @@ def test_every_op_is_in_the_list_that_drives_the_op_tests():
 
 def test_the_settings_page_is_the_table(gradus):
     assert gradus("settings", "--markdown").stdout in (ROOT / "docs/settings.md").read_text()
+
+
+def test_each_environment_has_its_pins():
+    for wanted in ROOT.glob("environments/*.yml"):
+        assert wanted.with_suffix(".pins").read_text()

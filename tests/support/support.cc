@@ -77,7 +77,7 @@ testing::AssertionResult backends_agree(const std::vector<Shape>& inputs,
 std::shared_ptr<Backend> xla_on_cpu() {
   if (xla::missing_from_build()) return nullptr;
   static const std::shared_ptr<xla::Client> kClient = xla::Client::open(xla::Plugin::any());
-  return xla_backend(kClient);
+  return xla_backend({kClient});
 }
 
 std::vector<std::string> backend_names() {

@@ -9,6 +9,7 @@
 #include "backends/xla/palette.h"
 #include "backends/xla/text.h"
 #include "base/text.h"
+#include "graph/op_def.h"
 #include "runtime/backend.h"
 
 namespace gradus {
@@ -22,14 +23,16 @@ void after_start(Wait wait) {
     wait();
   } catch (const DeviceMemoryError& lack) {
     throw std::runtime_error(fmt::format(
-        "{}\n  fix: free some of it; the same command then goes on from the last checkpoint", lack.what()));
+        "{}\n  fix: free some of it, or lower gpu.memory_fraction to what is free so that steps are "
+        "sliced; the run then goes on from its last checkpoint",
+        lack.what()));
   }
 }
 
 class XlaBackend : public Backend {
  public:
-  XlaBackend(std::shared_ptr<Client> client, int devices, std::shared_ptr<ThreadPool> pool)
-      : client_(std::move(client)), devices_(devices), pool_(std::move(pool)) {}
+  XlaBackend(const Devices& devices, std::shared_ptr<ThreadPool> pool)
+      : client_(devices.client), first_(devices.first), devices_(devices.count), pool_(std::move(pool)) {}
 
   std::unique_ptr<Executable> compile(const Program& program) override;
 
@@ -41,8 +44,8 @@ class XlaBackend : public Backend {
   void write(int variable, const Tensor& value) override {
     Client::Buffers copies(devices_);
     for (int device = 0; device < devices_; ++device)
-      copies[device] =
-          client_->upload(value.bytes().data(), element_of(value.type().dtype), value.shape(), device);
+      copies[device] = client_->upload(value.bytes().data(), element_of(value.type().dtype), value.shape(),
+                                       first_ + device);
     variables_[variable] = {value.type(), std::move(copies)};
   }
   void clear(int variable, const TensorType& type) override {
@@ -66,7 +69,7 @@ class XlaBackend : public Backend {
       launches[device].results.resize(outputs + stores.size());
     }
     try {
-      client_->run(compiled, launches, 0);
+      client_->run(compiled, launches, first_);
     } catch (const DeviceMemoryError&) {
       const auto is_lost = [&](const Client::Buffer& argument) { return client_->is_used_up(argument); };
       for (const Client::Launch& launch : launches) {
@@ -86,6 +89,7 @@ class XlaBackend : public Backend {
 
   const std::shared_ptr<Client>& client() const { return client_; }
   int devices() const { return devices_; }
+  std::optional<int64_t> room() const { return client_->devices()[first_].bytes; }
 
  private:
   struct Stored {
@@ -93,12 +97,13 @@ class XlaBackend : public Backend {
     Client::Buffers copies;
   };
 
-  Client::Buffer upload_share(const Tensor& feed, int device) {
+  Client::Buffer upload_share(const Tensor& feed, int number) {
+    const int device = first_ + number;
     TensorType share = feed.type();
     const bool is_divided = divides_among(share.shape, devices_);
     if (is_divided) share.shape[0] /= devices_;
     const int64_t count = element_count(share.shape);
-    const int64_t first = is_divided ? device * count : 0;
+    const int64_t first = is_divided ? number * count : 0;
     if (!Palette::suits(share) || !palette_.encode(feed.values().subspan(first, count), share.shape, *pool_))
       return client_->upload(&feed.bytes()[first * kElementBytes], element_of(share.dtype), share.shape,
                              device);
@@ -114,7 +119,7 @@ class XlaBackend : public Backend {
   }
 
   std::shared_ptr<Client> client_;
-  int devices_;
+  int first_, devices_;
   std::shared_ptr<ThreadPool> pool_;
   std::map<int, Stored> variables_;
   Palette palette_;
@@ -129,8 +134,11 @@ class XlaExecutable : public Executable {
     if (program.results().empty()) return;
     compiled_ = backend.client()->compile(std::move(module_.text), backend.devices());
     // Known now, a lack of memory costs no variable.
-    const int64_t needed = backend.planned_bytes() + compiled_.working_bytes;
-    if (const std::optional<int64_t> room = backend.client()->devices()[0].bytes; room && needed > *room) {
+    int64_t needed = backend.planned_bytes() + compiled_.working_bytes;
+    for (const Node& node : program.nodes) {  // This run's feeds, and the next one's.
+      if (node.op == &kPlaceholder) needed += 2 * byte_count(node.type) / backend.devices();
+    }
+    if (const std::optional<int64_t> room = backend.room(); room && needed > *room) {
       throw DeviceMemoryError(fmt::format("the device is out of memory ({} are needed, and it has {})",
                                           in_mebibytes(needed), in_mebibytes(*room)));
     }
@@ -159,9 +167,8 @@ std::unique_ptr<Executable> XlaBackend::compile(const Program& program) {
 }  // namespace
 }  // namespace xla
 
-std::shared_ptr<Backend> xla_backend(std::shared_ptr<xla::Client> client, int devices,
-                                     std::shared_ptr<ThreadPool> pool) {
-  return std::make_shared<xla::XlaBackend>(std::move(client), devices, std::move(pool));
+std::shared_ptr<Backend> xla_backend(const xla::Devices& devices, std::shared_ptr<ThreadPool> pool) {
+  return std::make_shared<xla::XlaBackend>(devices, std::move(pool));
 }
 
 }  // namespace gradus

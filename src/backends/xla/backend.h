@@ -5,10 +5,19 @@
 #include "gradus/session.h"
 
 namespace gradus {
+namespace xla {
 
-/// Compiles each program to one XLA module, for the first so many of the client's devices. The variables stay
-/// on each of them. The pool packs batches.
-std::shared_ptr<Backend> xla_backend(std::shared_ptr<xla::Client> client, int devices = 1,
+/// Any one of a client's devices, or its first few.
+struct Devices {
+  std::shared_ptr<Client> client;
+  int first = 0;
+  int count = 1;
+};
+
+}  // namespace xla
+
+/// Compiles each program to one XLA module. The variables stay on each device. The pool packs batches.
+std::shared_ptr<Backend> xla_backend(const xla::Devices& devices,
                                      std::shared_ptr<ThreadPool> pool = std::make_shared<ThreadPool>(1));
 
 }  // namespace gradus

@@ -8,6 +8,7 @@
 #include <pjrt_c_api.h>
 
 #include <cstdlib>
+#include <map>
 #include <mutex>
 
 #include "backends/xla/compile_options.h"
@@ -46,7 +47,9 @@ PJRT_NamedValue named(const std::string& name, const std::variant<bool, float, s
 }
 
 /// A plugin stays loaded, since its threads do.
-const PJRT_Api* load(const std::string& file) {
+const PJRT_Api* load(const Plugin& plugin) {
+  const std::string& file = plugin.file;
+  for (const std::string& library : plugin.libraries) dlopen(library.c_str(), RTLD_LAZY);
   setenv("TF_CPP_MIN_LOG_LEVEL", "2", 0);
   void* library =
       dlopen((file.find('/') == std::string::npos ? "./" + file : file).c_str(), RTLD_NOW | RTLD_LOCAL);
@@ -62,7 +65,7 @@ const PJRT_Api* load(const std::string& file) {
 
 class PjrtClient : public Client {
  public:
-  explicit PjrtClient(const Plugin& plugin) : api_(load(plugin.file)) {
+  explicit PjrtClient(const Plugin& plugin) : api_(load(plugin)) {
     std::vector<PJRT_NamedValue> options;
     options.reserve(plugin.options.size());
     for (const auto& [name, value] : plugin.options) options.push_back(named(name, value));
@@ -248,6 +251,13 @@ std::shared_ptr<Client> Client::open(const Plugin& plugin) {
   std::erase_if(clients, [](const auto& known) { return known.second.expired(); });
   for (const auto& [theirs, client] : clients) {
     if (std::shared_ptr<Client> held = client.lock(); held && theirs == plugin) return held;
+  }
+  // XLA would silently go on with the first ones that it was shown.
+  static std::map<std::string, std::vector<int64_t>> shown;
+  for (const auto& [name, value] : plugin.options) {
+    const auto* gpus = std::get_if<std::vector<int64_t>>(&value);
+    if (gpus != nullptr && shown.try_emplace(plugin.file, *gpus).first->second != *gpus)
+      throw error("device", "this process has opened other GPUs before").fix("start a new process for these");
   }
   try {
     const auto client = std::make_shared<PjrtClient>(plugin);

@@ -1,5 +1,6 @@
 #include "backends/xla/plugin.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <numeric>
 #include <ranges>
@@ -45,6 +46,24 @@ std::optional<std::string> find_installed(const char* file) {
   return std::nullopt;
 }
 
+/// The CUDA libraries that pip has put beside a plugin. Not all of them find each other.
+std::vector<std::string> libraries_beside(const fs::path& plugin) {
+  std::vector<std::string> files;
+  std::error_code missing;
+  const fs::path nvidia = plugin.parent_path().parent_path().parent_path() / "nvidia";
+  for (const fs::directory_entry& package : fs::directory_iterator(nvidia, missing)) {
+    for (const fs::directory_entry& file : fs::directory_iterator(package.path() / "lib", missing))
+      files.push_back(file.path().string());
+  }
+  std::vector<std::string> libraries;
+  for (const char* name : {"cudart", "nvrtc", "cublasLt", "cublas", "nccl", "cudnn"}) {
+    for (const std::string& file : files) {
+      if (file.find(fmt::format("/lib{}.so.", name)) != std::string::npos) libraries.push_back(file);
+    }
+  }
+  return libraries;
+}
+
 }  // namespace
 
 Plugin Plugin::any(const std::optional<std::string>& file) {
@@ -57,9 +76,13 @@ Plugin Plugin::any(const std::optional<std::string>& file) {
 
 Plugin Plugin::nvidia(const Driver& driver, const DeviceOptions& options, int first, int count) {
   std::optional<std::string> file = options.plugin;
-  const bool is_old = driver.is_installed && driver.cuda < 13;
+  // CUDA 13 starts at compute capability 7.5.
+  const int oldest = driver.generations.empty() ? 8 : std::ranges::min(driver.generations);
+  const bool is_old = (driver.is_installed && driver.cuda < 13) || oldest < 7;
+  const std::optional<std::string> for_12 = find_installed("jax_plugins/xla_cuda12/xla_cuda_plugin.so");
+  if (!file && (is_old || oldest == 7)) file = for_12;
   if (!file && !is_old) file = find_installed("jax_plugins/xla_cuda13/xla_cuda_plugin.so");
-  if (!file) file = find_installed("jax_plugins/xla_cuda12/xla_cuda_plugin.so");
+  if (!file) file = for_12;
 
   const auto refusal = [](const std::string& lack, const std::string& advice) {
     return error("device", "gpu needs {}", lack).fix(advice + "; or use --device=cpu");
@@ -76,7 +99,7 @@ Plugin Plugin::nvidia(const Driver& driver, const DeviceOptions& options, int fi
   }
   if (!file) {
     throw refusal(fmt::format("NVIDIA's PJRT plugin{}, which is not installed", is_old ? " for CUDA 12" : ""),
-                  is_old ? "update the driver, or run `pip install 'jax-cuda12-plugin[with-cuda]'`"
+                  is_old ? "run `pip install 'jax-cuda12-plugin[with-cuda]'`"
                          : "run `./run gpu` in a checkout, or `pip install 'jax-cuda13-plugin[with-cuda]'`");
   }
   std::vector<int64_t> visible(count);
@@ -86,6 +109,7 @@ Plugin Plugin::nvidia(const Driver& driver, const DeviceOptions& options, int fi
       {{"preallocate", options.preallocate},
        {"memory_fraction", static_cast<float>(options.memory_fraction.value_or(kUsualFraction))},
        {"visible_devices", visible}},
+      libraries_beside(*file),
       "see whether nvidia-smi shows free memory and a driver for this plugin's CUDA; or use --device=cpu"};
 }
 

@@ -23,7 +23,8 @@ struct Plugin {
 
   std::string file;
   std::vector<std::pair<std::string, std::variant<bool, float, std::vector<int64_t>>>> options;
-  std::string advice;  ///< For when it gives no client.
+  std::vector<std::string> libraries;  ///< To load before it, in this order.
+  std::string advice;                  ///< For when it gives no client.
 };
 
 }  // namespace gradus::xla
