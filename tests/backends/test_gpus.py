@@ -82,14 +82,14 @@ def test_all_gpus_with_a_norm_group_each(gradus, machine, data):
 
 def test_the_ranks_of_a_host_take_its_gpus_in_turn(gradus, machine, data):
     gradus.env["MOCK_GPUS"] = "88"
-    gradus.on(3).train(data(), xla__plugin=MOCK, num_epochs=1)
+    gradus.on(3).train(data(), device="gpu", xla__plugin=MOCK, num_epochs=1)
     assert sorted(call[-1] for call in machine.calls if call.startswith("visible")) == ["0", "0", "1"]
 
 
 def test_batches_go_up_as_bytes_and_figures_come_back_when_they_are_logged(gradus, machine):
     source = write_idx(gradus.folder / "data", examples(6 * 40, (16, 16, 3)), examples(4, (16, 16, 3)))
     common = {"batch_size": 40, "log_every_steps": 3, "model__name": "mnist_cnn", "num_epochs": 1}
-    run = machine.train(source, **common)
+    run = machine.train(source, **common, device="gpu")
     first_steps = itertools.takewhile(lambda call: call != "download", machine.calls[3:])
     assert list(first_steps) == ["bytes", "run", "run"] * 3  # The first run unpacks.
     on_cpu = gradus.train(source, **common, device="cpu")

@@ -54,7 +54,13 @@ def test_a_narrow_precision_learns_as_fp32_does(gradus, data, precision):
 @pytest.mark.parametrize("devices", [2, 3])
 def test_several_devices_agree_with_one(gradus, data, devices):
     common = {"data__source": data(9 * 12 + 7), "batch_size": 12, "num_epochs": 1, "model__dropout": 0.3}
-    one, several = (gradus.train(**common, device="xla", num_devices=count) for count in (1, devices))
+    one = gradus.train(**common, device="xla")
+    gradus.env["XLA_FLAGS"] = "--xla_dump_to=compiled"
+    several = gradus.train(**common, device="xla", num_devices=devices)
+    compiled = "".join(path.read_text() for path in gradus.folder.glob("compiled/*after_optimizations.txt"))
+    assert " all-reduce(" in compiled
+    assert f"f32[{12 // devices},8,8,32]" in compiled  # The first activation, of a device's share.
+    assert "f32[12,8,8,32]" not in compiled
     assert f"device:     xla ({devices} x cpu)" in several.stdout
     assert_close(last_state(several), last_state(one))
     assert_close(several.logged("eval", "loss"), one.logged("eval", "loss"))

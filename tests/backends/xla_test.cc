@@ -44,7 +44,8 @@ TEST(XlaModule, OnlyAVariableThatIsAssignedIsDonated) {
 TEST(XlaModule, Fp32AsksForTheHighestPrecisionAndBf16ForItsOwnType) {
   const Graph graph;
   const Value x = graph.variable("x", {f32, {1, 2, 2, 2}}, init::ones());
-  for (const Value y : {matmul(flatten(x), reshape(x, {8, 1})), conv2d(x, x, {})}) {
+  const Values products{matmul(flatten(x), reshape(x, {8, 1})), conv2d(x, x, {})};
+  for (const Value y : products) {
     EXPECT_THAT(xla::Module(program_for(y)).text,
                 testing::AllOf(HasSubstr("HIGHEST"), Not(HasSubstr("DEFAULT"))));
     EXPECT_THAT(xla::Module(multiply_in_bf16(program_for(y))).text, HasSubstr("xbf16>"));
