@@ -1,4 +1,4 @@
-"""The XLA in jaxlib, which is newer than the CPU plugin, compiles and runs our text for each family of models."""
+"""The XLA in jaxlib, newer than the CPU plugin, compiles and runs our text for each family of models."""
 
 import subprocess
 

@@ -25,7 +25,7 @@ COLOUR = (8, 8, 3)
 
 
 def seen_by_each(gradus, ranks, **settings):
-    """For each rank: the [epoch, index, digest] of the examples that it has loaded, and its variables' digests."""
+    """For each rank: the [epoch, index, digest] of the examples that it loads, and its variables' digests."""
     (gradus.folder / "settings.json").write_text(json.dumps(settings, default=str))
     command = [*gradus.on(ranks).launcher, BIN / "dump_ranks", "settings.json"]
     subprocess.run(command, cwd=gradus.folder, check=True, timeout=120)
