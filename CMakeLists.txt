@@ -4,6 +4,8 @@ project(gradus VERSION 0.1.0 LANGUAGES CXX)
 option(GRADUS_BUILD_TESTS "Build the tests and the examples" OFF)
 option(GRADUS_BUILD_FUZZER "Build the fuzzer, which needs clang" OFF)
 set(GRADUS_XLA_PREFIX "" CACHE PATH "A Python environment with the package xla-cpu-pjrt")
+set(GRADUS_PYTHON_PREFIX "" CACHE PATH "Python 3.12 with nanobind, for the target gradus_python")
+set(GRADUS_PYTHON311_PREFIX "" CACHE PATH "Python 3.11, for the target gradus_python311")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -13,16 +15,22 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+set(CMAKE_LINK_DEPENDS_NO_SHARED ON)
 # Options are designated initializers that leave most fields out. A product and a sum are fused only
 # where a kernel says so, so that recomputing a value gives the same bits.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
+if(BUILD_SHARED_LIBS) # Calls within a library stay as direct as in a program.
+  add_compile_options(-fno-semantic-interposition -fvisibility-inlines-hidden)
+  string(APPEND CMAKE_SHARED_LINKER_FLAGS " -Wl,-Bsymbolic-functions,--as-needed,--no-undefined")
+endif()
 
 find_package(CURL REQUIRED)
 find_package(Crc32c CONFIG REQUIRED)
 find_package(GIF 5.2 REQUIRED)
 find_package(ICU REQUIRED COMPONENTS uc)
 find_package(Iconv REQUIRED)
-find_package(JPEG REQUIRED) # libjpeg-turbo
 find_package(LibArchive REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(PNG 1.6.32 REQUIRED)
@@ -34,6 +42,7 @@ find_package(ZLIB REQUIRED)
 find_package(dnnl 3.10 CONFIG REQUIRED)
 find_package(fmt 11 CONFIG REQUIRED)
 find_package(hwy 1.3 CONFIG REQUIRED)
+find_package(libjpeg-turbo 3 CONFIG REQUIRED)
 find_package(nlohmann_json 3.11 CONFIG REQUIRED)
 find_package(yaml-cpp 0.8 CONFIG REQUIRED)
 
@@ -67,9 +76,9 @@ target_include_directories(gradus_messages SYSTEM PUBLIC ${generated}/src)
 target_link_libraries(gradus_messages PUBLIC protobuf::libprotobuf-lite)
 
 # The script that follows a run for Weights & Biases, as a string literal.
-file(READ src/train/wandb_follower.py follower)
-file(CONFIGURE OUTPUT ${generated}/src/train/wandb_follower.inc CONTENT "R\"py(@follower@)py\"\n" @ONLY)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/train/wandb_follower.py)
+file(READ src/train/observers/wandb_follower.py follower)
+file(CONFIGURE OUTPUT ${generated}/src/train/observers/wandb_follower.inc CONTENT "R\"py(@follower@)py\"\n" @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/train/observers/wandb_follower.py)
 
 # The engine: all that include/gradus/ declares.
 sources_in(engine_sources base graph ops passes runtime backends nn optim formats/tensorboard)
@@ -101,25 +110,32 @@ set_source_files_properties(${kernel_sources} PROPERTIES
 # The trainer on top of it.
 sources_in(trainer_sources net formats models data settings train)
 list(REMOVE_ITEM trainer_sources ${engine_sources})
-add_library(gradus_trainer STATIC ${trainer_sources})
+add_library(gradus_trainer ${trainer_sources})
 target_include_directories(gradus_trainer PUBLIC src)
 target_link_libraries(gradus_trainer
   PUBLIC gradus fmt::fmt nlohmann_json::nlohmann_json
-  PRIVATE CURL::libcurl ICU::uc LibArchive::LibArchive ZLIB::ZLIB gradus_messages yaml-cpp::yaml-cpp
+  PRIVATE CURL::libcurl ICU::uc LibArchive::LibArchive OpenSSL::Crypto ZLIB::ZLIB gradus_messages yaml-cpp::yaml-cpp
   Threads::Threads ${CMAKE_DL_LIBS})
-target_link_libraries(gradus_trainer PRIVATE GIF::GIF JPEG::JPEG PNG::PNG TIFF::TIFF WebP::webpdemux)
+target_link_libraries(gradus_trainer PRIVATE GIF::GIF libjpeg-turbo::jpeg PNG::PNG TIFF::TIFF WebP::webpdemux)
 set_source_files_properties(src/data/color_ops.cc src/data/image_ops.cc src/data/resample.cc
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 sources_in(program_sources cli)
-add_executable(gradus_program ${program_sources})
-set_target_properties(gradus_program PROPERTIES OUTPUT_NAME gradus BUILD_RPATH $ORIGIN/../lib)
+include(cmake/version.cmake)
+add_executable(gradus_program ${program_sources} ${version_source})
+set_target_properties(gradus_program PROPERTIES OUTPUT_NAME gradus)
 target_compile_definitions(gradus_program PRIVATE GRADUS_VERSION="${PROJECT_VERSION}")
 target_link_libraries(gradus_program PRIVATE gradus_trainer)
 
+if(BUILD_SHARED_LIBS AND PROJECT_IS_TOP_LEVEL)
+  include(cmake/install.cmake)
+endif()
+if(EXISTS "${GRADUS_PYTHON_PREFIX}/bin/python3")
+  add_subdirectory(python)
+endif()
 if(GRADUS_BUILD_TESTS)
   enable_testing()
-  add_subdirectory(examples)
+  add_subdirectory(examples/cpp)
   add_subdirectory(tests)
   # The loader by itself, for the tests and for benchmarks/loader.py.
   add_executable(load_pictures tests/data/load_pictures.cc)

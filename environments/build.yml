@@ -11,7 +11,7 @@ dependencies:
   - libiconv
   - icu
   - zlib
-  - libarchive
+  - libarchive=*=lgpl* # The other build links LZO, whose GPL would bind the packages.
   - libjpeg-turbo
   - libpng
   - libwebp-base

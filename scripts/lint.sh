@@ -2,7 +2,7 @@
 # Run by `./run lint`, from the root and with the tools on PATH. With --fix, it formats first.
 set -euo pipefail
 
-mapfile -t cpp < <(find include src tests examples -name '*.cc' -o -name '*.h')
+mapfile -t cpp < <(find include src python tests examples -name '*.cc' -o -name '*.h')
 if [[ ${1:-} == --fix ]]; then
   clang-format -i "${cpp[@]}"
   ruff format --quiet

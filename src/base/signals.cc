@@ -4,6 +4,8 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "base/host.h"
+
 namespace gradus {
 namespace {
 
@@ -27,7 +29,9 @@ void exit_on_signals() {
 DeferredSignals::DeferredSignals() { ++deferrals; }
 DeferredSignals::~DeferredSignals() { --deferrals; }
 
-bool stop_requested() { return received != 0; }
+bool stop_requested() {
+  return received != 0 || (Host::current() != nullptr && Host::current()->wants_stop());
+}
 int stop_signal() { return received; }
 void request_stop(int signal) { received = signal; }
 int Stopped::exit_status() { return 128 + received; }

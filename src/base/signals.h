@@ -17,6 +17,7 @@ class DeferredSignals {
   ~DeferredSignals();
 };
 
+/// By a signal, or by the Host.
 bool stop_requested();
 /// The signal that has come, or 0.
 int stop_signal();

@@ -7,6 +7,15 @@
 
 namespace gradus {
 
+struct Command {
+  std::string_view name, usage, help;
+  void (*run)(Arguments& arguments);
+};
+
+std::span<const Command> commands();
+/// The options that never take a value.
+std::span<const std::string_view> switches();
+
 // Each parses, calls the library and prints.
 void train_command(Arguments& arguments);
 void search_command(Arguments& arguments);
@@ -20,6 +29,13 @@ void bench_command(Arguments& arguments);
 void models_command(Arguments& arguments);
 void devices_command(Arguments& arguments);
 void settings_command(Arguments& arguments);
+void completion_command(Arguments& arguments);
+
+/// What the last word may become, after the others. Nothing where a file's name is as likely.
+void print_completions(const std::vector<std::string>& words);
+
+std::string_view version();
+void print_version();
 
 /// Takes all that is left as `[DATA] [--config FILE]... [--key=value]...`, on top of what the reader
 /// holds, and prints any warnings.

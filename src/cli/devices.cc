@@ -1,5 +1,5 @@
 #include "cli/commands.h"
-#include "train/device.h"
+#include "train/setup/device.h"
 
 namespace gradus {
 

@@ -1,6 +1,6 @@
 #include "base/text.h"
 #include "cli/commands.h"
-#include "train/evaluation.h"
+#include "train/inference/evaluation.h"
 
 namespace gradus {
 namespace {

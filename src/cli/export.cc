@@ -1,11 +1,11 @@
-#include "train/export.h"
+#include "train/inference/export.h"
 
 #include <algorithm>
 
+#include "base/messages.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "train/console.h"
-#include "train/run_files.h"
+#include "train/storage/run_files.h"
 
 namespace gradus {
 namespace {

@@ -1,6 +1,6 @@
 #include "base/text.h"
 #include "cli/commands.h"
-#include "train/model_file.h"
+#include "train/storage/model_file.h"
 
 namespace gradus {
 

@@ -1,7 +1,7 @@
+#include "base/messages.h"
 #include "base/signals.h"
 #include "cli/commands.h"
 #include "net/mpi/job.h"
-#include "train/console.h"
 
 namespace gradus {
 
@@ -25,8 +25,8 @@ void on_all_ranks(const Settings& settings, const std::function<void(const Ranks
   if (launch.rank > 0) silence_warnings();
   const Ranks ranks(join_job(launch, settings.find<std::string>("mpi.library"),
                              settings.get<double>("mpi.timeout_seconds")));
-  if (const std::string theirs = ranks.from_leader(GRADUS_VERSION); theirs != GRADUS_VERSION) {
-    throw error("rank 0", "runs gradus {}, and this one {}", theirs, GRADUS_VERSION)
+  if (const std::string theirs = ranks.from_leader(std::string(version())); theirs != version()) {
+    throw error("rank 0", "runs gradus {}, and this one {}", theirs, version())
         .fix("install the same version on every host");
   }
   try {

@@ -1,4 +1,3 @@
-#include <array>
 #include <chrono>
 #include <cstdio>
 #include <thread>
@@ -14,49 +13,12 @@
 namespace gradus {
 namespace {
 
-struct Command {
-  std::string_view name, usage, help;
-  void (*run)(Arguments& arguments);
-};
-
-constexpr auto kCommands = std::to_array<Command>({
-    {"train", "[DATA] [settings]", "Trains, evaluates and exports a model. The same command resumes its run.",
-     train_command},
-    {"search", "[DATA] [settings]",
-     "Finds how wide each layer should be, and writes architecture.yaml for train's --model.architecture.",
-     search_command},
-    {"check", "[DATA] [settings] [--output FILE] [--json]",
-     "Reads every file, plans the run, and draws a sheet of augmented samples. It trains nothing.",
-     check_command},
-    {"eval", "MODEL [DATA] [settings] [--use last|best|ema|averaged] [--json]",
-     "Scores a run folder, a checkpoint or an export on validation images.", eval_command},
-    {"predict", "MODEL PATH... [settings] [--use last|best|ema|averaged] [--top N] [--json | --csv]",
-     "Names the class of each picture, in files or folders.", predict_command},
-    {"average",
-     "INPUT... [--last N | --best N] [--ignore REGEX]... [--output FILE] [--recompute-norm [--batches N] "
-     "[settings]]",
-     "Averages the weights of one run folder's checkpoints, or of files.", average_command},
-    {"export",
-     "MODEL [DATA] [settings] [--use last|best|ema|averaged] [--format onnx|safetensors] "
-     "[--precision fp32|fp16|int8] [--output FILE]",
-     "Writes a model for other programs. int8 is calibrated on the training data.", export_command},
-    {"inspect", "FILE [--json]", "Checks a checkpoint, and lists its metadata and tensors.", inspect_command},
-    {"bench", "[DATA] [settings] [--seconds S] [--profile] [--avx2] [--json]",
-     "Times the step that train runs.", bench_command},
-    {"models", "[NAME] [settings]", "Lists the models, or the layers of one with their parameters and FLOPs.",
-     models_command},
-    {"devices", "[settings]", "Lists the devices with their memory, or with what they lack.",
-     devices_command},
-    {"settings", "[--schema | --markdown]", "Lists the settings.", settings_command},
-});
-
-constexpr auto kSwitches = std::to_array<std::string_view>(
-    {"help", "json", "csv", "profile", "avx2", "schema", "markdown", "recompute-norm"});
-
 void print_overview() {
   fmt::println("gradus trains image classifiers.\n");
-  for (const Command& command : kCommands)
+  for (const Command& command : commands())
     fmt::println("  gradus {} {}\n      {}", command.name, command.usage, command.help);
+  fmt::println(
+      "  gradus --version\n      Prints the version, the commit, the CPU's features and the libraries.");
 }
 
 void print_help(const Command& command) {
@@ -73,13 +35,15 @@ void dispatch(const std::vector<std::string>& words) {
   if (words.empty())
     throw error("command line", "there is no command").fix("try `gradus train`, or `gradus --help`");
   if (words[0] == "--help" || words[0] == "-h" || words[0] == "help") return print_overview();
-  if (words[0] == "--version") return fmt::println("gradus {}", GRADUS_VERSION);
-  const Command* command = find_named(kCommands, words[0]);
+  if (words[0] == "--version") return print_version();
+  const Command* command = find_named(commands(), words[0]);
   if (command == nullptr) {
     throw error("command line", "\"{}\" is not a command", words[0])
-        .fix("use one of " + join(names_of(kCommands)));
+        .fix("use one of " + join(names_of(commands())));
   }
-  Arguments arguments({words.begin() + 1, words.end()}, kSwitches);
+  if (words.size() > 1 && words[0] == "completion" && words[1] == "--")
+    return print_completions({words.begin() + 2, words.end()});
+  Arguments arguments({words.begin() + 1, words.end()}, switches());
   arguments.take_switch("help") ? print_help(*command) : command->run(arguments);
 }
 

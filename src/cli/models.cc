@@ -1,7 +1,7 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "train/model_settings.h"
+#include "train/setup/model_settings.h"
 
 namespace gradus {
 namespace {
@@ -18,7 +18,7 @@ void list_models() {
 }
 
 void summarize(Settings settings) {
-  const Model& model = *find_named(models(), settings.get<std::string>("model.name"));
+  const Model& model = model_of(settings);
   const auto classes = settings.find<std::vector<std::string>>("data.classes");
   settings.fill_in("model.num_classes", classes ? std::ssize(*classes) : model.classes);
   const Shape size = settings.find<Shape>("model.input_size").value_or(model.input);

@@ -1,10 +1,9 @@
 #include <algorithm>
 
+#include "base/messages.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "train/classifier.h"
-#include "train/console.h"
-#include "train/prediction.h"
+#include "train/inference/prediction.h"
 
 namespace gradus {
 namespace {
@@ -39,15 +38,17 @@ std::string csv_header(int64_t top) {
   return line + ",error";
 }
 
-std::string as_csv(const Prediction& prediction, const std::vector<Guess>& guesses, int64_t top) {
-  std::string line = csv_field(prediction.path);
+std::string as_csv(const std::string& path, const Prediction& prediction, const std::vector<Guess>& guesses,
+                   int64_t top) {
+  std::string line = csv_field(path);
   for (const auto& [label, probability] : guesses)
     line += fmt::format(",{},{:.6f}", csv_field(label), probability);
   return line + std::string(2 * (top - guesses.size()) + 1, ',') + csv_field(prediction.fault);
 }
 
-std::string as_json(const Prediction& prediction, const std::vector<Guess>& guesses, bool lists_guesses) {
-  Json fields{{"path", prediction.path}};
+std::string as_json(const std::string& path, const Prediction& prediction, const std::vector<Guess>& guesses,
+                    bool lists_guesses) {
+  Json fields{{"path", path}};
   if (guesses.empty()) {
     fields["error"] = prediction.fault;
   } else {
@@ -60,11 +61,12 @@ std::string as_json(const Prediction& prediction, const std::vector<Guess>& gues
   return fields.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-std::string as_text(const Prediction& prediction, const std::vector<Guess>& guesses) {
+std::string as_text(const std::string& path, const Prediction& prediction,
+                    const std::vector<Guess>& guesses) {
   std::vector<std::string> parts;
   for (const auto& [label, probability] : guesses)
     parts.push_back(fmt::format("{} ({:.2f}%)", label, 100 * probability));
-  return printable(guesses.empty() ? prediction.fault : prediction.path + ": " + join(parts));
+  return printable(guesses.empty() ? prediction.fault : path + ": " + join(parts));
 }
 
 }  // namespace
@@ -80,19 +82,21 @@ void predict_command(Arguments& arguments) {
   std::vector<std::string> paths{arguments.expect_word("PATH")};
   while (const std::optional<std::string> word = arguments.take_word()) paths.push_back(*word);
   Settings settings = take_settings(arguments, settings_of(model.file)).finish();
-  const Shape image = resolve_without_data(settings, model.file);
-  const std::vector<std::string> classes = classes_of(model.file, settings);
+  Predictor predictor(std::move(model), std::move(settings));
+  const std::vector<std::string>& classes = predictor.classes();
   const int64_t top = std::min(given_top.value_or(1), std::ssize(classes));
 
   int64_t done = 0;
   int64_t unread = 0;
-  predict(model, settings, image, pictures_in(paths), [&](const Prediction& prediction) {
+  const std::vector<std::string> pictures = pictures_in(paths);
+  predictor.predict(pictures, [&](const Prediction& prediction) {
+    const std::string& path = pictures[prediction.index];
     const std::vector<Guess> guesses = best_guesses(prediction, classes, top);
     if (wants_csv && done == 0) print_line(csv_header(top));
     if (wants_json) {
-      print_line(as_json(prediction, guesses, given_top.has_value()));
+      print_line(as_json(path, prediction, guesses, given_top.has_value()));
     } else {
-      print_line(wants_csv ? as_csv(prediction, guesses, top) : as_text(prediction, guesses));
+      print_line(wants_csv ? as_csv(path, prediction, guesses, top) : as_text(path, prediction, guesses));
     }
     ++done;
     unread += guesses.empty() ? 1 : 0;

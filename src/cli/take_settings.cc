@@ -1,7 +1,7 @@
+#include "base/messages.h"
 #include "cli/commands.h"
 #include "settings/keys.h"
 #include "settings/upstride/config.h"
-#include "train/console.h"
 
 namespace gradus {
 

@@ -15,8 +15,9 @@ void run(Arguments& arguments, bool searches) {
   reader = take_settings(arguments, std::move(reader));
   Settings settings = reader.finish();
   if (searches) settings.set("search.enabled", true);  // The config.yaml of a training says false.
-  on_all_ranks(settings,
-               [&](const Ranks& ranks) { train(settings, ranks, reader.notes(), reader.upstride_config()); });
+  on_all_ranks(settings, [&](const Ranks& ranks) {
+    train(settings, {ranks, reader.notes(), reader.upstride_config()});
+  });
 }
 
 }  // namespace

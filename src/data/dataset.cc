@@ -91,7 +91,7 @@ void check_labels(const Dataset& dataset, int64_t classes) {
 }
 
 std::string fingerprint(const Dataset& dataset) {
-  std::string facts = to_string(dataset.image) + join(dataset.classes, "\n");
+  std::string facts = to_string(dataset.image) + join(dataset.classes, "\n") + dataset.pixels_digest;
   for (const Split* split : {&dataset.train, &dataset.validation, &dataset.architecture}) {
     if (split == &dataset.architecture && split->size() == 0) continue;
     facts += fmt::format("\n{}\n", split->size());

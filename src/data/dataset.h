@@ -62,6 +62,7 @@ struct Dataset {
   Split validation;    ///< May be empty.
   Split architecture;  ///< What trains the architecture in a search; else empty.
   std::vector<std::string> unused_splits;
+  std::string pixels_digest;  ///< For the fingerprint, where pixels change more easily than files do.
   std::string usual_transforms = "[]";  ///< JSON: what is usually applied to it in training.
   std::vector<std::string> notes;       ///< What the user should know of it.
   std::vector<std::string> warnings;    ///< What may be a mistake in it.

@@ -99,6 +99,11 @@ Dataset open_download(const Download& download, const fs::path& downloads) {
 }  // namespace
 
 Dataset open_source(const std::string& source, const fs::path& downloads, const SourceOptions& options) {
+  if (source == kArraysSource) {
+    if (options.arrays != nullptr) return picked(*options.arrays, "validation", options);
+    throw error("data.source", "the run was given arrays in Python, which it does not keep")
+        .fix("name a folder, a table or a data set");
+  }
   if (is_folder(source)) return expect_folder(source, options);
   if (path_exists(source)) return expect_table(source, options);
   if (source == "shapes") return picked(draw_shapes(), "validation", options);

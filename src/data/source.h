@@ -15,7 +15,11 @@ struct SourceOptions {
   SplitChoices splits;
   /// Where TensorFlow Datasets has prepared data sets, if not where it usually does.
   std::optional<fs::path> prepared;
+  /// What kArraysSource stands for.
+  const Dataset* arrays = nullptr;
 };
+
+inline constexpr std::string_view kArraysSource = "<arrays>";
 
 /// Reads a folder, whose layout is detected, a table of files and labels, or else a named data set. Downloads
 /// are kept under `downloads`.

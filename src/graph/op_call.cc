@@ -20,6 +20,7 @@ OpCall::OpCall(std::string_view name, std::source_location place, Values inputs)
 }
 
 std::string OpCall::place() const {
+  if (place_.line() == 0) return std::string(name_);  // A caller in another language.
   const std::string_view path = place_.file_name();
   return fmt::format("{} ({}:{})", name_, path.substr(path.rfind('/') + 1), place_.line());
 }

@@ -73,6 +73,16 @@ Value Layers::note(std::string_view kind, Value y, std::optional<int64_t> flops,
   return y;
 }
 
+Value Layers::apply(const std::function<Value(const Scope&, Value)>& network, Value images) const {
+  const Value logits = network(scope_, images);
+  int64_t count = 0;
+  for (const Variable parameter : scope_.parameters()) {
+    count += element_count(parameter.shape());
+    if (parameter.rank() >= 2) assembly_->kernels.push_back({parameter});
+  }
+  return note("function", logits, std::nullopt, count);
+}
+
 // Layers with weights.
 
 Value Layers::kernel(const Shape& shape, bool is_depthwise) const {

@@ -120,6 +120,9 @@ class Layers {
   /// The rest of the network after its last searched part, whose width it takes in.
   Value rest(Value x, const std::function<Value(const Layers&, Value)>& build) const;
 
+  /// A whole network, made by a function that knows only scopes. Its weights of two or more axes are kernels.
+  Value apply(const std::function<Value(const Scope&, Value)>& network, Value images) const;
+
   /// Takes the images into the algebra, if the body is in one.
   Value begin(Value images);
   /// Counts the stem or a block. If the algebra ends there, converts all the values that are still needed.

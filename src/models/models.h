@@ -18,6 +18,7 @@ struct Model {
   /// Its own rates. The second is nothing if it has no paths to drop.
   std::optional<double> drop_path;
   double dropout = 0;
+  std::string recording;  ///< Of a model that is in no table: see own_model.h.
 };
 
 const std::vector<Model>& models();

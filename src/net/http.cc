@@ -7,6 +7,9 @@
 #include <memory>
 
 #include "base/error.h"
+#include "base/files.h"
+#include "base/messages.h"
+#include "base/signals.h"
 #include "base/text.h"
 
 namespace gradus {
@@ -29,9 +32,25 @@ size_t take_header(char* data, size_t size, size_t count, void* response) {
   return line.size();
 }
 
+/// A stop ends a download. What is being sent still goes out.
+bool is_given_up(const HttpRequest& request) { return request.method.empty() && stop_requested(); }
+
 int ask_to_go_on(void* request, curl_off_t /*to_get*/, curl_off_t /*got*/, curl_off_t /*to_send*/,
                  curl_off_t /*sent*/) {
-  return static_cast<const HttpRequest*>(request)->is_cancelled() ? 1 : 0;
+  const HttpRequest& asked = *static_cast<const HttpRequest*>(request);
+  return (asked.is_cancelled ? asked.is_cancelled() : is_given_up(asked)) ? 1 : 0;
+}
+
+/// The user's, or the system's. Those that libcurl was built with are not there once it is bundled.
+const char* certificate_file() {
+  for (const char* variable : {"CURL_CA_BUNDLE", "SSL_CERT_FILE"}) {
+    if (const char* file = std::getenv(variable)) return file;
+  }
+  for (const char* file : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+                           "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
+    if (path_exists(file)) return file;
+  }
+  return nullptr;
 }
 
 /// Sets a handle up to send a request's body, and holds what the handle then points to.
@@ -97,18 +116,15 @@ HttpResponse perform(const HttpRequest& request) {
     set(CURLOPT_USERNAME, request.user.c_str());
     set(CURLOPT_PASSWORD, request.password.c_str());
   }
-  if (request.is_cancelled) {
-    set(CURLOPT_NOPROGRESS, 0L);
-    set(CURLOPT_XFERINFOFUNCTION, &ask_to_go_on);
-    set(CURLOPT_XFERINFODATA, &request);
-  }
+  set(CURLOPT_NOPROGRESS, 0L);
+  set(CURLOPT_XFERINFOFUNCTION, &ask_to_go_on);
+  set(CURLOPT_XFERINFODATA, &request);
   std::optional<Sending> sending;
   if (!request.method.empty()) sending.emplace(handle.get(), request);
-  for (const char* variable : {"SSL_CERT_FILE", "CURL_CA_BUNDLE"}) {
-    if (const char* bundle = std::getenv(variable)) set(CURLOPT_CAINFO, bundle);
-  }
+  if (const char* file = certificate_file()) set(CURLOPT_CAINFO, file);
 
   const CURLcode code = curl_easy_perform(handle.get());
+  if (code == CURLE_ABORTED_BY_CALLBACK && !request.is_cancelled) throw Stopped();
   long status = 0;
   curl_easy_getinfo(handle.get(), CURLINFO_RESPONSE_CODE, &status);
   response.status = status;
@@ -134,6 +150,10 @@ std::string without_secrets(const std::string& url) {
   const size_t user = url.rfind('@');
   const std::string rest = url.substr(user == std::string::npos || user < host ? host : user + 1);
   return url.substr(0, host) + rest.substr(0, rest.find('?'));
+}
+
+void announce_download(const std::string& url, int64_t bytes) {
+  print_remark(fmt::format("downloading {} ({})", without_secrets(url), in_mebibytes(bytes)));
 }
 
 }  // namespace gradus

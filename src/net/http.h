@@ -53,4 +53,6 @@ std::string percent_encoded(std::string_view text);
 /// The address without a user name, a password or a query, any of which may be a secret.
 std::string without_secrets(const std::string& url);
 
+void announce_download(const std::string& url, int64_t bytes);
+
 }  // namespace gradus

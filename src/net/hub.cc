@@ -94,7 +94,7 @@ void download_to(const Blob& blob, const fs::path& path) {
   const auto so_far = [&] {
     return path_exists(partial) ? static_cast<int64_t>(fs::file_size(partial, ignored)) : 0;
   };
-  fmt::print(stderr, "downloading {} ({})\n", printable(without_secrets(blob.url)), in_mebibytes(blob.size));
+  announce_download(blob.url, blob.size);
   for (int attempt = 1; so_far() < blob.size; ++attempt) {
     int64_t size = so_far();
     std::ofstream out(partial, std::ios::binary | std::ios::app);

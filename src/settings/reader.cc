@@ -10,7 +10,6 @@ namespace gradus {
 namespace {
 
 constexpr int64_t kLargestFile = 1 << 20;
-constexpr std::string_view kCommandLine = "command line";
 
 struct Entry {
   std::string key;
@@ -96,7 +95,8 @@ void SettingsReader::read_tree(const Yaml& tree, const std::string& source, bool
   }
 }
 
-void SettingsReader::read_override(const std::string& key, const std::string& value) {
+void SettingsReader::read_override(const std::string& key, const std::string& value,
+                                   const std::string& origin) {
   const Setting* setting = find_setting(key);
   const bool is_quoted =
       value.size() >= 2 && (value[0] == '"' || value[0] == '\'') && value.back() == value[0];
@@ -106,8 +106,7 @@ void SettingsReader::read_override(const std::string& key, const std::string& va
       is_yaml ? parse_yaml(value, "--" + key) : Yaml{.text = value, .quoted = setting == nullptr};
   std::vector<Entry> entries;
   flatten(key, tree, 1, entries);
-  for (const Entry& entry : entries)
-    settings_.give(expect_setting(entry, std::string(kCommandLine)), entry.value, std::string(kCommandLine));
+  for (const Entry& entry : entries) settings_.give(expect_setting(entry, origin), entry.value, origin);
 }
 
 void SettingsReader::read_upstride(upstride::Config config) {

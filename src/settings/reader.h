@@ -16,10 +16,13 @@ class SettingsReader {
   /// YAML or JSON. Errors name `source`.
   void read_text(const std::string& text, const std::string& source);
   /// From `--key=value`, where the value is YAML.
-  void read_override(const std::string& key, const std::string& value);
+  void read_override(const std::string& key, const std::string& value,
+                     const std::string& origin = "command line");
 
   /// Translates it.
   void read_upstride(upstride::Config config);
+
+  void use_model(std::shared_ptr<const Model> own) { settings_.own_model = std::move(own); }
 
   Settings finish();
 

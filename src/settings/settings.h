@@ -1,11 +1,14 @@
 #pragma once
 
 #include <map>
+#include <memory>
 
 #include "base/error.h"
 #include "settings/table.h"
 
 namespace gradus {
+
+struct Model;
 
 /// A checked value for each setting of the table, and where the user gave it.
 class Settings {
@@ -35,6 +38,9 @@ class Settings {
   /// The values in their sections, as a config file has them. Secrets are null.
   Json to_json() const;
   std::string to_yaml() const;
+
+  /// What model.name stands for, where that is in no table.
+  std::shared_ptr<const Model> own_model;
 
  private:
   struct Slot {

@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/messages.h"
 #include "base/text.h"
-#include "train/console.h"
 
 namespace gradus {
 

@@ -8,7 +8,7 @@
 #include "models/models.h"
 #include "train/experiment.h"
 #include "train/ranks/agreement.h"
-#include "train/resolve.h"
+#include "train/setup/resolve.h"
 
 namespace gradus {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "base/stopwatch.h"
-#include "train/resolve.h"
-#include "train/sample_sheet.h"
-#include "train/summary.h"
+#include "train/report/sample_sheet.h"
+#include "train/setup/resolve.h"
+#include "train/setup/summary.h"
 
 namespace gradus {
 namespace {

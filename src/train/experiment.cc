@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "base/messages.h"
 #include "base/text.h"
 #include "runtime/backend.h"
-#include "train/checkpoint.h"
-#include "train/console.h"
-#include "train/pretrained.h"
 #include "train/search/search_settings.h"
+#include "train/setup/pretrained.h"
+#include "train/storage/checkpoint.h"
 
 namespace gradus {
 namespace {

@@ -1,13 +1,13 @@
 #pragma once
 
 #include "train/bad_files.h"
-#include "train/device.h"
-#include "train/learner.h"
-#include "train/memory_plan.h"
-#include "train/model_file.h"
 #include "train/ranks/sharing.h"
-#include "train/resizing.h"
 #include "train/search/search.h"
+#include "train/setup/device.h"
+#include "train/setup/memory_plan.h"
+#include "train/step/learner.h"
+#include "train/step/resizing.h"
+#include "train/storage/model_file.h"
 
 namespace gradus {
 

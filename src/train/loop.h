@@ -3,7 +3,7 @@
 #include <span>
 
 #include "train/experiment.h"
-#include "train/observer.h"
+#include "train/observers/observer.h"
 
 namespace gradus {
 

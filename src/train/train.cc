@@ -1,31 +1,32 @@
 #include "train/train.h"
 
+#include "base/messages.h"
 #include "base/signals.h"
 #include "base/table.h"
 #include "base/text.h"
 #include "runtime/backend.h"
-#include "train/checkpointer.h"
-#include "train/console.h"
-#include "train/divergence.h"
-#include "train/early_stopping.h"
-#include "train/export.h"
+#include "train/inference/export.h"
 #include "train/loop.h"
-#include "train/metrics_log.h"
-#include "train/model_settings.h"
-#include "train/plateau.h"
+#include "train/observers/checkpointer.h"
+#include "train/observers/console.h"
+#include "train/observers/divergence.h"
+#include "train/observers/early_stopping.h"
+#include "train/observers/metrics_log.h"
+#include "train/observers/plateau.h"
+#include "train/observers/rate_finder.h"
+#include "train/observers/server_reporter.h"
+#include "train/observers/tensorboard_log.h"
+#include "train/observers/upstride_layout.h"
+#include "train/observers/wandb_reporter.h"
 #include "train/ranks/agreement.h"
-#include "train/rate_finder.h"
-#include "train/report.h"
-#include "train/resolve.h"
-#include "train/run_folder.h"
+#include "train/report/report.h"
 #include "train/search/result.h"
 #include "train/search/search_log.h"
-#include "train/server_reporter.h"
-#include "train/summary.h"
-#include "train/tensorboard_log.h"
-#include "train/upstride_layout.h"
-#include "train/wandb_reporter.h"
-#include "train/weights.h"
+#include "train/setup/model_settings.h"
+#include "train/setup/resolve.h"
+#include "train/setup/summary.h"
+#include "train/storage/run_folder.h"
+#include "train/storage/weights.h"
 
 namespace gradus {
 namespace {
@@ -115,15 +116,16 @@ std::vector<fs::path> export_results(Experiment& experiment, const RunFiles& fil
   return exported;
 }
 
-void run_training(Experiment& experiment, const RunFiles& files, const Json& upstride_config) {
-  Json config = upstride_config.is_null() ? experiment.settings.to_json() : upstride_config;
+void run_training(Experiment& experiment, const RunFiles& files, const TrainOptions& options) {
+  Json config = options.upstride_config.is_null() ? experiment.settings.to_json() : options.upstride_config;
   config.erase("server");
   ServerReporter server(files, experiment, config);
   WandbReporter wandb(files, experiment, config);
+  EpochCallback callback(experiment, options.on_epoch);
   EarlyStopping early_stopping(experiment);
   PlateauWatch plateau(experiment);
   const bool is_over = run_observed(experiment, files, *tensorboard_log(files, experiment),
-                                    {&early_stopping, &plateau}, {&server, &wandb});
+                                    {&early_stopping, &plateau}, {&server, &wandb, &callback});
   server.throw_if_refused();
   if (!is_over) stop(experiment.progress);
 
@@ -137,9 +139,11 @@ void run_training(Experiment& experiment, const RunFiles& files, const Json& ups
   wandb.finish();
 }
 
-void run_search(Experiment& experiment, const RunFiles& files, const Search& search) {
+void run_search(Experiment& experiment, const RunFiles& files, const Search& search,
+                const TrainOptions& options) {
   SearchLog log(files, experiment, search.space);
-  if (!run_observed(experiment, files, log)) stop(experiment.progress);
+  EpochCallback callback(experiment, options.on_epoch);
+  if (!run_observed(experiment, files, log, {}, {&callback})) stop(experiment.progress);
   finish_search(files, experiment, search);
 }
 
@@ -156,28 +160,31 @@ void follow(Experiment& experiment) {
 
 }  // namespace
 
-void train(Settings settings, const Ranks& ranks, const std::vector<std::string>& notes,
-           const Json& upstride_config) {
+fs::path train(Settings settings, const TrainOptions& options) {
+  const Ranks& ranks = options.ranks;
   check_settings(settings);
-  Dataset data = open_data(settings);
+  Dataset data = open_data(settings, options.arrays);
   resolve(settings, data, ranks);
   check_agreement(settings, data, ranks);
   if (!ranks.leads()) {
     Experiment experiment(std::move(settings), std::move(data), ranks);
-    return follow(experiment);
+    follow(experiment);
+    return {};
   }
   RunFolder folder(settings, data);
   Experiment experiment(std::move(settings), std::move(data), ranks, folder.checkpoint());
-  const std::vector<std::string> summary = summary_of(experiment, folder.checkpoint(), notes);
+  const std::vector<std::string> summary = summary_of(experiment, folder.checkpoint(), options.notes);
   const RunFiles& files = folder.files();
 
   const DeferredSignals deferred;
   folder.prepare(experiment);
-  if (!upstride_config.is_null()) write_file(files.upstride_config(), to_block_yaml(upstride_config));
+  if (!options.upstride_config.is_null())
+    write_file(files.upstride_config(), to_block_yaml(options.upstride_config));
   if (experiment.settings.get<bool>("log_layers")) print_layers(experiment);
   for (const std::string& line : summary) print_line(line);
-  experiment.search ? run_search(experiment, files, *experiment.search)
-                    : run_training(experiment, files, upstride_config);
+  experiment.search ? run_search(experiment, files, *experiment.search, options)
+                    : run_training(experiment, files, options);
+  return files.folder;
 }
 
 }  // namespace gradus

@@ -1,14 +1,22 @@
 #pragma once
 
+#include "data/dataset.h"
 #include "settings/settings.h"
+#include "train/observers/epoch_callback.h"
 #include "train/ranks/ranks.h"
 
 namespace gradus {
 
-/// A whole run: reads the data, resumes if it can, trains, evaluates and exports, or searches. The notes join
-/// its opening summary, and any config of UpStride's is saved as conf.yml. After a signal it saves a
-/// checkpoint and throws Stopped.
-void train(Settings settings, const Ranks& ranks = {}, const std::vector<std::string>& notes = {},
-           const Json& upstride_config = {});
+struct TrainOptions {
+  Ranks ranks;
+  std::vector<std::string> notes;   ///< For the opening summary.
+  Json upstride_config;             ///< Saved as conf.yml, unless it is null.
+  const Dataset* arrays = nullptr;  ///< In place of data.source.
+  EpochCallback::Function on_epoch;
+};
+
+/// A whole run: reads the data, resumes if it can, trains, evaluates and exports, or searches. Returns its
+/// folder. After a signal it saves a checkpoint and throws Stopped.
+fs::path train(Settings settings, const TrainOptions& options = {});
 
 }  // namespace gradus

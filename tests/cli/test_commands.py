@@ -1,5 +1,7 @@
 import json
+import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -36,6 +38,14 @@ def test_help_lists_commands_and_settings(gradus):
 )
 def test_a_wrong_call_has_status_2(gradus, words):
     assert gradus(*words.split(), status=2).stderr.startswith("error: ")
+
+
+def test_the_version_names_the_commit_the_cpu_and_the_libraries(gradus):
+    name, commit, cpu, libraries = gradus("--version").stdout.splitlines()
+    assert re.fullmatch(r"gradus \d+\.\d+\.\d+", name)
+    assert re.fullmatch(r"commit: +([0-9a-f]{12}|unknown)", commit)
+    assert ("AVX" in cpu) == ("avx2" in Path("/proc/cpuinfo").read_text())
+    assert all(re.fullmatch(r".+ \d[\d.]+", one) for one in libraries.split(", "))
 
 
 def test_the_graph_example():

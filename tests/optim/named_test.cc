@@ -1,7 +1,7 @@
 #include "settings/reader.h"
 #include "support/support.h"
-#include "train/optimizer.h"
-#include "train/schedule.h"
+#include "train/step/optimizer.h"
+#include "train/step/schedule.h"
 
 // The optimizers and schedules that settings name, against values worked out from their formulas.
 namespace gradus::test {

@@ -4,7 +4,7 @@
 #include "formats/tensorboard/event_files.h"
 #include "gradus/gradus.h"
 #include "settings/reader.h"
-#include "train/programs.h"
+#include "train/step/programs.h"
 
 namespace gradus {
 namespace {

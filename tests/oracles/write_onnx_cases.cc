@@ -37,6 +37,12 @@ std::map<std::string, Value (*)(Value x)> cases() {
          return maximum(sigmoid(x) * tanh(x), 0.1) + sqrt(abs(sin(x))) / cos(x) - log(square(x) + 1) +
                 minimum(floor(x * 3), hard_swish(x * 5));
        }},
+      {"choices",
+       [](Value x) {
+         return where(greater(x, 0.2), expm1(x), zeros_like(x)) +
+                equal(floor(x), 0) * less(weight(x, "w", {6}), x) +
+                broadcast_to(max(x, {1, 2}, {.keep_dims = true}), x.shape());
+       }},
       {"softmax", [](Value x) { return softmax(matmul(flatten(x), weight(x, "w", {432, 5}))); }},
       {"products",
        [](Value x) {

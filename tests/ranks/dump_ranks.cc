@@ -5,7 +5,7 @@
 #include "net/mpi/job.h"
 #include "settings/reader.h"
 #include "train/experiment.h"
-#include "train/resolve.h"
+#include "train/setup/resolve.h"
 
 namespace gradus {
 namespace {

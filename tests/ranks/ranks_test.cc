@@ -3,7 +3,7 @@
 #include "settings/reader.h"
 #include "support/support.h"
 #include "train/experiment.h"
-#include "train/resolve.h"
+#include "train/setup/resolve.h"
 
 namespace gradus::test {
 namespace {

@@ -6,7 +6,7 @@
 #include "data/sources/sources.h"
 #include "settings/reader.h"
 #include "train/experiment.h"
-#include "train/resolve.h"
+#include "train/setup/resolve.h"
 
 #ifndef __SANITIZE_ADDRESS__  // Which has an allocator of its own.
 

@@ -1,6 +1,7 @@
 #include "backends/cpu/limits.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/stopwatch.h"
 
@@ -42,6 +43,8 @@ double best_rate(int64_t amount, Work work) {
 
 }  // namespace
 
+std::string target_name() { return HWY_TARGET == HWY_AVX3 ? "AVX-512" : hwy::TargetName(HWY_TARGET); }
+
 Limits measure_on_target(ThreadPool& pool) {
   const Memory memory(kStreamed * sizeof(float));
   auto* data = reinterpret_cast<float*>(memory.data());
@@ -53,7 +56,7 @@ Limits measure_on_target(ThreadPool& pool) {
       for (int64_t i = begin; i < end; i += kLanes) store(load(data + i) + splat(1), data + i);
     });
   };
-  return {hwy::TargetName(HWY_TARGET), best_rate(2 * kLanes * kChains * kRounds * pool.size(), compute),
+  return {target_name(), best_rate(2 * kLanes * kChains * kRounds * pool.size(), compute),
           best_rate(2 * memory.size(), stream)};
 }
 
@@ -64,6 +67,12 @@ HWY_AFTER_NAMESPACE();
 namespace gradus::cpu {
 
 void hold_to_avx2() { hwy::DisableTargets(HWY_AVX2 - 1); }  // Better targets have lower bits.
+
+HWY_EXPORT(target_name);
+std::string features() {
+  constexpr std::array kBf16{"", ", bf16", ", bf16 with AMX"};
+  return HWY_DYNAMIC_DISPATCH(target_name)() + kBf16[static_cast<size_t>(bf16_hardware())];
+}
 
 HWY_EXPORT(measure_on_target);
 Limits measure_limits(ThreadPool& pool) { return HWY_DYNAMIC_DISPATCH(measure_on_target)(pool); }

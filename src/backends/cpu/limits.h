@@ -23,4 +23,7 @@ void hold_to_avx2();
 enum class Bf16Hardware : uint8_t { none, vectors, tiles };
 Bf16Hardware bf16_hardware();
 
+/// What the kernels use here, such as "AVX-512, bf16".
+std::string features();
+
 }  // namespace gradus::cpu

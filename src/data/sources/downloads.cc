@@ -19,7 +19,7 @@ std::string fetch(const Download& owner, RemoteFile file) {
     file.url =
         fmt::format("{}/{}/{}", base.substr(0, base.find_last_not_of('/') + 1), owner.name, file_name(file));
   }
-  fmt::print(stderr, "downloading {} ({})\n", printable(without_secrets(file.url)), in_mebibytes(file.size));
+  announce_download(file.url, file.size);
   return download(file, "check the network and try again, or fetch the files yourself and pass their folder");
 }
 

@@ -155,12 +155,40 @@ std::string write_square(Builder& builder, Value y) {
   return builder.add({.type = "Mul", .inputs = {x, x}, .source = y});
 }
 
+std::string number(Builder& builder, double value) {
+  return builder.add("number", constant_of(Element::float32, value));
+}
+
 std::string write_relu6(Builder& builder, Value y) {
+  return builder.add({.type = "Clip",
+                      .inputs = {operand(builder, y, 0), number(builder, 0), number(builder, 6)},
+                      .source = y});
+}
+
+std::string write_expm1(Builder& builder, Value y) {
+  const std::string power = builder.add({.type = "Exp", .inputs = {operand(builder, y, 0)}});
+  return builder.add({.type = "Sub", .inputs = {power, number(builder, 1)}, .source = y});
+}
+
+std::string write_comparison(Builder& builder, Value y) {
+  const std::string holds = builder.add({.type = is_op(y, kLess) ? "Less" : "Equal",
+                                         .inputs = {operand(builder, y, 0), operand(builder, y, 1)}});
+  return builder.add({.type = "Where", .inputs = {holds, number(builder, 1), number(builder, 0)}});
+}
+
+std::string write_where(Builder& builder, Value y) {
+  const std::string holds =
+      builder.add({.type = "Greater", .inputs = {operand(builder, y, 0), number(builder, 0)}});
   return builder.add(
-      {.type = "Clip",
-       .inputs = {operand(builder, y, 0), builder.add("min", constant_of(Element::float32, 0.0)),
-                  builder.add("max", constant_of(Element::float32, 6.0))},
-       .source = y});
+      {.type = "Where", .inputs = {holds, operand(builder, y, 1), operand(builder, y, 2)}, .source = y});
+}
+
+/// What is the same for all images stays one row, which later operators broadcast.
+std::string write_broadcast(Builder& builder, Value y) {
+  const Shape sizes = channels_first(bind_batch(y.shape(), 1));
+  return builder.add({.type = "Expand",
+                      .inputs = {operand(builder, y, 0), builder.add_integers("shape", sizes)},
+                      .source = y});
 }
 
 /// x, if y is relu6(x + 3) / 6.
@@ -289,6 +317,11 @@ constexpr auto kCounterparts = std::to_array<Counterpart>({
     {&kDivide, nullptr, write_divide},
     {&kSquare, nullptr, write_square},
     {&kRelu6, nullptr, write_relu6},
+    {&kExpm1, nullptr, write_expm1},
+    {&kLess, nullptr, write_comparison},
+    {&kEqual, nullptr, write_comparison},
+    {&kWhere, nullptr, write_where},
+    {&kBroadcast, nullptr, write_broadcast},
     {&kReshape, nullptr, write_view},
     {&kStopGradient, nullptr, write_view},
     {&kTranspose, nullptr, write_transpose},

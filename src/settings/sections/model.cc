@@ -1,7 +1,7 @@
 #include "base/error.h"
 #include "base/table.h"
 #include "base/text.h"
-#include "models/models.h"
+#include "models/own_model.h"
 #include "settings/architecture_file.h"
 #include "settings/sections/sections.h"
 
@@ -20,8 +20,10 @@ SettingType conversion_from_algebra() {
 SettingType model_name() {
   SettingType type = setting_type::one_of(names_of(models()));
   type.allowed = "one of mnist_cnn, resnet20 and the others that `gradus models` lists";
+  type.schema = {{"anyOf", {type.schema, {{"type", "string"}, {"pattern", fmt::format("^{}", kOwnFamily)}}}}};
   type.read = [exact = type.read, allowed = type.allowed](const Yaml& given, const std::string& place) {
     std::optional<Json> name = exact(given, place);
+    if (given.text.starts_with(kOwnFamily)) name = given.text;
     if (name || given.text.empty()) return name;
     const std::optional<Json> prefixed = exact({.text = "upstride/" + given.text}, place);
     throw error(place, "\"{:.80}\" is not allowed", printable(given.text))

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "train/ranks/ranks.h"
-#include "train/timeline.h"
+#include "train/step/timeline.h"
 
 // Ranks form teams, one for each norm group of a step, or else each rank is one. A team takes whole groups,
 // so batch norm sends nothing unless a step has fewer groups than there are ranks, and then only within a

@@ -6,8 +6,8 @@
 
 #include "base/shape.h"
 #include "base/stopwatch.h"
-#include "train/device.h"
-#include "train/model_settings.h"
+#include "train/setup/device.h"
+#include "train/setup/model_settings.h"
 
 namespace gradus {
 namespace {

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/messages.h"
 #include "base/text.h"
 #include "settings/architecture_file.h"
-#include "train/console.h"
-#include "train/report.h"
+#include "train/report/report.h"
 #include "train/search/latency.h"
 #include "train/search/width_charts.h"
 

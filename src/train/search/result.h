@@ -1,8 +1,8 @@
 #pragma once
 
 #include "train/experiment.h"
-#include "train/run_files.h"
 #include "train/search/alpha_file.h"
+#include "train/storage/run_files.h"
 
 namespace gradus {
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "train/model_settings.h"
-#include "train/run_files.h"
 #include "train/search/latency.h"
 #include "train/search/latency_file.h"
 #include "train/search/search_settings.h"
+#include "train/setup/model_settings.h"
+#include "train/storage/run_files.h"
 
 namespace gradus {
 namespace {

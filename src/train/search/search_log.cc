@@ -2,10 +2,10 @@
 
 #include <utility>
 
+#include "base/messages.h"
 #include "formats/tensorboard/event_files.h"
-#include "train/console.h"
+#include "train/observers/upstride_layout.h"
 #include "train/search/result.h"
-#include "train/upstride_layout.h"
 
 namespace gradus {
 namespace {

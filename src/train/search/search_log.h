@@ -2,9 +2,9 @@
 
 #include "gradus/tensorboard.h"
 #include "train/experiment.h"
-#include "train/observer.h"
-#include "train/run_files.h"
+#include "train/observers/observer.h"
 #include "train/search/alpha_file.h"
+#include "train/storage/run_files.h"
 
 namespace gradus {
 

@@ -2,7 +2,7 @@
 
 #include "base/table.h"
 #include "settings/budget.h"
-#include "train/optimizer.h"
+#include "train/step/optimizer.h"
 
 namespace gradus {
 namespace {

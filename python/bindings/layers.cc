@@ -1,0 +1,80 @@
+#include "arrays.h"
+
+namespace gradus::python {
+namespace {
+
+void bind_initializers(nb::module_& module) {
+  const nb::class_<Initializer> initializer(module, "Initializer");
+  module.def("filled", init::constant);
+  module.def("given", [](const Array& array) -> Initializer {
+    return [tensor = tensor_of(array)](const TensorType&, uint64_t) { return tensor; };
+  });
+  module.def("uniform", init::uniform);
+  module.def("normal", init::normal);
+  module.def("lecun_normal", init::lecun_normal);
+  module.def("he_normal", init::he_normal);
+  module.def("fan_in_uniform", init::fan_in_uniform);
+}
+
+void bind_scopes(nb::module_& module) {
+  nb::class_<Scope>(module, "Scope")
+      .def("__init__", [](Scope* self, const Graph& graph,
+                          bool training) { new (self) Scope(graph, {.training = training}); })
+      .def("child", [](const Scope& scope, const std::string& name) { return scope[name]; })
+      .def("graph", [](const Scope& scope) { return scope.graph(); })
+      .def("training", [](const Scope& scope) { return scope.options().training; })
+      .def("parameter", &Scope::parameter)
+      .def("state",
+           [](const Scope& scope, const std::string& name, const Shape& shape,
+              const Initializer& initializer) { return scope.state(name, {f32, shape}, initializer); })
+      .def("parameters", &Scope::parameters)
+      .def("effect", [](const Scope& scope) { return scope.effect().assignments; });
+
+  module.def("dense_layer",
+             [](const Input& x, const Scope& scope, int64_t features, bool bias, const Initializer& weight) {
+               return dense(scope, x, {features, bias, weight});
+             });
+  module.def("conv_layer",
+             [](const Input& x, const Scope& scope, int64_t channels, Pair kernel, Pair stride, Sides padding,
+                Pair dilation, int64_t groups, bool bias, const Initializer& weight) {
+               return conv2d(scope, x,
+                             {channels, size_of(kernel), size_of(stride), padding_of(padding),
+                              size_of(dilation), groups, bias, weight});
+             });
+  module.def("norm_layer",
+             [](const Input& x, const Scope& scope, double momentum, double epsilon,
+                const Initializer& weight) { return batch_norm(scope, x, {momentum, epsilon, weight}); });
+  module.def("dropout_layer",
+             [](const Input& x, const Scope& scope, double rate) { return dropout(scope, x, rate); });
+}
+
+void bind_optimizers(nb::module_& module) {
+  nb::class_<optim::Transform>(module, "Transform")
+      .def("apply",
+           [](const optim::Transform& self, const std::vector<std::pair<Variable, Value>>& gradients) {
+             optim::Updates updates;
+             for (const auto& [parameter, gradient] : gradients) updates.push_back({parameter, gradient});
+             return optim::apply(self, updates).assignments;
+           });
+  module.def("chain", optim::chain);
+  module.def("clip_by_global_norm", optim::clip_by_global_norm);
+  module.def("sgd", [](const Operand& rate, double momentum, bool nesterov, double weight_decay) {
+    return optim::sgd(rate, {momentum, nesterov, weight_decay});
+  });
+  for (const auto& [name, function] : {std::pair{"adam", &optim::adam}, {"adamw", &optim::adamw}}) {
+    module.def(name, [make = function](const Operand& rate, double beta1, double beta2, double epsilon,
+                                       double weight_decay) {
+      return make(rate, {beta1, beta2, epsilon, weight_decay});
+    });
+  }
+}
+
+}  // namespace
+
+void bind_layers(nb::module_& module) {
+  bind_initializers(module);
+  bind_scopes(module);
+  bind_optimizers(module);
+}
+
+}  // namespace gradus::python

@@ -1,0 +1,120 @@
+"""From keyword arguments and arrays to what the trainer reads."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from gradus import _core
+from gradus._arrays import Array, ArrayLike, as_array, error, f32, i32, numbers
+
+PathLike = str | os.PathLike[str]
+Examples = tuple[ArrayLike, ArrayLike]
+
+
+def paths(given: PathLike | Sequence[PathLike]) -> list[str]:
+    return [os.path.expanduser(path) for path in ([given] if isinstance(given, str | os.PathLike) else given)]
+
+
+def flattened(settings: Mapping[str, object], **shorthands: object) -> dict[str, Any]:
+    """With dotted keys for the two sections whose main key may hold more than JSON does."""
+    flat: dict[str, Any] = {}
+    for key, value in [*settings.items(), *((k, v) for k, v in shorthands.items() if v is not None)]:
+        main = {"data": "data.source", "model": "model.name"}.get(key)
+        entries = (
+            {f"{key}.{k}": v for k, v in value.items()}
+            if main and isinstance(value, Mapping)
+            else {main or key: value}
+        )
+        if twice := flat.keys() & entries.keys():
+            raise error("arguments", f"{min(twice)} is given twice", "keep one of the two")
+        flat |= entries
+    return flat
+
+
+def request(config: PathLike | Sequence[PathLike], settings: Mapping[str, object]) -> _core.Request:
+    def plain(value: object) -> object:
+        if isinstance(value, np.ndarray | np.generic):
+            return value.tolist()
+        if isinstance(value, os.PathLike):
+            return os.fspath(value)
+        raise TypeError(f"a setting cannot hold {value!r:.80}")
+
+    def as_yaml(value: object) -> str:
+        if isinstance(value, str | os.PathLike):
+            return str(os.fspath(value))
+        return json.dumps(value, default=plain, ensure_ascii=False)
+
+    return _core.Request(paths(config), [(key, as_yaml(value)) for key, value in settings.items()])
+
+
+def images_of(place: str, given: ArrayLike) -> Array:
+    """[N, H, W, C] of uint8 or float32."""
+    images = as_array(given)
+    if images.ndim not in (3, 4) or images.size == 0:
+        fix = "give [count, height, width, channels], or [count, height, width] for grey ones"
+        raise error(place, f"the images have the shape {list(images.shape)}", fix)
+    images = images[..., None] if images.ndim == 3 else images
+    if images.dtype.kind not in "iu":
+        return numbers(place, images, f32)
+    if images.dtype != np.uint8 and (images.min() < 0 or images.max() > 255):
+        raise error(place, "the images hold whole numbers outside 0 to 255", "give floats from 0 to 1")
+    return np.ascontiguousarray(images, np.uint8)
+
+
+def labels_of(place: str, given: ArrayLike) -> Array:
+    labels = as_array(given)
+    if labels.ndim == 2 and labels.shape[1] == 1:
+        labels = labels[:, 0]
+    if labels.ndim != 1:
+        raise error(
+            place,
+            f"the labels have the shape {list(labels.shape)}",
+            "give a class for each image; of one-hot rows, argmax(1)",
+        )
+    if labels.dtype.kind == "O":
+        return np.array(labels.tolist())
+    return labels.astype(str) if labels.dtype.kind == "S" else labels
+
+
+def take_arrays(settings: dict[str, Any], validation: Examples | None) -> _core.Arrays | None:
+    """Takes (images, labels) out of data.source. Names are numbered as in data.classes, or as sorted."""
+    source = settings.get("data.source")
+    if source is None or isinstance(source, str | os.PathLike):
+        if validation is not None:
+            raise error(
+                "validation",
+                "goes with arrays only",
+                "give the data as (images, labels), or set data.val_split",
+            )
+        return None
+    splits = {"data": settings.pop("data.source")} | (
+        {} if validation is None else {"validation": validation}
+    )
+    for place, split in splits.items():
+        if not isinstance(split, tuple | list) or len(split) != 2:
+            raise error(
+                place, f"is a {type(split).__name__}", "give a path, a name, or a pair (images, labels)"
+            )
+    labels = {place: labels_of(place, split[1]) for place, split in splits.items()}
+
+    classes: list[str] = []
+    if labels["data"].dtype.kind == "U":
+        named = settings.get("data.classes")
+        classes = [str(name) for name in (np.unique(labels["data"]) if named is None else named)]
+        number_of = {name: number for number, name in enumerate(classes)}
+        for place, names in labels.items():
+            if strangers := set(map(str, names)) - number_of.keys():
+                raise error(
+                    place,
+                    f"has the label {min(strangers)!r}, which is no class",
+                    "list all the classes in data.classes",
+                )
+            labels[place] = np.array([number_of[str(name)] for name in names], i32)
+    train, *rest = [
+        (images_of(place, split[0]), numbers(f"{place}, its labels", labels[place], i32).tolist())
+        for place, split in splits.items()
+    ]
+    return _core.Arrays(train, rest[0] if rest else None, classes)

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace gradus {
+
+enum class Stream : uint8_t { results, remarks };
+
+/// A program that calls the trainer, such as Python. While one lives, it takes the place of stdout, stderr
+/// and signals for the thread that made it.
+class Host {
+ public:
+  Host();
+  Host(const Host&) = delete;
+  Host& operator=(const Host&) = delete;
+  virtual ~Host();
+
+  /// That of this thread, or null.
+  static Host* current();
+
+  virtual void write(Stream stream, std::string_view text) = 0;
+  /// Asked after every step. Once true, it stays so.
+  virtual bool wants_stop() = 0;
+
+ private:
+  Host* outer_;
+};
+
+}  // namespace gradus

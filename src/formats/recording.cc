@@ -1,0 +1,292 @@
+#include "formats/recording.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "base/files.h"
+#include "formats/json.h"
+#include "graph/op_call.h"
+#include "ops/primitives.h"
+
+namespace gradus {
+namespace {
+
+constexpr int64_t kLongestText = 8 << 20;
+constexpr int64_t kMostSteps = 20'000;
+constexpr int kDeepest = 4;
+
+/// A step as it is read.
+struct Step {
+  Value x(size_t input = 0) const { return inputs.at(input); }
+  Size2d pair(size_t first) const { return {figures.at(first), figures.at(first + 1)}; }
+  PoolOptions window() const { return {pair(0), pair(2), {pair(4), pair(6)}}; }
+
+  Graph graph;
+  Values inputs;
+  Shape shape;    ///< Of its result.
+  Shape figures;  ///< Its attribute.
+};
+
+Shape flattened(std::initializer_list<Size2d> pairs) {
+  Shape figures;
+  for (const auto& [height, width] : pairs) figures.insert(figures.end(), {height, width});
+  return figures;
+}
+
+Shape bits_of_constant(const Node& node) {
+  const std::span<const std::byte> bytes = node.attribute.get<Tensor>().bytes();
+  std::vector<int32_t> bits(bytes.size() / kElementBytes);
+  std::ranges::copy(bytes, std::as_writable_bytes(std::span(bits)).begin());
+  return {bits.begin(), bits.end()};
+}
+
+Value constant_from(const Step& step) {
+  const Tensor bits = Tensor::of<int32_t>({step.figures.begin(), step.figures.end()}, step.shape);
+  const Tensor numbers({f32, step.shape});
+  std::ranges::copy(bits.bytes(), numbers.bytes().begin());
+  return constant(step.graph, numbers);
+}
+
+Shape figures_of_conv(const Node& node) {
+  const auto& [stride, padding, dilation, groups] = node.attribute.get<ConvOptions>();
+  Shape figures = flattened({stride, padding.before, padding.after, dilation});
+  figures.push_back(groups);
+  return figures;
+}
+
+Value conv_from(const Step& s) {
+  return conv2d(s.x(0), s.x(1), {s.pair(0), {s.pair(2), s.pair(4)}, s.pair(6), s.figures.at(8)});
+}
+
+Shape figures_of_pool(const Node& node) {
+  const auto& [kernel, stride, padding] = node.attribute.get<PoolSpec>();
+  return flattened({kernel, stride, padding.before, padding.after});
+}
+
+Shape figures_of_slice(const Node& node) {
+  const auto& [start, step] = node.attribute.get<SliceSpec>();
+  Shape figures;
+  for (size_t axis = 0; axis < start.size(); ++axis) figures.insert(figures.end(), {start[axis], step[axis]});
+  return figures;
+}
+
+Value slice_from(const Step& s) {
+  std::vector<Range> ranges;
+  for (size_t axis = 0; axis < s.shape.size(); ++axis) {
+    const auto [start, step] = s.pair(2 * axis);
+    const int64_t stop = start + s.shape[axis] * step;
+    ranges.push_back({start, stop < 0 ? std::nullopt : std::optional(stop), step});
+  }
+  return slice(s.x(), ranges);
+}
+
+Shape figures_of_transpose(const Node& node) {
+  const auto& order = node.attribute.get<Axes>();
+  return {order.begin(), order.end()};
+}
+
+template <Value (*kReduce)(const Input&, const Axes&, ReduceOptions)>
+Value reduction_from(const Step& s) {
+  Axes axes;
+  for (int axis = 0; axis < s.x().rank(); ++axis) {
+    if (s.x().dim(axis) != s.shape.at(axis)) axes.push_back(axis);
+  }
+  return kReduce(s.x(), axes, {.keep_dims = true});
+}
+
+template <Value (*kFunction)(const Input&)>
+Value of_one(const Step& s) {
+  return kFunction(s.x());
+}
+
+template <Value (*kFunction)(const Operand&, const Operand&)>
+Value of_two(const Step& s) {
+  return kFunction(s.x(0), s.x(1));
+}
+
+/// Files hold these names and the order of the figures.
+struct Kind {
+  std::string_view name;
+  const OpDef* op;
+  Value (*make)(const Step& step);
+  Shape (*figures)(const Node& node) = [](const Node&) { return Shape(); };
+};
+
+const auto kKinds = std::to_array<Kind>({
+    {"constant", &kConstant, constant_from, bits_of_constant},
+    {"add", &kAdd, of_two<operator+ >},
+    {"subtract", &kSubtract, of_two<operator- >},
+    {"multiply", &kMultiply, of_two<operator*>},
+    {"divide", &kDivide, of_two<operator/ >},
+    {"maximum", &kMaximum, of_two<maximum>},
+    {"minimum", &kMinimum, of_two<minimum>},
+    {"less", &kLess, of_two<less>},
+    {"equal", &kEqual, of_two<equal>},
+    {"where", &kWhere, [](const Step& s) { return where(s.x(0), s.x(1), s.x(2)); }},
+    {"abs", &kAbs, of_one<abs>},
+    {"square", &kSquare, of_one<square>},
+    {"sqrt", &kSqrt, of_one<sqrt>},
+    {"exp", &kExp, of_one<exp>},
+    {"expm1", &kExpm1, of_one<expm1>},
+    {"log", &kLog, of_one<log>},
+    {"sin", &kSin, of_one<sin>},
+    {"cos", &kCos, of_one<cos>},
+    {"tanh", &kTanh, of_one<tanh>},
+    {"sigmoid", &kSigmoid, of_one<sigmoid>},
+    {"relu", &kRelu, of_one<relu>},
+    {"relu6", &kRelu6, of_one<relu6>},
+    {"floor", &kFloor, of_one<floor>},
+    {"stop_gradient", &kStopGradient, of_one<stop_gradient>},
+    {"reshape", &kReshape, [](const Step& s) { return reshape(s.x(), s.shape); }},
+    {"broadcast_to", &kBroadcast, [](const Step& s) { return broadcast_to(s.x(), s.shape); }},
+    {"transpose", &kTranspose,
+     [](const Step& s) { return transpose(s.x(), {s.figures.begin(), s.figures.end()}); },
+     figures_of_transpose},
+    {"slice", &kSlice, slice_from, figures_of_slice},
+    {"sum", &kSum, reduction_from<sum>},
+    {"max", &kMax, reduction_from<max>},
+    {"matmul", &kMatmul, [](const Step& s) { return matmul(s.x(0), s.x(1)); }},
+    {"conv2d", &kConv, conv_from, figures_of_conv},
+    {"avg_pool", &kAvgPool, [](const Step& s) { return avg_pool(s.x(), s.window()); }, figures_of_pool},
+    {"max_pool", &kPickAtMax, [](const Step& s) { return max_pool(s.x(), s.window()); }, figures_of_pool},
+});
+
+const Kind* kind_of(const Node& node) {
+  const auto* kind = std::ranges::find(kKinds, node.op, &Kind::op);
+  return kind == kKinds.end() ? nullptr : kind;
+}
+
+/// Only a gradient makes these forms.
+bool is_backward(const Node& node) {
+  return (node.op == &kMatmul && node.attribute.get<MatmulSpec>() != MatmulSpec()) ||
+         (node.op == &kPickAtMax && node.inputs[0] != node.inputs[1]);
+}
+
+std::set<int> needed_for(Value result) {
+  std::set<int> needed{GraphData::id(result)};
+  for (int id = GraphData::id(result); id >= 0; --id) {
+    if (!needed.contains(id)) continue;
+    const std::vector<int>& inputs = GraphData::of(result).nodes[id].inputs;
+    needed.insert(inputs.begin(), inputs.end());
+  }
+  return needed;
+}
+
+Error damage(std::string_view cause) {
+  return error("the model's recorded graph", "is damaged: {:.200}", cause).fix("use another file of the run");
+}
+
+/// What `read` makes of the parsed text.
+template <class Read>
+auto reading(const std::string& recording, Read read) {
+  const auto shallow = [](int depth, Json::parse_event_t, const Json&) {
+    if (depth > kDeepest) throw damage("it is nested too deeply");
+    return true;
+  };
+  try {
+    return read(Json::parse(recording, shallow));
+  } catch (const Json::exception& fault) {
+    throw damage(fault.what());
+  } catch (const std::out_of_range&) {
+    throw damage("a step lacks an input or a figure");
+  }
+}
+
+Shape figures_in(const Json& list) {
+  const auto fits = [](const Json& n) { return n.is_number_integer() && n >= INT32_MIN && n <= INT32_MAX; };
+  if (!std::ranges::all_of(list, fits)) throw damage("a figure is out of range");
+  return list.get<Shape>();
+}
+
+}  // namespace
+
+std::string record(const Scope& scope, Value images, Value logits) {
+  Json text{{"image", Shape(images.shape().begin() + 1, images.shape().end())},
+            {"variables", Json::array()},
+            {"steps", Json::array()}};
+  std::map<int, size_t> numbers{{GraphData::id(images), 0}};  // Then the variables, and then the steps.
+  const auto list = [&](const std::vector<Variable>& variables, const char* role) {
+    for (const Variable variable : variables) {
+      text["variables"].push_back(
+          Json::array({variable.name(), variable.dtype() == i32 ? "counter" : role, variable.shape()}));
+      numbers.emplace(GraphData::id(variable), numbers.size());
+    }
+  };
+  list(scope.parameters(), "parameter");
+  list(scope.states(), "state");
+
+  for (const int id : needed_for(logits)) {
+    if (numbers.contains(id)) continue;
+    const Node& node = GraphData::of(logits).nodes[id];
+    const Kind* kind = kind_of(node);
+    if (kind == nullptr || node.type.dtype != f32 || is_backward(node)) {
+      throw error("model", "evaluates with the op {}, giving {}, which cannot be saved", node.op->name,
+                  to_string(node.type))
+          .fix("outside training, compute in f32, and without gradients or the batch's statistics");
+    }
+    Json inputs = Json::array();
+    for (const int input : node.inputs) inputs.push_back(numbers.at(input));
+    text["steps"].push_back(Json::array({kind->name, inputs, node.type.shape, kind->figures(node)}));
+    numbers.emplace(id, numbers.size());
+  }
+  std::string recording = text.dump();
+  if (std::ssize(text["steps"]) > kMostSteps || std::ssize(recording) > kLongestText) {
+    throw error("model", "has more than {} ops, or {} MiB of them and their constants", kMostSteps,
+                kLongestText >> 20)
+        .fix("keep large arrays in the scope's state");
+  }
+  return recording;
+}
+
+Value replay(const std::string& recording, const Scope& scope, Value images) {
+  return reading(recording, [&](const Json& text) {
+    Values values{images};
+    if (std::ssize(text.at("steps")) + std::ssize(text.at("variables")) > 2 * kMostSteps)
+      throw damage("it is too long");
+    for (const Json& variable : text.at("variables")) {
+      const auto name = variable.at(0).get<std::string>();
+      const Json& role = variable.at(1);
+      const Shape shape = figures_in(variable.at(2));
+      values.push_back(role == "parameter"
+                           ? scope.parameter(name, shape, init::zeros())
+                           : scope.state(name, {role == "counter" ? i32 : f32, shape}, init::zeros()));
+    }
+    for (const Json& entry : text.at("steps")) {
+      const auto* kind = std::ranges::find(kKinds, entry.at(0).get<std::string>(), &Kind::name);
+      if (kind == kKinds.end()) throw damage("it has an unknown op");
+      Step step{images.graph(), {}, figures_in(entry.at(2)), figures_in(entry.at(3))};
+      for (const int64_t input : figures_in(entry.at(1))) step.inputs.push_back(values.at(input));
+      values.push_back(kind->make(step));
+    }
+    return values.back();
+  });
+}
+
+Shape recorded_image(const std::string& recording) {
+  return reading(recording, [](const Json& text) {
+    const Shape sizes = figures_in(text.at("image"));
+    return Shape{sizes.at(0), sizes.at(1), sizes.at(2)};
+  });
+}
+
+std::string digest_of(const Graph& graph) {
+  const GraphData& data = GraphData::of(graph);
+  std::string facts;
+  for (int id = 0; id < std::ssize(data.nodes); ++id) {
+    const Node& node = data.nodes[id];
+    const Kind* kind = kind_of(node);
+    facts += Json::array({node.op->name, node.inputs, node.type.shape,
+                          kind == nullptr ? Shape() : kind->figures(node)})
+                 .dump();
+    if (node.op != &kVariable || node.type.dtype != f32) continue;
+    // Few digits, since the last bit of a random number may depend on the C library.
+    double squares = 0;
+    const Tensor first = data.initial_value(id);
+    for (const double value : first.values()) squares += value * value;
+    facts += fmt::format("{} {:.3g} {:.5g}", node.name, first.values()[0], squares);
+  }
+  return sha256(facts);
+}
+
+}  // namespace gradus

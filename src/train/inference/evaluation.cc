@@ -1,0 +1,123 @@
+#include "train/inference/evaluation.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "train/inference/network.h"
+#include "train/ranks/agreement.h"
+#include "train/step/objective.h"
+#include "train/storage/weights.h"
+
+namespace gradus {
+namespace {
+
+constexpr int64_t kTop = 5;
+
+std::optional<double> share(int64_t part, int64_t whole) {
+  return whole == 0 ? std::nullopt : std::optional(static_cast<double>(part) / static_cast<double>(whole));
+}
+
+/// How many classes come before the label. Of equal logits, the first comes first.
+int64_t rank_of(std::span<const float> logits, int32_t label) {
+  const float own = logits[label];
+  return std::ranges::count_if(logits.first(label), [&](float other) { return other >= own; }) +
+         std::ranges::count_if(logits.subspan(label), [&](float other) { return other > own; });
+}
+
+}  // namespace
+
+std::optional<double> Scorecard::Class::precision() const { return share(correct, predicted); }
+std::optional<double> Scorecard::Class::recall() const { return share(correct, examples); }
+
+Scorecard::Scorecard(const std::vector<std::string>& names) {
+  for (const std::string& name : names) classes.push_back({name});
+}
+
+int32_t Scorecard::count(std::span<const float> logits, int32_t label) {
+  const auto predicted = static_cast<int32_t>(std::ranges::max_element(logits) - logits.begin());
+  add(label, predicted, 1);
+  in_top5 += rank_of(logits, label) < kTop ? 1 : 0;
+  return predicted;
+}
+
+void Scorecard::add(int32_t label, int32_t predicted, int64_t count) {
+  examples += count;
+  confusion[{label, predicted}] += count;
+  classes[label].examples += count;
+  classes[predicted].predicted += count;
+  classes[label].correct += predicted == label ? count : 0;
+  correct += predicted == label ? count : 0;
+}
+
+void Scorecard::join(const Ranks& ranks) {
+  const Tally sums = ranks.sum({.loss = loss, .top5 = static_cast<double>(in_top5)});
+  loss = sums.loss;
+  in_top5 = static_cast<int64_t>(sums.top5);
+  std::vector<std::string> matrices = ranks.all()->gather(Json(confusion).dump());
+  matrices.erase(matrices.begin() + ranks.rank());
+  for (const std::string& text : matrices) {
+    for (const auto& [pair, count] : Json::parse(text).get<decltype(confusion)>())
+      add(pair.first, pair.second, count);
+  }
+}
+
+double Scorecard::accuracy() const { return share(correct, examples).value_or(0); }
+
+std::optional<double> Scorecard::top5_accuracy() const {
+  return std::ssize(classes) < kTop ? std::nullopt : share(in_top5, examples);
+}
+
+int64_t Scorecard::confused(int32_t label, int32_t predicted) const {
+  const auto found = confusion.find({label, predicted});
+  return found == confusion.end() ? 0 : found->second;
+}
+
+Scorecard evaluate(SavedModel& model, Settings settings, const Ranks& ranks) {
+  resolve_device(settings, ranks);
+  const Dataset data = open_data_for(model.file, settings);
+  check_agreement(settings, data, ranks);
+  Network network(settings, data, Network::Mode::evaluation, ranks);
+  if (ranks.leads()) load_weights(model.file, weights_of(network.scope), network.session, model.prefix);
+  ranks.copy_from_leader(weights_of(network.scope), network.session);
+  const Value labels = network.graph.placeholder("label", {i32, {kBatch}});
+  const Value weights = network.graph.placeholder("label_weight", {f32, {kBatch}});
+  const Value loss =
+      sum(weights * cross_entropy(network.logits, labels, settings.get<double>("loss.label_smoothing")));
+
+  const int64_t batch_size = network.batch_size;
+  int64_t examples = evaluated_examples(settings, network.loader.size());
+  if (examples == 0)
+    examples = network.loader.size();  // The run skipped evaluation, but now it is asked for.
+  Scorecard result(data.classes);
+  result.data = data.name;
+  result.notes = data.notes;
+  const size_t classes = data.classes.size();
+  const Part own = part_of(examples, ranks.rank(), ranks.size());
+  for (int64_t done = 0; done < own.count; done += batch_size) {
+    const Batch& batch = network.loader.load(0, own.first + done, std::min(batch_size, own.count - done));
+    const Results out = network.session.run(
+        {{network.images, batch.images}, {labels, batch.labels}, {weights, batch.weights}},
+        {loss, network.logits});
+    result.loss += out[loss].item();
+    const Tensor logits = out[network.logits];
+    for (int64_t i = 0; i < batch.size(); ++i) {
+      if (batch.weights.values()[i] == 0) continue;  // A bad file.
+      result.count(logits.values().subspan(i * classes, classes), batch.labels.values<int32_t>()[i]);
+    }
+  }
+  network.bad_files.collect();
+  result.join(ranks);
+  if (!std::isfinite(result.loss)) {
+    throw error(model.file.path().string(), "gives a loss that is not finite")
+        .fix("use earlier weights, or the transforms that these were trained with");
+  }
+
+  result.loss /= static_cast<double>(result.examples);
+  if (const Value penalty = l2_penalty_of(settings, assemble(settings, network.scope, network.images)))
+    result.loss += network.session.eval(penalty).item();
+  if (std::ssize(result.classes) < kTop)
+    result.notes.push_back(fmt::format("top-5 is left out, since there are only {} classes", classes));
+  return result;
+}
+
+}  // namespace gradus

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+
+#include "train/ranks/ranks.h"
+#include "train/storage/saved_model.h"
+
+namespace gradus {
+
+/// How a model did on some images.
+struct Scorecard {
+  struct Class {
+    /// Nothing where the class was never predicted, or has no examples.
+    std::optional<double> precision() const;
+    std::optional<double> recall() const;
+
+    std::string name;
+    int64_t examples = 0;
+    int64_t predicted = 0;
+    int64_t correct = 0;
+  };
+
+  explicit Scorecard(const std::vector<std::string>& names);
+
+  /// Counts an example, and returns the class that it was taken for.
+  int32_t count(std::span<const float> logits, int32_t label);
+  /// Adds what the other ranks have counted.
+  void join(const Ranks& ranks);
+  double accuracy() const;
+  /// Nothing with fewer than five classes.
+  std::optional<double> top5_accuracy() const;
+  /// How many examples of one class were taken for another.
+  int64_t confused(int32_t label, int32_t predicted) const;
+
+  std::string data;
+  int64_t examples = 0;
+  int64_t correct = 0;
+  int64_t in_top5 = 0;
+  double loss = 0;
+  std::vector<Class> classes;
+  std::map<std::pair<int32_t, int32_t>, int64_t> confusion;  ///< By label and prediction, without the zeros.
+  std::vector<std::string> notes;
+
+ private:
+  void add(int32_t label, int32_t predicted, int64_t count);
+};
+
+/// Each rank takes a part of the images, and all get the result.
+Scorecard evaluate(SavedModel& model, Settings settings, const Ranks& ranks = {});
+
+}  // namespace gradus

@@ -1,0 +1,127 @@
+#include "train/inference/export.h"
+
+#include <fmt/ranges.h>
+#include <algorithm>
+#include <cmath>
+
+#include "base/signals.h"
+#include "base/table.h"
+#include "data/sources/downloads.h"
+#include "data/sources/tfds_names.h"
+#include "train/inference/calibration.h"
+#include "train/inference/classifier.h"
+#include "train/inference/preprocessing.h"
+#include "train/storage/weights.h"
+
+namespace gradus {
+namespace {
+
+/// With the fewest digits that give the same floats.
+std::string as_json(const std::vector<float>& figures) {
+  return fmt::format("[{}]", fmt::join(figures, ","));
+}
+
+/// The weights are the session's variables of the same names, which lie in `holder`.
+onnx::Model described_model(const Settings& settings, const std::vector<std::string>& classes, Value images,
+                            Value logits, const Graph& holder, Session& session) {
+  const int64_t channels = images.dim(3);
+  const Preprocessing preprocessing(settings, channels);
+  onnx::Model model = onnx::translate(
+      images, logits, preprocessing.normalization, [holder, &session](const std::string& name) {
+        const std::optional<Variable> variable = holder.find_variable(name);
+        if (!variable) throw std::logic_error(fmt::format("the session has no variable \"{}\"", name));
+        return session.read(*variable);
+      });
+  model.name = settings.get<std::string>("model.name");
+  const char* unusual_channels = channels == 1 ? "grey" : "as in training";
+  model.metadata = {{"classes", Json(classes).dump()},
+                    {"output", "logits"},
+                    {"input_size", Json{images.dim(1), images.dim(2)}.dump()},
+                    {"layout", "NCHW"},
+                    {"channel_order", channels == 3 ? "RGB" : unusual_channels},
+                    {"range", "[0,1]"},
+                    {"background", "white"},
+                    {"preprocessing", preprocessing.steps.dump()},
+                    {"mean", as_json(preprocessing.normalization.mean)},
+                    {"std", as_json(preprocessing.normalization.deviation)},
+                    {"normalization_applied", "true"}};
+  return model;
+}
+
+void save(const fs::path& path, const onnx::Model& model) {
+  const DeferredSignals deferred;  // So that a stop removes the partial file.
+  make_writable_folder(path.parent_path() / ".");
+  onnx::write(path, model);
+}
+
+void export_int8(const fs::path& path, SavedModel& saved, Settings& settings, onnx::Element element) {
+  const auto source = settings.get<std::string>("data.source");
+  if (!path_exists(source) && source != "shapes" && !is_tfds_name(source) &&
+      find_named(named_downloads(), source) == nullptr) {
+    throw error(source, "is not here, and int8 is calibrated on the training data")
+        .fix("give its place, as in `gradus export MODEL DATA --precision int8`");
+  }
+  Dataset data = open_data_for(saved.file, settings);
+  data.validation = data.train;  // The training images, as evaluation would see them.
+  Network network(settings, data, Network::Mode::evaluation);
+  load_weights(saved.file, weights_of(network.scope), network.session, saved.prefix);
+  onnx::Model model =
+      described_model(settings, data.classes, network.images, network.logits, network.graph, network.session);
+  onnx::to_int8(model, element, [&](const Values& values) { return calibrate(network, values); });
+  save(path, model);
+}
+
+}  // namespace
+
+void export_onnx(const fs::path& path, SavedModel& model, Settings settings, ExportPrecision precision) {
+  const Shape image = resolve_without_data(settings, model.file);
+  if (precision == ExportPrecision::int8) return export_int8(path, model, settings, onnx::Element::uint8);
+  if (precision == ExportPrecision::signed_int8)
+    return export_int8(path, model, settings, onnx::Element::int8);
+  const Classifier classifier(settings, image);
+  Session session(classifier.graph, cpu_backend({.threads = 1}));
+  load_weights(model.file, weights_of(classifier.scope), session, model.prefix);
+  onnx::Model described = described_model(settings, classes_of(model.file, settings), classifier.images,
+                                          classifier.logits, classifier.graph, session);
+  if (precision == ExportPrecision::fp16) onnx::to_fp16(described);
+  save(path, described);
+}
+
+void export_onnx(const fs::path& path, Experiment& experiment) {
+  const Classifier classifier(experiment.settings, experiment.validation_loader.image());
+  onnx::write(path, described_model(experiment.settings, experiment.data.classes, classifier.images,
+                                    classifier.logits, experiment.learner.programs().graph,
+                                    experiment.learner.session()));
+}
+
+void export_safetensors(const fs::path& path, SavedModel& model, ExportPrecision precision) {
+  ModelFile& file = model.file;
+  const bool halves = precision == ExportPrecision::fp16;
+  const auto checked_numbers = [&](const std::string& name) {
+    std::vector<double> numbers(element_count(file.entries().at(name).shape));
+    if (!file.add_to(numbers, name))
+      throw error(file.path().string(), "\"{}\" holds NaN or infinity", name).fix("use earlier weights");
+    if (halves && std::ranges::any_of(numbers, [](double x) { return std::abs(x) > onnx::kLargestFp16; }))
+      throw error("--precision", "\"{}\" holds a number beyond the 65504 of fp16", name)
+          .fix("export in fp32");
+    return numbers;
+  };
+  std::vector<StoredTensor> tensors;
+  for (const auto& named : file.entries()) {
+    const std::string& name = named.first;
+    const SafetensorsFile::Entry& entry = named.second;
+    if (name.starts_with(kStatePrefix)) continue;
+    if (is_floating(entry.dtype)) {
+      tensors.push_back(stored(name, {halves ? "F16" : "F32", entry.shape},
+                               [&] { return checked_numbers(std::string(model.prefix) + name); }));
+    } else {
+      tensors.push_back(
+          {name, entry.dtype, entry.shape, [&](const ByteSink& sink) { file.read_stored(name, sink); }});
+    }
+  }
+  const DeferredSignals deferred;
+  make_writable_folder(path.parent_path() / ".");
+  write_safetensors(path, std::move(tensors), file.model_metadata(), Checksum::no);
+}
+
+}  // namespace gradus

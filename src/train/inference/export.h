@@ -1,0 +1,18 @@
+#pragma once
+
+#include "train/experiment.h"
+#include "train/storage/saved_model.h"
+
+namespace gradus {
+
+enum class ExportPrecision : uint8_t { fp32, fp16, int8, signed_int8 };
+
+/// For int8 it reads the training data that the settings name.
+void export_onnx(const fs::path& path, SavedModel& model, Settings settings, ExportPrecision precision);
+/// A run's present weights in fp32. Beside its session, this holds two copies of one tensor at a time.
+void export_onnx(const fs::path& path, Experiment& experiment);
+
+/// The model's own tensors, without any training state, in fp32 or fp16.
+void export_safetensors(const fs::path& path, SavedModel& model, ExportPrecision precision);
+
+}  // namespace gradus

@@ -1,0 +1,28 @@
+#include "train/inference/network.h"
+
+#include "train/step/freezing.h"
+
+#include "train/step/objective.h"
+
+namespace gradus {
+
+Network::Network(const Settings& settings, const Dataset& data, Mode mode, const Ranks& ranks)
+    : resources(resources_of(cpus_of(settings, ranks).threads, ranks)),
+      bad_files(settings, data, ranks),
+      split(mode == Mode::training ? data.train : data.validation),
+      loader(split, data.image,
+             bad_files.watching(mode == Mode::training ? training_batches(settings)
+                                                       : validation_batches(settings)),
+             *resources.pool),
+      scope(graph,
+            {.training = mode == Mode::training,
+             .keeps_statistics = [freezing = Freezing(settings)](
+                                     const std::string& path) { return freezing.keeps_statistics(path); }}),
+      images(graph.placeholder("image",
+                               {f32, {kBatch, loader.image()[0], loader.image()[1], loader.image()[2]}})),
+      logits(logits_of(settings, scope, images)),
+      batch_size(examples_that_fit(settings, split, images, logits, weights_of(scope), resources,
+                                   mode == Mode::evaluation, ranks)),
+      session(graph, open_backend(settings, resources)) {}
+
+}  // namespace gradus

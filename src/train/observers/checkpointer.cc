@@ -1,0 +1,53 @@
+#include "train/observers/checkpointer.h"
+
+#include "train/observers/upstride_layout.h"
+#include "train/storage/checkpoint.h"
+
+namespace gradus {
+
+void Checkpointer::on_step(const Position& /*at*/, const StepResult& /*result*/) { is_saved_ = false; }
+
+void Checkpointer::on_report(const Report& report) {
+  if (report.kind != Report::Kind::eval) return;
+  Progress& progress = run_.progress;
+  progress.latest = {report.step, report.epoch, report.loss, report.accuracy, report.examples};
+  if (progress.latest.gain_over(progress.best, run_.settings.get<std::string>("checkpoint.best_by")) > 0)
+    progress.best = progress.latest;
+  is_saved_ = false;
+}
+
+void Checkpointer::between_steps() {
+  is_owed_ |= run_.progress.best.step == run_.progress.step || is_due(run_.position());
+  if (is_owed_ && run_.can_be_saved()) save();
+}
+
+bool Checkpointer::is_due(const Position& at) const {
+  const auto epochs = run_.settings.get<int64_t>("checkpoint.every_epochs");
+  const auto minutes = run_.settings.get<double>("checkpoint.every_minutes");
+  return at.reaches(run_.settings.find<int64_t>("checkpoint.every_steps").value_or(0)) ||
+         (at.closes_epoch && epochs > 0 && (at.epoch + 1) % epochs == 0) ||
+         (minutes > 0 && since_saved_.seconds() >= 60 * minutes);
+}
+
+void Checkpointer::save() {
+  is_owed_ = false;
+  if (!is_saved_) {
+    sync_to_disk(files_.metrics());  // A resume writes only the lines that come after its checkpoint.
+    save_checkpoint(files_.checkpoint(run_.progress.step), run_);
+    is_saved_ = true;
+    since_saved_ = {};
+  }
+  remove_oldest();
+  if (has_upstride_layout(run_.settings)) link_epochs(files_, run_.timeline);
+}
+
+void Checkpointer::remove_oldest() const {
+  const auto keep = run_.settings.get<int64_t>("checkpoint.keep");
+  const std::vector<int64_t> steps = files_.checkpoint_steps();
+  for (int64_t i = 0; keep > 0 && i < std::ssize(steps) - keep; ++i) {
+    std::error_code ignored;  // One that stays is no reason to stop.
+    if (steps[i] != run_.progress.best.step) fs::remove(files_.checkpoint(steps[i]), ignored);
+  }
+}
+
+}  // namespace gradus

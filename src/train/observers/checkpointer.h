@@ -1,0 +1,33 @@
+#pragma once
+
+#include "base/stopwatch.h"
+#include "train/experiment.h"
+#include "train/observers/observer.h"
+#include "train/storage/run_files.h"
+
+namespace gradus {
+
+/// Saves a checkpoint when one is due or the score is the best so far, and then removes the oldest.
+class Checkpointer : public Observer {
+ public:
+  Checkpointer(RunFiles files, Experiment& experiment) : files_(std::move(files)), run_(experiment) {}
+
+  bool awaits(const Position& at) const override { return is_due(at); }
+  void on_step(const Position& at, const StepResult& result) override;
+  void on_report(const Report& report) override;
+  void between_steps() override;
+  /// Saves now, unless nothing has happened since the last time.
+  void save();
+
+ private:
+  bool is_due(const Position& at) const;
+  void remove_oldest() const;
+
+  RunFiles files_;
+  Experiment& run_;
+  Stopwatch since_saved_;
+  bool is_saved_ = true;
+  bool is_owed_ = false;  // One was due when the run could not be saved.
+};
+
+}  // namespace gradus

@@ -1,0 +1,61 @@
+#include "train/observers/divergence.h"
+
+#include <cmath>
+
+#include "base/messages.h"
+
+namespace gradus {
+namespace {
+
+constexpr int64_t kMostSkippedInARow = 10;
+
+std::runtime_error diverged(int64_t step, const std::string& cause, std::string_view other_fix = "") {
+  return std::runtime_error(
+      fmt::format("step {}: {}\n  fix: start a new run with a lower optimizer.learning_rate, or with "
+                  "optimizer.clip_norm{}",
+                  step, cause, other_fix));
+}
+
+}  // namespace
+
+void DivergenceWatch::on_step(const Position& at, const StepResult& result) {
+  Progress& progress = run_.progress;
+  if (result.overflowed) {  // That is how the loss scale finds its level.
+    ++progress.skipped_updates;
+    return;
+  }
+  const bool is_bad = result.dropped_update || !std::isfinite(result.tally.loss);
+  if (is_bad && progress.first_bad_step == 0) progress.first_bad_step = progress.step;
+  if (!at.closes_update) return;
+  if (!result.dropped_update) {
+    progress.skipped_in_a_row = progress.first_bad_step = 0;
+    return;
+  }
+  ++progress.skipped_updates;
+  ++progress.skipped_in_a_row;
+  const bool is_last = progress.step == run_.timeline.steps();
+  if (progress.skipped_in_a_row >= (is_last ? 2 : kMostSkippedInARow)) {
+    throw diverged(progress.first_bad_step,
+                   fmt::format("the loss or its gradient is not finite, and stayed so for {} updates",
+                               progress.skipped_in_a_row));
+  }
+  print_warning(fmt::format("step {}: the update is not finite, and is skipped ({} so far)", progress.step,
+                            progress.skipped_updates));
+}
+
+void DivergenceWatch::on_report(const Report& report) {
+  if (std::isfinite(report.loss)) return;
+  const int64_t first = run_.progress.first_bad_step;
+  if (first == 0) {
+    throw diverged(report.step, "the validation loss is not finite",
+                   run_.programs.has_batch_norm
+                       ? ". If the training loss is sound, batch norm's running statistics have not settled "
+                         "yet: go past the first steps with steps_per_eval 0"
+                       : "");
+  }
+  throw diverged(first,
+                 fmt::format("the loss or its gradient is not finite, nor is the validation loss at step {}",
+                             report.step));
+}
+
+}  // namespace gradus

@@ -1,0 +1,21 @@
+#include "train/observers/early_stopping.h"
+
+namespace gradus {
+
+// Only whole epochs count, so a run that once ended inside one stops where an unbroken run does.
+void EarlyStopping::on_report(const Report& report) {
+  if (report.kind != Report::Kind::eval || !run_.position().closes_epoch) return;
+  const Score score{report.step, report.epoch, report.loss, report.accuracy, report.examples};
+  if (score.gain_over(run_.progress.last_gain, run_.settings.get<std::string>("checkpoint.best_by")) >
+      run_.settings.get<double>("early_stopping.min_delta"))
+    run_.progress.last_gain = score;
+}
+
+bool EarlyStopping::ends_run() const {
+  const Progress& progress = run_.progress;
+  const std::optional<int64_t> patience = run_.settings.find<int64_t>("early_stopping.patience");
+  return patience && progress.last_gain.step > 0 && progress.latest.step == progress.step &&
+         run_.position().closes_epoch && progress.latest.epoch - progress.last_gain.epoch >= *patience;
+}
+
+}  // namespace gradus

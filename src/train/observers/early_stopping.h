@@ -1,0 +1,19 @@
+#pragma once
+
+#include "train/experiment.h"
+#include "train/observers/observer.h"
+
+namespace gradus {
+
+/// Ends a run whose validation score has not gained for `early_stopping.patience` epochs.
+class EarlyStopping : public Observer {
+ public:
+  explicit EarlyStopping(Experiment& experiment) : run_(experiment) {}
+  void on_report(const Report& report) override;
+  bool ends_run() const override;
+
+ private:
+  Experiment& run_;
+};
+
+}  // namespace gradus

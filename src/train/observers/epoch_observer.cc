@@ -1,0 +1,49 @@
+#include "train/observers/epoch_observer.h"
+
+#include <cmath>
+
+namespace gradus {
+namespace {
+
+bool has_rate_by_epoch(const Settings& settings) {
+  const Json name = settings.get("schedule.name");
+  return name == "plateau" || (name != "constant" && settings.get("schedule.interval") == "epoch");
+}
+
+}  // namespace
+
+EpochObserver::EpochObserver(const Experiment& experiment)
+    : run_(experiment), rate_(experiment.progress.step > 0 ? experiment.position().learning_rate : 0) {}
+
+void EpochObserver::on_step(const Position& at, const StepResult& /*result*/) {
+  rate_ = at.learning_rate;
+  validation_.reset();
+}
+
+void EpochObserver::on_report(const Report& report) {
+  if (report.kind == Report::Kind::eval) validation_ = report;
+}
+
+void EpochObserver::between_steps() {
+  const Progress& progress = run_.progress;
+  const Position at = run_.position();
+  if (progress.awaits_evaluation || (!at.closes_epoch && progress.step < run_.timeline.steps())) return;
+
+  Json figures = Json::object();
+  const auto add = [&](const std::string& name, double value) {
+    if (std::isfinite(value)) figures[name] = value;
+  };
+  const auto add_means = [&](const std::string& prefix, double loss, double accuracy, double top5) {
+    add(prefix + "loss", loss);
+    add(prefix + "accuracy", accuracy);
+    add(prefix + "top_k_categorical_accuracy", top5);
+  };
+  const Tally& sums = progress.in_epoch;
+  const auto examples = static_cast<double>(sums.examples);
+  add_means("", sums.loss / examples, sums.correct / examples, sums.top5 / examples);
+  if (validation_) add_means("val_", validation_->loss, validation_->accuracy, validation_->top5_accuracy);
+  if (has_rate_by_epoch(run_.settings)) add("lr", rate_);
+  on_epoch(at.epoch, figures);
+}
+
+}  // namespace gradus

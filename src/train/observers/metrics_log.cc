@@ -1,0 +1,46 @@
+#include "train/observers/metrics_log.h"
+
+#include <array>
+#include <fstream>
+
+namespace gradus {
+namespace {
+
+bool is_past(const Json& line, const Experiment& run) {
+  const Progress& progress = run.progress;
+  if (!line.is_object() || !line.value("step", Json()).is_number_integer()) return false;  // Half written.
+  if (line["step"] != progress.step) return line["step"] < progress.step;
+  const Json kind = line.value("kind", Json());
+  if (kind == "step") return true;
+  // A run that ended inside an epoch reported on that epoch, and will again now that it goes on.
+  if (!run.position().closes_pass && progress.step < run.timeline.steps()) return false;
+  return kind == "train" || !progress.awaits_evaluation;
+}
+
+}  // namespace
+
+MetricsLog::MetricsLog(fs::path path, const Experiment& experiment) : path_(std::move(path)) {
+  AtomicFile kept(path_);
+  std::ifstream lines(path_);
+  for (std::string line; std::getline(lines, line);) {
+    if (is_past(Json::parse(line, nullptr, false), experiment)) kept.append(line + "\n");
+  }
+  kept.commit();
+}
+
+void MetricsLog::on_report(const Report& report) {
+  constexpr std::array kKinds{"step", "train", "eval"};
+  Json line{{"kind", kKinds[static_cast<size_t>(report.kind)]},
+            {"step", report.step},
+            {"epoch", report.epoch},
+            {"loss", report.loss},
+            {"accuracy", report.accuracy},
+            {"examples", report.examples}};
+  if (!report.pass.empty()) line["pass"] = report.pass;
+  if (report.learning_rate) line["learning_rate"] = *report.learning_rate;
+  if (report.gradient_norm) line["gradient_norm"] = *report.gradient_norm;
+  if (report.skipped_updates > 0) line["skipped_updates"] = report.skipped_updates;
+  append_to_file(path_, line.dump() + "\n");
+}
+
+}  // namespace gradus

@@ -1,0 +1,166 @@
+#include "train/observers/server_reporter.h"
+
+#include <utility>
+
+#include "base/messages.h"
+#include "base/text.h"
+#include "formats/archive.h"
+#include "train/setup/model_settings.h"
+
+namespace gradus {
+namespace {
+
+constexpr size_t kLongestReply = 1 << 16;
+constexpr size_t kLongestId = 256;
+
+std::string text_of(const Settings& settings, std::string_view name) {
+  return settings.find<std::string>(name).value_or("");
+}
+
+/// Empty unless the value is a whole number, or a string that can name a run in an address.
+std::string as_id(const Json& value) {
+  if (value.is_number_integer()) return value.dump();
+  const std::string id = value.is_string() ? value.get<std::string>() : "";
+  return id.size() > kLongestId || id == "." || id == ".." ? "" : id;
+}
+
+/// What this server called the run when it began.
+std::string saved_id(const fs::path& file, const std::string& url) {
+  if (!path_exists(file)) return "";
+  const Json saved = Json::parse(read_file(file), nullptr, false);
+  return saved.is_object() && saved.value("url", Json()) == url ? as_id(saved.value("id", Json())) : "";
+}
+
+Json registration(const Settings& settings, Json args) {
+  for (const char* key : {"title", "description"}) args.erase(key);
+  return {{"args", args},
+          {"description", text_of(settings, "description")},
+          {"title", text_of(settings, "title")},
+          {"git_tag", ""}};
+}
+
+/// Why the call did not succeed, or nothing if it did.
+std::string failure_of(const HttpResponse& response) {
+  if (response.outcome != HttpResponse::Outcome::done) return response.failure;
+  return response.status / 100 == 2 ? "" : fmt::format("the server answered {}", response.status);
+}
+
+}  // namespace
+
+ServerReporter::ServerReporter(RunFiles files, const Experiment& experiment, const Json& config)
+    : EpochObserver(experiment),
+      settings_(experiment.settings),
+      files_(std::move(files)),
+      url_(text_of(settings_, "server.url")),
+      id_(text_of(settings_, "server.id")) {
+  const auto has = [&](std::string_view name) { return !settings_.get(name).is_null(); };
+  const bool has_login = has("server.user") || has("server.token");
+  if (url_.empty() && (has_login || has("server.password") || settings_.get<bool>("server.upload")))
+    print_warning("server.url is not set, so nothing is sent to a monitoring server");
+  if (url_.empty()) return;
+  if (!has_login) {
+    print_warning("neither server.user nor server.token is set, so nothing is sent to the monitoring server");
+    return;
+  }
+  if (!has("server.password") && !has("server.token"))
+    print_warning("server.password is not set, so the monitoring server gets no figures");
+  while (url_.ends_with('/')) url_.pop_back();
+  if (id_.empty()) id_ = saved_id(files_.server_id(), url_);
+
+  const Programs& programs = experiment.programs;
+  const Json size{{"n_flops", census_of(settings_, experiment.train_loader.image()).flops},
+                  {"n_params", programs.parameters - programs.frozen_parameters}};
+  outbox_.emplace(
+      [](std::string_view failure) { print_warning(fmt::format("monitoring server: {}", failure)); });
+  if (id_.empty()) outbox_->post([this, body = registration(settings_, config)] { register_run(body); });
+  outbox_->post([this, size] { put("the model's size", "model_info", size); });
+}
+
+void ServerReporter::on_epoch(int64_t epoch, const Json& figures) {
+  if (!outbox_) return;
+  Json values = Json::array();
+  for (const auto& [name, value] : figures.items()) values.push_back({{"value", value}, {"name", name}});
+  outbox_->post(
+      [this, epoch, values] { put("an epoch's figures", "metric", {{"epoch", epoch}, {"values", values}}); });
+}
+
+void ServerReporter::throw_if_refused() const {
+  if (!is_refused_) return;
+  throw error(settings_.place("server.url"), "{} does not accept the credentials (401)", url_)
+      .fix("correct server.token, or server.user and server.password; the run goes on from its checkpoint");
+}
+
+void ServerReporter::finish(const std::vector<fs::path>& exported) {
+  if (!outbox_) return;
+  if (const int64_t dropped = outbox_->drain(settings_.get<double>("server.timeout_seconds")); dropped > 0)
+    print_warning(
+        fmt::format("monitoring server: it is too slow, so its last {} reports are not sent", dropped));
+  if (settings_.get<bool>("server.upload") && !exported.empty())
+    outbox_->post([this, exported] { upload(exported); });
+  outbox_->wait();
+  throw_if_refused();
+}
+
+void ServerReporter::register_run(const Json& body) {
+  std::string reply;
+  HttpRequest request = request_to("POST", "/training");
+  request.json = body.dump();
+  request.receive = [&](std::string_view piece) { return reply.append(piece).size() <= kLongestReply; };
+  const HttpResponse response = perform(request);
+  is_refused_ = response.status == 401;
+  if (is_refused_) return;
+  const std::string failure = failure_of(response);
+  if (failure.empty()) id_ = as_id(Json::parse(reply, nullptr, false));
+  if (id_.empty()) {
+    throw std::runtime_error(fmt::format("the registration failed ({}), so the run is not reported",
+                                         failure.empty() ? "the answer is no id" : failure));
+  }
+  write_file(files_.server_id(), Json{{"url", url_}, {"id", id_}}.dump() + "\n");
+}
+
+void ServerReporter::put(std::string_view what, std::string_view route, const Json& body) {
+  if (!may_report()) return;
+  HttpRequest request = request_to("PUT", fmt::format("/training/{}/{}", route, percent_encoded(id_)));
+  request.json = body.dump();
+  send(what, request);
+}
+
+void ServerReporter::upload(const std::vector<fs::path>& exported) {
+  if (!may_report()) return;
+  const fs::path archive = files_.folder / ".upload.tar.gz";
+  const std::unique_ptr<const fs::path, void (*)(const fs::path*)> remover(&archive,
+                                                                           [](const fs::path* path) {
+                                                                             std::error_code ignored;
+                                                                             fs::remove(*path, ignored);
+                                                                           });
+  pack_files(files_.export_folder(), exported, archive);
+  HttpRequest request = request_to("POST", "/training/upload_saved_model/" + percent_encoded(id_));
+  request.file = {"file_to_upload", "model.tar.gz", archive.string()};
+  send("the export", request);
+}
+
+HttpRequest ServerReporter::request_to(std::string_view method, const std::string& route) const {
+  return {.url = url_ + route,
+          .token = text_of(settings_, "server.token"),
+          .receive = [](std::string_view) { return true; },
+          .method = std::string(method),
+          .user = text_of(settings_, "server.user"),
+          .password = text_of(settings_, "server.password"),
+          .timeout_seconds = settings_.get<double>("server.timeout_seconds"),
+          .is_cancelled = [outbox = outbox_ ? &*outbox_
+                                            : nullptr] { return outbox != nullptr && outbox->is_closing(); }};
+}
+
+bool ServerReporter::may_report() const {
+  return !id_.empty() &&
+         !(settings_.get("server.token").is_null() && settings_.get("server.password").is_null());
+}
+
+/// A failure that repeats is told once.
+void ServerReporter::send(std::string_view what, const HttpRequest& request) {
+  const std::string failure = failure_of(perform(request));
+  const std::string warning = failure.empty() ? "" : fmt::format("could not send {} ({})", what, failure);
+  if (std::exchange(last_warning_, warning) != warning && !warning.empty()) throw std::runtime_error(warning);
+}
+
+}  // namespace gradus

@@ -1,0 +1,45 @@
+#include "train/observers/tensorboard_log.h"
+
+#include "formats/tensorboard/event_files.h"
+
+namespace gradus {
+
+TensorBoardLog::TensorBoardLog(const fs::path& folder, Experiment& experiment) : run_(experiment) {
+  const Progress& progress = run_.progress;
+  const int64_t last = progress.step == 0 ? -1 : progress.step;
+  remove_events_after(folder / "train", last);
+  remove_events_after(folder / "validation", progress.awaits_evaluation ? last - 1 : last);
+  if (!run_.settings.get<bool>("tensorboard.enabled")) return;
+  const bool has_graph = !files_in(folder / "train").empty();
+  train_.emplace(folder / "train");
+  validation_.emplace(folder / "validation");
+  if (!has_graph) train_->graph(run_.learner.programs().graph);
+  train_->flush();
+}
+
+void TensorBoardLog::on_report(const Report& report) {
+  std::optional<EventWriter>& events = report.kind == Report::Kind::eval ? validation_ : train_;
+  if (!events) return;
+  const bool is_step = report.kind == Report::Kind::step;
+  const auto scalar = [&](const char* name, std::optional<double> value) {
+    if (value) events->scalar(fmt::format("{}/{}", is_step ? "step" : "epoch", name), report.step, *value);
+  };
+  scalar("loss", report.loss);
+  scalar("accuracy", report.accuracy);
+  scalar("learning_rate", report.learning_rate);
+  scalar("gradient_norm", report.gradient_norm);
+  if (report.skipped_updates > 0) scalar("skipped_updates", report.skipped_updates);
+  if (report.kind == Report::Kind::train) add_histograms(*events, report.step);
+  events->flush();  // Before any checkpoint of this step.
+}
+
+void TensorBoardLog::add_histograms(EventWriter& events, int64_t step) {
+  Session& session = run_.learner.session();
+  for (const auto& [parameter, gradient] : run_.learner.programs().kept_gradients) {
+    events.histogram("weights/" + parameter.name(), step, session.read(parameter));
+    if (run_.position().closes_update)
+      events.histogram("gradients/" + parameter.name(), step, session.read(gradient));
+  }
+}
+
+}  // namespace gradus

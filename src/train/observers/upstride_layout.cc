@@ -1,0 +1,111 @@
+#include "train/observers/upstride_layout.h"
+
+#include <cmath>
+
+#include "formats/tensorboard/event_files.h"
+
+namespace gradus {
+namespace {
+
+constexpr double kLossDecay = 0.7;
+
+double norm_of(const Tensor& tensor) {
+  double squares = 0;
+  for (const float value : tensor.values()) squares += static_cast<double>(value) * value;
+  return std::sqrt(squares);
+}
+
+}  // namespace
+
+bool has_upstride_layout(const Settings& settings) { return settings.get("layout") == "upstride"; }
+
+void link_epochs(const RunFiles& files, const Timeline& timeline) {
+  std::error_code ignored;  // Not every file system has links, and the run does not need them.
+  for (const fs::path& file : files_in(files.folder)) {
+    if (file.filename().string().starts_with("ckpt-") && fs::is_symlink(file, ignored) && !path_exists(file))
+      fs::remove(file, ignored);
+  }
+  std::string newest;
+  std::string all;
+  for (const int64_t step : files.checkpoint_steps()) {
+    const Position at = timeline.at(step - 1);
+    if (step == 0 || !at.closes_epoch) continue;
+    const std::string name = fmt::format("ckpt-{}", at.epoch);
+    fs::create_symlink(files.checkpoint(step).lexically_relative(files.folder),
+                       files.folder / (name + ".safetensors"), ignored);
+    newest = fmt::format("model_checkpoint_path: \"{}\"\n", name);
+    all += fmt::format("all_model_checkpoint_paths: \"{}\"\n", name);
+  }
+  write_file(files.epoch_index(), newest + all);
+}
+
+UpstrideLog::UpstrideLog(const fs::path& folder, Experiment& experiment) : run_(experiment) {
+  const Progress& progress = run_.progress;
+  int64_t last = -1;  // The last epoch that was reported.
+  if (progress.step > 0) {
+    const Position at = run_.position();
+    last = at.closes_epoch || progress.step == run_.timeline.steps() ? at.epoch : at.epoch - 1;
+  }
+  remove_events_after(folder / "train", last);
+  remove_events_after(folder / "grads", last);
+  remove_events_after(folder / "validation", progress.awaits_evaluation ? last - 1 : last);
+  remove_events_after(folder / "metrics", progress.step - 1);
+  if (!run_.settings.get<bool>("tensorboard.enabled")) return;
+
+  const bool has_graph = !files_in(folder / "train").empty();
+  train_.emplace(folder / "train");
+  validation_.emplace(folder / "validation");
+  if (!has_graph) train_->graph(run_.learner.programs().graph);
+  train_->flush();
+  if (run_.settings.get("schedule.interval") == "update" &&
+      run_.settings.get("schedule.name") != "constant" && run_.settings.get("schedule.name") != "plateau")
+    metrics_.emplace(folder / "metrics");
+  if (run_.settings.get<bool>("tensorboard.histograms")) gradients_.emplace(folder / "grads");
+}
+
+void UpstrideLog::on_step(const Position& at, const StepResult& result) {
+  if (!metrics_) return;
+  const auto rate_and_momentum = [&](const char* unit, int64_t count) {
+    metrics_->scalar(fmt::format("learning rate by {}", unit), count, at.learning_rate);
+    if (run_.settings.get("optimizer.name") == "sgd")
+      metrics_->scalar(fmt::format("momentum by {}", unit), count, at.momentum);
+  };
+  rate_and_momentum("steps", at.step);
+  if (const double loss = result.tally.loss / static_cast<double>(result.tally.examples);
+      std::isfinite(loss)) {
+    decayed_loss_ = kLossDecay * decayed_loss_ + loss;
+    decayed_weight_ = kLossDecay * decayed_weight_ + 1;
+    metrics_->scalar("loss by steps", at.step, loss);
+    metrics_->scalar("smooth loss by steps", at.step, decayed_loss_ / decayed_weight_);
+  }
+  if (run_.progress.awaits_evaluation) rate_and_momentum("epochs", at.epoch);
+  metrics_->flush();
+}
+
+void UpstrideLog::on_report(const Report& report) {
+  std::optional<EventWriter>& events = report.kind == Report::Kind::eval ? validation_ : train_;
+  if (!events || report.kind == Report::Kind::step) return;
+  const int64_t epoch = report.epoch - 1;
+  events->scalar("epoch_loss", epoch, report.loss);
+  events->scalar("epoch_accuracy", epoch, report.accuracy);
+  events->scalar("epoch_top_k_categorical_accuracy", epoch, report.top5_accuracy);
+  if (report.kind == Report::Kind::train) add_histograms(epoch);
+  events->flush();  // Before any checkpoint of this step.
+}
+
+void UpstrideLog::add_histograms(int64_t epoch) {
+  if (!train_ || !gradients_) return;
+  Session& session = run_.learner.session();
+  for (const auto& [parameter, kept] : run_.learner.programs().kept_gradients) {
+    const std::string& name = parameter.name();
+    train_->histogram(name, epoch, session.read(parameter));
+    if (!run_.position().closes_update) continue;
+    const Tensor gradient = session.read(kept);
+    const std::string tag = fmt::format("{}_grad/{}", name.ends_with("bias") ? "bias" : "kernel", name);
+    gradients_->histogram(tag + "_hist", epoch, gradient);
+    gradients_->scalar(tag + "_norm", epoch, norm_of(gradient));
+  }
+  gradients_->flush();
+}
+
+}  // namespace gradus

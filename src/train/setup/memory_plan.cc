@@ -1,0 +1,264 @@
+#include "train/setup/memory_plan.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/shape.h"
+#include "base/text.h"
+#include "data/loader.h"
+#include "graph/op_def.h"
+#include "net/mpi/buckets.h"
+#include "runtime/backend.h"
+#include "train/ranks/sharing.h"
+#include "train/setup/device.h"
+
+namespace gradus {
+namespace {
+
+constexpr int64_t kMebibyte = 1 << 20;
+
+/// What a thread takes to decode one of the split's pictures, judged by a sample.
+int64_t decoding_bytes(const Split& split, Value images) {
+  const int64_t tries = split.read ? std::min<int64_t>(split.size(), 16) : 0;
+  int64_t most = 0;
+  std::string bytes;
+  PictureFile file;
+  for (int64_t i = 0; i < tries; ++i) {
+    try {
+      split.read(i * split.size() / tries, bytes);
+      file.open(bytes, "");
+      most = std::max(most, file.working_bytes(images.dim(1) * images.dim(2)));
+    } catch (const Error&) {  // The loader will report it.
+      continue;
+    }
+  }
+  return most;
+}
+
+/// What the process holds now, rounded so that two runs come to the same plan; its code; and the pictures
+/// that the threads decode.
+int64_t process_bytes(int64_t decoding, int threads, const Ranks& ranks) {
+  constexpr int64_t kCode = 22 * kMebibyte;
+  constexpr int64_t kMpi = 12 * kMebibyte;  // Its code, and the memory that ranks on a host share.
+  return round_up(anonymous_bytes(), kMebibyte) + kCode + (ranks.is_alone() ? 0 : kMpi) + threads * decoding;
+}
+
+/// A bucket that is under way has its terms, its sums, and a copy inside MPI.
+int64_t bucket_bytes(const Programs& programs, const Ranks& ranks) {
+  const int64_t floats = std::min(programs.parameters, Buckets::kMostUnderWay * Buckets::kFloats);
+  return ranks.is_alone() ? 0 : 3 * floats * kElementBytes;
+}
+
+/// What compiling takes, as measured: in itself, for each thread's copy of the stages of each training
+/// program, and for the search for a way to recompute.
+int64_t compiler_bytes(const Graph& graph, int64_t copies, bool recomputes) {
+  return std::ssize(GraphData::of(graph).nodes) * (850 + 64 * copies + (recomputes ? 300 : 0));
+}
+
+/// The sizes of the batches that all these counts of examples are cut into.
+std::set<int64_t, std::greater<>> batch_sizes(const Shape& counts, int64_t most) {
+  std::set<int64_t, std::greater<>> sizes;
+  for (const int64_t count : counts) sizes.insert({std::min(count, most), count % most});
+  sizes.erase(0);
+  return sizes;
+}
+
+/// The variables, the gaps that the heap leaves between them, and the two copies that loading or saving makes
+/// of one.
+int64_t variable_bytes(const std::vector<Variable>& variables) {
+  int64_t total = 0;
+  int64_t largest = 0;
+  for (const Variable variable : variables) {
+    total += byte_count(variable.type());
+    largest = std::max(largest, byte_count(variable.type()));
+  }
+  return total + total / 16 + 2 * largest;
+}
+
+int64_t batch_bytes(Value images, int64_t examples) {
+  return byte_count({f32, bind_batch(images.shape(), examples)});
+}
+
+int64_t working_bytes(const Backend& backend, const Values& outputs, const Effect& effect, int64_t examples) {
+  const GraphData& graph = GraphData::of(outputs[0]);
+  Program request;
+  for (int id = 0; id < std::ssize(graph.nodes); ++id) {
+    if (graph.nodes[id].op == &kPlaceholder) request.feeds.push_back(id);
+  }
+  for (const Value output : outputs) request.outputs.push_back(GraphData::id(output));
+  for (const auto& [variable, value] : effect.assignments)
+    request.stores.push_back({GraphData::id(variable), GraphData::id(value)});
+  return backend.working_bytes(extract(graph, std::move(request), examples));
+}
+
+Error refusal(const Settings& settings, const Ranks& ranks, int64_t needed, std::string_view advice) {
+  const MemoryBudget budget = memory_of(settings, ranks);
+  return error(settings.place("memory_limit"), "{} bytes ({}) are needed, and {} allows {} ({})",
+               with_commas(needed), in_mebibytes(round_up(needed, kMebibyte)), budget.reason,
+               with_commas(budget.bytes), in_mebibytes(budget.bytes))
+      .fix(fmt::format("allow more memory, use fewer threads, or {}", advice));
+}
+
+class Planner {
+ public:
+  Planner(const Settings& settings, const Dataset& data, const Programs& programs, const Timeline& timeline,
+          const BackendResources& resources, const Ranks& ranks)
+      : settings_(settings),
+        programs_(programs),
+        timeline_(timeline),
+        resources_(resources),
+        ranks_(ranks),
+        sharing_(settings, programs.has_batch_norm, ranks.size()),
+        examples_(sharing_.most_examples(timeline)),
+        process_(process_bytes(std::max(decoding_bytes(data.train, programs.images),
+                                        decoding_bytes(data.validation, programs.images)),
+                               resources.pool->size(), ranks) +
+                 bucket_bytes(programs, ranks)),
+        evaluated_(evaluated_examples(settings, data.validation.size())) {}
+
+  MemoryPlan fastest(const MemoryCut& earlier) const {
+    const int64_t limit = memory_of(settings_, ranks_).bytes;
+    const int64_t group = programs_.has_batch_norm ? std::min(examples_, programs_.norm_group) : 1;
+    if (earlier.slice > 0 &&
+        (earlier.slice == examples_ || (earlier.slice < examples_ && earlier.slice % group == 0))) {
+      // The open checkpoint adds a little to what the process holds now, and is closed before the first step.
+      constexpr int64_t kOpenCheckpoint = 4 * kMebibyte;
+      const int64_t peak = with(earlier).peak_bytes;
+      if (peak <= limit + kOpenCheckpoint) return {earlier, std::min(peak, limit)};
+    }
+
+    int64_t least = INT64_MAX;
+    for (int64_t groups = ceil_div(examples_, group);; groups = ceil_div(groups, 2)) {
+      const MemoryPlan plan = with({std::min(examples_, groups * group)});
+      if (plan.peak_bytes <= limit) return plan;
+      least = std::min(least, plan.peak_bytes);
+      if (groups == 1) break;
+    }
+    const MemoryPlan plan = with({group, std::max<int64_t>(1, limit - fixed_bytes(group, true))});
+    if (plan.peak_bytes <= limit) return plan;
+    throw refusal(settings_, ranks_, std::min(least, plan.peak_bytes),
+                  group > 1 ? "lower model.norm_group or model.input_size"
+                            : "choose a smaller model or model.input_size");
+  }
+
+  /// All but what the programs work in.
+  int64_t fixed_bytes(int64_t slice, bool recomputes) const {
+    std::vector<Variable> variables = programs_.weights;
+    variables.insert(variables.end(), programs_.state.begin(), programs_.state.end());
+    if (is_in_pieces(slice) || !programs_.kept_gradients.empty())
+      variables.insert(variables.end(), programs_.pending.begin(), programs_.pending.end());
+    const int64_t copies = resources_.pool->size() * std::ssize(step_sizes(0, slice));
+    return process_ + compiler_bytes(programs_.graph, copies, recomputes) + variable_bytes(variables) +
+           batch_bytes(programs_.images, slice) + resized_bytes(slice);
+  }
+
+  /// A shorter batch can need more than a full one, where its size does not divide into stages.
+  MemoryPlan with(const MemoryCut& cut) const {
+    const std::shared_ptr<Backend> backend = open_backend(settings_, within(resources_, cut));
+    int64_t working = 0;
+    for (int64_t phase = 0; phase < programs_.phases(); ++phase) {
+      const Programs& own = programs_.in_phase(phase);
+      const Effect& effect = is_in_pieces(cut.slice) ? own.accumulate : own.whole.effect;
+      for (const int64_t size : step_sizes(phase, cut.slice))
+        working =
+            std::max(working, working_bytes(*backend, {own.training.loss, own.training.top5}, effect, size));
+    }
+    // The leader goes through all of them once more, for the report.
+    const Shape evaluated{part_of(evaluated_, ranks_.rank(), ranks_.size()).count,
+                          ranks_.leads() ? evaluated_ : 0};
+    for (const int64_t size :
+         batch_sizes(evaluated, std::min(cut.slice, settings_.get<int64_t>("batch_size"))))
+      working = std::max(
+          working, working_bytes(*backend, {programs_.evaluation.loss, programs_.evaluation.top5}, {}, size));
+    return {cut, std::max(fixed_bytes(cut.slice, cut.working_limit > 0) + working, peak_resident_bytes())};
+  }
+
+ private:
+  bool is_in_pieces(int64_t slice) const { return programs_.accumulates || slice < examples_; }
+
+  std::set<int64_t, std::greater<>> step_sizes(int64_t phase, int64_t slice) const {
+    const Pass& pass = timeline_.pass(phase);
+    const auto own = [&](int64_t step) {
+      return std::max<int64_t>(1, sharing_.share(pass.at(step), ranks_.rank()).count);
+    };
+    return batch_sizes({own(0), own(pass.steps() - 1)}, slice);
+  }
+
+  /// The largest second batch that progressive resizing holds.
+  int64_t resized_bytes(int64_t slice) const {
+    int64_t most = 0;
+    for (int64_t phase = 0; phase < programs_.phases(); ++phase) {
+      const Value images = programs_.in_phase(phase).images;
+      if (!images.is(programs_.images)) most = std::max(most, batch_bytes(images, slice));
+    }
+    return most;
+  }
+
+  const Settings& settings_;
+  const Programs& programs_;
+  const Timeline& timeline_;
+  const BackendResources& resources_;
+  const Ranks& ranks_;
+  Sharing sharing_;
+  int64_t examples_;  // The most that any rank has in a step.
+  int64_t process_;
+  int64_t evaluated_;
+};
+
+}  // namespace
+
+BackendResources within(BackendResources resources, const MemoryCut& cut) {
+  if (cut.working_limit > 0) resources.working_limit = cut.working_limit;
+  return resources;
+}
+
+MemoryBudget memory_of(const Settings& settings, const Ranks& ranks) {
+  const std::optional<std::string> given = settings.find<std::string>("memory_limit");
+  return given ? MemoryBudget{parse_bytes(*given).value_or(0), "memory_limit"} : ranks.memory();
+}
+
+MemoryPlan plan_memory(const Settings& settings, const Dataset& data, const Programs& programs,
+                       const Timeline& timeline, const BackendResources& resources, const Ranks& ranks,
+                       const MemoryCut& earlier) {
+  const Planner planner(settings, data, programs, timeline, resources, ranks);
+  const MemoryPlan own = planner.fastest(earlier);
+  const int64_t limit = ranks.least(own.cut.working_limit > 0 ? own.cut.working_limit : INT64_MAX);
+  const MemoryCut common{ranks.least(own.cut.slice), limit == INT64_MAX ? 0 : limit};
+  return common == own.cut ? own : planner.with(common);
+}
+
+int64_t plan_picture_cache(const MemoryBudget& budget, const Dataset& data, const Timeline& timeline,
+                           MemoryPlan& plan) {
+  constexpr int64_t kMost = 1024 * kMebibyte;
+  if (timeline.epochs() == 1) return 0;
+  int64_t files = 0;
+  for (const Split* split : {&data.train, &data.validation, &data.architecture}) {
+    for (int64_t i = 0; split->identify && i < split->size(); ++i) files += split->identify(i).bytes;
+  }
+  const int64_t room = budget.bytes - plan.peak_bytes;
+  const int64_t bytes = std::clamp<int64_t>(std::min(files, room / 2), 0, kMost);
+  plan.peak_bytes += bytes;
+  return bytes;
+}
+
+int64_t examples_that_fit(const Settings& settings, const Split& split, Value images, Value logits,
+                          const std::vector<Variable>& weights, const BackendResources& resources,
+                          bool may_cut, const Ranks& ranks) {
+  const std::shared_ptr<Backend> backend = open_backend(settings, resources);
+  const int threads = resources.pool->size();
+  const int64_t fixed = process_bytes(decoding_bytes(split, images), threads, ranks) +
+                        compiler_bytes(images.graph(), threads, false) + variable_bytes(weights);
+  const auto own = [&](int64_t all) { return part_of(all, ranks.rank(), ranks.size()).count; };
+  const Shape counts{own(split.size()), own(evaluated_examples(settings, split.size()))};
+  for (auto examples = settings.get<int64_t>("batch_size");; examples = ceil_div(examples, 2)) {
+    int64_t working = 0;
+    for (const int64_t size : batch_sizes(counts, examples))
+      working = std::max(working, working_bytes(*backend, {logits}, {}, size));
+    const int64_t peak = fixed + batch_bytes(images, std::min(examples, split.size())) + working;
+    if (peak <= memory_of(settings, ranks).bytes) return examples;
+    if (examples == 1 || !may_cut)
+      throw refusal(settings, ranks, peak, may_cut ? "choose a smaller model" : "lower model.norm_group");
+  }
+}
+
+}  // namespace gradus

@@ -1,0 +1,163 @@
+#include "train/setup/resolve.h"
+
+#include <set>
+
+#include "base/messages.h"
+#include "data/loader.h"
+#include "data/source.h"
+#include "data/sources/picture_files.h"
+#include "data/usual_transforms.h"
+#include "models/models.h"
+#include "train/observers/rate_finder.h"
+#include "train/search/search_settings.h"
+#include "train/setup/device.h"
+#include "train/setup/model_settings.h"
+#include "train/setup/pretrained.h"
+#include "train/step/optimizer.h"
+
+namespace gradus {
+namespace {
+
+/// More would outgrow a config file. classes.txt has them all.
+constexpr int64_t kMostNamesSaved = 1000;
+
+void resolve_classes(Settings& settings, Dataset& data) {
+  data.classes = settings.find<std::vector<std::string>>("data.classes").value_or(data.classes);
+  settings.fill_in("model.num_classes",
+                   data.classes.empty() ? implied_class_count(data) : std::ssize(data.classes));
+  const auto count = settings.get<int64_t>("model.num_classes");
+  check_labels(data, count);
+  const bool has_names = !data.classes.empty();
+  while (std::ssize(data.classes) < count) data.classes.push_back(std::to_string(data.classes.size()));
+  data.classes.resize(count);
+  if (std::set(data.classes.begin(), data.classes.end()).size() < data.classes.size()) {
+    throw error(data.train.origin, "two classes have the same name").fix("name them in data.classes");
+  }
+  if (has_names && count <= kMostNamesSaved) settings.fill_in("data.classes", data.classes);
+}
+
+/// Returns the [H, W, C] that the model gets.
+Shape resolve_transforms(Settings& settings, const Dataset& data) {
+  if (settings.get("data.train_transforms").is_null())
+    settings.fill_in("data.train_transforms",
+                     usual_transforms(data, settings.find<Shape>("model.input_size")));
+  settings.fill_in("data.val_transforms", without_randomness(settings.get("data.train_transforms")));
+
+  Shape image;
+  for (const char* name : {"data.train_transforms", "data.val_transforms"}) {
+    image = loaded_shape(parse_transforms(settings.get(name), settings.place(name)), data.train, data.image);
+    if (image[0] == 0) {
+      throw error(settings.place(name), "gives images of two shapes, since quarter_turns turns oblong ones")
+          .fix("crop or resize after it");
+    }
+    const Json size{image[0], image[1]};
+    settings.fill_in("model.input_size", size);
+    if (settings.get("model.input_size") != size) {
+      throw error(settings.place(name), "gives images of {}, but the model's input is {}", to_flow_yaml(size),
+                  to_flow_yaml(settings.get("model.input_size")))
+          .fix("end both lists of transforms at the size of model.input_size");
+    }
+  }
+  return image;
+}
+
+void read_in_grey_if_asked(const Settings& settings, Dataset& data) {
+  if (settings.get("data.channels") != 1 || !data.train.read) return;
+  data.image[2] = 1;
+  data.train.is_grey = data.validation.is_grey = data.architecture.is_grey = true;
+}
+
+void hold_out_for_architecture(const Settings& settings, Dataset& data) {
+  data.architecture = hold_out(data.train, settings.get<double>("search.fraction"));
+  const int64_t update =
+      settings.get<int64_t>("batch_size") * settings.get<int64_t>("gradient_accumulation_steps");
+  const bool drops = settings.get<bool>("data.drop_last");
+  if (data.architecture.size() >= (drops ? update : 1)) return;
+  throw error(settings.place("search.fraction"), "leaves the architecture {} examples{}",
+              data.architecture.size(),
+              drops ? fmt::format(", and with data.drop_last it needs {}", update) : "")
+      .fix("raise it, or give more examples of each class");
+}
+
+}  // namespace
+
+void check_settings(const Settings& settings) {
+  const auto batch = settings.get<int64_t>("batch_size");
+  const int64_t group = settings.find<int64_t>("model.norm_group").value_or(batch);
+  const int64_t update = batch * settings.get<int64_t>("gradient_accumulation_steps");
+  if (batch % group != 0 && (group % batch != 0 || update % group != 0)) {
+    throw error(settings.place("model.norm_group"), "{} does not fit steps of {} examples and updates of {}",
+                group, batch, update)
+        .fix("choose a divisor of batch_size, or a multiple of it that divides the update");
+  }
+  const auto names = settings.find<std::vector<std::string>>("data.classes");
+  const auto count = settings.find<int64_t>("model.num_classes");
+  if (names && count && std::ssize(*names) != *count) {
+    throw error(settings.place("data.classes"), "has {} names, but model.num_classes is {}", names->size(),
+                *count)
+        .fix("leave one of the two out");
+  }
+}
+
+Dataset open_data(Settings& settings, const Dataset* arrays) {
+  if (arrays != nullptr) settings.set("data.source", kArraysSource);
+  const std::optional<std::string> downloads = settings.find<std::string>("data.download_dir");
+  // A Flax config may give the folder of its data and no name.
+  if (downloads && !settings.is_given("data.source") && arrays == nullptr)
+    settings.set("data.source", *downloads);
+  const auto split = [&](const char* name) {
+    return SplitChoice::parse(settings.find<std::string>(name).value_or("")).value_or(SplitChoice());
+  };
+  SourceOptions options{
+      settings.find<std::vector<std::string>>("data.classes").value_or(std::vector<std::string>()),
+      settings.find<std::string>("data.root"),
+      {split("data.train_split"), split("data.val_split")},
+      downloads,
+      arrays};
+  const auto open = [&] {
+    return open_source(settings.get<std::string>("data.source"),
+                       downloads ? fs::path(*downloads) : default_download_folder(), options);
+  };
+  Dataset data = open();
+  const auto is_unused = [&](const char* name) { return !find_split(data.unused_splits, name).empty(); };
+  if (is_search(settings) && is_unused("train_arch")) {
+    if (options.splits.train.name.empty() && is_unused("train_weights")) {
+      options.splits.train.name = "train_weights";
+      data = open();
+    }
+    options.splits.train = {find_split(data.unused_splits, "train_arch")};
+    options.classes = data.classes;
+    data.architecture = open().train;
+    std::erase(data.unused_splits, options.splits.train.name);
+  }
+  if (!data.unused_splits.empty())
+    data.notes.push_back("splits that are not used: " + some_of(data.unused_splits));
+  read_in_grey_if_asked(settings, data);
+  if (const auto wanted = settings.find<int64_t>("data.channels"); wanted && wanted != data.image[2]) {
+    data.warnings.push_back(fmt::format("{} is {}, but the model gets the {} of the data",
+                                        settings.place("data.channels"), *wanted, data.image[2]));
+  }
+  for (const std::string& warning : data.warnings) print_warning(warning);
+  return data;
+}
+
+void resolve(Settings& settings, Dataset& data, const Ranks& ranks) {
+  adopt_from_weights(settings, data.image);
+  resolve_device(settings, ranks);
+  read_in_grey_if_asked(settings, data);  // The weights may ask too.
+  if (is_search(settings)) resolve_search(settings);
+  resolve_classes(settings, data);
+  if (data.validation.size() == 0)
+    data.validation = hold_out(data.train, settings.get<double>("data.val_fraction"));
+  const Shape image = resolve_transforms(settings, data);
+  if (is_search(settings) && data.architecture.size() == 0) hold_out_for_architecture(settings, data);
+  const bool is_searched = is_search(settings) || !settings.get("model.architecture").is_null();
+  resolve_own_model(settings, image);
+  settings.fill_in("model.name", default_model(image, is_searched).name);
+  fill_in_model_rates(settings);
+  settings.fill_in("model.norm_group", settings.get("batch_size"));
+  resolve_optimizer(settings);
+  if (finds_rate(settings)) settings.set("steps_per_eval", 0);
+}
+
+}  // namespace gradus

@@ -1,0 +1,219 @@
+#include "train/setup/summary.h"
+
+#include "base/text.h"
+#include "train/observers/rate_finder.h"
+#include "train/search/search_settings.h"
+#include "train/step/optimizer.h"
+
+namespace gradus {
+namespace {
+
+Json normalization(const Json& transforms) {
+  Json steps = Json::array();
+  for (const Json& step : transforms) {
+    if (step.contains("normalize")) steps.push_back({step["normalize"]["mean"], step["normalize"]["std"]});
+  }
+  return steps;
+}
+
+std::string threads_line(const Experiment& experiment) {
+  const Ranks& ranks = experiment.ranks;
+  const std::string threads = counted(experiment.cpus.threads, "thread");
+  if (ranks.is_alone()) return fmt::format("1 process, {} ({})", threads, experiment.cpus.reason);
+  return fmt::format("{} processes on {}, each with {} ({})", ranks.size(), counted(ranks.hosts(), "host"),
+                     threads, experiment.cpus.reason);
+}
+
+std::string sharing_line(const Experiment& experiment) {
+  const std::string line = fmt::format(
+      "up to {} a process", counted(experiment.sharing.most_examples(experiment.timeline), "example"));
+  const int64_t team = experiment.sharing.largest_team();
+  return team == 1 ? line : fmt::format("{}; up to {} exchange the statistics of a norm group", line, team);
+}
+
+std::vector<std::string> rank_notes(const Experiment& experiment) {
+  const Ranks& ranks = experiment.ranks;
+  std::vector<std::string> notes;
+  const int64_t even = ceil_div(experiment.timeline.most_examples(), ranks.size());
+  if (4 * experiment.sharing.most_examples(experiment.timeline) > 5 * even + 4) {
+    notes.emplace_back(
+        "the norm groups of a step do not divide evenly among the processes, so some of these wait; see "
+        "model.norm_group");
+  }
+  if (ranks.unused_cpus() > 0) {
+    notes.push_back(
+        fmt::format("the launcher leaves {} of this host unused; give mpirun --bind-to none, or srun "
+                    "--cpus-per-task",
+                    counted(ranks.unused_cpus(), "CPU")));
+  }
+  return notes;
+}
+
+std::string memory_line(const Experiment& experiment) {
+  const auto& [cut, peak] = experiment.memory;
+  const MemoryBudget budget = memory_of(experiment.settings, experiment.ranks);
+  std::string line = fmt::format("{} at the peak, of the {} that {} allows", in_mebibytes(peak),
+                                 in_mebibytes(budget.bytes), budget.reason);
+  if (experiment.device.open.xla.client) line = "XLA takes what a step needs";
+  if (cut.slice < experiment.sharing.most_examples(experiment.timeline))
+    line += "; in slices of " + counted(cut.slice, "example");
+  return cut.working_limit > 0 ? line + "; some activations are computed twice" : line;
+}
+
+std::string phases_line(const Experiment& experiment) {
+  std::vector<int64_t> starts = experiment.timeline.phases();
+  starts.push_back(experiment.timeline.epochs());
+  std::vector<std::string> phases;
+  for (int64_t i = 0; i < std::ssize(experiment.timeline.phases()); ++i) {
+    const Value images = experiment.programs.in_phase(i).images;
+    phases.push_back(fmt::format("{} at {} x {}", counted(starts[i + 1] - starts[i], "epoch"), images.dim(1),
+                                 images.dim(2)));
+  }
+  return join(phases, ", then ");
+}
+
+std::string search_line(const Experiment& experiment, const Search& search) {
+  const Pass& pass = experiment.timeline.pass(experiment.programs.phases() - 1);
+  return fmt::format("{}, trained on {} in {} more an epoch, after {} of warm-up",
+                     counted(std::ssize(search.space.masks), "mask"), counted(pass.examples(), "image"),
+                     counted(pass.steps(), "step"),
+                     counted(experiment.settings.get<int64_t>("search.warmup_epochs"), "epoch"));
+}
+
+std::string cost_line(const Search& search) {
+  return fmt::format(
+      "from {} to {}, with a weight of {:.3g}{}", search.in_words(search.cost(search.space.narrowest())),
+      search.in_words(search.cost(search.space.widest())), search.weight,
+      search.target ? " that is steered to a result of " + search.in_words(*search.target) : "");
+}
+
+/// What differs from the run as its checkpoint left it.
+std::vector<std::string> resume_notes(const Experiment& experiment, const ModelFile& checkpoint) {
+  const Settings before = checkpoint.settings();
+  const Timeline& timeline = experiment.timeline;
+  const int64_t step = experiment.progress.step;
+  std::vector<std::string> notes;
+  for (const SettingKind kind : {SettingKind::length, SettingKind::operational}) {
+    for (const std::string& setting : differences_between(before, experiment.settings, kind))
+      notes.push_back("changed since the checkpoint: " + setting);
+  }
+  const Timeline earlier(before, experiment.data, experiment.learner.programs().has_batch_norm);
+  const bool has_end = before.get("schedule.name") != "constant" && before.get("schedule.name") != "plateau";
+  const Position next = timeline.at(step);
+  const int64_t weight_step = next.trains_architecture ? timeline.first_step(next.epoch + 1) : step;
+  if (has_end && earlier.steps() != timeline.steps() && weight_step < timeline.steps()) {
+    notes.push_back(fmt::format(
+        "the {} schedule now ends at step {}, not {}, and goes on at a rate of {:.4g}",
+        before.get<std::string>("schedule.name"), with_commas(timeline.steps()), with_commas(earlier.steps()),
+        timeline.at(weight_step, experiment.progress.plateau.cuts).learning_rate));
+  }
+  if (const int processes = checkpoint.progress().processes; processes != experiment.ranks.size()) {
+    notes.push_back(fmt::format(
+        "the number of processes was {} and is now {}, so the run equals an unbroken one only up to rounding",
+        processes, experiment.ranks.size()));
+    return notes;
+  }
+  if (const int threads = checkpoint.progress().threads; threads != experiment.cpus.threads) {
+    notes.push_back(
+        fmt::format("the run had {} and now has {}, so it equals an unbroken one only up to rounding",
+                    counted(threads, "thread"), experiment.cpus.threads));
+  }
+  if (const MemoryCut cut = checkpoint.progress().cut; cut.slice > 0 && cut != experiment.memory.cut)
+    notes.emplace_back("the memory plan has changed, so the run equals an unbroken one only up to rounding");
+  return notes;
+}
+
+}  // namespace
+
+std::vector<std::string> summary_of(const Experiment& experiment, const ModelFile* checkpoint,
+                                    const std::vector<std::string>& notes) {
+  const Settings& settings = experiment.settings;
+  const Dataset& data = experiment.data;
+  const Timeline& timeline = experiment.timeline;
+  const Programs& programs = experiment.learner.programs();
+  const Shape& image = experiment.train_loader.image();
+  const auto text = [&](std::string_view name) { return settings.find<std::string>(name).value_or(""); };
+  const auto batch = settings.get<int64_t>("batch_size");
+  const auto accumulation = settings.get<int64_t>("gradient_accumulation_steps");
+  const auto group = settings.get<int64_t>("model.norm_group");
+
+  std::vector<std::string> lines;
+  const auto add = [&](std::string_view label, const std::string& value) {
+    lines.push_back(fmt::format("{:<11} {}", fmt::format("{}:", label), printable(value)));
+  };
+  add("run folder", text("run_dir"));
+  add("model", fmt::format("{}, {}{}", text("model.name"), counted(programs.parameters, "parameter"),
+                           text("model.weights").empty() ? "" : ", from " + text("model.weights")));
+  if (programs.frozen_parameters > 0) add("frozen", counted(programs.frozen_parameters, "parameter"));
+  add("data", fmt::format("{}, {} training and {} validation images, {} x {} x {}, {} classes", data.name,
+                          with_commas(data.train.size()), with_commas(data.validation.size()), image[0],
+                          image[1], image[2], data.classes.size()));
+  add("device",
+      fmt::format("{}, {}, {}", experiment.device.description, text("precision"), threads_line(experiment)));
+  add("batch", fmt::format("{} a step x {} = {} an update", counted(batch, "example"),
+                           counted(accumulation, "step"), with_commas(batch * accumulation)));
+  if (!experiment.ranks.is_alone()) add("sharing", sharing_line(experiment));
+  if (programs.has_batch_norm) {
+    add("batch norm",
+        fmt::format(
+            "statistics are taken over {}{}", counted(group, "example"),
+            group == batch * accumulation ? "" : fmt::format(", not the update's {}", batch * accumulation)));
+  }
+  if (settings.get<bool>("model.freeze_statistics")) add("batch norm", "statistics stay as they are");
+  const bool nesterov = text("optimizer.name") == "sgd" && settings.get<bool>("optimizer.nesterov");
+  add("optimizer",
+      fmt::format("{}{}, rate {}, {}", text("optimizer.name"), nesterov ? " with Nesterov momentum" : "",
+                  settings.get<double>("optimizer.learning_rate"), text("schedule.name")));
+  add("length", fmt::format("{} an epoch, {} in all", counted(timeline.pass().steps(), "step"),
+                            with_commas(timeline.steps())));
+  if (experiment.search) {
+    add("search", search_line(experiment, *experiment.search));
+    add("cost", cost_line(*experiment.search));
+    if (!timeline.trains_architecture())
+      add("note",
+          "the run ends before the architecture's first pass, so nothing is searched; see "
+          "search.warmup_epochs");
+  }
+  if (!settings.get("resizing.scales").is_null()) add("resizing", phases_line(experiment));
+  if (const auto decay = settings.find<double>("ema.decay"))
+    add("average", fmt::format("a moving one of the weights, with a decay of {}", *decay));
+  add("memory", memory_line(experiment));
+  if (checkpoint) {
+    add("resumed",
+        fmt::format("at step {}, from {}", with_commas(checkpoint->step()), checkpoint->path().string()));
+    for (const std::string& note : resume_notes(experiment, *checkpoint)) add("note", note);
+    if (checkpoint->step() == timeline.steps())
+      add("note", "all steps are done; raise num_epochs or num_train_steps to go on");
+  }
+
+  if (timeline.pass().drops_lone_example())
+    add("note", "each epoch leaves out its last example, which would be a batch-norm group by itself");
+  if (!timeline.at(timeline.steps() - 1).closes_update)
+    add("note", "the run ends inside an update, whose steps change no weight");
+  if (data.validation.size() == 0) add("note", "there are no validation images, so nothing is evaluated");
+  if (data.validation.size() == 0 || settings.get("steps_per_eval") == 0) {
+    if (settings.find<int64_t>("early_stopping.patience"))
+      add("note", "early_stopping.patience has no effect without evaluation");
+    if (text("schedule.name") == "plateau")
+      add("note", "the plateau schedule has no effect without evaluation");
+  }
+  if (finds_rate(settings)) add("note", "the rate rises from 1e-06 to 10; nothing is evaluated or exported");
+  for (const std::string& note : unread_settings(settings)) add("note", note);
+  for (const std::string& note : unread_search_settings(settings)) add("note", note);
+  const auto warmup =
+      settings.get<double>("schedule.warmup_epochs") * static_cast<double>(timeline.pass().steps());
+  if (warmup > static_cast<double>(timeline.steps()) && text("schedule.name") == "warmup_cosine")
+    add("note", "the run ends before its warm-up does");
+  if (normalization(settings.get("data.train_transforms")) !=
+      normalization(settings.get("data.val_transforms")))
+    add("note", "training and validation images are normalized differently");
+  if (const int64_t together = timeline.at(0).steps; together > 1)
+    add("note", fmt::format("the {} steps of a norm group run, log and stop together", together));
+  for (const std::string& note : rank_notes(experiment)) add("note", note);
+  for (const std::string& note : experiment.notes) add("note", note);
+  for (const std::string& note : data.notes) add("note", note);
+  for (const std::string& note : notes) add("note", note);
+  return lines;
+}
+
+}  // namespace gradus

@@ -1,0 +1,144 @@
+#include "train/step/learner.h"
+
+#include <algorithm>
+
+#include "runtime/backend.h"
+
+namespace gradus {
+namespace {
+
+std::vector<Fetch> fetches_of(const Programs::Score& score) {
+  std::vector<Fetch> fetches;
+  for (const Value value : {score.loss, score.correct, score.top5, score.penalty, score.cost}) {
+    if (value) fetches.emplace_back(value);
+  }
+  return fetches;
+}
+
+Tally tally(const Results& results, const Programs::Score& score, int64_t examples) {
+  const auto for_each = [&](Value value) {
+    return value ? results[value].item() * static_cast<double>(examples) : 0;
+  };
+  return {results[score.loss].item(), results[score.correct].item(), examples,
+          results[score.top5].item(), for_each(score.penalty),       for_each(score.cost)};
+}
+
+}  // namespace
+
+Learner::Learner(const Programs& programs, std::shared_ptr<Backend> backend, bool in_pieces)
+    : programs_(programs),
+      runs_ahead_(backend->runs_ahead()),
+      session_(programs.graph, std::move(backend)),
+      evaluation_fetches_(fetches_of(programs.evaluation)) {
+  apply_feeds_ = {{programs.learning_rate, learning_rate_}, {programs.momentum, momentum_}};
+  choose_fetches(in_pieces);
+}
+
+void Learner::choose_fetches(bool in_pieces) {
+  phases_.clear();
+  for (int64_t i = 0; i < programs_.phases(); ++i) {
+    const Programs& own = programs_.in_phase(i);
+    // The sums that `apply` reads are the same at any size of the images.
+    const Programs::Update& apply = own.trains_architecture ? own.apply : programs_.apply;
+    Phase phase{own, in_pieces ? apply : own.whole, fetches_of(own.training)};
+    if (in_pieces) phase.step_fetches.emplace_back(own.accumulate);
+    std::vector<Fetch>& last = in_pieces ? phase.apply_fetches : phase.step_fetches;
+    last.insert(last.end(), {phase.update.effect, phase.update.gradient_norm, phase.update.is_applied});
+    if (phase.update.overflowed) last.emplace_back(phase.update.overflowed);
+    phases_.push_back(std::move(phase));
+  }
+}
+
+Results Learner::run(Value images, const Batch& batch, const std::vector<Fetch>& fetches) {
+  const Programs& p = programs_;
+  batch_feeds_.assign({{images, batch.images},
+                       {p.labels, batch.labels},
+                       {p.keys, batch.keys},
+                       {p.label_weights, batch.weights},
+                       {p.partner_labels, batch.partner_labels},
+                       {p.partner_weights, batch.partner_weights},
+                       {p.learning_rate, learning_rate_},
+                       {p.momentum, momentum_},
+                       {p.epochs_done, epochs_done_},
+                       {p.example_weight, example_weight_},
+                       {p.opens_update, opens_update_},
+                       {p.joins_sums, joins_sums_},
+                       {p.share->later_groups, later_groups_},
+                       {p.share->has_examples, has_examples_},
+                       {p.share->group_examples, group_examples_}});
+  if (p.supernet)
+    batch_feeds_.insert(batch_feeds_.end(),
+                        {{p.supernet->temperature, temperature_}, {p.supernet->noise_key, noise_key_}});
+  Results results = session_.run(batch_feeds_, fetches);
+  batch_feeds_.clear();  // The loader may free the batch.
+  return results;
+}
+
+void Learner::move_to(const Position& at) {
+  const auto set = [](const Tensor& scalar, auto value) { scalar.values()[0] = static_cast<float>(value); };
+  set(learning_rate_, at.learning_rate);
+  set(momentum_, at.momentum);
+  set(epochs_done_, at.epochs_done);
+  set(example_weight_, at.count == 0 ? 0 : 1 / static_cast<float>(at.update_examples));
+  set(opens_update_, at.opens_update);
+  set(joins_sums_, at.joins_sums);
+  set(temperature_, at.temperature);
+  noise_key_.values<int32_t>()[0] = static_cast<int32_t>(2 * at.epoch + (at.trains_architecture ? 1 : 0));
+  noise_key_.values<int32_t>()[1] = static_cast<int32_t>(at.update);
+
+  const int64_t group = programs_.norm_group;
+  set(later_groups_, ceil_div(at.update_examples, group) - ceil_div(at.in_update + at.count, group));
+  set(has_examples_, at.count > 0);
+  set(group_examples_,
+      at.count == 0 ? 1 : std::min(group, at.update_examples - at.in_update / group * group));
+}
+
+void Learner::start(const Batch& batch, const Position& position) {
+  move_to(position);
+  const Phase& phase = phases_[position.phase];
+  if (runs_ahead_ && !phase.apply_fetches.empty())
+    session_.prepare(apply_feeds_,
+                     phase.apply_fetches);  // If that cannot fit, it shows before the sums change.
+  Piece piece{position.count > 0 ? &phase.programs.training : nullptr,
+              position.closes_update ? &phase.update : nullptr, batch.size() - batch.bad_files,
+              run(phase.programs.images, batch, phase.step_fetches)};
+  try {
+    if (position.closes_update)
+      piece.of_update =
+          phase.apply_fetches.empty() ? piece.of_step : session_.run(apply_feeds_, phase.apply_fetches);
+  } catch (const DeviceMemoryError& lack) {  // The sums have changed.
+    throw std::runtime_error(
+        fmt::format("{}\n  fix: free some of it, and run the same command again", lack.what()));
+  }
+  if (!runs_ahead_) piece.settle();
+  started_.push_back(std::move(piece));
+}
+
+void Learner::Piece::settle() {
+  if (score != nullptr) result.tally = tally(of_step, *score, examples);
+  if (update != nullptr) {
+    result.dropped_update = of_update[update->is_applied].item() == 0;
+    result.overflowed = update->overflowed && of_update[update->overflowed].item() > 0;
+    if (!result.dropped_update) result.gradient_norm = of_update[update->gradient_norm].item();
+  }
+  *this = {.result = result};
+}
+
+StepResult Learner::finish(int batches) {
+  StepResult result;
+  for (Piece& piece : std::span(started_).first(batches)) {
+    piece.settle();
+    piece.result.tally += result.tally;
+    result = piece.result;
+  }
+  started_.erase(started_.begin(), started_.begin() + batches);
+  return result;
+}
+
+Tally Learner::evaluate(const Batch& batch, const Position& position) {
+  temperature_.values()[0] = static_cast<float>(position.temperature);
+  return tally(run(programs_.images, batch, evaluation_fetches_), programs_.evaluation,
+               batch.size() - batch.bad_files);
+}
+
+}  // namespace gradus

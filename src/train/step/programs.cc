@@ -1,0 +1,167 @@
+#include "train/step/programs.h"
+
+#include "base/shape.h"
+#include "graph/graph_data.h"
+#include "models/models.h"
+#include "ops/all_reduce.h"
+#include "train/ranks/sharing.h"
+#include "train/search/search_settings.h"
+#include "train/step/freezing.h"
+#include "train/step/objective.h"
+#include "train/step/resizing.h"
+#include "train/step/timeline.h"
+#include "train/step/update.h"
+
+namespace gradus {
+namespace {
+
+Programs::Score with_top5(Programs::Score score, const Programs& batch) {
+  const auto hits = [&](Value labels) {
+    const Value own = sum(score.logits * one_hot(labels, score.logits.dim(1)), {1}, {.keep_dims = true});
+    return less(sum(greater(score.logits, own), {1}), 5);
+  };
+  const Value weight = batch.label_weights + batch.partner_weights;
+  const Value weighted =
+      batch.label_weights * hits(batch.labels) + batch.partner_weights * hits(batch.partner_labels);
+  score.top5 = sum(where(weight, weighted / weight, 0));
+  return score;
+}
+
+}  // namespace
+
+std::vector<Variable> weights_of(const Scope& scope) {
+  std::vector<Variable> weights = scope.parameters();
+  for (const Variable state : scope.states()) weights.push_back(state);
+  return weights;
+}
+
+Programs::Programs(const Settings& settings, const Shape& image, bool may_lack_examples, const Search* search,
+                   const Ranks& ranks)
+    : graph(settings.get<uint64_t>("seed")),
+      images(graph.placeholder("image", {f32, {kBatch, image[0], image[1], image[2]}})),
+      labels(graph.placeholder("label", {i32, {kBatch}})),
+      keys(graph.placeholder("key", {i32, {kBatch, 2}})),
+      label_weights(graph.placeholder("label_weight", {f32, {kBatch}})),
+      partner_labels(graph.placeholder("partner_label", {i32, {kBatch}})),
+      partner_weights(graph.placeholder("partner_weight", {f32, {kBatch}})),
+      learning_rate(graph.placeholder("learning_rate")),
+      momentum(graph.placeholder("momentum")),
+      epochs_done(graph.placeholder("epochs_done")),
+      example_weight(graph.placeholder("example_weight")),
+      opens_update(graph.placeholder("opens_update")),
+      joins_sums(graph.placeholder("joins_sums")),
+      share(std::make_shared<BatchShare>(graph.placeholder("later_groups"), graph.placeholder("has_examples"),
+                                         graph.placeholder("group_examples"), join_team(settings, ranks))),
+      supernet(search == nullptr ? nullptr : std::make_shared<Supernet>(*search, settings, graph)),
+      norm_group(settings.get<int64_t>("model.norm_group")),
+      ranks_(ranks.all()) {
+  GraphData::of(graph).share = share;
+  build_training(settings, may_lack_examples);
+  evaluation = with_top5(score_of(settings, Scope(graph), *this, may_lack_examples,
+                                  supernet ? supernet->for_evaluation : Masking()),
+                         *this);
+  std::map<Shape, std::shared_ptr<const Programs>> by_image{{image, nullptr}};
+  for (const Shape& resized : phase_images(settings, image)) {
+    if (!by_image.contains(resized)) by_image[resized] = for_images(settings, resized, may_lack_examples);
+    phases_.push_back(by_image[resized]);
+  }
+  if (!supernet) return;
+  phases_.push_back(for_architecture(settings, may_lack_examples));
+  weights.insert(weights.end(), supernet->alphas.begin(), supernet->alphas.end());
+  state.insert(state.end(), phases_.back()->state.begin(), phases_.back()->state.end());
+}
+
+std::shared_ptr<const Programs> Programs::for_architecture(const Settings& settings,
+                                                           bool may_lack_examples) const {
+  auto other = std::make_shared<Programs>(*this);
+  other->trains_architecture = true;
+  other->training = with_top5(
+      score_of(settings, Scope(graph), *this, may_lack_examples, supernet->for_architecture), *this);
+  other->build_updates(architecture_settings(settings), supernet->alphas, {});
+  return other;
+}
+
+std::shared_ptr<const Programs> Programs::for_images(const Settings& settings, const Shape& image,
+                                                     bool may_lack_examples) const {
+  auto other = std::make_shared<Programs>(*this);
+  other->images = graph.placeholder(fmt::format("image_{}x{}", image[0], image[1]),
+                                    {f32, {kBatch, image[0], image[1], image[2]}});
+  try {
+    other->build_training(settings, may_lack_examples);
+  } catch (const Error&) {
+    throw error(settings.place("resizing.scales"),
+                "the weights of {} at {} x {} pixels do not serve at {} x {}",
+                settings.get<std::string>("model.name"), images.dim(1), images.dim(2), image[0], image[1])
+        .fix(
+            "choose a model that ends in global pooling, and scales that leave it enough pixels. An "
+            "auxiliary head fits one size: set model.auxiliary_weight to 0");
+  }
+  return other;
+}
+
+void Programs::build_training(const Settings& settings, bool may_lack_examples) {
+  const Freezing freezing(settings);
+  const Scope scope(graph, {.training = true,
+                            .norm_group = norm_group,
+                            .example_keys = keys,
+                            .keeps_statistics = [freezing](const std::string& path) {
+                              return freezing.keeps_statistics(path);
+                            }});
+  training = with_top5(
+      score_of(settings, scope, *this, may_lack_examples, supernet ? supernet->for_weights : Masking()),
+      *this);
+  parameters = frozen_parameters = parameter_count(scope);
+  weights = weights_of(scope);
+  has_batch_norm = !scope.changes().empty();
+  accumulates =
+      settings.get<int64_t>("gradient_accumulation_steps") > steps_together(settings, has_batch_norm);
+  const std::vector<Variable> trained = freezing.trained(scope.parameters());
+  for (const Variable parameter : trained) frozen_parameters -= element_count(parameter.shape());
+  build_updates(settings, trained, scope.changes());
+}
+
+void Programs::build_updates(const Settings& settings, const std::vector<Variable>& trained,
+                             const std::vector<StateChange>& changes) {
+  accumulate = {};
+  kept_gradients.clear();
+  state.clear();
+  if (settings.get("precision") == "fp16")
+    loss_scale.emplace(Scope(graph)["state"][trains_architecture ? "architecture_loss_scale" : "loss_scale"]);
+  const Value mean_loss = training.weighted_loss * example_weight;
+  Terms terms{training.loss,
+              loss_scale ? loss_scale->gradients(mean_loss, trained) : optim::gradients(mean_loss, trained)};
+  if (training.weight) terms.mean_weight = training.weight * example_weight;
+  for (const auto& [statistic, next] : changes)
+    terms.changes.push_back({statistic, cast(next(statistic) - statistic, f32)});
+  const auto over_ranks = [&](const std::string& /*name*/, Value term) {
+    return ranks_->size() == 1 ? term : late_all_reduce(term, joins_sums, ranks_);
+  };
+  const Terms at_once = terms.mapped(over_ranks);
+  whole = update_from(at_once, settings, *this);
+
+  const Scope sums = Scope(graph)["state"]["pending"];
+  const auto sum_of = [&](const std::string& name, Value term) {
+    return sums.state(name, term.type(), init::zeros());
+  };
+  const auto with_earlier_pieces = [&](const std::string& name, Value term) {
+    return term + where(opens_update, 0, sum_of(name, term));
+  };
+  const auto stored = [&](const std::string& name, Value so_far) {
+    accumulate += assign(sum_of(name, so_far), so_far);
+    return sum_of(name, so_far);
+  };
+  apply = update_from(terms.mapped(with_earlier_pieces).mapped(over_ranks).mapped(stored), settings, *this);
+  if (settings.get<bool>("tensorboard.histograms")) {
+    for (const auto& [parameter, gradient] : at_once.gradients) {
+      const Variable kept = kept_gradients.emplace_back(parameter, sum_of(parameter.name(), gradient)).second;
+      whole.effect += assign(kept, gradient);
+    }
+  }
+
+  pending = sums.states();
+  for (const auto& [variable, value] : apply.effect.assignments) {
+    if (variable.name().starts_with("state.")) state.push_back(variable);
+  }
+}
+
+}  // namespace gradus

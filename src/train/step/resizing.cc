@@ -1,0 +1,104 @@
+#include "train/step/resizing.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace gradus {
+namespace {
+
+std::vector<double> scales_of(const Settings& settings) {
+  return settings.find<std::vector<double>>("resizing.scales").value_or(std::vector{1.0});
+}
+
+/// Rounded down, but 0.29 of 100 is 29.
+int64_t part_of(int64_t whole, double part) {
+  return static_cast<int64_t>(std::floor(static_cast<double>(whole) * part + 1e-9));
+}
+
+/// The two pixels along an axis that a resized one lies between.
+struct Between {
+  Between(int64_t index, int64_t side, float stretch) {
+    const float place = std::max((static_cast<float>(index) + 0.5F) * stretch - 0.5F, 0.0F);
+    before = std::min(static_cast<int64_t>(place), side - 1);
+    after = std::min(before + 1, side - 1);
+    share = place - static_cast<float>(before);
+  }
+  float blend(float a, float b) const { return a + (b - a) * share; }
+
+  int64_t before, after;
+  float share;
+};
+
+void resize_image(const Tensor& from, const Tensor& to, int64_t example) {
+  const Shape& in = from.shape();
+  const Shape& out = to.shape();
+  const int64_t channels = in[3];
+  const auto stretch = [&](int axis) { return static_cast<float>(in[axis]) / static_cast<float>(out[axis]); };
+  const float* source = from.values().data() + example * in[1] * in[2] * channels;
+  const std::span<float> target = to.values().subspan(example * out[1] * out[2] * channels);
+  const float across = stretch(2);
+  for (int64_t y = 0; y < out[1]; ++y) {
+    const Between row(y, in[1], stretch(1));
+    const float* upper = source + row.before * in[2] * channels;
+    const float* lower = source + row.after * in[2] * channels;
+    for (int64_t x = 0; x < out[2]; ++x) {
+      const Between column(x, in[2], across);
+      for (int64_t c = 0; c < channels; ++c) {
+        const int64_t left = column.before * channels + c;
+        const int64_t right = column.after * channels + c;
+        target[(y * out[2] + x) * channels + c] =
+            row.blend(column.blend(upper[left], upper[right]), column.blend(lower[left], lower[right]));
+      }
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<int64_t> phase_starts(const Settings& settings, int64_t epochs) {
+  const size_t count = scales_of(settings).size();
+  const std::vector<double> portions = settings.find<std::vector<double>>("resizing.portions")
+                                           .value_or(std::vector(count, 1 / static_cast<double>(count)));
+  const std::string place = settings.place("resizing.portions");
+  if (portions.size() != count) {
+    throw error(place, "has {} parts, but resizing.scales has {}", portions.size(),
+                settings.get("resizing.scales").size())
+        .fix("give one for each scale");
+  }
+  if (const double total = std::reduce(portions.begin(), portions.end()); std::abs(total - 1) > 1e-6)
+    throw error(place, "they add up to {:.7g}", total).fix("give parts that add up to 1");
+  std::vector<int64_t> starts{0};
+  for (size_t i = 0; i + 1 < count; ++i) starts.push_back(starts.back() + part_of(epochs, portions[i]));
+  return starts;
+}
+
+std::vector<Shape> phase_images(const Settings& settings, const Shape& image) {
+  std::vector<Shape> images;
+  for (const double scale : scales_of(settings)) {
+    const Shape scaled{part_of(image[0], scale), part_of(image[1], scale), image[2]};
+    images.push_back(std::abs(scale - 1) > 1e-3 ? scaled : image);
+    if (std::min(images.back()[0], images.back()[1]) > 0) continue;
+    throw error(settings.place("resizing.scales"), "{} leaves nothing of {} x {} pixels", scale, image[0],
+                image[1])
+        .fix("raise it");
+  }
+  return images;
+}
+
+const Batch& BatchResizer::resize(const Batch& batch, int64_t height, int64_t width) {
+  const auto fits = [&](const Batch& other) {
+    const Shape& shape = other.images.shape();
+    return shape[0] == batch.size() && shape[1] == height && shape[2] == width;
+  };
+  if (fits(batch) || (resized_ && !fits(*resized_))) resized_.reset();
+  if (fits(batch)) return batch;  // NOLINT(bugprone-return-const-ref-from-parameter): the loader keeps it.
+  const Tensor images =
+      resized_ ? resized_->images : Tensor({f32, {batch.size(), height, width, batch.images.shape()[3]}});
+  pool_.for_each(batch.size(), [&](int64_t example, int) { resize_image(batch.images, images, example); });
+  resized_ = batch;  // It shares the labels, keys and weights.
+  resized_->images = images;
+  return *resized_;
+}
+
+}  // namespace gradus

@@ -1,0 +1,52 @@
+#include "train/step/update.h"
+
+#include <ranges>
+
+#include "optim/effects.h"
+#include "train/step/optimizer.h"
+
+namespace gradus {
+
+Terms Terms::mapped(const std::function<Value(const std::string& name, Value term)>& replacement) const {
+  Terms terms = *this;
+  for (auto& [parameter, gradient] : std::views::reverse(terms.gradients))
+    gradient = replacement(parameter.name(), gradient);
+  for (auto& [statistic, change] : terms.changes) change = replacement(statistic.name() + ".change", change);
+  terms.loss = replacement("loss", loss);
+  if (mean_weight) terms.mean_weight = replacement("mean_weight", *mean_weight);
+  return terms;
+}
+
+Programs::Update update_from(Terms terms, const Settings& settings, const Programs& programs) {
+  if (terms.mean_weight) {
+    const Value scale = where(*terms.mean_weight, 1 / *terms.mean_weight, 0);
+    for (auto& [parameter, gradient] : terms.gradients) gradient = gradient * scale;
+  }
+  const Value norm = optim::global_norm(terms.gradients);
+  Effect update;
+  for (const auto& [statistic, change] : terms.changes)
+    update += assign(statistic, statistic + cast(change, statistic.dtype()));
+  if (programs.trains_architecture) {
+    for (const auto& [state, next] : programs.supernet->steering) update += assign(state, next(state));
+  }
+  Value total = norm + terms.loss;  // Finite only if each of its terms is.
+  for (const auto& [statistic, moved] : update.assignments) {
+    if (moved.dtype() == f32) total = total + sum(moved);
+  }
+  const Value is_applied = optim::is_finite(total);
+
+  const optim::Transform optimizer =
+      optimizer_of(settings, programs.learning_rate, programs.momentum, programs.weights);
+  const auto with_own_state = [&](const Scope& scope, optim::Updates gradients) {
+    return optimizer(programs.trains_architecture ? scope["architecture"] : scope, std::move(gradients));
+  };
+  update += optim::apply(with_own_state, terms.gradients);
+  if (const std::optional<double> decay = settings.find<double>("ema.decay"))
+    update += optim::moving_average(Scope(programs.graph)["state"]["ema"], programs.weights, update, *decay);
+  update = optim::only_if(is_applied, update);
+  if (!programs.loss_scale) return {update, norm, is_applied};
+  return {update += programs.loss_scale->after(is_applied), norm, is_applied,
+          (1 - is_applied) * optim::is_finite(terms.loss) * programs.loss_scale->can_fall()};
+}
+
+}  // namespace gradus

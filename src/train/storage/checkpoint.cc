@@ -1,0 +1,55 @@
+#include "train/storage/checkpoint.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "train/storage/weights.h"
+
+// The sums of a half-filled update are saved only while they are finite. Where they are missing, the update
+// was lost already, and NaN in their place loses it again. Among several ranks, the leader takes them up.
+namespace gradus {
+
+void save_checkpoint(const fs::path& path, Experiment& experiment) {
+  const Programs& programs = experiment.learner.programs();
+  Session& session = experiment.learner.session();
+  std::vector<Variable> variables = programs.weights;
+  variables.insert(variables.end(), programs.state.begin(), programs.state.end());
+  const std::vector<Variable>& pending = programs.in_phase(experiment.position().phase).pending;
+  if (!experiment.position().closes_update &&
+      std::ranges::all_of(pending, [&](Variable sum) { return is_finite(session.read(sum)); }))
+    variables.insert(variables.end(), pending.begin(), pending.end());
+  save_variables(path, variables, session,
+                 checkpoint_metadata(experiment.settings, experiment.data, experiment.progress),
+                 Checksum::yes);
+}
+
+void restore_variables(ModelFile& checkpoint, Experiment& experiment) {
+  const Programs& programs = experiment.learner.programs();
+  Session& session = experiment.learner.session();
+  load_weights(checkpoint, programs.weights, session);
+  for (const Variable variable : programs.state)
+    load_variable(checkpoint, variable.name(), variable, session);
+  if (experiment.position().closes_update) return;
+  for (const Variable sum : programs.in_phase(experiment.position().phase).pending) {
+    if (checkpoint.entries().contains(sum.name())) {
+      load_variable(checkpoint, sum.name(), sum, session);
+    } else {
+      const Tensor lost(sum.type());
+      std::ranges::fill(lost.values(), NAN);
+      session.write(sum, lost);
+    }
+  }
+}
+
+int64_t checkpoint_bytes(const Experiment& experiment) {
+  const Programs& programs = experiment.learner.programs();
+  constexpr int64_t kHeaderEntry = 128;
+  int64_t bytes = std::ssize(experiment.settings.to_yaml());
+  for (const std::vector<Variable>* variables : {&programs.weights, &programs.state, &programs.pending}) {
+    if (variables == &programs.pending && !programs.accumulates) continue;
+    for (const Variable variable : *variables) bytes += kHeaderEntry + byte_count(variable.type());
+  }
+  return bytes;
+}
+
+}  // namespace gradus

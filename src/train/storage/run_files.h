@@ -1,0 +1,44 @@
+#pragma once
+
+#include "train/storage/model_file.h"
+
+namespace gradus {
+
+/// Where things lie in a run's folder. It only reads, so it serves while another process trains there.
+struct RunFiles {
+  fs::path marker() const { return folder / "run.json"; }
+  fs::path config() const { return folder / "config.yaml"; }
+  fs::path classes() const { return folder / "classes.txt"; }
+  fs::path metrics() const { return folder / "metrics.jsonl"; }
+  fs::path tensorboard() const { return logs.value_or(folder / "tensorboard"); }
+  fs::path upstride_config() const { return tensorboard() / "conf.yml"; }
+  fs::path export_folder() const { return exports.value_or(folder / "export"); }
+  fs::path exported() const { return export_folder() / "model.safetensors"; }
+  fs::path exported_onnx() const { return export_folder() / "model.onnx"; }
+  fs::path report() const { return folder / "report.html"; }
+  fs::path rate_plot() const { return logs.value_or(folder) / "lr_finder.png"; }
+  fs::path architecture() const { return folder / "architecture.yaml"; }
+  fs::path alphas() const { return logs.value_or(folder) / "alpha.json"; }
+  fs::path latencies() const { return folder / "latency.json"; }
+  fs::path server_id() const { return folder / "server.json"; }
+  fs::path wandb() const { return folder / "wandb"; }
+  fs::path averaged() const { return folder / "averaged" / "model.safetensors"; }
+  fs::path checkpoint_folder() const { return folder / "checkpoints"; }
+  fs::path checkpoint(int64_t step) const;
+  fs::path epoch_index() const { return folder / "checkpoint"; }
+
+  /// Those in config.yaml, or nothing before a run has begun here.
+  std::optional<Settings> settings() const;
+  /// The steps that have a checkpoint, rising.
+  std::vector<int64_t> checkpoint_steps() const;
+  /// Warns of each newer one that is damaged. Nothing if there are no checkpoints; throws if none is sound.
+  std::optional<ModelFile> newest_checkpoint() const;
+
+  /// The run that has, or would have, a checkpoint at this path.
+  static std::optional<RunFiles> of_checkpoint(const fs::path& file);
+
+  fs::path folder;
+  std::optional<fs::path> logs, exports;  ///< Where the settings put them elsewhere.
+};
+
+}  // namespace gradus

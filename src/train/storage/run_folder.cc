@@ -1,0 +1,183 @@
+#include "train/storage/run_folder.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "train/observers/upstride_layout.h"
+#include "train/search/latency_file.h"
+#include "train/search/search_settings.h"
+#include "train/setup/model_settings.h"
+#include "train/storage/checkpoint.h"
+
+namespace gradus {
+namespace {
+
+constexpr std::string_view kChooseAnother = "choose another run_dir, or remove this one";
+
+/// Settings at their defaults stay out of the hash, so that a later release's new ones do not change it.
+std::string default_folder(const Settings& settings, const Dataset& data) {
+  Settings usual;
+  usual.own_model = settings.own_model;
+  usual.set("model.name", settings.get("model.name"));
+  fill_in_model_rates(usual);
+  usual.set("model.name", nullptr);
+  std::string identity = fingerprint(data);
+  for (const Setting& setting : setting_table()) {
+    if (setting.kind != SettingKind::identity || settings.get(setting.name) == usual.get(setting.name))
+      continue;
+    identity += fmt::format("\n{}={}", setting.name, settings.get(setting.name).dump());
+  }
+  std::string name = fmt::format("{}-{:.40}", settings.get<std::string>("model.name"), printable(data.name));
+  std::ranges::replace_if(
+      name, [](char letter) { return letter == '/' || letter == '\\' || letter == ' '; }, '_');
+  return fmt::format("runs/{}-{:.8}", name, sha256(identity));
+}
+
+void check_same_run(const fs::path& place, const Settings& saved, const Json& saved_fingerprint,
+                    const Settings& settings, const Dataset& data) {
+  std::vector<std::string> differences;
+  if (saved_fingerprint != fingerprint(data)) differences.emplace_back("the data");
+  for (std::string& setting : differences_between(saved, settings, SettingKind::identity))
+    differences.push_back(std::move(setting));
+  if (!differences.empty())
+    throw error(place.string(), "holds a run that differs in {}", join(differences))
+        .fix(has_upstride_layout(settings) ? "with --yaml_config choose another experiment_name; or else "
+                                             "another run_dir and tensorboard.dir"
+                                           : kChooseAnother);
+}
+
+void check_marked_folder(const RunFiles& files, const Settings& settings, const Dataset& data) {
+  const std::string marker = files.marker().string();
+  const Json facts = Json::parse(read_file(marker, 4096), nullptr, false);
+  if (!facts.is_object() || !facts.contains("format"))
+    throw error(marker, "was not written by gradus").fix(kChooseAnother);
+  if (facts["format"] != kRunFormat) {
+    throw error(marker, "has format {}, and this gradus reads format {}", facts["format"].dump(), kRunFormat)
+        .fix("use a newer gradus");
+  }
+  check_same_run(files.folder, files.settings().value_or(settings), facts.value("data_fingerprint", Json()),
+                 settings, data);
+}
+
+void check_unmarked_folder(const RunFiles& files, const Settings& settings) {
+  const RunFiles inside{files.folder};
+  std::vector<fs::path> written{files.config(),      files.classes(),        files.metrics(),
+                                inside.exported(),   inside.exported_onnx(), files.report(),
+                                inside.tensorboard()};
+  if (is_search(settings))
+    written.insert(written.end(), {files.architecture(), files.latencies(), inside.alphas()});
+  for (const fs::path& file : written) {
+    if (!path_exists(file)) continue;
+    throw error(files.folder.string(), "is no run folder, and a run would write over its {}",
+                file.filename().string())
+        .fix("choose another run_dir");
+  }
+  if (has_upstride_layout(settings) && path_exists(files.epoch_index())) {
+    throw error(files.folder.string(), "holds TensorFlow's checkpoints, which gradus does not read")
+        .fix("choose another run_dir, or with --yaml_config another experiment_name");
+  }
+}
+
+/// A run has no claim on what lies in a folder outside its own, unless it has used that folder before.
+void check_outer_folders(const RunFiles& files) {
+  const Settings before = files.settings().value_or(Settings());
+  const auto check = [&](const char* setting, const std::optional<fs::path>& folder,
+                         std::initializer_list<const char*> names) {
+    std::error_code missing;
+    if (!folder || fs::equivalent(*folder, before.find<std::string>(setting).value_or(""), missing)) return;
+    for (const char* name : names) {
+      if (!path_exists(*folder / name)) continue;
+      throw error(folder->string(), "holds the {} of another run, which this one would write over", name)
+          .fix(fmt::format(
+              "move it away, or choose another {}, or with --yaml_config another experiment_name", setting));
+    }
+  };
+  check("tensorboard.dir", files.logs,
+        {"conf.yml", "train", "validation", "metrics", "grads", "arch", "alpha.json"});
+  check("export.dir", files.exports, {"model.safetensors", "model.onnx"});
+}
+
+void check_not_beyond(const ModelFile& file, int64_t steps) {
+  if (file.step() <= steps) return;
+  throw error(file.path().string(), "holds the weights of step {}, and this run ends at step {}", file.step(),
+              steps)
+      .fix("raise num_epochs or num_train_steps, or choose another run_dir");
+}
+
+void prepare_output(const fs::path& file) {
+  if (is_folder(file) || !file.has_filename())
+    throw error(file.string(), "is a folder").fix("give search.output the name of a file");
+  make_writable_folder(fs::absolute(file).parent_path());
+}
+
+void check_room(const RunFiles& files, int64_t bytes) {
+  try {
+    AtomicFile(files.checkpoint_folder() / "checkpoint").reserve(bytes);
+  } catch (const std::runtime_error& failure) {
+    throw Error("run_dir", failure.what())
+        .fix(fmt::format("make room for a checkpoint of {}, or choose another run_dir", in_mebibytes(bytes)));
+  }
+}
+
+}  // namespace
+
+RunFolder::RunFolder(Settings& settings, const Dataset& data) {
+  settings.fill_in("run_dir", default_folder(settings, data));
+  files_ = {settings.get<std::string>("run_dir"), settings.find<std::string>("tensorboard.dir"),
+            settings.find<std::string>("export.dir")};
+  if (!is_folder(files_.folder)) {
+    check_outer_folders(files_);
+    return;
+  }
+  lock_.emplace(files_.folder);
+  path_exists(files_.marker()) ? check_marked_folder(files_, settings, data)
+                               : check_unmarked_folder(files_, settings);
+  check_outer_folders(files_);
+  checkpoint_ = files_.newest_checkpoint();
+  if (checkpoint_)
+    check_same_run(checkpoint_->path(), checkpoint_->settings(), checkpoint_->data_fingerprint(), settings,
+                   data);
+}
+
+void RunFolder::prepare(const Experiment& experiment) {
+  if (checkpoint_) {
+    check_not_beyond(*checkpoint_, experiment.timeline.steps());
+  } else if (path_exists(experiment.search ? files_.architecture() : files_.exported())) {
+    throw error(files_.folder.string(),
+                "holds a finished run without its checkpoints, and a new start would write over it")
+        .fix(
+            "put the checkpoints back, or choose another run_dir and start from its export with "
+            "model.weights");
+  }
+  checkpoint_.reset();  // An open file would keep its room on the disk once it is removed.
+
+  if (const auto output = experiment.settings.find<std::string>("search.output"); output && experiment.search)
+    prepare_output(*output);
+  make_writable_folder(files_.folder);
+  if (!lock_) {
+    lock_.emplace(files_.folder);
+    check_unmarked_folder(files_,
+                          experiment.settings);  // Another process may have been here since the first look.
+  }
+  const fs::path results = experiment.search ? files_.folder : files_.export_folder();
+  for (const fs::path& folder :
+       {files_.folder, files_.checkpoint_folder(), results, files_.logs.value_or(files_.folder)}) {
+    make_writable_folder(folder);
+    remove_partial_files(folder);
+  }
+  check_room(files_, checkpoint_bytes(experiment));
+  // Those beyond the one that is resumed are damaged, and must not count among the newest.
+  for (const int64_t step : files_.checkpoint_steps()) {
+    if (step > experiment.progress.step)
+      fs::rename(files_.checkpoint(step), files_.checkpoint(step) += ".damaged");
+  }
+
+  write_file(files_.marker(),
+             Json{{"format", kRunFormat}, {"data_fingerprint", fingerprint(experiment.data)}}.dump() + "\n");
+  write_file(files_.config(), experiment.settings.to_yaml());
+  write_file(files_.classes(), join(experiment.data.classes, "\n") + "\n");
+  if (const auto& search = experiment.search; search && search->measure == "latency")
+    write_file(files_.latencies(), latency_text(search->costs, search->space, search->network));
+}
+
+}  // namespace gradus

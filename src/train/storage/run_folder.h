@@ -1,0 +1,29 @@
+#pragma once
+
+#include "train/experiment.h"
+#include "train/storage/run_files.h"
+
+namespace gradus {
+
+/// The folder that a run writes to. No other process can train in it meanwhile.
+class RunFolder {
+ public:
+  /// Names the folder in `settings` if the user did not, and writes nothing. Refuses one that holds a
+  /// different run, or files of someone else's that a run would replace.
+  RunFolder(Settings& settings, const Dataset& data);
+
+  const RunFiles& files() const { return files_; }
+  /// The checkpoint to go on from, or null.
+  ModelFile* checkpoint() { return checkpoint_ ? &*checkpoint_ : nullptr; }
+
+  /// Makes the folder ready for the experiment's next step. Refuses if the run there went further than
+  /// this one will, or if there is no room for a checkpoint.
+  void prepare(const Experiment& experiment);
+
+ private:
+  RunFiles files_;
+  std::optional<FolderLock> lock_;
+  std::optional<ModelFile> checkpoint_;
+};
+
+}  // namespace gradus

@@ -1,0 +1,157 @@
+#include "train/storage/weight_mean.h"
+
+#include <algorithm>
+#include <cmath>
+#include <regex>
+
+#include "base/messages.h"
+#include "base/signals.h"
+#include "base/text.h"
+#include "train/storage/saved_model.h"
+#include "train/storage/weights.h"
+
+namespace gradus {
+namespace {
+
+/// std::regex recurses once for each letter that it matches.
+constexpr size_t kLongestMatchedName = 1000;
+
+/// The dtype and shape of each tensor that is not training state.
+std::map<std::string, std::string> weight_types(const ModelFile& file) {
+  std::map<std::string, std::string> types;
+  for (const auto& [name, entry] : file.entries()) {
+    if (!name.starts_with(kStatePrefix)) types[name] = entry.dtype + " " + to_string(entry.shape);
+  }
+  return types;
+}
+
+void check_alike(const ModelFile& file, const ModelFile& first) {
+  const auto differs = [&](const std::string& here, const std::string& there) {
+    return error(file.path().string(), "{}, but {} {}", here, first.path().string(), there)
+        .fix("average the weights of one model, trained on one set of classes");
+  };
+  const auto ours = weight_types(file);
+  const auto theirs = weight_types(first);
+  for (const auto& [name, type] : theirs) {
+    if (!ours.contains(name)) throw differs(fmt::format("has no tensor \"{}\"", name), "has");
+    if (ours.at(name) != type)
+      throw differs(fmt::format("has \"{}\" as {}", name, ours.at(name)), "as " + type);
+  }
+  for (const auto& [name, type] : ours) {
+    if (!theirs.contains(name)) throw differs(fmt::format("has a tensor \"{}\"", name), "has not");
+  }
+}
+
+void check_same_classes(const ModelFile& file, const ModelFile& other) {
+  const std::vector<std::string> ours = file.classes();
+  const std::vector<std::string> theirs = other.classes();
+  const auto [our, their] = std::ranges::mismatch(ours, theirs);
+  if (our == ours.end() || their == theirs.end()) return;  // Their number shows in a shape.
+  throw error(file.path().string(), R"(has "{}" as class {}, but {} has "{}")", *our, our - ours.begin(),
+              other.path().string(), *their)
+      .fix("average weights that were trained on one set of classes");
+}
+
+std::regex parse_pattern(const std::string& pattern) {
+  try {
+    return std::regex(pattern);
+  } catch (const std::regex_error&) {
+    throw error("--ignore", "\"{}\" is not a regular expression", pattern)
+        .fix(R"(write one such as 'running_(mean|var)' or '^fc\.')");
+  }
+}
+
+}  // namespace
+
+WeightMean::WeightMean(const std::vector<fs::path>& inputs,
+                       const std::vector<std::string>& ignored_patterns) {
+  for (const fs::path& path : inputs) {
+    print_line("reading: " + printable(path.string()));
+    const ModelFile& file = files_.emplace_back(path);
+    check_alike(file, files_.front());
+    check_same_classes(file, newest());
+    if (file.step() >= newest().step()) newest_ = files_.size() - 1;
+  }
+  const auto weights = weight_types(newest());
+  if (weights.empty()) throw error(newest().path().string(), "holds no weights").fix("give a model's files");
+  for (const std::string& text : ignored_patterns) {
+    const std::regex pattern = parse_pattern(text);
+    bool matches = false;
+    for (const auto& [name, type] : weights) {
+      if (!std::regex_search(name.substr(0, kLongestMatchedName), pattern)) continue;
+      ignored_.insert(name);
+      matches = true;
+    }
+    if (!matches)
+      throw error("--ignore", "\"{}\" matches no tensor", text).fix("`gradus inspect` lists their names");
+  }
+}
+
+bool WeightMean::is_averaged(const std::string& name) const {
+  return is_floating(newest().entries().at(name).dtype) && !ignored_.contains(name);
+}
+
+std::vector<double> WeightMean::mean(const std::string& name) {
+  std::vector<double> sums(element_count(newest().entries().at(name).shape));
+  for (ModelFile& file : files_) {
+    if (stop_requested()) throw Stopped();
+    if (!file.add_to(sums, name)) {
+      throw error(file.path().string(), "\"{}\" holds NaN or infinity", name)
+          .fix("leave that file out, or the tensor with --ignore");
+    }
+  }
+  for (double& sum : sums) sum /= static_cast<double>(files_.size());
+  return sums;
+}
+
+void WeightMean::recompute_norm(Settings settings, int64_t most_batches, const Dataset* arrays) {
+  const Dataset data = open_data_for(newest(), settings, arrays);
+  settings.set("batch_size", settings.get("model.norm_group"));
+  Network network(settings, data, Network::Mode::training);
+  load_weights(files_[newest_], weights_of(network.scope), network.session);
+  for (const Variable parameter : network.scope.parameters()) {
+    if (!is_averaged(parameter.name())) continue;
+    const Tensor averaged({f32, newest().entries().at(parameter.name()).shape});
+    std::ranges::transform(mean(parameter.name()), averaged.values().begin(),
+                           [](double value) { return static_cast<float>(value); });
+    network.session.write(parameter, in_graph_layout(averaged));
+  }
+  recomputed_ = measure_norm_statistics(network, most_batches);
+  for (const auto& [name, values] : recomputed_) {
+    const double limit = newest().entries().at(name).dtype == "F16" ? 65504 : 0x1p127;
+    if (std::ranges::all_of(values, [&](double value) { return std::abs(value) <= limit; })) continue;
+    throw error("--recompute-norm", "\"{}\" comes out too large, or not finite", name)
+        .fix("use the data and the transforms that the model was trained with");
+  }
+  print_line(recomputed_.empty() ? "note: the model has no batch norm, so there is nothing to recompute"
+                                 : "recomputed: batch-norm statistics, on " + printable(data.name));
+}
+
+void WeightMean::write(const fs::path& path) {
+  std::vector<StoredTensor> tensors;
+  for (const auto& named : newest().entries()) {
+    const std::string& name = named.first;
+    const SafetensorsFile::Entry& entry = named.second;
+    if (name.starts_with(kStatePrefix)) continue;
+    if (recomputed_.contains(name)) {
+      tensors.push_back(stored(name, entry, [&] { return recomputed_.at(name); }));
+    } else if (is_averaged(name)) {
+      tensors.push_back(stored(name, entry, [&] { return mean(name); }));
+    } else {
+      tensors.push_back({name, entry.dtype, entry.shape,
+                         [&](const ByteSink& sink) { files_[newest_].read_stored(name, sink); }});
+    }
+  }
+  if (const size_t state = newest().entries().size() - tensors.size(); state > 0)
+    print_line(fmt::format("left out: {} tensors of training state", state));
+
+  Metadata metadata = newest().model_metadata();
+  Json inputs = Json::array();
+  for (const ModelFile& file : files_) inputs.push_back(printable(file.path().filename().string()));
+  metadata["averaged_from"] = inputs.dump();
+  const DeferredSignals deferred;  // So that a stop removes the partial file.
+  make_writable_folder(path.parent_path() / ".");
+  write_safetensors(path, std::move(tensors), metadata, Checksum::no);
+}
+
+}  // namespace gradus
