@@ -12,8 +12,8 @@ set_target_properties(gradus::gradus PROPERTIES
   INTERFACE_COMPILE_FEATURES cxx_std_20)
 
 # A program has one libstdc++. That is the compiler's if it is new enough for gradus, and else the bundled one.
-set(_gradus_runtime "${_gradus_prefix}/lib/gradus/libstdc++.so.6")
-if(EXISTS "${_gradus_runtime}")
+set(_gradus_runtime "${_gradus_prefix}/lib/gradus/libstdc++.so.6" "${_gradus_prefix}/lib/gradus/libgcc_s.so.1")
+if(EXISTS "${_gradus_prefix}/lib/gradus/libstdc++.so.6")
   include(CheckCXXSourceCompiles)
   include(CMakePushCheckState)
   cmake_push_check_state(RESET)

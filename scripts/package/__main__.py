@@ -13,7 +13,7 @@ from trees import write_installation, write_wheel_files
 
 
 def anonymous(entry: tarfile.TarInfo) -> tarfile.TarInfo:
-    return entry.replace(uid=0, gid=0, uname="", gname="")
+    return entry.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
 
 def write_archive(output: Path, with_benchmarks: bool) -> None:

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from places import DEPS
 
-OLDEST_SYSTEM = {"GLIBC": (2, 28), "GCC": (7, 0, 0)}  # As manylinux_2_28 has them.
-# Every system has these. A second libgcc_s would be a second unwinder.
-SYSTEM_LIBRARY = re.compile(r"(ld-linux-x86-64|lib(c|m|dl|rt|pthread|resolv|util|gcc_s))\.so\.\d+")
+OLDEST_GLIBC = (2, 28)
+GLIBC = re.compile(r"(ld-linux-x86-64|lib(c|m|dl|rt|pthread|resolv|util))\.so\.\d+")
 LINKERS_SYMBOLS = {"_init", "_fini", "_end", "_edata", "__bss_start"}
 
 
@@ -25,9 +24,9 @@ def patchelf(file: Path, *arguments: str | Path) -> None:
 
 
 def needed(file: Path) -> list[str]:
-    """All but the system's."""
+    """All but glibc's."""
     names = re.findall(r"\(NEEDED\).*\[(.*)\]", readelf("--dynamic", file))
-    return [name for name in names if not SYSTEM_LIBRARY.fullmatch(name)]
+    return [name for name in names if not GLIBC.fullmatch(name)]
 
 
 def outside_libraries(files: list[Path]) -> list[Path]:
@@ -44,9 +43,9 @@ def outside_libraries(files: list[Path]) -> list[Path]:
 
 def check_portable(file: Path) -> None:
     wanted = readelf("--version-info", file).partition("Version needs")[2]
-    for library, version in re.findall(r"Name: (GLIBC|GCC)_([\d.]+) ", wanted):
-        if tuple(map(int, version.split("."))) > OLDEST_SYSTEM[library]:
-            raise SystemExit(f"error: {file} needs {library} {version}\n  fix: pin a build for older systems")
+    for version in re.findall(r"Name: GLIBC_([\d.]+) ", wanted):
+        if tuple(map(int, version.split("."))) > OLDEST_GLIBC:
+            raise SystemExit(f"error: {file} needs glibc {version}\n  fix: pin a build for older systems")
 
 
 def make_movable(file: Path, library_folders: list[Path]) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from places import DEPS
 
 # These have no library file: their code is compiled into ours.
-COMPILED_IN = {"nlohmann_json", "nanobind"}
+COMPILED_IN = {"gcc", "nlohmann_json", "nanobind"}
 HEADING = """gradus is under the Apache License 2.0, and comes with these builds from conda-forge.
 The recipe of each build names its source. In their files only search paths are changed, and in the wheel
 also the names of files and symbols.
@@ -23,12 +23,15 @@ def write_licences(folder: Path, libraries: list[Path]) -> None:
         if record["name"] not in COMPILED_IN and unclaimed.isdisjoint(record["files"]):
             continue
         unclaimed -= set(record["files"])
-        texts = Path(record["extracted_package_dir"], "info/licenses")
-        if not texts.is_dir():
-            raise SystemExit(
-                f"error: {texts} is missing\n  fix: remove {path.parents[1]}, and it is installed anew"
-            )
-        shutil.copytree(texts, folder / record["name"])
+        prefix, downloaded = path.parents[1], Path(record["extracted_package_dir"])
+        texts = [*downloaded.glob("info/licenses/*")]
+        texts += [prefix / name for name in record["files"] if name.startswith("share/licenses/")]
+        if not texts:
+            fix = f"remove {prefix}, and it is installed anew"
+            raise SystemExit(f"error: the licence in {downloaded} is missing\n  fix: {fix}")
+        (folder / record["name"]).mkdir(parents=True)
+        for text in texts:
+            (shutil.copytree if text.is_dir() else shutil.copy)(text, folder / record["name"] / text.name)
         lines.append(f"{record['name']} {record['version']} ({record['build']}): {record['license']}\n")
     if unclaimed:
         raise SystemExit(f"error: no package owns {', '.join(unclaimed)}")

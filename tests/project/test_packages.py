@@ -7,7 +7,6 @@ import subprocess
 import sys
 import tarfile
 import zipfile
-from pathlib import Path
 
 import onnxruntime
 import pytest
@@ -75,14 +74,13 @@ def test_the_archive_trains_with_its_own_libraries(prefix, tmp_path):
     ).stderr
     loaded = [line.split("calling init: ")[1] for line in loading.splitlines() if "calling init: " in line]
     assert any("libdnnl" in path for path in loaded)
-    assert {Path(path).name for path in loaded if str(ROOT) in path} <= {"libgcc_s.so.1"}
+    assert [path for path in loaded if str(DEPS) in path] == []
     assert_exported(tmp_path)
 
 
 def test_the_archive_runs_on_glibc_2_28(prefix, tmp_path):
     old = DEPS / "build/x86_64-conda-linux-gnu/sysroot/lib64"
-    folders = f"{old}:{DEPS / 'build/lib'}"  # A newer system's libgcc_s needs its own glibc.
-    run(tmp_path, old / "ld-2.28.so", "--library-path", folders, prefix / "bin/gradus", *TRAIN)
+    run(tmp_path, old / "ld-2.28.so", "--library-path", old, prefix / "bin/gradus", *TRAIN)
     assert_exported(tmp_path)
 
 
