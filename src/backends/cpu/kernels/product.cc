@@ -18,8 +18,9 @@ namespace {
 constexpr int kPanelVectors = HWY_REGISTERS >= 32 ? 4 : 2;
 constexpr int64_t kPanelWidth = kPanelVectors * kLanes;
 static_assert(kPanelWidth <= kMostPanelWidth);
-/// So much of a panel stays in the first-level cache while the rows of a pass by.
-constexpr int64_t kDepthBlock = 4096 / kPanelWidth;
+/// So much of a panel stays in the first-level cache while the rows of a pass by. A wide one streams from the
+/// second, which costs less than adding to c twice as often.
+constexpr int64_t kDepthBlock = std::max<int64_t>(4096 / kPanelWidth, 128);
 
 /// The part of a product that one strip of columns takes from one block of depth.
 struct Strip {
