@@ -14,7 +14,7 @@ Initializer normal(double stddev);
 /// A normal cut at two deviations, with variance 1 / fan in: Flax's default.
 Initializer lecun_normal();
 /// A normal with variance 2 / fan out: timm's choice for convolutions.
-Initializer he_normal();
+Initializer fan_out_normal();
 /// Uniform within 1 / sqrt(fan in): PyTorch's default.
 Initializer fan_in_uniform();
 

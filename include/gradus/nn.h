@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -15,18 +14,9 @@ struct ScopeOptions {
   bool training = false;
   /// Consecutive examples that share batch-norm statistics; 0 for the whole batch.
   int64_t norm_group = 0;
-  /// i32 [N, 2], a pair for each example, such as its epoch and index. Dropout then depends on that pair
-  /// and not on the batch around it. Without keys, it draws anew on each run.
-  Value example_keys;
-  /// Whether the batch norm at a path uses its running statistics even in training, and leaves them alone.
-  std::function<bool(const std::string& path)> keeps_statistics;
 };
 
-/// How a piece of state moves in one step.
-struct StateChange {
-  Variable variable;
-  std::function<Value(Value current)> next;
-};
+struct ScopeTree;
 
 /// A place in a tree of names, such as "layer2.0.conv1". A variable is made when its name is first asked
 /// for, so a model called twice, for training and for evaluation, shares its weights.
@@ -44,18 +34,16 @@ class Scope {
   Variable parameter(const std::string& name, const Shape& shape, const Initializer& initializer) const;
   Variable state(const std::string& name, const TensorType& type, const Initializer& initializer) const;
   /// Notes a change for effect() to make.
-  void change(Variable variable, std::function<Value(Value current)> next) const;
   void assign(Variable variable, Value value) const;
 
   /// What the whole tree has gathered so far, in order.
   std::vector<Variable> parameters() const;
   std::vector<Variable> states() const;
-  std::vector<StateChange> changes() const;
   Effect effect() const;
 
  private:
-  struct Tree;
-  std::shared_ptr<Tree> tree_;
+  friend struct ScopeTree;
+  std::shared_ptr<ScopeTree> tree_;
   std::string path_;
 };
 
@@ -75,7 +63,7 @@ struct ConvLayer {
   Size2d dilation = 1;
   int64_t groups = 1;
   bool bias = false;
-  Initializer weight = init::he_normal();
+  Initializer weight = init::fan_out_normal();
 };
 
 struct BatchNormLayer {

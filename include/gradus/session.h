@@ -26,8 +26,8 @@ struct DeviceOptions {
   std::optional<std::string> plugin;      ///< The file of a PJRT plugin. By default an installed one.
   bool preallocate = false;               ///< Whether a GPU's memory is reserved at once, and not on demand.
   std::optional<double> memory_fraction;  ///< Of a GPU's, that may be taken. By default 0.9.
-  int count =
-      1;  ///< So many devices share each batch, and each has all the variables. 0: all that there are.
+  /// So many devices share each batch, and each has all the variables. 0: all that there are.
+  int count = 1;
 };
 
 /// On "cpu", "gpu", "gpu:N", "xla" or "reference"; or "auto", a GPU if one can be used and else the CPU.
@@ -56,7 +56,7 @@ class Results {
 /// One thread uses a Session and its Results at a time.
 class Session {
  public:
-  /// The devices that the graph's scopes name are opened with the options.
+  /// The devices that the graph's scopes name are opened with the options, but one each.
   explicit Session(const Graph& graph, std::shared_ptr<Backend> backend = cpu_backend(),
                    const DeviceOptions& options = {});
   Session(Session&&) noexcept;
@@ -68,7 +68,7 @@ class Session {
   Results run(const std::vector<Feed>& feeds, const std::vector<Fetch>& fetches);
   Tensor eval(Value value, const std::vector<Feed>& feeds = {});
 
-  /// Compiles a run without starting it, and returns the bytes that the session then holds.
+  /// Compiles a run without starting it. Returns an estimate of the bytes that the session then holds.
   int64_t prepare(const std::vector<Feed>& feeds, const std::vector<Fetch>& fetches);
 
   Tensor read(Variable variable);

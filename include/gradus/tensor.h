@@ -53,8 +53,6 @@ class Tensor {
   const Shape& shape() const { return type().shape; }
   std::span<std::byte> bytes() const;
   Tensor clone() const { return {type(), bytes()}; }
-  /// Whether another Tensor holds the same memory.
-  bool is_shared() const { return storage_.use_count() > 1; }
 
   /// The elements. T is float or int32_t, and must be the tensor's own type.
   template <class T = float>
@@ -76,8 +74,11 @@ class Tensor {
   bool operator==(const Tensor& other) const;
 
  private:
+  friend class Session;
   struct Storage;
 
+  /// Whether another Tensor holds the same memory.
+  bool is_shared() const { return storage_.use_count() > 1; }
   Tensor(const TensorType& type, std::span<const std::byte> content);
   void* data(DType expected) const;
   void expect_one_element() const;

@@ -12,7 +12,7 @@ void bind_initializers(nb::module_& module) {
   module.def("uniform", init::uniform);
   module.def("normal", init::normal);
   module.def("lecun_normal", init::lecun_normal);
-  module.def("he_normal", init::he_normal);
+  module.def("fan_out_normal", init::fan_out_normal);
   module.def("fan_in_uniform", init::fan_in_uniform);
 }
 

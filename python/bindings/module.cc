@@ -3,7 +3,7 @@
 NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   using namespace gradus::python;
   nb::set_leak_warnings(false);  // The default graph lives until the interpreter ends.
-  nb::exception<gradus::Error>(module, "Error", PyExc_ValueError);
+  const nb::exception<gradus::Error> mistake(module, "Error", PyExc_ValueError);
   module.attr("version") = GRADUS_VERSION;
   bind_graph(module);
   bind_ops(module);

@@ -8,7 +8,7 @@ __all__ = [
     "Initializer",
     "constant",
     "fan_in_uniform",
-    "he_normal",
+    "fan_out_normal",
     "lecun_normal",
     "normal",
     "ones",
@@ -44,9 +44,9 @@ def lecun_normal() -> Initializer:
     return _core.lecun_normal()
 
 
-def he_normal() -> Initializer:
-    """timm's choice for convolutions."""
-    return _core.he_normal()
+def fan_out_normal() -> Initializer:
+    """He's rule by fan out: timm's choice for convolutions."""
+    return _core.fan_out_normal()
 
 
 def fan_in_uniform() -> Initializer:

@@ -83,7 +83,7 @@ def conv2d(
     """Of images [N, H, W, C]. Padding is one number, (rows, columns) or (top, bottom, left, right)."""
     window = pair(kernel), pair(stride), sides(padding), pair(dilation)
     return apply(
-        _core.conv_layer, [x], scope._native, channels, *window, groups, bias, weight or init.he_normal()
+        _core.conv_layer, [x], scope._native, channels, *window, groups, bias, weight or init.fan_out_normal()
     )
 
 

@@ -1,8 +1,6 @@
 #include "base/files.h"
 
 #include <fcntl.h>
-#include <fmt/ranges.h>
-#include <openssl/sha.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -135,11 +133,6 @@ void make_writable_folder(const fs::path& path) {
   }
 }
 
-std::string expand_home(const std::string& path) {
-  const char* home = std::getenv("HOME");
-  return home != nullptr && (path == "~" || path.starts_with("~/")) ? home + path.substr(1) : path;
-}
-
 FolderLock::FolderLock(const fs::path& folder, Busy busy)
     : descriptor_(open(folder.c_str(), O_RDONLY | O_CLOEXEC)) {
   // Other failures mean a file system without locks, which is no reason to stop.
@@ -150,7 +143,10 @@ FolderLock::FolderLock(const fs::path& folder, Busy busy)
   }
 }
 
-FolderLock::~FolderLock() { close(descriptor_); }
+FolderLock::~FolderLock() {
+  flock(descriptor_, LOCK_UN);  // A child that was forked meanwhile has the descriptor too.
+  close(descriptor_);
+}
 
 bool path_exists(const fs::path& path) {
   std::error_code ignored;
@@ -160,19 +156,6 @@ bool path_exists(const fs::path& path) {
 bool is_folder(const fs::path& path) {
   std::error_code ignored;
   return fs::is_directory(path, ignored);
-}
-
-std::string sha256(std::string_view bytes) {
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data());
-  return fmt::format("{:02x}", fmt::join(digest, ""));
-}
-
-std::string git_hash(std::string_view bytes) {
-  const std::string blob = fmt::format("blob {}{}{}", bytes.size(), '\0', bytes);
-  std::array<unsigned char, SHA_DIGEST_LENGTH> digest{};
-  SHA1(reinterpret_cast<const unsigned char*>(blob.data()), blob.size(), digest.data());
-  return fmt::format("{:02x}", fmt::join(digest, ""));
 }
 
 }  // namespace gradus

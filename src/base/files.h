@@ -51,9 +51,6 @@ std::vector<fs::path> files_in(const fs::path& folder);
 /// Makes a folder and its parents. Throws an Error if files cannot be written there.
 void make_writable_folder(const fs::path& path);
 
-/// With a leading ~ as the home folder: a shell leaves it alone in --name=~/path, and so does a config file.
-std::string expand_home(const std::string& path);
-
 /// Whether anything is at the path; false too where the system will not say.
 bool path_exists(const fs::path& path);
 bool is_folder(const fs::path& path);
@@ -72,10 +69,5 @@ class FolderLock {
  private:
   int descriptor_;
 };
-
-/// The SHA-256 of the bytes, in hexadecimal.
-std::string sha256(std::string_view bytes);
-/// The name that git gives a file with these bytes.
-std::string git_hash(std::string_view bytes);
 
 }  // namespace gradus

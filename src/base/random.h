@@ -13,7 +13,8 @@ namespace gradus {
 /// The steps of Threefry-2x32-20 (Salmon et al., 2011) on two words, or two vectors of words, x0 and x1.
 /// inject(a, b) adds a to x0 and b to x1; mix(bits) is x0 += x1, x1 = rotl(x1, bits) ^ x0.
 template <class Word, class Inject, class Mix>
-[[gnu::always_inline]] inline void threefry_schedule(Word low, Word high, Inject inject, Mix mix) {
+[[gnu::always_inline]] inline void threefry_schedule(const Word& low, const Word& high, Inject inject,
+                                                     Mix mix) {
   constexpr std::array kRotations{13, 15, 26, 6, 17, 29, 16, 24};
   const std::array<Word, 3> keys{low, high, low ^ high ^ 0x1BD11BDAU};
   inject(low, high);

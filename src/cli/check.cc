@@ -1,5 +1,6 @@
 #include "train/check.h"
 
+#include "base/environment.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/commands.h"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/environment.h"
 #include "base/messages.h"
 #include "base/text.h"
 #include "cli/commands.h"

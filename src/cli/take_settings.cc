@@ -1,3 +1,4 @@
+#include "base/environment.h"
 #include "base/messages.h"
 #include "cli/commands.h"
 #include "settings/keys.h"

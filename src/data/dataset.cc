@@ -5,8 +5,8 @@
 #include <map>
 #include <memory>
 
+#include "base/digest.h"
 #include "base/error.h"
-#include "base/files.h"
 #include "base/random.h"
 #include "base/text.h"
 

@@ -1,8 +1,8 @@
 #include "data/source.h"
 
 #include <algorithm>
-#include <cstdlib>
 
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/table.h"
 #include "base/text.h"
@@ -122,13 +122,6 @@ Dataset open_source(const std::string& source, const fs::path& downloads, const 
       .fix("check the path, or use one of shapes, " + join(names_of(named_downloads())));
 }
 
-fs::path default_download_folder() {
-  const auto variable = [](const char* name) {
-    const char* value = std::getenv(name);
-    return fs::path(value == nullptr ? "" : value);
-  };
-  const fs::path cache = variable("XDG_CACHE_HOME");
-  return (cache.empty() ? variable("HOME") / ".cache" : cache) / "gradus";
-}
+fs::path default_download_folder() { return cache_home() / "gradus"; }
 
 }  // namespace gradus

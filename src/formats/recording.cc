@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "base/files.h"
+#include "base/digest.h"
 #include "formats/json.h"
 #include "graph/op_call.h"
 #include "ops/primitives.h"

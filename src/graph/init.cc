@@ -84,7 +84,7 @@ Initializer scaled_uniform(double gain, Fan kind) {
 
 Initializer lecun_normal() { return cut_normal(1, Fan::in); }
 
-Initializer he_normal() {
+Initializer fan_out_normal() {
   return [](const TensorType& type, uint64_t key) { return normal(std::sqrt(2 / fan(type, 2)))(type, key); };
 }
 

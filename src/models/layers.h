@@ -15,7 +15,7 @@ enum class Edges : uint8_t {
 /// What the layers of a model, or of a part of it, have in common.
 struct Style {
   Edges edges = Edges::even;  ///< Of convolutions.
-  Initializer weight = init::he_normal();
+  Initializer weight = init::fan_out_normal();
   BatchNormLayer norm;
   /// The L2 penalty that the model's authors fixed for these kernels. Nothing where they left it open.
   std::optional<double> penalty;

@@ -5,6 +5,7 @@
 #include "formats/onnx/translate.h"
 #include "formats/recording.h"
 #include "graph/op_call.h"
+#include "nn/scope.h"
 
 namespace gradus {
 namespace {
@@ -37,8 +38,8 @@ void check_leaves(const Scope& scope, int first) {
 struct Trace {
   Trace(const Model& model, const Shape& image, int64_t classes)
       : images(graph.placeholder("image", {f32, {kBatch, image[0], image[1], image[2]}})) {
-    const Scope training(graph,
-                         {.training = true, .example_keys = graph.placeholder("key", {i32, {kBatch, 2}})});
+    const Scope training =
+        hooked_scope(graph, {.training = true}, {graph.placeholder("key", {i32, {kBatch, 2}})});
     const auto first = static_cast<int>(GraphData::of(graph).nodes.size());
     assemble(model, training, images, {.classes = classes});
     training.effect();  // Its nodes belong in the digest.

@@ -27,14 +27,8 @@ Value bottleneck(const Layers& s, Value x, int64_t width, const BlockPlace& plac
   return join_shortcut(s, s["bn3"], s["conv3"].conv(y, 4 * width), x, place);
 }
 
-/// Each stage after the first halves the size and doubles the width.
 Value stages_and_head(Layers& s, Value x, Block block, const std::vector<int>& depths) {
-  const int64_t width = s.width(x);
-  s.end_block({&x});
-  for (const BlockPlace& place : block_places(depths)) {
-    x = block(place.within(s), x, width << place.stage, place);
-    s.end_block({&x});
-  }
+  x = stages(s, x, block, depths);
   return s.classify(s.global_pool(x), "fc", init::fan_in_uniform());
 }
 

@@ -26,4 +26,16 @@ inline std::vector<BlockPlace> block_places(const std::vector<int>& depths) {
   return places;
 }
 
+/// The blocks after a stem. Each stage after the first halves the size and doubles the width.
+template <class Block>
+Value stages(Layers& s, Value x, Block block, const std::vector<int>& depths) {
+  const int64_t width = s.width(x);
+  s.end_block({&x});
+  for (const BlockPlace& place : block_places(depths)) {
+    x = block(place.within(s), x, width << place.stage, place);
+    s.end_block({&x});
+  }
+  return x;
+}
+
 }  // namespace gradus

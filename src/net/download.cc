@@ -1,5 +1,6 @@
 #include "net/download.h"
 
+#include "base/digest.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"

@@ -3,9 +3,9 @@
 #include <curl/curl.h>
 
 #include <cmath>
-#include <cstdlib>
 #include <memory>
 
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/messages.h"
@@ -38,19 +38,19 @@ bool is_given_up(const HttpRequest& request) { return request.method.empty() && 
 int ask_to_go_on(void* request, curl_off_t /*to_get*/, curl_off_t /*got*/, curl_off_t /*to_send*/,
                  curl_off_t /*sent*/) {
   const HttpRequest& asked = *static_cast<const HttpRequest*>(request);
-  return (asked.is_cancelled ? asked.is_cancelled() : is_given_up(asked)) ? 1 : 0;
+  return static_cast<int>(asked.is_cancelled ? asked.is_cancelled() : is_given_up(asked));
 }
 
 /// The user's, or the system's. Those that libcurl was built with are not there once it is bundled.
-const char* certificate_file() {
+std::optional<std::string> certificate_file() {
   for (const char* variable : {"CURL_CA_BUNDLE", "SSL_CERT_FILE"}) {
-    if (const char* file = std::getenv(variable)) return file;
+    if (auto file = environment_variable(variable)) return file;
   }
   for (const char* file : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
                            "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
     if (path_exists(file)) return file;
   }
-  return nullptr;
+  return std::nullopt;
 }
 
 /// Sets a handle up to send a request's body, and holds what the handle then points to.
@@ -121,7 +121,7 @@ HttpResponse perform(const HttpRequest& request) {
   set(CURLOPT_XFERINFODATA, &request);
   std::optional<Sending> sending;
   if (!request.method.empty()) sending.emplace(handle.get(), request);
-  if (const char* file = certificate_file()) set(CURLOPT_CAINFO, file);
+  if (const auto file = certificate_file()) set(CURLOPT_CAINFO, file->c_str());
 
   const CURLcode code = curl_easy_perform(handle.get());
   if (code == CURLE_ABORTED_BY_CALLBACK && !request.is_cancelled) throw Stopped();

@@ -1,9 +1,10 @@
 #include "net/hub.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <fstream>
 
+#include "base/digest.h"
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "net/http.h"
@@ -14,13 +15,10 @@ namespace {
 constexpr int kAttempts = 3;
 
 std::string variable(const char* name, const std::string& fallback = "") {
-  const char* value = std::getenv(name);
-  return value == nullptr || *value == '\0' ? fallback : expand_home(value);
+  return expand_home(environment_variable(name).value_or(fallback));
 }
 
-fs::path home() {
-  return variable("HF_HOME", variable("XDG_CACHE_HOME", expand_home("~/.cache")) + "/huggingface");
-}
+fs::path home() { return variable("HF_HOME", cache_home() / "huggingface"); }
 
 std::string token() {
   const fs::path file = variable("HF_TOKEN_PATH", home() / "token");

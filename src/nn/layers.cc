@@ -2,6 +2,7 @@
 #include "gradus/nn.h"
 #include "graph/op_call.h"
 #include "nn/drop_path.h"
+#include "nn/scope.h"
 #include "ops/normalization.h"
 #include "ops/primitives.h"
 
@@ -10,7 +11,7 @@ namespace {
 
 /// Numbers in [0, 1), which differ from those of any other scope.
 Value draws_for(const Scope& scope, const Input& x, const Shape& shape) {
-  const Value keys = scope.options().example_keys;
+  const Value keys = ScopeTree::of(scope).hooks.example_keys;
   const uint64_t seed = derive_key(GraphData::of(x).seed, scope.path());
   return keys ? keyed_uniform({keys, x.place}, shape, seed) : random_uniform(x.graph(), shape);
 }
@@ -48,18 +49,17 @@ Value batch_norm(const Scope& scope, const Input& x, const BatchNormLayer& layer
   const Variable running_mean = scope.state("running_mean", {f32, channels}, init::zeros());
   const Variable running_var = scope.state("running_var", {f32, channels}, init::ones());
   const Variable tracked = scope.state("num_batches_tracked", {i32, {}}, init::zeros());
-  const auto& keeps_statistics = scope.options().keeps_statistics;
-  if (!scope.options().training || (keeps_statistics && keeps_statistics(scope.path())))
-    return batch_norm(x, {running_mean, running_var}, weight, bias, layer.epsilon);
+  if (!measures_batch(scope)) return batch_norm(x, {running_mean, running_var}, weight, bias, layer.epsilon);
 
   const int64_t group = scope.options().norm_group;
   const Moments moments = batch_moments(x, group);
   const auto toward = [group, momentum = layer.momentum](Value figures) {
     return [=](Value running) { return moving_average(running, figures, momentum, group); };
   };
-  scope.change(running_mean, toward(moments.mean));
-  scope.change(running_var, toward(unbiased_variance(moments.variance, x, group)));
-  scope.change(tracked, [groups = group_count(x, group)](Value count) { return count + groups; });
+  ScopeTree& tree = ScopeTree::of(scope);
+  tree.change(running_mean, toward(moments.mean));
+  tree.change(running_var, toward(unbiased_variance(moments.variance, x, group)));
+  tree.change(tracked, [groups = group_count(x, group)](Value count) { return count + groups; });
   return batch_norm(x, moments, weight, bias, layer.epsilon);
 }
 

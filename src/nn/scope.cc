@@ -1,34 +1,30 @@
+#include "nn/scope.h"
+
 #include <algorithm>
 
-#include "gradus/nn.h"
 #include "graph/op_call.h"
 
 namespace gradus {
+namespace {
 
-struct Scope::Tree {
-  /// The variable of this name, made if the graph lacks it, and noted in `list` once.
-  Variable obtain(const std::string& name, const TensorType& type, const Initializer& initializer,
-                  std::vector<Variable>& list) const {
-    const std::optional<Variable> known = graph.find_variable(name);
-    const Variable variable = known ? *known : graph.variable(name, type, initializer);
-    if (variable.type() != type) {
-      throw error("Scope", "{} is asked for again as {}", describe(variable), to_string(type))
-          .fix("give each layer a scope of its own, and call a shared one on inputs of the same width");
-    }
-    if (std::ranges::none_of(list, [&](Variable other) { return other.is(variable); }))
-      list.push_back(variable);
-    return variable;
+/// The variable of this name, made if the graph lacks it, and noted in `list` once.
+Variable obtain(const Graph& graph, const std::string& name, const TensorType& type,
+                const Initializer& initializer, std::vector<Variable>& list) {
+  const std::optional<Variable> known = graph.find_variable(name);
+  const Variable variable = known ? *known : graph.variable(name, type, initializer);
+  if (variable.type() != type) {
+    throw error("Scope", "{} is asked for again as {}", describe(variable), to_string(type))
+        .fix("give each layer a scope of its own, and call a shared one on inputs of the same width");
   }
+  if (std::ranges::none_of(list, [&](Variable other) { return other.is(variable); }))
+    list.push_back(variable);
+  return variable;
+}
 
-  Graph graph;
-  ScopeOptions options;
-  std::vector<Variable> parameters;
-  std::vector<Variable> states;
-  std::vector<StateChange> changes;
-};
+}  // namespace
 
 Scope::Scope(const Graph& graph, const ScopeOptions& options)
-    : tree_(std::make_shared<Tree>(Tree{.graph = graph, .options = options})) {}
+    : tree_(std::make_shared<ScopeTree>(ScopeTree{.graph = graph, .options = options})) {}
 
 Scope Scope::operator[](const std::string& name) const {
   Scope child = *this;
@@ -42,15 +38,28 @@ const Graph& Scope::graph() const { return tree_->graph; }
 const ScopeOptions& Scope::options() const { return tree_->options; }
 
 Variable Scope::parameter(const std::string& name, const Shape& shape, const Initializer& initializer) const {
-  return tree_->obtain((*this)[name].path_, {f32, shape}, initializer, tree_->parameters);
+  return obtain(graph(), (*this)[name].path_, {f32, shape}, initializer, tree_->parameters);
 }
 
 Variable Scope::state(const std::string& name, const TensorType& type, const Initializer& initializer) const {
-  return tree_->obtain((*this)[name].path_, type, initializer, tree_->states);
+  return obtain(graph(), (*this)[name].path_, type, initializer, tree_->states);
 }
 
-void Scope::change(Variable variable, std::function<Value(Value)> next) const {
-  for (StateChange& earlier : tree_->changes) {
+void Scope::assign(Variable variable, Value value) const {
+  tree_->change(variable, [value](Value) { return value; });
+}
+
+std::vector<Variable> Scope::parameters() const { return tree_->parameters; }
+std::vector<Variable> Scope::states() const { return tree_->states; }
+
+Effect Scope::effect() const {
+  Effect effect;
+  for (const auto& [variable, next] : tree_->changes) effect += gradus::assign(variable, next(variable));
+  return effect;
+}
+
+void ScopeTree::change(Variable variable, std::function<Value(Value)> next) {
+  for (StateChange& earlier : changes) {
     if (!earlier.variable.is(variable)) continue;
     // A layer that is called twice moves its state twice, in order.
     earlier.next = [first = earlier.next, then = std::move(next)](Value current) {
@@ -58,21 +67,18 @@ void Scope::change(Variable variable, std::function<Value(Value)> next) const {
     };
     return;
   }
-  tree_->changes.push_back({variable, std::move(next)});
+  changes.push_back({variable, std::move(next)});
 }
 
-void Scope::assign(Variable variable, Value value) const {
-  change(variable, [value](Value) { return value; });
+Scope hooked_scope(const Graph& graph, const ScopeOptions& options, ScopeHooks hooks) {
+  Scope scope(graph, options);
+  ScopeTree::of(scope).hooks = std::move(hooks);
+  return scope;
 }
 
-std::vector<Variable> Scope::parameters() const { return tree_->parameters; }
-std::vector<Variable> Scope::states() const { return tree_->states; }
-std::vector<StateChange> Scope::changes() const { return tree_->changes; }
-
-Effect Scope::effect() const {
-  Effect effect;
-  for (const auto& [variable, next] : tree_->changes) effect += gradus::assign(variable, next(variable));
-  return effect;
+bool measures_batch(const Scope& scope) {
+  const auto& keeps_statistics = ScopeTree::of(scope).hooks.keeps_statistics;
+  return scope.options().training && !(keeps_statistics && keeps_statistics(scope.path()));
 }
 
 }  // namespace gradus

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/shape.h"
+#include "nn/scope.h"
 #include "ops/normalization.h"
 
 // Everything here has the axes [examples, pixels, row, column, channels]. A vector is one row.
@@ -122,13 +123,12 @@ Value whitening_norm(const Scope& scope, Value x, int64_t n, const BatchNormLaye
   const Value vectors = transpose(reshape(x, {x.dim(0), -1, 1, channels, n}), swap_last);
   Value centred = vectors - running_mean;
   Value covariance = reshape(running_covariance, {1, 1, n, n, channels});
-  const ScopeOptions& options = scope.options();
-  if (options.training && !(options.keeps_statistics && options.keeps_statistics(scope.path()))) {
-    const int64_t group = options.norm_group;
+  if (measures_batch(scope)) {
+    const int64_t group = scope.options().norm_group;
     const auto measured = [&](Value figures, Variable running, Value added) {
       const Shape shape{x.dim(0), 1, running.dim(0), n, channels};
       const Value result = reshape(group_mean(figures, group), shape) + added;
-      scope.change(running, [=, momentum = layer.momentum](Value current) {
+      ScopeTree::of(scope).change(running, [=, momentum = layer.momentum](Value current) {
         return moving_average(current, result, momentum, group);
       });
       return result;

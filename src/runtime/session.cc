@@ -46,7 +46,11 @@ class Session::State {
       : graph_(std::move(graph)),
         backend_(several_devices(
             std::move(own), {&Node::device, [this](int variable) { return data().nodes[variable].device; }},
-            [this, options](int device) { return device_backend(data().devices[device], options); })) {}
+            [this, options](int device) {
+              DeviceOptions one = options;
+              one.count = 1;
+              return device_backend(data().devices[device], one);
+            })) {}
   State(const State&) = delete;
   State& operator=(const State&) = delete;
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"

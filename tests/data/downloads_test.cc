@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "base/digest.h"
 #include "data/source.h"
 #include "support/loopback_server.h"
 #include "support/support.h"

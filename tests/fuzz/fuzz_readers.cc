@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <fstream>
 
+#include "base/digest.h"
 #include "base/error.h"
 #include "base/shape.h"
 #include "base/table.h"

@@ -82,7 +82,7 @@ TEST(Initializers, HaveTheirStatedSpread) {
     EXPECT_LE(largest, bound);
   };
   expect(init::lecun_normal(), 1.0 / 450, 2 / 0.8796 / std::sqrt(450));
-  expect(init::he_normal(), 2.0 / 1800, 1);
+  expect(init::fan_out_normal(), 2.0 / 1800, 1);
   expect(init::fan_in_uniform(), 1.0 / 450 / 3, 1.000001 / std::sqrt(450));
 }
 

@@ -4,6 +4,7 @@
 
 #include "graph/variance_scaling.h"
 #include "models/census.h"
+#include "nn/scope.h"
 #include "ops/channels.h"
 #include "support/support.h"
 
@@ -29,7 +30,7 @@ TEST_P(ModelLayers, DropPathTakesWholeExamplesAndKeepsTheMean) {
   Assembly assembly;
   const Value keys = reshape(range(graph, 0, 4000, 1, i32), {2000, 2});
   const Value x = ones(graph, {f32, {2000, 1, 2, 3}});
-  const Layers training(Scope(graph, {.training = true, .example_keys = keys}), options, assembly);
+  const Layers training(hooked_scope(graph, {.training = true}, {keys}), options, assembly);
   const Value y = training.drop_path(x, 0.4);
   EXPECT_THAT(eval(y), testing::Each(testing::AnyOf(0, 1.25)));
   EXPECT_EQ(eval(min(y, {1, 2, 3})), eval(max(y, {1, 2, 3})));

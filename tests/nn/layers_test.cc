@@ -1,3 +1,4 @@
+#include "nn/scope.h"
 #include "support/support.h"
 
 namespace gradus::test {
@@ -52,8 +53,8 @@ TEST_P(Layers, DropoutKeepsTheMeanInTrainingAndEverythingInEvaluation) {
 TEST_P(Layers, KeyedDropoutDependsOnTheExampleAndTheLayerButNotOnTheBatch) {
   const auto mask = [&](const char* layer, const std::vector<int32_t>& keys) {
     const int64_t count = std::ssize(keys) / 2;
-    const Scope scope(
-        graph, {.training = true, .example_keys = constant(graph, Tensor::of<int32_t>(keys, {count, 2}))});
+    const Scope scope =
+        hooked_scope(graph, {.training = true}, {constant(graph, Tensor::of<int32_t>(keys, {count, 2}))});
     return eval(slice(dropout(scope[layer], ones(graph, {f32, {count, 64}}), 0.5), {{.start = -1}}));
   };
   EXPECT_EQ(mask("a", {0, 7}), mask("a", {0, 3, 0, 7}));

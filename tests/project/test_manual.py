@@ -17,7 +17,7 @@ def anchors(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_and_paths_lead_somewhere(page):
-    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+    for file, anchor in re.findall(r"\]\((?!http)([\w./]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / file if file else page
         assert target.exists()
         assert not anchor or anchor in anchors(target)
@@ -31,7 +31,7 @@ def test_the_settings_of_each_command_are_accepted(gradus):
     commands = [
         re.split(r"  +[a-z#]", line)[0]
         for line in commands
-        if "[DATA]" not in line and "yaml_config" not in line
+        if "[settings]" not in line and "[DATA]" not in line and "yaml_config" not in line
     ]
     assert len(commands) > 15
     (gradus.folder / "configs").symlink_to(ROOT / "configs")

@@ -1,6 +1,7 @@
 // Trains with the settings in a config file, and writes rank-N.json: the examples that this rank has loaded,
 // and a digest of each of its variables at the end.
 
+#include "base/digest.h"
 #include "base/text.h"
 #include "net/mpi/job.h"
 #include "settings/reader.h"

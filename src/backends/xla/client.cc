@@ -169,7 +169,7 @@ class PjrtClient : public Client {
 
   /// Nothing can be done about a failure to free something.
   template <class T, class Free>
-  static std::shared_ptr<T> owned(T* thing, Free free) {
+  static std::shared_ptr<T> owned(T* thing, const Free& free) {
     return {thing, [free](T* last) {
               try {
                 free(last);

@@ -61,7 +61,7 @@ int64_t widen(Slide& slide, int64_t taps, int64_t& length) {
 /// [H, W, I / groups, O] to [H, W, I, O / groups], turned by half a circle.
 Ssa for_input_gradient(Text& text, const Ssa& filter, int64_t groups) {
   const Shape& w = filter.shape;
-  const Ssa turned = text.reverse(filter, {0, 1});
+  Ssa turned = text.reverse(filter, {0, 1});
   if (groups == 1) return turned;
   const Ssa by_group =
       text.transpose(text.reshape(turned, {w[0], w[1], w[2], groups, w[3] / groups}), {0, 1, 3, 2, 4});

@@ -1,10 +1,9 @@
 #include "backends/xla/plugin.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <numeric>
-#include <ranges>
 
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -24,9 +23,8 @@ std::vector<fs::path> prefixes() {
   std::vector<fs::path> folders{deps / "gpu", deps / "xla", prefix};
   for (const auto& [variable, rest] :
        {std::pair{"VIRTUAL_ENV", ""}, {"CONDA_PREFIX", ""}, {"PATH", ".."}, {"HOME", ".local"}}) {
-    const char* list = std::getenv(variable);
-    for (const auto part : std::views::split(std::string_view(list == nullptr ? "" : list), ':'))
-      folders.push_back((fs::path(part.begin(), part.end()) / rest).lexically_normal());
+    for (const fs::path& folder : folders_in_variable(variable))
+      folders.push_back((folder / rest).lexically_normal());
   }
   std::erase_if(folders, [](const fs::path& folder) { return !folder.is_absolute(); });
   return folders;

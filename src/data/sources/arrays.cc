@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/digest.h"
 #include "base/error.h"
-#include "base/files.h"
 
 namespace gradus {
 namespace {

@@ -2,8 +2,7 @@
 
 #include <unistd.h>
 
-#include <cstdlib>
-
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "formats/archive.h"
@@ -14,8 +13,8 @@ namespace {
 std::string file_name(const RemoteFile& file) { return file.url.substr(file.url.rfind('/') + 1); }
 
 std::string fetch(const Download& owner, RemoteFile file) {
-  if (const char* mirror = std::getenv("GRADUS_DATA_MIRROR"); mirror != nullptr && *mirror != '\0') {
-    const std::string_view base = mirror;
+  if (const auto mirror = environment_variable("GRADUS_DATA_MIRROR")) {
+    const std::string_view base = *mirror;
     file.url =
         fmt::format("{}/{}/{}", base.substr(0, base.find_last_not_of('/') + 1), owner.name, file_name(file));
   }

@@ -1,8 +1,8 @@
 #include "data/sources/tfds_names.h"
 
 #include <array>
-#include <cstdlib>
 
+#include "base/environment.h"
 #include "base/table.h"
 
 namespace gradus {
@@ -43,8 +43,7 @@ bool is_tfds_name(std::string_view name) {
 }
 
 fs::path default_tfds_folder() {
-  const char* chosen = std::getenv("TFDS_DATA_DIR");
-  return expand_home(chosen == nullptr || *chosen == '\0' ? "~/tensorflow_datasets" : chosen);
+  return expand_home(environment_variable("TFDS_DATA_DIR").value_or("~/tensorflow_datasets"));
 }
 
 fs::path tfds_folder_of(const std::string& name, const fs::path& root) {

@@ -20,17 +20,10 @@ constexpr std::string_view kPrefix = "events.out.tfevents.";
 constexpr int kTimeDigits = 10;
 
 std::vector<fs::path> event_files(const fs::path& folder) {
-  std::vector<fs::path> files;
-  if (!path_exists(folder)) return files;
-  std::error_code failure;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, failure)) {
-    if (entry.path().filename().string().starts_with(kPrefix) && entry.is_regular_file())
-      files.push_back(entry.path());
-  }
-  if (failure) {
-    throw error(folder.string(), "cannot be listed: {}", failure.message())
-        .fix("check the path and its permissions");
-  }
+  std::vector<fs::path> files = files_in(folder);
+  std::erase_if(files, [](const fs::path& file) {
+    return !file.filename().string().starts_with(kPrefix) || !fs::is_regular_file(file);
+  });
   return files;
 }
 

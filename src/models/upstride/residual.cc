@@ -42,12 +42,7 @@ Value stem(Layers& s, Value x, int64_t width, int64_t kernel) {
 Value head(const Layers& s, Value x) { return classifier(s, s.global_pool(preactivated(s, 1, x))); }
 
 Value stages_and_head(Layers& s, Value x, Block block, const std::vector<int>& depths) {
-  const int64_t width = s.width(x);
-  s.end_block({&x});
-  for (const BlockPlace& place : block_places(depths)) {
-    x = block(place.within(s), x, width << place.stage, place);
-    s.end_block({&x});
-  }
+  x = stages(s, x, block, depths);
   return head(s, x);
 }
 

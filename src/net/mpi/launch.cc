@@ -1,16 +1,15 @@
 #include "net/mpi/launch.h"
 
-#include <cstdlib>
 #include <utility>
 
+#include "base/environment.h"
 #include "base/text.h"
 
 namespace gradus {
 
 Launch Launch::from_environment() {
   const auto number_in = [](const char* variable) {
-    const char* text = std::getenv(variable);
-    return parse_integer(text == nullptr ? "" : text).value_or(-1);
+    return parse_integer(environment_variable(variable).value_or("")).value_or(-1);
   };
   // Open MPI's; MPICH's; and those of srun, which a batch script by itself lacks.
   for (const auto& [rank_name, size_name] :

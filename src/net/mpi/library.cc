@@ -4,11 +4,10 @@
 #include <unistd.h>
 
 #include <bit>
-#include <cstdlib>
 #include <fstream>
-#include <ranges>
 #include <vector>
 
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/files.h"
 
@@ -40,10 +39,8 @@ std::vector<std::string> usual_places() {
     const std::string name = program.filename().string();
     return !name.starts_with("prte") && !name.starts_with("orte") && !name.starts_with("mpi");
   });
-  const char* path = std::getenv("PATH");
-  for (const auto folder : std::views::split(std::string_view(path == nullptr ? "" : path), ':')) {
-    const fs::path program = fs::path(folder.begin(), folder.end()) / "mpirun";
-    if (program.is_absolute() && path_exists(program)) launchers.push_back(program);
+  for (const fs::path& folder : folders_in_variable("PATH")) {
+    if (path_exists(folder / "mpirun")) launchers.push_back(folder / "mpirun");
   }
   std::vector<std::string> places;
   for (const fs::path& program : launchers) {

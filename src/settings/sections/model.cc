@@ -46,7 +46,8 @@ std::vector<Setting> model_settings() {
       {"model.input_size", size(), nullptr, identity,
        "By default what the transforms give. The default transforms resize to it."},
       {"model.weights", path(), nullptr, identity,
-       "A .safetensors file to start from, with PyTorch's names and layouts."},
+       "Weights to start from: a timm model's name on the hub, a folder with its config.json, or a "
+       ".safetensors file."},
       {"model.architecture", architecture_type(), nullptr, identity,
        "The widths that `gradus search` found. By default each is the widest."},
       {"model.factor", whole(1, 1024), 1, identity,

@@ -1,7 +1,6 @@
 #include "train/inference/network.h"
 
 #include "train/step/freezing.h"
-
 #include "train/step/objective.h"
 
 namespace gradus {
@@ -14,10 +13,7 @@ Network::Network(const Settings& settings, const Dataset& data, Mode mode, const
              bad_files.watching(mode == Mode::training ? training_batches(settings)
                                                        : validation_batches(settings)),
              *resources.pool),
-      scope(graph,
-            {.training = mode == Mode::training,
-             .keeps_statistics = [freezing = Freezing(settings)](
-                                     const std::string& path) { return freezing.keeps_statistics(path); }}),
+      scope(hooked_scope(graph, {.training = mode == Mode::training}, Freezing(settings).hooks())),
       images(graph.placeholder("image",
                                {f32, {kBatch, loader.image()[0], loader.image()[1], loader.image()[2]}})),
       logits(logits_of(settings, scope, images)),

@@ -17,7 +17,7 @@ NormStatistics measure_norm_statistics(Network& network, int64_t most_batches) {
   const int64_t batch_size = network.batch_size;
   std::map<std::string, Value> figures;
   std::vector<Fetch> fetches;
-  for (const StateChange& change : network.scope.changes()) {
+  for (const StateChange& change : ScopeTree::of(network.scope).changes) {
     if (change.variable.dtype() == f32)
       fetches.emplace_back(figures[change.variable.name()] = batch_figure(change));
   }

@@ -4,17 +4,22 @@
 
 namespace gradus {
 
+EventWriter writer_with_graph(const fs::path& folder, const Graph& graph) {
+  const bool has_graph = !files_in(folder).empty();
+  EventWriter writer(folder);
+  if (!has_graph) writer.graph(graph);
+  writer.flush();
+  return writer;
+}
+
 TensorBoardLog::TensorBoardLog(const fs::path& folder, Experiment& experiment) : run_(experiment) {
   const Progress& progress = run_.progress;
   const int64_t last = progress.step == 0 ? -1 : progress.step;
   remove_events_after(folder / "train", last);
   remove_events_after(folder / "validation", progress.awaits_evaluation ? last - 1 : last);
   if (!run_.settings.get<bool>("tensorboard.enabled")) return;
-  const bool has_graph = !files_in(folder / "train").empty();
-  train_.emplace(folder / "train");
+  train_ = writer_with_graph(folder / "train", run_.learner.programs().graph);
   validation_.emplace(folder / "validation");
-  if (!has_graph) train_->graph(run_.learner.programs().graph);
-  train_->flush();
 }
 
 void TensorBoardLog::on_report(const Report& report) {

@@ -6,6 +6,9 @@
 
 namespace gradus {
 
+/// A writer for the folder, which draws the graph unless an earlier one has.
+EventWriter writer_with_graph(const fs::path& folder, const Graph& graph);
+
 /// Writes each report for TensorBoard, into train/ and validation/ of a folder, with the graph and any
 /// histograms.
 class TensorBoardLog : public Observer {

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "formats/tensorboard/event_files.h"
+#include "train/observers/tensorboard_log.h"
 
 namespace gradus {
 namespace {
@@ -52,11 +53,8 @@ UpstrideLog::UpstrideLog(const fs::path& folder, Experiment& experiment) : run_(
   remove_events_after(folder / "metrics", progress.step - 1);
   if (!run_.settings.get<bool>("tensorboard.enabled")) return;
 
-  const bool has_graph = !files_in(folder / "train").empty();
-  train_.emplace(folder / "train");
+  train_ = writer_with_graph(folder / "train", run_.learner.programs().graph);
   validation_.emplace(folder / "validation");
-  if (!has_graph) train_->graph(run_.learner.programs().graph);
-  train_->flush();
   if (run_.settings.get("schedule.interval") == "update" &&
       run_.settings.get("schedule.name") != "constant" && run_.settings.get("schedule.name") != "plateau")
     metrics_.emplace(folder / "metrics");

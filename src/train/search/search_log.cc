@@ -4,6 +4,7 @@
 
 #include "base/messages.h"
 #include "formats/tensorboard/event_files.h"
+#include "train/observers/tensorboard_log.h"
 #include "train/observers/upstride_layout.h"
 #include "train/search/result.h"
 
@@ -31,12 +32,9 @@ SearchLog::SearchLog(RunFiles files, Experiment& experiment, const SearchSpace& 
   history_.erase(history_.upper_bound(is_whole ? last : last - 1), history_.end());
   if (!run_.settings.get<bool>("tensorboard.enabled")) return;
 
-  const bool has_graph = !files_in(folder / "train").empty();
-  train_.emplace(folder / "train");
+  train_ = writer_with_graph(folder / "train", run_.programs.graph);
   validation_.emplace(folder / "validation");
   architecture_.emplace(folder / "arch");
-  if (!has_graph) train_->graph(run_.programs.graph);
-  train_->flush();
 }
 
 bool SearchLog::has_ended_pass() const {

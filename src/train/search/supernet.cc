@@ -62,7 +62,7 @@ Supernet::Supernet(const Search& search, const Settings& settings, const Graph& 
                                      : constant(graph, search.weight);
   const Value cost = search.costs.expected(search.space, drawn);
   for_architecture = {for_weights.masks, penalty + weight * cost, cost};
-  steering = controller.changes();
+  steering = ScopeTree::of(controller).changes;
 }
 
 }  // namespace gradus

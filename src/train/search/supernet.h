@@ -1,6 +1,7 @@
 #pragma once
 
 #include "gradus/nn.h"
+#include "nn/scope.h"
 #include "settings/settings.h"
 
 namespace gradus {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "gradus/graph.h"
+#include "nn/scope.h"
 #include "settings/settings.h"
 
 namespace gradus {
@@ -12,6 +13,9 @@ class Freezing {
   explicit Freezing(const Settings& settings);
 
   bool keeps_statistics(const std::string& layer) const;
+  ScopeHooks hooks(Value example_keys = {}) const {
+    return {example_keys, [*this](const std::string& layer) { return keeps_statistics(layer); }};
+  }
   /// Refuses a pattern that matches nothing, and patterns that leave nothing.
   std::vector<Variable> trained(const std::vector<Variable>& parameters) const;
 

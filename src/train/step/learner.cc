@@ -96,9 +96,8 @@ void Learner::move_to(const Position& at) {
 void Learner::start(const Batch& batch, const Position& position) {
   move_to(position);
   const Phase& phase = phases_[position.phase];
-  if (runs_ahead_ && !phase.apply_fetches.empty())
-    session_.prepare(apply_feeds_,
-                     phase.apply_fetches);  // If that cannot fit, it shows before the sums change.
+  // If the update cannot fit, that shows before the sums change.
+  if (runs_ahead_ && !phase.apply_fetches.empty()) session_.prepare(apply_feeds_, phase.apply_fetches);
   Piece piece{position.count > 0 ? &phase.programs.training : nullptr,
               position.closes_update ? &phase.update : nullptr, batch.size() - batch.bad_files,
               run(phase.programs.images, batch, phase.step_fetches)};

@@ -58,7 +58,7 @@ class Learner {
   };
 
   void choose_fetches(bool in_pieces);
-  void move_to(const Position& position);
+  void move_to(const Position& at);
   Results run(Value images, const Batch& batch, const std::vector<Fetch>& fetches);
 
   const Programs& programs_;

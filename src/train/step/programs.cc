@@ -101,23 +101,18 @@ std::shared_ptr<const Programs> Programs::for_images(const Settings& settings, c
 
 void Programs::build_training(const Settings& settings, bool may_lack_examples) {
   const Freezing freezing(settings);
-  const Scope scope(graph, {.training = true,
-                            .norm_group = norm_group,
-                            .example_keys = keys,
-                            .keeps_statistics = [freezing](const std::string& path) {
-                              return freezing.keeps_statistics(path);
-                            }});
+  const Scope scope = hooked_scope(graph, {.training = true, .norm_group = norm_group}, freezing.hooks(keys));
   training = with_top5(
       score_of(settings, scope, *this, may_lack_examples, supernet ? supernet->for_weights : Masking()),
       *this);
   parameters = frozen_parameters = parameter_count(scope);
   weights = weights_of(scope);
-  has_batch_norm = !scope.changes().empty();
+  has_batch_norm = !ScopeTree::of(scope).changes.empty();
   accumulates =
       settings.get<int64_t>("gradient_accumulation_steps") > steps_together(settings, has_batch_norm);
   const std::vector<Variable> trained = freezing.trained(scope.parameters());
   for (const Variable parameter : trained) frozen_parameters -= element_count(parameter.shape());
-  build_updates(settings, trained, scope.changes());
+  build_updates(settings, trained, ScopeTree::of(scope).changes);
 }
 
 void Programs::build_updates(const Settings& settings, const std::vector<Variable>& trained,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "gradus/optim.h"
+#include "nn/scope.h"
 #include "ops/normalization.h"
 #include "settings/settings.h"
 #include "train/ranks/ranks.h"

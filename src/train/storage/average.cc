@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/environment.h"
 #include "base/messages.h"
 #include "base/text.h"
 #include "train/storage/run_files.h"
@@ -51,7 +52,7 @@ std::vector<fs::path> best_checkpoints(const RunFiles& run, int64_t count) {
   return checkpoints_at(run, steps);
 }
 
-std::vector<fs::path> files_in(const std::vector<fs::path>& inputs, const AverageOptions& options) {
+std::vector<fs::path> chosen_inputs(const std::vector<fs::path>& inputs, const AverageOptions& options) {
   const std::optional<int64_t> last = options.last;
   const std::optional<int64_t> best = options.best;
   if (inputs.empty()) throw error("average", "there is no input").fix("give a run's folder, or files");
@@ -91,7 +92,7 @@ fs::path output_for(const std::vector<fs::path>& inputs, const std::optional<std
 }  // namespace
 
 fs::path average(const std::vector<fs::path>& inputs, const AverageOptions& options) {
-  const std::vector<fs::path> files = files_in(inputs, options);
+  const std::vector<fs::path> files = chosen_inputs(inputs, options);
   fs::path output = output_for(files, options.output);
   WeightMean mean(files, options.ignored);
   if (options.recompute_with)

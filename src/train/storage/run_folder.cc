@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/digest.h"
 #include "base/text.h"
 #include "train/observers/upstride_layout.h"
 #include "train/search/latency_file.h"
