@@ -49,6 +49,7 @@ class Interpreter : public Host {
     if (!raised_ && since_look_.seconds() >= kSecondsBetweenLooks) {
       call_python([] {
         if (PyErr_CheckSignals() != 0) throw nb::python_error();
+        nb::module_::import_("gradus._exit").attr("stop_if_exiting")();
       });
       since_look_ = {};
     }

@@ -1,4 +1,6 @@
 #include "arrays.h"
+#include "graph/needs.h"
+#include "ops/primitives.h"
 
 namespace gradus::python {
 namespace {
@@ -48,14 +50,44 @@ void bind_scopes(nb::module_& module) {
              [](const Input& x, const Scope& scope, double rate) { return dropout(scope, x, rate); });
 }
 
+std::vector<Variable> variables_behind(Value loss, std::vector<Variable> variables) {
+  const std::set<int> needed = needed_for({loss});
+  std::erase_if(variables, [&](Variable one) { return !needed.contains(GraphData::id(one)); });
+  return variables;
+}
+
+/// The scope's changes, for the batch norms whose measurements the loss uses.
+std::vector<Assignment> statistics_behind(Value loss, const Scope& scope) {
+  const auto layer_of = [](const Assignment& change) {
+    const std::string& name = change.variable.name();
+    return name.substr(0, name.rfind('.') + 1);
+  };
+  const std::set<int> needed = needed_for({loss});
+  std::vector<Assignment> changes = scope.effect().assignments;
+  std::set<std::string> layers;
+  for (const Assignment& change : changes) {
+    for (const int id : needed_for({change.value}, &kGroupSum)) {
+      if (GraphData::of(loss).nodes[id].op == &kGroupSum && needed.contains(id))
+        layers.insert(layer_of(change));
+    }
+  }
+  std::erase_if(changes, [&](const Assignment& change) { return !layers.contains(layer_of(change)); });
+  return changes;
+}
+
 void bind_optimizers(nb::module_& module) {
   nb::class_<optim::Transform>(module, "Transform")
-      .def("apply",
-           [](const optim::Transform& self, const std::vector<std::pair<Variable, Value>>& gradients) {
-             optim::Updates updates;
-             for (const auto& [parameter, gradient] : gradients) updates.push_back({parameter, gradient});
-             return optim::apply(self, updates).assignments;
-           });
+      .def("apply", [](const optim::Transform& self, const std::vector<std::pair<Variable, Value>>& gradients,
+                       int number) {
+        optim::Updates updates;
+        for (const auto& [parameter, gradient] : gradients) updates.push_back({parameter, gradient});
+        const auto numbered = [&](const Scope& scope, optim::Updates given) {
+          return self(scope[number], std::move(given));
+        };
+        return optim::apply(numbered, updates).assignments;
+      });
+  module.def("variables_behind", variables_behind);
+  module.def("statistics_behind", statistics_behind);
   module.def("chain", optim::chain);
   module.def("clip_by_global_norm", optim::clip_by_global_norm);
   module.def("sgd", [](const Operand& rate, double momentum, bool nesterov, double weight_decay) {

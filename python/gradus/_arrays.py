@@ -1,7 +1,8 @@
 """From what users pass to the arrays and sizes that the extension takes."""
 
+import contextlib
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -25,6 +26,19 @@ i32 = np.dtype(np.int32)
 
 def error(place: str, cause: str, fix: str) -> _core.Error:
     return _core.Error(f"{place}: {cause}\n  fix: {fix}")
+
+
+@contextlib.contextmanager
+def plain_type_errors() -> Iterator[None]:
+    """The extension's own message would show a signature that users never see."""
+    try:
+        yield
+    except TypeError as raised:
+        if "incompatible function arguments" not in str(raised):
+            raise
+        raise TypeError(
+            "an argument has the wrong type, such as a float or a text for a whole number"
+        ) from None
 
 
 def dtype_of(dtype: npt.DTypeLike) -> _core.DType:

@@ -1,5 +1,6 @@
 """Curves, histograms and graphs for TensorBoard."""
 
+import operator
 import os
 from typing import Self, SupportsFloat
 
@@ -21,11 +22,11 @@ class EventWriter:
             raise error("EventWriter", "is closed", "open a new one")
         return self._native
 
-    def scalar(self, tag: str, step: int, value: SupportsFloat) -> None:
-        self._open().scalar(tag, step, float(value))
+    def scalar(self, tag: str, value: SupportsFloat, step: int) -> None:
+        self._open().scalar(tag, operator.index(step), float(value))
 
-    def histogram(self, tag: str, step: int, values: ArrayLike) -> None:
-        self._open().histogram(tag, step, numbers("histogram", values, f32))
+    def histogram(self, tag: str, values: ArrayLike, step: int) -> None:
+        self._open().histogram(tag, operator.index(step), numbers("histogram", values, f32))
 
     def graph(self, graph: Graph) -> None:
         with graph._lock:

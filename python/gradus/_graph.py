@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Self
 
 from gradus import _core
-from gradus._arrays import error
+from gradus._arrays import error, plain_type_errors
 
 if TYPE_CHECKING:
     from gradus._session import Session
@@ -19,11 +19,13 @@ class Graph:
     The seed decides all initial weights and random numbers."""
 
     def __init__(self, seed: int = 0) -> None:
-        self._native = _core.Graph(seed)
+        with plain_type_errors():
+            self._native = _core.Graph(seed)
         # A run reads the graph without the GIL.
         self._lock = threading.RLock()
         self._trainable: list[_core.Variable] = []
         self._scopes: list[_core.Scope] = []
+        self._optimizers: list[_core.Transform] = []
 
     def __enter__(self) -> Self:
         defaults.graphs.append(self)
@@ -37,10 +39,17 @@ class Graph:
 
     @contextlib.contextmanager
     def _growing(self) -> Iterator[None]:
-        with self._lock, contextlib.closing(_core.DeviceScope()) as scope:
+        with self._lock, plain_type_errors(), contextlib.closing(_core.DeviceScope()) as scope:
             if defaults.devices:
                 scope.open(self._native, defaults.devices[-1])
-            yield
+            try:
+                yield
+            except _core.Error as raised:
+                if self is _outermost and "is asked for again" in str(raised):
+                    raised.add_note(
+                        "  To build a model anew, as in a notebook, call gradus.reset_default_graph() first."
+                    )
+                raise
 
     def _free_name(self, name: str) -> str:
         numbered = (f"{name}_{number}" for number in itertools.count(1))

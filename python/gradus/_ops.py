@@ -9,7 +9,7 @@ import numpy.typing as npt
 from gradus import _core
 from gradus._arrays import Shape, Size, dtype_of, i32, pair, sides, sizes
 from gradus._sources import constant
-from gradus._tensor import Tensor, TensorLike, apply, graph_of
+from gradus._tensor import Tensor, TensorLike, apply, graph_of, refuse_bools
 
 F = TypeVar("F", bound=Callable[..., Tensor])
 
@@ -107,7 +107,9 @@ max_pool = _pool(_core.max_pool)
 avg_pool = _pool(_core.avg_pool)
 
 
-def _tensor(value: TensorLike, dtype: npt.DTypeLike, beside: Sequence[TensorLike]) -> Tensor:
+def _tensor(
+    value: TensorLike, dtype: npt.DTypeLike | None = None, beside: Sequence[TensorLike] = ()
+) -> Tensor:
     """For an operand whose type is not that of the others."""
     with graph_of(beside):
         return value if isinstance(value, Tensor) else constant(value, dtype)
@@ -115,26 +117,27 @@ def _tensor(value: TensorLike, dtype: npt.DTypeLike, beside: Sequence[TensorLike
 
 def where(condition: TensorLike, a: TensorLike, b: TensorLike) -> Tensor:
     """a where the condition is above zero, and b elsewhere."""
+    refuse_bools("where", [condition])
     return apply(_core.where, [_tensor(condition, np.float32, [a, b]), a, b])
 
 
 def cast(x: TensorLike, dtype: npt.DTypeLike) -> Tensor:
     """To i32, it rounds toward zero."""
-    return apply(_core.cast, [x], dtype_of(dtype))
+    return apply(_core.cast, [_tensor(x)], dtype_of(dtype))
 
 
 def reshape(x: TensorLike, shape: Shape) -> Tensor:
     """One size may be -1, for the rest. The batch must stay an axis of its own."""
-    return apply(_core.reshape, [x], sizes(shape))
+    return apply(_core.reshape, [_tensor(x)], sizes(shape))
 
 
 def broadcast_to(x: TensorLike, shape: Shape) -> Tensor:
-    return apply(_core.broadcast_to, [x], sizes(shape))
+    return apply(_core.broadcast_to, [_tensor(x)], sizes(shape))
 
 
 def transpose(x: TensorLike, order: Sequence[int] | None = None) -> Tensor:
     """By default it reverses the axes."""
-    x = _tensor(x, np.float32, [])
+    x = _tensor(x)
     return apply(_core.transpose, [x], list(reversed(range(len(x.shape))) if order is None else order))
 
 
@@ -151,7 +154,7 @@ def conv2d(
 
 
 def one_hot(labels: TensorLike, classes: int) -> Tensor:
-    return apply(_core.one_hot, [_tensor(labels, i32, [])], classes)
+    return apply(_core.one_hot, [_tensor(labels, i32)], classes)
 
 
 def cross_entropy(logits: TensorLike, labels: TensorLike, label_smoothing: float = 0) -> Tensor:

@@ -2,12 +2,13 @@
 
 import json
 import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from gradus import _core
+from gradus import _core, _streams
 from gradus._arrays import Array, ArrayLike, as_array, error, f32, i32, numbers
 
 PathLike = str | os.PathLike[str]
@@ -15,6 +16,10 @@ Examples = tuple[ArrayLike, ArrayLike]
 
 
 def paths(given: PathLike | Sequence[PathLike]) -> list[str]:
+    if isinstance(given, Mapping):
+        raise TypeError(
+            "expected a path or a list of paths; settings are keyword arguments, as in **settings"
+        )
     return [os.path.expanduser(path) for path in ([given] if isinstance(given, str | os.PathLike) else given)]
 
 
@@ -58,14 +63,18 @@ def images_of(place: str, given: ArrayLike) -> Array:
         raise error(place, f"the images have the shape {list(images.shape)}", fix)
     images = images[..., None] if images.ndim == 3 else images
     if images.dtype.kind not in "iu":
-        return numbers(place, images, f32)
+        floats = numbers(place, images, f32)
+        if floats.min() < 0 or floats.max() > 1:
+            warning = f"warning: {place}: floats outside 0 to 1, the range of pictures, are not scaled\n"
+            _streams.write("stderr", warning.encode())
+        return floats
     if images.dtype != np.uint8 and (images.min() < 0 or images.max() > 255):
         raise error(place, "the images hold whole numbers outside 0 to 255", "give floats from 0 to 1")
     return np.ascontiguousarray(images, np.uint8)
 
 
 def labels_of(place: str, given: ArrayLike) -> Array:
-    labels = as_array(given)
+    labels = np.array(given, object) if isinstance(given, list | tuple) else as_array(given)
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
     if labels.ndim != 1:
@@ -74,8 +83,13 @@ def labels_of(place: str, given: ArrayLike) -> Array:
             f"the labels have the shape {list(labels.shape)}",
             "give a class for each image; of one-hot rows, argmax(1)",
         )
-    if labels.dtype.kind == "O":
-        return np.array(labels.tolist())
+    if labels.dtype.kind in "OT":  # As from pandas, where a missing name is None or NaN.
+        items = labels.tolist()
+        is_name = [isinstance(item, str) for item in items]
+        if any(is_name) and not all(is_name):
+            at = is_name.index(False)
+            raise error(place, f"the label at index {at} is {items[at]!r:.80}", "give each image a name")
+        labels = np.array(items)
     return labels.astype(str) if labels.dtype.kind == "S" else labels
 
 
@@ -104,6 +118,8 @@ def take_arrays(settings: dict[str, Any], validation: Examples | None) -> _core.
     if labels["data"].dtype.kind == "U":
         named = settings.get("data.classes")
         classes = [str(name) for name in (np.unique(labels["data"]) if named is None else named)]
+        if strange := [name for name in classes if not name or re.search(r"[\x00-\x1f\x7f-\x9f]", name)]:
+            raise error("data", f"has the label {strange[0]!r:.80}", "give each class one line of text")
         number_of = {name: number for number, name in enumerate(classes)}
         for place, names in labels.items():
             if strangers := set(map(str, names)) - number_of.keys():

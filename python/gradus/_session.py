@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
 
 from gradus import _core
-from gradus._arrays import Array, ArrayLike, error, numbers
+from gradus._arrays import Array, ArrayLike, error, numbers, plain_type_errors
+from gradus._exit import computing
 from gradus._graph import Graph, defaults, device_name, forget, get_default_graph
 from gradus._tensor import Feeds, Operation, Tensor
 
@@ -31,7 +32,10 @@ class Session:
         self, graph: Graph | None = None, *, device: str = "cpu", threads: int | None = None
     ) -> None:
         self._graph = graph or get_default_graph()
-        self._native = _core.Session(self._graph._native, device_name(device), threads or 0)
+        if not isinstance(self._graph, Graph):
+            raise TypeError(f"a session takes a Graph, but got {graph!r:.80}")
+        with plain_type_errors():
+            self._native = _core.Session(self._graph._native, device_name(device), threads or 0)
 
     @property
     def graph(self) -> Graph:
@@ -45,11 +49,11 @@ class Session:
         values = [leaf._native for leaf in leaves if isinstance(leaf, Tensor)]
         operations = dict.fromkeys(leaf for leaf in leaves if isinstance(leaf, Operation))
         assignments = [assignment for one in operations for assignment in one._assignments]
-        with self._graph._lock:
+        with self._graph._lock, computing():
             feeds = [self._feed(key, value) for key, value in (feed_dict or {}).items()]
+            arrays = iter(self._native.run(feeds, values, assignments))
             for variable in (variable for one in operations for variable in one._initialized):
                 self._native.initialize(variable)
-            arrays = iter(self._native.run(feeds, values, assignments))
         return map_leaves(fetches, lambda leaf: next(arrays)[()] if isinstance(leaf, Tensor) else None)
 
     def _feed(self, key: Tensor | str, value: ArrayLike) -> tuple[_core.Value, Array]:
@@ -63,7 +67,7 @@ class Session:
 
     def close(self) -> None:
         """Frees its memory and threads."""
-        with self._graph._lock:
+        with self._graph._lock, computing():
             self._native.close()
 
     @contextlib.contextmanager

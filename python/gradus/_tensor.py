@@ -12,6 +12,7 @@ import numpy.typing as npt
 
 from gradus import _core
 from gradus._arrays import ArrayLike, error, f32, i32, numbers, sizes
+from gradus._exit import computing
 from gradus._graph import Graph, defaults, get_default_graph
 
 if TYPE_CHECKING:
@@ -24,11 +25,19 @@ def graph_of(operands: Iterable[object]) -> Graph:
     return next((x.graph for x in operands if isinstance(x, Tensor)), None) or get_default_graph()
 
 
+def refuse_bools(place: str, operands: Iterable[object]) -> None:
+    if any(isinstance(x, bool) for x in operands):
+        raise error(
+            place, "got True or False, which `==` and `!=` give for tensors", "compare with gradus.equal"
+        )
+
+
 def apply(function: Callable[..., _core.Value], operands: Sequence[TensorLike], *options: object) -> Tensor:
     """Adds function(*operands, *options) to their graph. Arrays take the type of the last tensor."""
     graph = graph_of(operands)
     dtype = next((x.dtype for x in reversed(operands) if isinstance(x, Tensor)), f32)
     place = function.__name__
+    refuse_bools(place, operands)
     with graph._growing():
         values = [
             x._native if isinstance(x, Tensor) else _core.constant(graph._native, numbers(place, x, dtype))
@@ -227,7 +236,10 @@ class Variable(Tensor):
         graph = graph_of([initial_value])
         with graph._growing():
             if isinstance(initial_value, Tensor):
-                initial_value = _core.Session(graph._native, "cpu", 1).run([], [initial_value._native], [])[0]
+                with computing():
+                    [initial_value] = _core.Session(graph._native, "cpu", 1).run(
+                        [], [initial_value._native], []
+                    )
             first = numbers("Variable", initial_value, dtype)
             super().__init__(graph, graph._native.variable(graph._free_name(name or "variable"), first))
             if trainable and self.dtype == f32:

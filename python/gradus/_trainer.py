@@ -1,17 +1,20 @@
 """What the commands train, predict and average do."""
 
 import dataclasses
+import itertools
 import json
 import os
 import re
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from gradus import _core
-from gradus._arrays import Array, ArrayLike, as_array, error, f32
+from gradus._arrays import Array, ArrayLike, as_array, error, f32, plain_type_errors
+from gradus._exit import computing
 from gradus._graph import Graph
 from gradus._requests import Examples, PathLike, flattened, images_of, paths, request, take_arrays
 from gradus._tensor import Tensor
@@ -61,6 +64,8 @@ def train(
     model: a name, a function (scope, images, classes) that returns logits, or the section of settings.
     on_epoch: called after each epoch's checkpoint. If it raises, or on Ctrl-C, the run is saved first.
     settings: such as batch_size=32, or optimizer={"name": "adamw"}. They override the files in `config`."""
+    if on_epoch is not None and not callable(on_epoch):
+        raise TypeError(f"on_epoch must be a function, but is {on_epoch!r:.80}")
     given = flattened(settings, model=model, **{"data.source": source})
     arrays = take_arrays(given, validation)
     function = traced(given.pop("model.name")) if callable(given.get("model.name")) else None
@@ -70,7 +75,8 @@ def train(
         if on_epoch is not None:
             on_epoch(Epoch(epoch, step, *map(figures.get, ["loss", "accuracy", "val_loss", "val_accuracy"])))
 
-    return _core.train(request(config, given), arrays, function, report)
+    with computing():
+        return _core.train(request(config, given), arrays, function, report)
 
 
 class Model:
@@ -85,7 +91,7 @@ class Model:
 
     def predict(self, images: PathLike | Sequence[PathLike] | ArrayLike) -> Array:
         """The probabilities [images, classes], for one or more picture files or images as arrays."""
-        with self._lock:
+        with self._lock, computing():
             if isinstance(images, list | tuple) and not images:
                 return np.empty((0, len(self.classes)), f32)
             first = images[0] if isinstance(images, list | tuple) else images
@@ -96,12 +102,27 @@ class Model:
                         folder, "is a folder", "give its pictures, in the order that the result shall have"
                     )
                 return self._native.predict_files(files)
-            if isinstance(images, list | tuple) and len({np.shape(image) for image in images}) > 1:
-                return np.concatenate([self._predict_array(image) for image in images])
-            return self._predict_array(images)  # type: ignore[arg-type]
+            if not isinstance(images, list | tuple) or np.ndim(first) < 2:
+                return self._predict_array(self._pixels(images))
+            # Bytes that were stacked with floats would not be divided by 255.
+            alike = itertools.groupby(map(self._pixels, images), lambda image: (image.shape, image.dtype))
+            return np.concatenate([self._predict_array(np.stack(list(some))) for _, some in alike])
 
-    def _predict_array(self, given: ArrayLike) -> Array:
-        array = as_array(given)
+    def _pixels(self, given: Any) -> Array:
+        """The array of a Pillow image may hold a palette's indices, CMYK or alpha."""
+        if not hasattr(given, "getbands"):
+            return as_array(given)
+        if given.mode.startswith("I;16"):
+            grey = np.asarray(given, f32)[..., None] / 65535
+            return grey.repeat(self._native.channels(), 2)
+        if given.mode in ("I", "F"):
+            return np.asarray(given)
+        rgba = given.convert("RGBA")
+        on_white = rgba.point(lambda _: 255)
+        on_white.alpha_composite(rgba)
+        return np.asarray(on_white.convert("L" if self._native.channels() == 1 else "RGB"))
+
+    def _predict_array(self, array: Array) -> Array:
         is_one = array.ndim == 2 or (
             array.ndim == 3 and (self._native.channels() > 1 or array.shape[2] in (1, 3))
         )
@@ -110,7 +131,8 @@ class Model:
 
 def load(path: PathLike, /, *, use: str = "last", **settings: object) -> Model:
     """From a run's folder, a checkpoint or an export. `use` picks last, best, ema or averaged weights."""
-    return Model(_core.Predictor(os.path.expanduser(path), use, request((), flattened(settings))))
+    with computing():
+        return Model(_core.Predictor(os.path.expanduser(path), use, request((), flattened(settings))))
 
 
 def average(
@@ -141,4 +163,8 @@ def average(
     patterns = [ignore] if isinstance(ignore, str) else list(ignore)
     target = None if output is None else os.fspath(output)
     recomputing = request((), given) if recompute_norm else None
-    return _core.average(paths(inputs), last, best, patterns, target, recomputing, arrays, batches or 2**62)
+    with computing(), plain_type_errors():
+        written = _core.average(
+            paths(inputs), last, best, patterns, target, recomputing, arrays, batches or 2**62
+        )
+    return written.absolute()

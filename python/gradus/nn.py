@@ -71,7 +71,7 @@ def conv2d(
     scope: Scope,
     x: Tensor,
     channels: int,
-    kernel: Size = 1,
+    kernel: Size,
     *,
     stride: Size = 1,
     padding: Size = 0,

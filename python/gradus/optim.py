@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from gradus import _core
-from gradus._arrays import error
+from gradus._arrays import error, plain_type_errors
 from gradus._tensor import Operation, Tensor, Variable, grad, group
 from gradus.nn import Scope
 
@@ -16,12 +16,15 @@ class Optimizer:
     def __init__(
         self,
         make: Callable[..., _core.Transform],
-        rate: Tensor | float,
+        learning_rate: Tensor | float,
         clip_norm: float | None,
         *options: object,
     ) -> None:
-        self._rate = rate  # Keeps its graph alive.
-        rule = make(rate._native if isinstance(rate, Tensor) else rate, *options)
+        self._learning_rate = learning_rate  # Keeps its graph alive.
+        with plain_type_errors():
+            rule = make(
+                learning_rate._native if isinstance(learning_rate, Tensor) else learning_rate, *options
+            )
         self._native = (
             rule if clip_norm is None else _core.chain([_core.clip_by_global_norm(clip_norm), rule])
         )
@@ -35,11 +38,14 @@ class Optimizer:
             raise TypeError("an optimizer takes pairs of a Variable and its gradient")
         graph = pairs[0][0].graph
         with graph._growing():
-            return Operation(graph, self._native.apply([(p._native, g._native) for p, g in pairs]))
+            if self._native not in graph._optimizers:
+                graph._optimizers.append(self._native)
+            number = graph._optimizers.index(self._native)
+            return Operation(graph, self._native.apply([(p._native, g._native) for p, g in pairs], number))
 
     def minimize(self, loss: Tensor, over: Scope | Sequence[Variable] | None = None) -> Operation:
-        """One step down the loss: of some variables, of a scope's parameters, or by default of all that can
-        be trained in its graph. For a scope or the graph, it also moves batch norm's running statistics."""
+        """One step down the loss: of some variables, of a scope's parameters, or by default of all that it
+        depends on. It also moves the running statistics of that scope, or by default of the loss's layers."""
         graph = loss.graph
         if isinstance(over, Scope):
             return group(self.minimize(loss, over.parameters()), over.effect())
@@ -50,24 +56,29 @@ class Optimizer:
             trained = {
                 v.name(): v for v in [*graph._trainable, *(p for s in graph._scopes for p in s.parameters())]
             }
-            moved = {change.variable.name(): change for scope in graph._scopes for change in scope.effect()}
-        step = self.minimize(loss, [Variable._of(graph, native) for native in trained.values()])
+            used = _core.variables_behind(loss._native, list(trained.values()))
+            moved = {
+                change.variable.name(): change
+                for scope in graph._scopes
+                for change in _core.statistics_behind(loss._native, scope)
+            }
+        step = self.minimize(loss, [Variable._of(graph, native) for native in used])
         return group(step, Operation(graph, moved.values()))
 
 
 def sgd(
-    rate: Tensor | float,
+    learning_rate: Tensor | float,
     momentum: float = 0,
     *,
     nesterov: bool = False,
     weight_decay: float = 0,
     clip_norm: float | None = None,
 ) -> Optimizer:
-    return Optimizer(_core.sgd, rate, clip_norm, momentum, nesterov, weight_decay)
+    return Optimizer(_core.sgd, learning_rate, clip_norm, momentum, nesterov, weight_decay)
 
 
 def adam(
-    rate: Tensor | float,
+    learning_rate: Tensor | float,
     beta1: float = 0.9,
     beta2: float = 0.999,
     epsilon: float = 1e-8,
@@ -76,11 +87,11 @@ def adam(
     clip_norm: float | None = None,
 ) -> Optimizer:
     """Adds the weight decay to the gradient."""
-    return Optimizer(_core.adam, rate, clip_norm, beta1, beta2, epsilon, weight_decay)
+    return Optimizer(_core.adam, learning_rate, clip_norm, beta1, beta2, epsilon, weight_decay)
 
 
 def adamw(
-    rate: Tensor | float,
+    learning_rate: Tensor | float,
     beta1: float = 0.9,
     beta2: float = 0.999,
     epsilon: float = 1e-8,
@@ -89,4 +100,4 @@ def adamw(
     clip_norm: float | None = None,
 ) -> Optimizer:
     """Adds the weight decay to the update."""
-    return Optimizer(_core.adamw, rate, clip_norm, beta1, beta2, epsilon, weight_decay)
+    return Optimizer(_core.adamw, learning_rate, clip_norm, beta1, beta2, epsilon, weight_decay)

@@ -7,7 +7,9 @@ from pathlib import Path
 from places import DEPS
 
 # These have no library file: their code is compiled into ours.
-COMPILED_IN = {"gcc", "nlohmann_json", "nanobind"}
+COMPILED_IN = {"nlohmann_json", "nanobind"}
+# These hold only GCC's exception to the GPL. The linker's package has the text of the GPL itself.
+UNDER_GPL = {"libgcc", "libgomp", "libstdcxx"}
 HEADING = """gradus is under the Apache License 2.0, and comes with these builds from conda-forge.
 The recipe of each build names its source. In their files only search paths are changed, and in the wheel
 also the names of files and symbols.
@@ -29,6 +31,9 @@ def write_licences(folder: Path, libraries: list[Path]) -> None:
         if not texts:
             fix = f"remove {prefix}, and it is installed anew"
             raise SystemExit(f"error: the licence in {downloaded} is missing\n  fix: {fix}")
+        if record["name"] in UNDER_GPL:
+            linker = json.loads(next(DEPS.glob("build/conda-meta/ld_impl_*.json")).read_text())
+            texts.append(Path(linker["extracted_package_dir"], "info/licenses/COPYING3"))
         (folder / record["name"]).mkdir(parents=True)
         for text in texts:
             (shutil.copytree if text.is_dir() else shutil.copy)(text, folder / record["name"] / text.name)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <string_view>
 
 namespace gradus {
@@ -26,5 +27,9 @@ class Host {
  private:
   Host* outer_;
 };
+
+/// For a path that is used all through a run. It is absolute under a host, which may change its working
+/// folder.
+std::filesystem::path lasting(const std::filesystem::path& path);
 
 }  // namespace gradus

@@ -31,7 +31,7 @@ void check_shape(std::string_view place, const Shape& shape) {
   for (const int64_t size : bind_batch(shape, 1)) {
     if (size < 1) {
       throw error(place, "the shape {} has a size below 1", to_string(shape))
-          .fix("make every size positive, or write kBatch for an open batch");
+          .fix("make every size positive, or leave the batch open: kBatch in C++, None in Python");
     }
     room /= size;
   }

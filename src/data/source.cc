@@ -4,6 +4,7 @@
 
 #include "base/environment.h"
 #include "base/error.h"
+#include "base/host.h"
 #include "base/table.h"
 #include "base/text.h"
 #include "data/sources/downloads.h"
@@ -104,11 +105,11 @@ Dataset open_source(const std::string& source, const fs::path& downloads, const 
     throw error("data.source", "the run was given arrays in Python, which it does not keep")
         .fix("name a folder, a table or a data set");
   }
-  if (is_folder(source)) return expect_folder(source, options);
-  if (path_exists(source)) return expect_table(source, options);
+  if (is_folder(source)) return expect_folder(lasting(source), options);
+  if (path_exists(source)) return expect_table(lasting(source), options);
   if (source == "shapes") return picked(draw_shapes(), "validation", options);
   const Download* download = find_named(named_downloads(), source);
-  const fs::path root = options.prepared.value_or(default_tfds_folder());
+  const fs::path root = lasting(options.prepared.value_or(default_tfds_folder()));
   // One that gradus can download does not change with what happens to lie in the home folder.
   if (download == nullptr || options.prepared) {
     if (std::optional<Dataset> records = read_record_folder(tfds_folder_of(source, root), options)) {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
-#include <set>
 
 #include "base/digest.h"
 #include "formats/json.h"
+#include "graph/needs.h"
 #include "graph/op_call.h"
 #include "ops/primitives.h"
 
@@ -163,15 +163,7 @@ bool is_backward(const Node& node) {
          (node.op == &kPickAtMax && node.inputs[0] != node.inputs[1]);
 }
 
-std::set<int> needed_for(Value result) {
-  std::set<int> needed{GraphData::id(result)};
-  for (int id = GraphData::id(result); id >= 0; --id) {
-    if (!needed.contains(id)) continue;
-    const std::vector<int>& inputs = GraphData::of(result).nodes[id].inputs;
-    needed.insert(inputs.begin(), inputs.end());
-  }
-  return needed;
-}
+bool has_batch(const Node& node) { return std::ranges::count(node.type.shape, kBatch) > 0; }
 
 Error damage(std::string_view cause) {
   return error("the model's recorded graph", "is damaged: {:.200}", cause).fix("use another file of the run");
@@ -216,7 +208,7 @@ std::string record(const Scope& scope, Value images, Value logits) {
   list(scope.parameters(), "parameter");
   list(scope.states(), "state");
 
-  for (const int id : needed_for(logits)) {
+  for (const int id : needed_for({logits})) {
     if (numbers.contains(id)) continue;
     const Node& node = GraphData::of(logits).nodes[id];
     const Kind* kind = kind_of(node);
@@ -226,7 +218,14 @@ std::string record(const Scope& scope, Value images, Value logits) {
           .fix("outside training, compute in f32, and without gradients or the batch's statistics");
     }
     Json inputs = Json::array();
-    for (const int input : node.inputs) inputs.push_back(numbers.at(input));
+    for (const int input : node.inputs) {
+      if (has_batch(GraphData::of(logits).nodes[input]) && !has_batch(node)) {
+        throw error("model", "takes the {} over the batch, so an image's result would depend on the others",
+                    node.op->name)
+            .fix("name the axes of the reduction, and leave out axis 0");
+      }
+      inputs.push_back(numbers.at(input));
+    }
     text["steps"].push_back(Json::array({kind->name, inputs, node.type.shape, kind->figures(node)}));
     numbers.emplace(id, numbers.size());
   }
@@ -270,21 +269,22 @@ Shape recorded_image(const std::string& recording) {
   });
 }
 
-std::string digest_of(const Graph& graph) {
-  const GraphData& data = GraphData::of(graph);
+std::string digest_of(const Values& results) {
+  const GraphData& data = GraphData::of(results.at(0));
+  std::map<int, int> numbers;
   std::string facts;
-  for (int id = 0; id < std::ssize(data.nodes); ++id) {
+  for (const int id : needed_for(results)) {
     const Node& node = data.nodes[id];
     const Kind* kind = kind_of(node);
-    facts += Json::array({node.op->name, node.inputs, node.type.shape,
-                          kind == nullptr ? Shape() : kind->figures(node)})
-                 .dump();
-    if (node.op != &kVariable || node.type.dtype != f32) continue;
-    // Few digits, since the last bit of a random number may depend on the C library.
-    double squares = 0;
+    Json inputs = Json::array();
+    for (const int input : node.inputs) inputs.push_back(numbers.at(input));
+    numbers.emplace(id, numbers.size());
+    facts +=
+        Json::array({node.op->name, inputs, node.type.shape, kind == nullptr ? Shape() : kind->figures(node)})
+            .dump();
+    if (node.op != &kVariable) continue;
     const Tensor first = data.initial_value(id);
-    for (const double value : first.values()) squares += value * value;
-    facts += fmt::format("{} {:.3g} {:.5g}", node.name, first.values()[0], squares);
+    facts += node.name + sha256({reinterpret_cast<const char*>(first.bytes().data()), first.bytes().size()});
   }
   return sha256(facts);
 }

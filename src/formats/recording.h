@@ -15,7 +15,7 @@ Value replay(const std::string& recording, const Scope& scope, Value images);
 /// The [H, W, C] of the images that it takes.
 Shape recorded_image(const std::string& recording);
 
-/// Differs for graphs that compute something else, or whose variables start elsewhere.
-std::string digest_of(const Graph& graph);
+/// Differs for values that are computed otherwise, or whose variables start elsewhere.
+std::string digest_of(const Values& results);
 
 }  // namespace gradus

@@ -41,9 +41,12 @@ struct Trace {
     const Scope training =
         hooked_scope(graph, {.training = true}, {graph.placeholder("key", {i32, {kBatch, 2}})});
     const auto first = static_cast<int>(GraphData::of(graph).nodes.size());
-    assemble(model, training, images, {.classes = classes});
-    training.effect();  // Its nodes belong in the digest.
+    Values results{assemble(model, training, images, {.classes = classes}).logits};
+    for (const Assignment& change : training.effect().assignments) results.push_back(change.value);
     logits = assemble(model, evaluation, images, {.classes = classes}).logits;
+    results.push_back(logits);
+    for (const auto& unused_too : {training.parameters(), training.states()})
+      results.insert(results.end(), unused_too.begin(), unused_too.end());
 
     if (training.parameters().empty()) throw error("model", "has no parameters").fix("give it a layer");
     if (ids_of(training) != ids_of(evaluation)) {
@@ -51,11 +54,13 @@ struct Trace {
           .fix("ask for the same ones in both");
     }
     check_leaves(training, first);
+    digest = digest_of(results);
   }
 
   Graph graph;
   Scope evaluation{graph};
   Value images, logits;
+  std::string digest;
 };
 
 }  // namespace
@@ -77,12 +82,11 @@ Model own_model(const std::string& name, ModelFunction function) {
 
 Model recorded(Model model, const Shape& image, int64_t classes) {
   const Trace trace(model, image, classes);
-  const std::string digest = digest_of(trace.graph);
-  if (digest != digest_of(Trace(model, image, classes).graph)) {
+  if (trace.digest != Trace(model, image, classes).digest) {
     throw error("model", "builds something else each time that it is called")
         .fix("draw first values with an initializer, and make any other random numbers outside the function");
   }
-  model.name += "-" + digest.substr(0, 8);
+  model.name += "-" + trace.digest.substr(0, 8);
   model.input = image;
   model.classes = classes;
   model.recording = record(trace.evaluation, trace.images, trace.logits);

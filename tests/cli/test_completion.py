@@ -16,6 +16,7 @@ CASES = {
     "gradus train --optimizer.learn": "gradus train --optimizer.learning_rate",
     "gradus train --model.name=mobilenetv2": "gradus train --model.name=mobilenetv2_100",
     "gradus train --data.shuffle f": "gradus train --data.shuffle false",
+    "gradus train --device=x": "gradus train --device=xla",
     "gradus export run --precision i": "gradus export run --precision int8",
     "gradus train --config my_c": "gradus train --config my_config.yaml",
     "gradus train --config=my_c": "gradus train --config=my_config.yaml",

@@ -7,6 +7,7 @@
 #include "backends/xla/module.h"
 #include "base/files.h"
 #include "base/table.h"
+#include "base/text.h"
 #include "formats/safetensors.h"
 #include "gradus/gradus.h"
 #include "models/models.h"
@@ -61,6 +62,7 @@ void write_step(const Model& model, int64_t side, int64_t factor, const fs::path
 
 int main(int argc, char** argv) {
   if (argc != 5) return 2;
-  gradus::write_step(*gradus::find_named(gradus::models(), argv[1]), std::stoi(argv[2]), std::stoi(argv[3]),
+  gradus::write_step(*gradus::find_named(gradus::models(), argv[1]),
+                     gradus::parse_integer(argv[2]).value_or(0), gradus::parse_integer(argv[3]).value_or(0),
                      argv[4]);
 }

@@ -92,6 +92,7 @@ def test_no_file_names_the_checkout_and_each_library_has_its_licence(dist, prefi
     assert {"gradus/py.typed", "gradus/_core.pyi", "gradus/licenses/README"} <= set(names)
     licences = prefix / "share/gradus/licenses"
     assert all(any((licences / name).iterdir()) for name in ("onednn", "libcurl", "libstdcxx", "nanobind"))
+    assert "GNU GENERAL PUBLIC LICENSE" in (licences / "libstdcxx/COPYING3").read_text()
     assert ": GPL-2" not in (licences / "README").read_text()
 
 

@@ -64,6 +64,8 @@ def test_a_run_gives_the_structure_of_its_fetches_and_assigns_at_its_end():
         gd.global_variables_initializer().run()
         assert session.run([a, b]) == [1, 2]
         assert session.run([]) == []
+        swap.run()
+        assert [session.run([a, a.initializer])[0], a.eval()] == [2, 1]
 
 
 def test_results_and_tensors_outlive_their_session_and_graph():
@@ -209,6 +211,42 @@ def test_layers_train_as_pytorchs_do(ours, theirs):
         assert_close(scope["norm"].state("running_var", [4], gd.init.ones()).eval(), norm.running_var)
 
 
+def test_each_optimizer_has_its_own_state():
+    w = gd.Variable(0.0)
+    first = optim.sgd(learning_rate=1, momentum=0.5)
+    steps = [first.minimize(w), optim.sgd(1, 0.5).minimize(w), first.minimize(w)]
+    with gd.Session():
+        assert [step.run() or w.eval() for step in steps] == [-1, -2, -3.5]
+
+
+def test_a_step_leaves_the_graphs_other_models_alone():
+    scope = nn.Scope(training=True)
+    inputs = [gd.placeholder(shape=[None, 5]) for _ in range(2)]
+    shared = nn.batch_norm(scope["shared"], inputs[0])
+    nn.batch_norm(scope["other"], shared + inputs[1])
+    step = optim.adamw(0.1, weight_decay=1).minimize(gd.mean(shared**3))
+    with gd.Session():
+        step.run({inputs[0]: X[0]})
+        for name, moves in [("shared", True), ("other", False)]:
+            for variable in ("weight", "running_var"):
+                assert np.any(scope[name].state(variable, [5], gd.init.ones()).eval() != 1) == moves
+
+
+def test_whole_numbers_stay_whole_when_they_are_only_moved():
+    big = [2**24 + 1]
+    for tensor in (gd.cast(big, gd.i32), gd.reshape(big, [1]), gd.transpose(big), gd.broadcast_to(big, [1])):
+        assert value_of(tensor).tolist() == big
+
+
+def test_mistakes_in_a_notebook_are_told_in_its_terms():
+    x = gd.placeholder(shape=[None, 3])
+    with pytest.raises(TypeError, match=r"^an argument has the wrong type"):
+        nn.dense(nn.Scope(), x, 2.5)
+    nn.dense(nn.Scope(), x, 2)
+    with pytest.raises(gd.Error, match="reset_default_graph"):
+        nn.dense(nn.Scope(), x, 3)
+
+
 def test_other_threads_go_on_during_a_run():
     x = gd.placeholder(shape=[200, 200])
     product, ticks, done = x @ x, [], threading.Event()
@@ -239,6 +277,8 @@ def test_other_threads_go_on_during_a_run():
         ("gd.constant([1, 2]) * 0.5", "cannot hold"),
         ("gd.constant(2**40)", "cannot hold"),
         ("gd.constant([])", "size"),
+        ("gd.where(p == 0, 1, p)", "gradus.equal"),
+        ("p * (p != 0)", "gradus.equal"),
         ("gd.placeholder(np.float64)", "has no float64"),
         ("gd.device('tpu').__enter__()", 'no device "tpu"'),
         ("gd.Session(threads=-1)", "threads"),
@@ -254,8 +294,8 @@ def test_a_mistake_raises_an_error(code, message):
 def test_tensorboard_reads_the_graph_and_the_curves():
     x = nn.dense(nn.Scope()["layer"], gd.placeholder(shape=[None, 3], name="x"), 2)
     with gd.EventWriter("logs", x.graph) as board:
-        board.scalar("loss", 7, np.float32(0.5))
-        board.histogram("w", 7, X)
+        board.scalar("loss", np.float32(0.5), 7)
+        board.histogram("w", X, 7)
     events = EventAccumulator("logs").Reload()
     assert {"x", "layer/weight"} <= {node.name for node in events.Graph().node}
     assert [(point.step, point.value) for point in events.Scalars("loss")] == [(7, 0.5)]

@@ -125,6 +125,7 @@ def test_a_changed_function_is_another_run():
         (lambda s, x, k: small(s["state"], x, k), "the optimizer's"),
         (lambda s, x, k: small(s[s.training], x, k), "other variables"),
         (lambda s, x, k: small(s, x, k) * np.random.default_rng().random(), "each time"),
+        (lambda s, x, k: small(s, x - gd.max(x), k), "over the batch"),
         (lambda s, x, k: gd.cast(gd.cast(small(s, x, k), gd.i32), gd.f32), "cannot be saved"),
     ],
 )
@@ -133,6 +134,19 @@ def test_a_function_that_cannot_serve_is_refused_before_training(gradus, functio
         gd.train((IMAGES, LABELS), model=function)
     assert message in str(raised.value)
     assert not gradus.files()
+
+
+def test_its_name_follows_each_first_weight_and_no_unused_op():
+    def run_of(weight, looks_around):
+        def model(scope, x, classes):
+            if looks_around:
+                gd.exp(x)
+            return nn.dense(scope, gd.flatten(x), classes, weight=gd.init.constant(weight))
+
+        return gd.train((IMAGES, LABELS), model=model, num_epochs=1)
+
+    weight = np.eye(64, 10)
+    assert run_of(weight, True) == run_of(weight, False) != run_of(weight[[0, 2, 1, *range(3, 64)]], False)
 
 
 def test_its_own_exception_passes_through():

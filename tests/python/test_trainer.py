@@ -1,9 +1,11 @@
 """gradus.train, load and average, against the command line."""
 
 import json
+import multiprocessing
 import signal
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pytest
@@ -60,8 +62,8 @@ def test_other_pixels_are_another_run():
 def test_labels_may_be_names():
     images, labels = examples(60, classes=2)
     names = np.array(["dark", "bright"])[labels].tolist()
-    for classes in (None, ["dark", "bright"]):
-        run = gd.train(data={"source": (images, names), "classes": classes}, batch_size=6, num_epochs=15)
+    for given, classes in [(names, None), (np.array(names, "T"), ["dark", "bright"])]:
+        run = gd.train(data={"source": (images, given), "classes": classes}, batch_size=6, num_epochs=15)
         model = gd.load(run)
         assert model.classes == (classes or ["bright", "dark"])
         assert np.mean(np.array(model.classes)[model.predict(images).argmax(1)] == names) > 0.9
@@ -84,6 +86,10 @@ IMAGES, LABELS = examples(20)
         ((IMAGES, LABELS - np.int32(1)), {}, "index 0 is -1"),
         ((IMAGES, LABELS), {"validation": (IMAGES[:, :4], LABELS)}, "one size"),
         ((IMAGES, ["a"] * 20), {"validation": (IMAGES, ["b"] * 20)}, "'b', which is no class"),
+        ((IMAGES, ["a"] * 19 + [np.nan]), {}, "index 19 is nan"),
+        ((IMAGES, np.array(["a", None] * 10)), {}, "index 1 is None"),
+        ((IMAGES, ["a", "b\nc"] * 10), {}, "one line of text"),
+        ((IMAGES, ["a", ""] * 10), {}, "one line of text"),
         (IMAGES, {}, "a pair"),
         ("shapes", {"data": "mnist"}, "given twice"),
         ("shapes", {"validation": (IMAGES, LABELS)}, "arrays only"),
@@ -125,7 +131,7 @@ settings["checkpoint.every_epochs"] = 0
 try:
     gradus.train(num_epochs=1_000_000, **settings)
 except KeyboardInterrupt:
-    print("interrupted", gradus.train(num_epochs=1, **settings | dict(run_dir="next")))
+    print("interrupted", gradus.train(num_epochs=1, **settings | dict(run_dir="next")).name)
 """
     env = gradus.env | {"PYTHONPATH": str(ROOT / "build/release/python")}
     command = [sys.executable, "-c", f"import signal; signal.signal(2, signal.default_int_handler){script}"]
@@ -140,7 +146,56 @@ except KeyboardInterrupt:
     assert (lines[-1], process.returncode) == ("interrupted next", 0)
 
 
-def test_predictions_are_those_of_the_command_line(gradus):
+@pytest.mark.parametrize(
+    "work",
+    [
+        "gradus.train(num_epochs=10**6, run_dir='run', on_epoch=begun)",
+        "while True: begun(session.run(product))",
+    ],
+)
+def test_python_exits_while_a_daemon_thread_computes(gradus, work):
+    script = f"""
+import threading, gradus
+product = gradus.random_normal([500, 500]) @ gradus.ones([500, 500])
+session, event = gradus.Session(), threading.Event()
+def begun(_): event.set()
+def work():
+    {work}
+threading.Thread(target=work, daemon=True).start()
+event.wait()
+"""
+    env = gradus.env | {"PYTHONPATH": str(ROOT / "build/release/python")}
+    done = subprocess.run(
+        [sys.executable, "-c", script], env=env, capture_output=True, text=True, timeout=120
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_a_run_outlasts_a_new_working_folder_and_a_fork(gradus, monkeypatch):
+    for i, image in enumerate(IMAGES):
+        (folder := gradus.folder / "photos" / str(i % 2)).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(folder / f"{i}.png")
+    (elsewhere := gradus.folder / "elsewhere").mkdir()
+    child = multiprocessing.get_context("fork").Process(target=signal.pause)
+
+    def meddle(epoch):
+        if epoch.epoch == 1:
+            monkeypatch.chdir(elsewhere)
+            with warnings.catch_warnings(action="ignore"):  # Of a fork beside threads.
+                child.start()
+
+    settings = {"model": {"input_size": 8}, "export": {"dir": "out"}}
+    try:
+        run = gd.train("photos", num_epochs=2, on_epoch=meddle, **settings)
+        assert (run.parent, list(elsewhere.iterdir())) == (gradus.folder / "runs", [])
+        monkeypatch.chdir(gradus.folder)
+        assert gd.train("photos", num_epochs=3, run_dir=run, **settings) == run
+    finally:
+        child.kill()
+        child.join()
+
+
+def test_predictions_are_those_of_the_command_line(gradus, capsys):
     images, labels = examples(70, (12, 12, 3))
     run = gd.train((images, labels), num_epochs=1)
     pictures = [images[0], images[1], images[2].repeat(2, 0)]
@@ -156,6 +211,13 @@ def test_predictions_are_those_of_the_command_line(gradus):
     assert_close(model.predict(files), expected)
     assert_close(model.predict(pictures), expected)
     assert_close(model.predict(images)[:2], expected[:2])
+    assert_close(model.predict([images[0], images[1] / 255, Image.open(files[2]).convert("CMYK")]), expected)
+    indexed = Image.open(files[0]).quantize()
+    assert_close(model.predict(indexed), model.predict(indexed.convert("RGB")))
+    assert_close(model.predict(Image.new("RGBA", (12, 12))), model.predict(np.full((12, 12, 3), 255)))
+    assert "outside 0 to 1" not in capsys.readouterr().err
+    model.predict(np.float32(images))
+    assert "warning: images: floats outside 0 to 1" in capsys.readouterr().err
     assert model.predict([]).shape == (0, 10)
     for wrong, message in [("gone.png", "gone.png"), (run, "is a folder"), (images[..., :2], "3 channels")]:
         with pytest.raises(gd.Error, match=message):

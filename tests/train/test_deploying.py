@@ -40,11 +40,25 @@ def predictions(gradus, *arguments, status=0):
     return [json.loads(line) for line in lines]
 
 
-def test_x2_the_manuals_script_needs_only_the_onnx_file(trained, tmp_path):
-    gradus, run = trained
+@pytest.fixture
+def classify(tmp_path):
     (script,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/deploying.md").read_text(), re.S)
     (tmp_path / "classify.py").write_text(script)
-    classify = runpy.run_path(tmp_path / "classify.py")["classify"]
+    return runpy.run_path(tmp_path / "classify.py")["classify"]
+
+
+def test_x2_the_manuals_script_serves_a_grey_model(trained, classify):
+    gradus, _ = trained
+    settings = {"model__input_size": 24, "batch_size": 8, "num_epochs": 1}
+    run = gradus.train("photos", **settings, data__channels=1, run_dir="grey")
+    session = onnxruntime.InferenceSession(run.folder / "export/model.onnx")
+    (line,) = predictions(gradus, "grey", "photos/val/=1+1/0.jpg")
+    theirs = classify(session, gradus.folder / line["path"])
+    np.testing.assert_allclose(list(theirs.values()), line["probabilities"], atol=1e-2)
+
+
+def test_x2_the_manuals_script_needs_only_the_onnx_file(trained, classify, tmp_path):
+    gradus, run = trained
     session = onnxruntime.InferenceSession(run.folder / "export/model.onnx")
     lines = predictions(gradus, "run", "photos/val")
     assert len(lines) == 6

@@ -66,11 +66,6 @@ Dataset dataset_of(const LabelledImages& train, const std::optional<LabelledImag
                .classes = classes,
                .train = split_of("data", train),
                .pixels_digest = digest_of(train.images)};
-  if (std::ranges::any_of(floats_of(train.images), [](float x) { return x < 0 || x > 1; })) {
-    data.warnings.emplace_back(
-        "the images hold floats outside 0 to 1, the range that picture files, the transforms and the ONNX "
-        "file's metadata have");
-  }
   if (!validation) return data;
   if (validation->images.image() != data.image) {
     throw error("validation", "has images of {}, but those for training are {}",

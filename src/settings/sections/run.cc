@@ -8,11 +8,11 @@ namespace gradus {
 namespace {
 
 SettingType device() {
-  constexpr std::string_view kPattern = "^(auto|cpu|gpu(:[0-9]{1,3})?|xla|reference)$";
+  const SettingType named = setting_type::one_of({"auto", "cpu", "gpu", "xla", "reference"});
+  const Json numbered{{"type", "string"}, {"pattern", "^gpu:[0-9]{1,3}$"}};
   return {fmt::format("one of auto, {}", kDeviceNames),
-          {{"type", "string"}, {"pattern", kPattern}},
-          [named = setting_type::one_of({"auto", "cpu", "gpu", "xla", "reference"})](
-              const Yaml& given, const std::string& place) {
+          {{"anyOf", {named.schema, numbered}}},
+          [named](const Yaml& given, const std::string& place) {
             const std::optional<DeviceName> name = DeviceName::parse(given.text);
             return name ? std::optional<Json>(name->text()) : named.read(given, place);
           }};

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/digest.h"
+#include "base/host.h"
 #include "base/text.h"
 #include "train/observers/upstride_layout.h"
 #include "train/search/latency_file.h"
@@ -124,8 +125,11 @@ void check_room(const RunFiles& files, int64_t bytes) {
 
 RunFolder::RunFolder(Settings& settings, const Dataset& data) {
   settings.fill_in("run_dir", default_folder(settings, data));
-  files_ = {settings.get<std::string>("run_dir"), settings.find<std::string>("tensorboard.dir"),
-            settings.find<std::string>("export.dir")};
+  const auto outer = [&](std::string_view name) {
+    const auto folder = settings.find<std::string>(name);
+    return folder ? std::optional(lasting(*folder)) : std::nullopt;
+  };
+  files_ = {lasting(settings.get<std::string>("run_dir")), outer("tensorboard.dir"), outer("export.dir")};
   if (!is_folder(files_.folder)) {
     check_outer_folders(files_);
     return;
