@@ -2,7 +2,9 @@
 include(CMakePackageConfigHelpers)
 
 set_target_properties(gradus_program PROPERTIES INSTALL_RPATH "$ORIGIN/../lib;$ORIGIN/../lib/gradus")
-set_target_properties(gradus_trainer PROPERTIES INSTALL_RPATH "$ORIGIN/..")
+set_target_properties(gradus_trainer PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN/..")
+# Otherwise CMake pads the build's search paths with empty entries, which mean the working folder.
+set_target_properties(gradus gradus_trainer gradus_program PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
 install(TARGETS gradus_program DESTINATION bin)
 install(TARGETS gradus DESTINATION lib)
 install(TARGETS gradus_trainer DESTINATION lib/gradus)

@@ -94,7 +94,7 @@ class Model:
         with self._lock, computing():
             if isinstance(images, list | tuple) and not images:
                 return np.empty((0, len(self.classes)), f32)
-            first = images[0] if isinstance(images, list | tuple) else images
+            first: Any = images[0] if isinstance(images, list | tuple) else images
             if isinstance(first, str | os.PathLike):
                 files = paths(images)  # type: ignore[arg-type]
                 if folder := next(filter(os.path.isdir, files), None):

@@ -193,3 +193,10 @@ def test_the_notebook_on_fine_tuning(with_jupyter, tmp_path, gradus):
     printed = printed_by("fine_tuning.ipynb", with_jupyter, tmp_path, PHOTOS=photos, WEIGHTS=weights)
     assert "eval epoch: 3" in printed
     assert all((tmp_path / path).is_file() for path in printed.splitlines()[-3:])
+
+
+def test_no_library_comes_from_the_working_folder(prefix, tmp_path):
+    for name in ("libz.so.1", "libfmt.so.12", "libstdc++.so.6", "libgradus.so"):
+        (tmp_path / name).write_text("no library")
+    for program in (prefix / "bin/gradus", ROOT / "build/release/bin/gradus"):
+        assert run(tmp_path, program, "--version").stdout.startswith("gradus ")

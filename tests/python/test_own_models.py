@@ -110,7 +110,7 @@ def test_a_changed_function_is_another_run():
     with pytest.raises(gd.Error, match=r"differs in model\.name"):
         gd.train((IMAGES, LABELS), model=models[1], run_dir=runs[0])
     # Users' runs resume only while their functions keep their names.
-    assert yaml.safe_load((runs[0] / "config.yaml").read_text())["model"]["name"] == "python/small-2162b8b5"
+    assert yaml.safe_load((runs[0] / "config.yaml").read_text())["model"]["name"] == "python/small-de611519"
 
 
 @pytest.mark.parametrize(
