@@ -3,8 +3,8 @@
 #include <set>
 
 #include "formats/onnx/translate.h"
-#include "formats/recording.h"
 #include "graph/op_call.h"
+#include "models/recording.h"
 #include "nn/scope.h"
 
 namespace gradus {

@@ -70,7 +70,7 @@ def test_a_step_agrees_with_the_reference(gradus, case):
 def test_it_fits_a_few_images_and_onnx_runtime_gives_its_logits(gradus, case):
     side, model = CASES[case]
     settings = {"optimizer__name": "adam", "learning_rate": 0.003, "model__dropout": 0, "model__drop_path": 0}
-    epochs = 8 if case == "pdarts" else 40
+    epochs = 14 if case == "pdarts" else 40
     run = train(
         gradus, model, side, **settings, num_epochs=epochs, steps_per_eval=0, checkpoint__every_epochs=epochs
     )

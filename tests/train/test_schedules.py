@@ -65,7 +65,9 @@ def find_rate(gradus, data, **settings):
 
 
 def test_the_finder_stops_where_the_smoothed_loss_takes_off_and_draws_it(gradus, data):
-    stdout, steps = find_rate(gradus, data(), num_train_steps=201, optimizer__name="adam")
+    # Without batch norm, all units may die before the loss takes off.
+    settings = {"num_train_steps": 201, "optimizer__name": "adam", "model__name": "resnet20"}
+    stdout, steps = find_rate(gradus, data(), **settings)
     losses, rates = (np.array([step[key] for step in steps]) for key in ("loss", "learning_rate"))
     np.testing.assert_allclose(rates, 1e-6 * 1e7 ** (np.arange(len(steps)) / 200))
     weights = [0.7 ** np.arange(k, -1, -1) for k in range(len(steps))]
@@ -82,7 +84,7 @@ def test_the_finder_stops_where_the_smoothed_loss_takes_off_and_draws_it(gradus,
 
     drawn = plot.read_bytes()
     plot.unlink()
-    assert find_rate(gradus, gradus.folder / "data", num_train_steps=201, optimizer__name="adam")[1] == steps
+    assert find_rate(gradus, gradus.folder / "data", **settings)[1] == steps
     assert plot.read_bytes() == drawn
 
 

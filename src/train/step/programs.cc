@@ -48,10 +48,11 @@ Programs::Programs(const Settings& settings, const Shape& image, bool may_lack_e
       momentum(graph.placeholder("momentum")),
       epochs_done(graph.placeholder("epochs_done")),
       example_weight(graph.placeholder("example_weight")),
-      opens_update(graph.placeholder("opens_update")),
-      joins_sums(graph.placeholder("joins_sums")),
-      share(std::make_shared<BatchShare>(graph.placeholder("later_groups"), graph.placeholder("has_examples"),
-                                         graph.placeholder("group_examples"), join_team(settings, ranks))),
+      opens_update(graph.placeholder("step.opens_update")),
+      joins_sums(graph.placeholder("step.joins_sums")),
+      share(std::make_shared<BatchShare>(
+          graph.placeholder("step.later_groups"), graph.placeholder("step.has_examples"),
+          graph.placeholder("step.group_examples"), join_team(settings, ranks))),
       supernet(search == nullptr ? nullptr : std::make_shared<Supernet>(*search, settings, graph)),
       norm_group(settings.get<int64_t>("model.norm_group")),
       ranks_(ranks.all()) {

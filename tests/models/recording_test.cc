@@ -1,4 +1,4 @@
-#include "formats/recording.h"
+#include "models/recording.h"
 
 #include <nlohmann/json.hpp>
 

@@ -1,4 +1,4 @@
-#include "formats/recording.h"
+#include "models/recording.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
