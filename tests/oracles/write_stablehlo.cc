@@ -60,9 +60,12 @@ void write_step(const Model& model, int64_t side, int64_t factor, const fs::path
 }  // namespace
 }  // namespace gradus
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   if (argc != 5) return 2;
   gradus::write_step(*gradus::find_named(gradus::models(), argv[1]),
                      gradus::parse_integer(argv[2]).value_or(0), gradus::parse_integer(argv[3]).value_or(0),
                      argv[4]);
+} catch (const std::exception& fault) {
+  std::fputs(fault.what(), stderr);
+  return 1;
 }
