@@ -15,7 +15,10 @@ fail() {
 exclusively() {
   mkdir -p "$deps"
   (
-    if command -v flock >/dev/null; then flock 9; fi
+    if command -v flock >/dev/null && ! flock -w 10 9; then
+      echo "Waiting for another ./run of this checkout to finish building" >&2
+      flock 9
+    fi
     "$@" 9>&-
   ) 9>"$deps/.lock"
 }
