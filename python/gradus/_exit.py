@@ -18,11 +18,13 @@ def stop_if_exiting() -> None:
 @contextlib.contextmanager
 def computing() -> Iterator[None]:
     """Around a call that releases the GIL."""
+    if not threading.current_thread().daemon:
+        yield
+        return
     done = threading.Event()
+    _calls.add(done)
     try:
-        if threading.current_thread().daemon:
-            _calls.add(done)
-            stop_if_exiting()
+        stop_if_exiting()
         yield
     finally:
         _calls.discard(done)

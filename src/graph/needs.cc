@@ -3,13 +3,12 @@
 namespace gradus {
 
 std::set<int> needed_for(const Values& results, const OpDef* last) {
+  std::vector<int> ids;
+  for (const Value result : results) ids.push_back(GraphData::id(result));
+  const std::vector<bool> is_needed = needed_by(ids, GraphData::of(results.at(0)).nodes, last);
   std::set<int> needed;
-  for (Values open = results; !open.empty();) {
-    const Value value = open.back();
-    open.pop_back();
-    const Node& node = GraphData::node(value);
-    if (!needed.insert(GraphData::id(value)).second || node.op == last) continue;
-    for (const int input : node.inputs) open.push_back(GraphData::of(value).value(input));
+  for (int id = 0; id < std::ssize(is_needed); ++id) {
+    if (is_needed[id]) needed.insert(id);
   }
   return needed;
 }

@@ -4,26 +4,16 @@
 
 #include "base/error.h"
 #include "base/shape.h"
+#include "graph/needs.h"
 #include "graph/op_def.h"
 
 namespace gradus {
 namespace {
 
-template <class Nodes>
-std::vector<bool> needed_by(const Program& program, const Nodes& nodes) {
-  std::vector<bool> needed(nodes.size());
-  for (const int id : program.results()) needed[id] = true;
-  for (size_t id = nodes.size(); id-- > 0;) {
-    if (!needed[id]) continue;
-    for (const int input : nodes[id].inputs) needed[input] = true;
-  }
-  return needed;
-}
-
 /// The program, with those of `nodes` that its results need.
 template <class Nodes>
 Program with_needed(Program program, const Nodes& nodes) {
-  const std::vector<bool> needed = needed_by(program, nodes);
+  const std::vector<bool> needed = needed_by(program.results(), nodes);
   std::vector<int> moved_to(nodes.size());
   program.nodes.clear();
   for (size_t id = 0; id < nodes.size(); ++id) {
@@ -45,7 +35,7 @@ std::vector<int> Program::results() const {
 }
 
 Program extract(const GraphData& graph, Program request, int64_t batch) {
-  const std::vector<bool> needed = needed_by(request, graph.nodes);
+  const std::vector<bool> needed = needed_by(request.results(), graph.nodes);
   for (const auto [variable, next] : graph.next_on_read) {
     const bool assigned = std::ranges::count(request.stores, variable, &Program::Store::variable) > 0;
     if (needed[variable] && !assigned) request.stores.push_back({variable, next});

@@ -4,7 +4,11 @@ target_include_directories(fuzz_entry PUBLIC ${PROJECT_SOURCE_DIR}/include ${PRO
 target_link_libraries(fuzz_entry PUBLIC ZLIB::ZLIB fmt::fmt nlohmann_json::nlohmann_json)
 
 if(GRADUS_BUILD_FUZZER)
-  file(GLOB sources ${PROJECT_SOURCE_DIR}/src/base/*.cc)
+  foreach(pattern base/* graph/* ops/* nn/* models/* models/upstride/* settings/budget)
+    file(GLOB files ${PROJECT_SOURCE_DIR}/src/${pattern}.cc)
+    list(APPEND sources ${files})
+  endforeach()
+  list(FILTER sources EXCLUDE REGEX own_model) # It would bring ONNX.
   foreach(reader csv idx images/bmp images/decoders safetensors tensorboard/event_files tfrecord yaml)
     list(APPEND sources ${PROJECT_SOURCE_DIR}/src/formats/${reader}.cc)
   endforeach()

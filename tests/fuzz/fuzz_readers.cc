@@ -18,6 +18,8 @@
 #include "formats/safetensors.h"
 #include "formats/tensorboard/event_files.h"
 #include "formats/tfrecord.h"
+#include "models/recording.h"
+#include "settings/budget.h"
 #include "settings/flax_config.h"
 
 namespace gradus {
@@ -264,6 +266,33 @@ Seeds flax_seeds() {
       "  config.rate = 1e-3\n  config.a.b = (1, [\"c\\n\", None],\n    {'d': -2_0})\n  return config\n"};
 }
 
+void fuzz_budget(std::string_view input) {
+  const std::optional<Budget> budget = Budget::parse(input);
+  if (!budget) return;
+  expect(budget->amount > 0, "a budget is above 0");
+  expect(!budget->to_text().starts_with('-'), "a budget is shown as above 0");
+}
+
+Seeds budget_seeds() { return {"2.5ms", "20 MFLOPs", "5e2K parameters"}; }
+
+Value images_of(const Graph& graph) { return graph.placeholder("image", {f32, {kBatch, 5, 6, 2}}); }
+
+void fuzz_recording(std::string_view input) {
+  const Graph graph;
+  expect(recorded_image(std::string(input)).size() == 3, "an image has three axes");
+  expect(replay(std::string(input), Scope(graph), images_of(graph)).graph() == graph,
+         "it builds in the graph");
+}
+
+Seeds recording_seeds() {
+  const Graph graph;
+  const Scope scope(graph);
+  const Value images = images_of(graph);
+  Value x = conv2d(scope["conv"], slice(images, {{}, {.step = -1}, {1}}), {.channels = 4, .kernel = 3});
+  x = avg_pool(max_pool(where(less(x, 0), zeros_like(x), transpose(x, {0, 2, 1, 3})), {2, 1, 1}));
+  return {record(scope, images, dense(scope["fc"], global_avg_pool(x), {.features = 3}))};
+}
+
 struct Target {
   std::string_view name;
   void (*read)(std::string_view input);
@@ -279,6 +308,8 @@ constexpr auto kTargets = std::to_array<Target>({{"idx", fuzz_idx, idx_seeds},
                                                  {"tfds", fuzz_tfds, tfds_seeds},
                                                  {"slice", fuzz_slice, slice_seeds},
                                                  {"flax", fuzz_flax, flax_seeds},
+                                                 {"budget", fuzz_budget, budget_seeds},
+                                                 {"recording", fuzz_recording, recording_seeds},
                                                  {"bmp", fuzz_bmp, bmp_seeds},
                                                  {"exif", fuzz_exif, exif_seeds}});
 

@@ -108,8 +108,10 @@ TEST(Budget, ReadsAnAmountWithItsUnit) {
   EXPECT_EQ(read("20MFLOP"), "20 MFLOPs");
   EXPECT_EQ(read("1.5 GFLOPs"), "1.5 GFLOPs");
   EXPECT_EQ(read("500K params"), "500,000 parameters");
+  EXPECT_TRUE(Budget::parse("1 parameter"));
   EXPECT_EQ(read("1200 parameters"), "1,200 parameters");
-  for (const char* text : {"", "20", "20M", "ms", "0ms", "-2ms", "2 miles", "1e99ms", "1,5ms"})
+  for (const char* text :
+       {"", "20", "20M", "ms", "0ms", "-2ms", "2 miles", "1e99ms", "1,5ms", "5e13M params", "1e-320 FLOPs"})
     EXPECT_FALSE(Budget::parse(text)) << text;
 }
 
