@@ -1,6 +1,7 @@
 #include "base/machine.h"
 
 #include <fmt/format.h>
+#include <malloc.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -116,6 +117,11 @@ MemoryBudget memory_budget(const fs::path& root) {
 }
 
 int64_t anonymous_bytes() { return bytes_after("RssAnon:", "/proc/self/status"); }
+
+int64_t resident_bytes() {
+  malloc_trim(0);
+  return bytes_after("VmRSS:", "/proc/self/status");
+}
 
 // getrusage would also count what the parent held before exec.
 int64_t peak_resident_bytes() { return bytes_after("VmHWM:", "/proc/self/status"); }

@@ -1,21 +1,9 @@
-import re
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from PIL import Image
-from safetensors.numpy import load_file
 
-from harness import BIN, as_arguments, identical
+from harness import identical
 from pictures import load, scene
-
-# A process starts with the peak of the one that forked it, so a small one stands between.
-PEAK = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
-"""
 
 
 @pytest.mark.parametrize("size", [5, 24, 100])
@@ -48,20 +36,10 @@ def test_a_run_keeps_pictures_in_the_room_that_it_has_and_stays_the_same(gradus)
     for i in range(48):
         (folder := gradus.folder / "photos" / "ab"[i % 2]).mkdir(parents=True, exist_ok=True)
         Image.fromarray(np.roll(noise, 9 * i, 0)).save(folder / f"{i}.bmp")
-    settings = as_arguments(
-        {"model__name": "mnist_cnn", "model__input_size": 8, "num_epochs": 2, "threads": 2}
-    )
-
-    def train(name, *more):
-        """The planned and the measured peak in MiB, and the weights."""
-        command = [sys.executable, "-c", PEAK, BIN / "gradus", "train", "photos", *settings, *more]
-        output = subprocess.check_output([*command, f"--run_dir={name}"], cwd=gradus.folder, text=True)
-        weights = load_file(gradus.folder / name / "export/model.safetensors")
-        return int(re.search(r"memory: +(\d+)", output)[1]), float(output.split()[-1]), weights
-
-    planned, roomy, expected = train("roomy")
-    assert roomy < planned
-    limit = planned - 26  # The files take 34 MiB, so this leaves about 8.
-    _, tight, weights = train("tight", f"--memory_limit={limit}MiB")
-    assert tight < min(limit, roomy - 20)
-    assert identical(weights, expected)
+    settings = {"model__name": "mnist_cnn", "model__input_size": 8, "num_epochs": 2, "threads": 2}
+    roomy = gradus.measure("photos", **settings)
+    assert roomy.peak < roomy.planned
+    limit = roomy.planned - 26  # The files take 34 MiB, so this leaves about 8.
+    tight = gradus.measure("photos", **settings, memory_limit=f"{limit}MiB")
+    assert tight.peak < min(limit, roomy.peak - 20)
+    assert identical(tight.weights, roomy.weights)

@@ -6,8 +6,10 @@ import gzip
 import itertools
 import json
 import os
+import re
 import struct
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +25,13 @@ MPIRUN = [ROOT / ".deps/mpi/bin/mpirun", "--allow-run-as-root", "--oversubscribe
 MPIRUN += ["--mca", "pml", "ob1"]
 SHARED_MEMORY = ["--mca", "btl", "self,sm"]
 LOOPBACK_TCP = ["--mca", "btl", "self,tcp", "--mca", "btl_tcp_if_include", "lo"]
+# A process starts with the peak of the one that forked it, so a small one stands between.
+PRINT_PEAK = """
+import resource, subprocess, sys
+status = subprocess.run(sys.argv[1:]).returncode
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+sys.exit(status)
+"""
 
 
 def public_data(name):
@@ -94,6 +103,16 @@ class Gradus:
     def train(self, *arguments, **settings):
         folder = self.folder / settings.pop("run_dir", f"run{next(self.numbers)}")
         return Run(folder, self("train", *arguments, *as_arguments(settings), f"--run_dir={folder}"))
+
+    def measure(self, *arguments, **settings):
+        """A run with three figures in MiB: the summary's `planned` and `limit`, and the system's `peak`."""
+        watched = copy.copy(self)
+        watched.launcher = [sys.executable, "-c", PRINT_PEAK]
+        run = watched.train(*arguments, **settings)
+        figures = re.findall(r"([\d,]+) MiB", re.search("memory: +(.*)", run.stdout)[1])
+        run.planned, run.limit = (int(figure.replace(",", "")) for figure in figures)
+        run.peak = float(run.stdout.split()[-1])
+        return run
 
     @contextlib.contextmanager
     def started(self, *arguments, stdout=subprocess.PIPE, **settings):

@@ -1,30 +1,13 @@
 """A memory limit holds for the whole process, and changes an update by rounding alone."""
 
 import re
-import subprocess
-import sys
 
 import pytest
 from PIL import Image
 
-from harness import BIN, as_arguments, assert_close, examples, identical, relative_distance, write_idx
+from harness import assert_close, examples, identical, relative_distance, write_idx
 
 MIB = 2**20
-
-
-# A process starts with the peak of the one that forked it, so a small one stands between.
-MEASURE = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
-"""
-
-
-def peak_of(gradus, **settings):
-    """The summary's line on memory, and the operating system's figure for the peak in MiB."""
-    command = [sys.executable, "-c", MEASURE, BIN / "gradus", "train", *as_arguments(settings)]
-    output = subprocess.check_output(command, cwd=gradus.folder, env=gradus.env, text=True)
-    return re.search("memory: +(.*)", output)[1], float(output.splitlines()[-1])
 
 
 @pytest.fixture
@@ -58,10 +41,23 @@ def test_u7_a_step_that_does_not_fit_is_cut_and_stays_the_same(gradus, large, gr
     ],
 )
 def test_the_peak_is_known_beforehand_and_stays_under_the_limit(gradus, large, settings):
-    line, measured = peak_of(gradus, **large | settings)
-    printed, limit = (int(number.replace(",", "")) for number in re.findall(r"([\d,]+) MiB", line))
-    assert measured < limit
-    assert printed == pytest.approx(measured, rel=0.1)
+    run = gradus.measure(**large | settings)
+    assert run.peak < run.planned <= run.limit
+    assert run.planned == pytest.approx(run.peak, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"model__name": "mnist_cnn", "threads": 1},
+        {"model__name": "mnist_cnn", "threads": 8},
+        {"model__name": "resnet20"},
+        {"model__name": "efficientnet_b0", "precision": "bf16"},
+    ],
+)
+def test_the_plan_of_a_small_run_has_room_for_the_code(gradus, data, settings):
+    run = gradus.measure(data(48, shape=(32, 32, 3)), **{"num_epochs": 2, "threads": 2} | settings)
+    assert run.peak < run.planned
 
 
 def test_u7_where_nothing_fits_the_error_gives_a_limit_that_does(gradus, large):
@@ -101,12 +97,12 @@ def test_a_run_resumes_under_the_least_limit_that_it_starts_under(gradus, large)
 def test_a_prime_number_of_validation_images_is_planned_for(gradus):
     folder = write_idx(gradus.folder / "data", examples(512, (32, 32, 3)), examples(509, (32, 32, 3)))
     settings = {"data__source": folder, "batch_size": 512, "model__freeze": "[conv1, bn1, 'layer*']"}
-    assert peak_of(gradus, **settings, num_epochs=1, threads=2, memory_limit="115MiB")[1] < 115
+    assert gradus.measure(**settings, num_epochs=1, threads=2, memory_limit="115MiB").peak < 115
 
 
 def test_large_pictures_are_planned_for(gradus):
     for name in ("train/a/1", "train/b/1", "val/a/1", "val/b/1"):
         (gradus.folder / "photos" / name).parent.mkdir(parents=True)
         Image.new("RGB", (3000, 2000)).save(gradus.folder / f"photos/{name}.png")
-    line, measured = peak_of(gradus, data__source="photos", model__input_size=32, num_epochs=1, threads=2)
-    assert measured < int(line.split()[0])
+    run = gradus.measure("photos", model__input_size=32, num_epochs=1, threads=2)
+    assert run.peak < run.planned

@@ -1,24 +1,15 @@
 """Progressive resizing."""
 
-import subprocess
-import sys
-
 import pytest
 import torch
 from safetensors.torch import load_file
 from torch.nn import functional
 
 import torch_models
-from harness import BIN, as_arguments, assert_close, assert_same_run, examples, identical, write_idx
+from harness import assert_close, assert_same_run, examples, identical, write_idx
 
 SMALL = {"model__name": "resnet20", "batch_size": 8, "data__train_transforms": "[]"}
 COLOR = {"shape": (12, 12, 3)}
-# A process starts with the peak of the one that forked it, so a small one stands between.
-PEAK = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
 
 
 def test_training_batches_are_resized_as_in_pytorch_and_validation_is_not(gradus):
@@ -101,13 +92,6 @@ def test_the_memory_plan_holds_for_the_largest_phase(gradus, data):
         "num_epochs": 2,
         "resizing__scales": "[0.5, 4]",
     }
-    command = [
-        BIN / "gradus",
-        "train",
-        data(shape=(24, 24, 3)),
-        *as_arguments(settings),
-        "--memory_limit=200MiB",
-    ]
-    output = subprocess.check_output([sys.executable, "-c", PEAK, *command], cwd=gradus.folder, text=True)
-    assert "in slices of" in output
-    assert int(output.splitlines()[-1]) < 200 * 1024
+    run = gradus.measure(data(shape=(24, 24, 3)), **settings, memory_limit="200MiB")
+    assert "in slices of" in run.stdout
+    assert run.peak < 200

@@ -35,13 +35,30 @@ int64_t decoding_bytes(const Split& split, Value images) {
   return most;
 }
 
-/// What the process holds now, rounded so that two runs come to the same plan; its code; and the pictures
-/// that the threads decode.
-int64_t process_bytes(int64_t decoding, int threads, const Ranks& ranks) {
-  constexpr int64_t kCode = 22 * kMebibyte;
-  constexpr int64_t kMpi = 12 * kMebibyte;  // Its code, and the memory that ranks on a host share.
-  return round_up(anonymous_bytes(), kMebibyte) + kCode + (ranks.is_alone() ? 0 : kMpi) + threads * decoding;
-}
+/// What the process holds besides its tensors. It is made before the first program is compiled.
+class Overhead {
+ public:
+  /// `decoding` is what one thread takes for a picture.
+  Overhead(int64_t decoding, int threads, const Ranks& ranks)
+      : usual_(round_up(anonymous_bytes(), kMebibyte) + kCode + (ranks.is_alone() ? 0 : kMpi)),
+        heap_(kHeap + threads * (kHeapOfThread + decoding)) {}
+
+  /// Usually an allowance, so that two runs come to the same plan. But what is there counts where it is more:
+  /// oneDNN keeps the code of each kernel that it has compiled, and a host such as Python has its own.
+  int64_t bytes() const {
+    return std::max(usual_, round_up(resident_bytes(), kMebibyte) + kUnreadCode) + heap_;
+  }
+
+ private:
+  static constexpr int64_t kCode = 25 * kMebibyte;
+  static constexpr int64_t kUnreadCode = kMebibyte;  // The part that is first used after planning.
+  static constexpr int64_t kMpi = 12 * kMebibyte;    // Its code, and the memory that ranks on a host share.
+  // Small buffers, and gaps that depend on which thread gets which job.
+  static constexpr int64_t kHeap = 2 * kMebibyte;
+  static constexpr int64_t kHeapOfThread = kMebibyte / 4;
+
+  int64_t usual_, heap_;
+};
 
 /// A bucket that is under way has its terms, its sums, and a copy inside MPI.
 int64_t bucket_bytes(const Programs& programs, const Ranks& ranks) {
@@ -110,10 +127,9 @@ class Planner {
         ranks_(ranks),
         sharing_(settings, programs.has_batch_norm, ranks.size()),
         examples_(sharing_.most_examples(timeline)),
-        process_(process_bytes(std::max(decoding_bytes(data.train, programs.images),
-                                        decoding_bytes(data.validation, programs.images)),
-                               resources.pool->size(), ranks) +
-                 bucket_bytes(programs, ranks)),
+        overhead_(std::max(decoding_bytes(data.train, programs.images),
+                           decoding_bytes(data.validation, programs.images)),
+                  resources.pool->size(), ranks),
         evaluated_(evaluated_examples(settings, data.validation.size())) {}
 
   MemoryPlan fastest(const MemoryCut& earlier) const {
@@ -134,9 +150,14 @@ class Planner {
       least = std::min(least, plan.peak_bytes);
       if (groups == 1) break;
     }
-    const MemoryPlan plan = with({group, std::max<int64_t>(1, limit - fixed_bytes(group, true))});
-    if (plan.peak_bytes <= limit) return plan;
-    throw refusal(settings_, ranks_, std::min(least, plan.peak_bytes),
+    const auto room = [&] { return std::max<int64_t>(1, limit - fixed_bytes(group, true)); };
+    for (int64_t working = INT64_MAX; room() < working;) {  // Compiling can itself take some of the room.
+      working = room();
+      const MemoryPlan plan = with({group, working});
+      if (plan.peak_bytes <= limit) return plan;
+      least = std::min(least, plan.peak_bytes);
+    }
+    throw refusal(settings_, ranks_, least,
                   group > 1 ? "lower model.norm_group or model.input_size"
                             : "choose a smaller model or model.input_size");
   }
@@ -148,7 +169,8 @@ class Planner {
     if (is_in_pieces(slice) || !programs_.kept_gradients.empty())
       variables.insert(variables.end(), programs_.pending.begin(), programs_.pending.end());
     const int64_t copies = resources_.pool->size() * std::ssize(step_sizes(0, slice));
-    return process_ + compiler_bytes(programs_.graph, copies, recomputes) + variable_bytes(variables) +
+    return overhead_.bytes() + bucket_bytes(programs_, ranks_) +
+           compiler_bytes(programs_.graph, copies, recomputes) + variable_bytes(variables) +
            batch_bytes(programs_.images, slice) + resized_bytes(slice);
   }
 
@@ -201,7 +223,7 @@ class Planner {
   const Ranks& ranks_;
   Sharing sharing_;
   int64_t examples_;  // The most that any rank has in a step.
-  int64_t process_;
+  Overhead overhead_;
   int64_t evaluated_;
 };
 
@@ -246,15 +268,16 @@ int64_t examples_that_fit(const Settings& settings, const Split& split, Value im
                           bool may_cut, const Ranks& ranks) {
   const std::shared_ptr<Backend> backend = open_backend(settings, resources);
   const int threads = resources.pool->size();
-  const int64_t fixed = process_bytes(decoding_bytes(split, images), threads, ranks) +
-                        compiler_bytes(images.graph(), threads, false) + variable_bytes(weights);
+  const Overhead overhead(decoding_bytes(split, images), threads, ranks);
+  const int64_t fixed = compiler_bytes(images.graph(), threads, false) + variable_bytes(weights);
   const auto own = [&](int64_t all) { return part_of(all, ranks.rank(), ranks.size()).count; };
   const Shape counts{own(split.size()), own(evaluated_examples(settings, split.size()))};
   for (auto examples = settings.get<int64_t>("batch_size");; examples = ceil_div(examples, 2)) {
     int64_t working = 0;
     for (const int64_t size : batch_sizes(counts, examples))
       working = std::max(working, working_bytes(*backend, {logits}, {}, size));
-    const int64_t peak = fixed + batch_bytes(images, std::min(examples, split.size())) + working;
+    const int64_t peak =
+        overhead.bytes() + fixed + batch_bytes(images, std::min(examples, split.size())) + working;
     if (peak <= memory_of(settings, ranks).bytes) return examples;
     if (examples == 1 || !may_cut)
       throw refusal(settings, ranks, peak, may_cut ? "choose a smaller model" : "lower model.norm_group");
