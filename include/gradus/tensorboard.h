@@ -17,9 +17,9 @@ class EventWriter {
   explicit EventWriter(const std::filesystem::path& folder);
 
   /// A point of a curve, stored as a float. A "/" in a tag starts a section, as in "loss/train".
-  void scalar(const std::string& tag, int64_t step, double value);
+  void scalar(const std::string& tag, double value, int64_t step);
   /// The distribution of the finite elements. Where there are none, nothing is written.
-  void histogram(const std::string& tag, int64_t step, const Tensor& values);
+  void histogram(const std::string& tag, const Tensor& values, int64_t step);
   /// Every node with its shape, grouped by scope. TensorBoard shows a folder's last graph.
   void graph(const Graph& graph);
 

@@ -79,8 +79,8 @@ void bind_session(nb::module_& module) {
   nb::class_<EventWriter>(module, "EventWriter")
       .def(nb::init<const std::filesystem::path&>())
       .def("scalar", &EventWriter::scalar)
-      .def("histogram", [](EventWriter& writer, const std::string& tag, int64_t step,
-                           const Array& values) { writer.histogram(tag, step, tensor_of(values)); })
+      .def("histogram", [](EventWriter& writer, const std::string& tag, const Array& values,
+                           int64_t step) { writer.histogram(tag, tensor_of(values), step); })
       .def("graph", &EventWriter::graph)
       .def("flush", &EventWriter::flush);
 }

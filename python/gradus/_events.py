@@ -23,10 +23,10 @@ class EventWriter:
         return self._native
 
     def scalar(self, tag: str, value: SupportsFloat, step: int) -> None:
-        self._open().scalar(tag, operator.index(step), float(value))
+        self._open().scalar(tag, float(value), operator.index(step))
 
     def histogram(self, tag: str, values: ArrayLike, step: int) -> None:
-        self._open().histogram(tag, operator.index(step), numbers("histogram", values, f32))
+        self._open().histogram(tag, numbers("histogram", values, f32), operator.index(step))
 
     def graph(self, graph: Graph) -> None:
         with graph._lock:

@@ -34,7 +34,7 @@ std::vector<size_t> event_counts(const fs::path& folder) {
 
 void log_steps(const fs::path& folder, int first, int last) {
   EventWriter writer(folder);
-  for (int step = first; step <= last; ++step) writer.scalar("loss", step, 1);
+  for (int step = first; step <= last; ++step) writer.scalar("loss", 1, step);
 }
 
 std::string path_of(Value value) { return node_paths(value.graph())[GraphData::id(value)]; }
@@ -58,7 +58,7 @@ TEST(TfRecord, ReadingStopsForGoodAtAnyDamagedByte) {
 TEST(EventWriter, FlushPutsEventsIntoTheFile) {
   const TemporaryFolder folder;
   EventWriter writer(folder.path() / "new/folder");
-  writer.scalar("loss", 1, 0.5);
+  writer.scalar("loss", 0.5, 1);
   writer.flush();
   EXPECT_THAT(event_counts(folder.path() / "new/folder"), ElementsAre(1));
 }
@@ -74,7 +74,7 @@ TEST(EventWriter, ANewFileIsReadLastEvenIfTheClockWentBack) {
 TEST(EventWriter, AFailedFlushLeavesNoTornEventAndCanBeRepeated) {
   const TemporaryFolder folder;
   EventWriter writer(folder.path());
-  writer.scalar(std::string(1000, 'x'), 1, 0.5);
+  writer.scalar(std::string(1000, 'x'), 0.5, 1);
   rlimit usual{};
   getrlimit(RLIMIT_FSIZE, &usual);
   const rlimit small{500, usual.rlim_max};

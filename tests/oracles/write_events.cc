@@ -11,19 +11,19 @@ namespace {
 
 void write_curves(EventWriter writer) {
   for (int step = 1; step <= 50; ++step) {
-    writer.scalar("loss", step, 1.0 / step);
-    writer.histogram("weights", step, init::uniform(-step, step)({f32, {1000}}, step));
+    writer.scalar("loss", 1.0 / step, step);
+    writer.histogram("weights", init::uniform(-step, step)({f32, {1000}}, step), step);
   }
-  writer.histogram("counts", 1, Tensor::of<int32_t>({0, 0, 1, 15, 60}));
-  writer.histogram("constant", 1, Tensor::of({2, 2, 2}));
+  writer.histogram("counts", Tensor::of<int32_t>({0, 0, 1, 15, 60}), 1);
+  writer.histogram("constant", Tensor::of({2, 2, 2}), 1);
 }
 
 void write_oddities(EventWriter writer) {
   int64_t step = 0;
-  for (const double value : {double{NAN}, -HUGE_VAL, 1e300, 0.5}) writer.scalar("odd", ++step, value);
-  writer.scalar("größe/<b>\n\xFF", int64_t{1} << 40, 1);
-  writer.histogram("some finite", 1, Tensor::of({NAN, -3e38, INFINITY, 3e38}));
-  writer.histogram("none finite", 1, Tensor::of({NAN}));
+  for (const double value : {double{NAN}, -HUGE_VAL, 1e300, 0.5}) writer.scalar("odd", value, ++step);
+  writer.scalar("größe/<b>\n\xFF", 1, int64_t{1} << 40);
+  writer.histogram("some finite", Tensor::of({NAN, -3e38, INFINITY, 3e38}), 1);
+  writer.histogram("none finite", Tensor::of({NAN}), 1);
   const Graph graph;
   Value total = zeros(graph, {});
   for (const char* name : {"a.b", "a/b", "a", ".", "^x:0", "\xFF", "add", "a..c."})
@@ -35,7 +35,7 @@ void write_oddities(EventWriter writer) {
 void write_resumed(const fs::path& folder) {
   const auto log = [&](int first, int last, double value) {
     EventWriter writer(folder);
-    for (int step = first; step <= last; ++step) writer.scalar("loss", step, value);
+    for (int step = first; step <= last; ++step) writer.scalar("loss", value, step);
   };
   log(1, 150, 1);
   const fs::path file = fs::directory_iterator(folder)->path();

@@ -141,13 +141,13 @@ EventWriter::EventWriter(const fs::path& folder) {
   flush();
 }
 
-void EventWriter::scalar(const std::string& tag, int64_t step, double value) {
+void EventWriter::scalar(const std::string& tag, double value, int64_t step) {
   proto::Event event;
   add_entry(event, tag, step).set_scalar(static_cast<float>(value));
   file_->add(event);
 }
 
-void EventWriter::histogram(const std::string& tag, int64_t step, const Tensor& values) {
+void EventWriter::histogram(const std::string& tag, const Tensor& values, int64_t step) {
   proto::Event event;
   if (describe_values(values, *add_entry(event, tag, step).mutable_histogram())) file_->add(event);
 }

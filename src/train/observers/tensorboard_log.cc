@@ -27,7 +27,7 @@ void TensorBoardLog::on_report(const Report& report) {
   if (!events) return;
   const bool is_step = report.kind == Report::Kind::step;
   const auto scalar = [&](const char* name, std::optional<double> value) {
-    if (value) events->scalar(fmt::format("{}/{}", is_step ? "step" : "epoch", name), report.step, *value);
+    if (value) events->scalar(fmt::format("{}/{}", is_step ? "step" : "epoch", name), *value, report.step);
   };
   scalar("loss", report.loss);
   scalar("accuracy", report.accuracy);
@@ -41,9 +41,9 @@ void TensorBoardLog::on_report(const Report& report) {
 void TensorBoardLog::add_histograms(EventWriter& events, int64_t step) {
   Session& session = run_.learner.session();
   for (const auto& [parameter, gradient] : run_.learner.programs().kept_gradients) {
-    events.histogram("weights/" + parameter.name(), step, session.read(parameter));
+    events.histogram("weights/" + parameter.name(), session.read(parameter), step);
     if (run_.position().closes_update)
-      events.histogram("gradients/" + parameter.name(), step, session.read(gradient));
+      events.histogram("gradients/" + parameter.name(), session.read(gradient), step);
   }
 }
 

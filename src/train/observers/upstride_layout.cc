@@ -64,17 +64,17 @@ UpstrideLog::UpstrideLog(const fs::path& folder, Experiment& experiment) : run_(
 void UpstrideLog::on_step(const Position& at, const StepResult& result) {
   if (!metrics_) return;
   const auto rate_and_momentum = [&](const char* unit, int64_t count) {
-    metrics_->scalar(fmt::format("learning rate by {}", unit), count, at.learning_rate);
+    metrics_->scalar(fmt::format("learning rate by {}", unit), at.learning_rate, count);
     if (run_.settings.get("optimizer.name") == "sgd")
-      metrics_->scalar(fmt::format("momentum by {}", unit), count, at.momentum);
+      metrics_->scalar(fmt::format("momentum by {}", unit), at.momentum, count);
   };
   rate_and_momentum("steps", at.step);
   if (const double loss = result.tally.loss / static_cast<double>(result.tally.examples);
       std::isfinite(loss)) {
     decayed_loss_ = kLossDecay * decayed_loss_ + loss;
     decayed_weight_ = kLossDecay * decayed_weight_ + 1;
-    metrics_->scalar("loss by steps", at.step, loss);
-    metrics_->scalar("smooth loss by steps", at.step, decayed_loss_ / decayed_weight_);
+    metrics_->scalar("loss by steps", loss, at.step);
+    metrics_->scalar("smooth loss by steps", decayed_loss_ / decayed_weight_, at.step);
   }
   if (run_.progress.awaits_evaluation) rate_and_momentum("epochs", at.epoch);
   metrics_->flush();
@@ -84,9 +84,9 @@ void UpstrideLog::on_report(const Report& report) {
   std::optional<EventWriter>& events = report.kind == Report::Kind::eval ? validation_ : train_;
   if (!events || report.kind == Report::Kind::step) return;
   const int64_t epoch = report.epoch - 1;
-  events->scalar("epoch_loss", epoch, report.loss);
-  events->scalar("epoch_accuracy", epoch, report.accuracy);
-  events->scalar("epoch_top_k_categorical_accuracy", epoch, report.top5_accuracy);
+  events->scalar("epoch_loss", report.loss, epoch);
+  events->scalar("epoch_accuracy", report.accuracy, epoch);
+  events->scalar("epoch_top_k_categorical_accuracy", report.top5_accuracy, epoch);
   if (report.kind == Report::Kind::train) add_histograms(epoch);
   events->flush();  // Before any checkpoint of this step.
 }
@@ -96,12 +96,12 @@ void UpstrideLog::add_histograms(int64_t epoch) {
   Session& session = run_.learner.session();
   for (const auto& [parameter, kept] : run_.learner.programs().kept_gradients) {
     const std::string& name = parameter.name();
-    train_->histogram(name, epoch, session.read(parameter));
+    train_->histogram(name, session.read(parameter), epoch);
     if (!run_.position().closes_update) continue;
     const Tensor gradient = session.read(kept);
     const std::string tag = fmt::format("{}_grad/{}", name.ends_with("bias") ? "bias" : "kernel", name);
-    gradients_->histogram(tag + "_hist", epoch, gradient);
-    gradients_->scalar(tag + "_norm", epoch, norm_of(gradient));
+    gradients_->histogram(tag + "_hist", gradient, epoch);
+    gradients_->scalar(tag + "_norm", norm_of(gradient), epoch);
   }
   gradients_->flush();
 }

@@ -60,7 +60,7 @@ void SearchLog::between_steps() {
     const std::string tag = fmt::format("{}{}", name, at.trains_architecture ? kSuffix : "");
     line += fmt::format(", {}{}: {:.4f}", &events == &validation_ ? "val_" : "", tag, value);
     if (!events) return;
-    events->scalar(tag, epoch, value);
+    events->scalar(tag, value, epoch);
     events->flush();
   };
   const Tally& sums = run_.progress.in_epoch;
