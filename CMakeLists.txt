@@ -87,8 +87,9 @@ add_library(gradus ${engine_sources})
 add_library(gradus::gradus ALIAS gradus)
 target_compile_features(gradus PUBLIC cxx_std_20)
 target_include_directories(gradus PUBLIC include PRIVATE src)
-target_link_libraries(gradus PRIVATE
+set(engine_libraries
   Crc32c::crc32c DNNL::dnnl Iconv::Iconv OpenSSL::Crypto Threads::Threads fmt::fmt hwy::hwy ${CMAKE_DL_LIBS})
+target_link_libraries(gradus PRIVATE ${engine_libraries})
 # Without PJRT's header the xla back end can print modules, but not run them.
 file(GLOB pjrt_hints ${GRADUS_XLA_PREFIX}/lib/python3.*/site-packages/xla_plugins/*/include)
 find_path(PJRT_INCLUDE_DIR pjrt_c_api.h HINTS ${pjrt_hints})
@@ -102,7 +103,7 @@ set_source_files_properties(src/formats/tensorboard/event_files.cc src/formats/t
 # Kernels are compiled for SSE2, AVX2 and AVX-512, and chosen at run time. They keep vectors in arrays,
 # which instruction sets without a fixed vector size do not allow.
 sources_in(kernel_sources backends/cpu)
-set_source_files_properties(${kernel_sources} PROPERTIES
+set_source_files_properties(${kernel_sources} src/base/normals.cc PROPERTIES
   COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>
   COMPILE_DEFINITIONS
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_ZEN4|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE|HWY_RVV)")
@@ -112,11 +113,10 @@ sources_in(trainer_sources net formats models data settings train)
 list(REMOVE_ITEM trainer_sources ${engine_sources})
 add_library(gradus_trainer ${trainer_sources})
 target_include_directories(gradus_trainer PUBLIC src)
-target_link_libraries(gradus_trainer
-  PUBLIC gradus fmt::fmt nlohmann_json::nlohmann_json
-  PRIVATE CURL::libcurl ICU::uc LibArchive::LibArchive OpenSSL::Crypto ZLIB::ZLIB gradus_messages yaml-cpp::yaml-cpp
-  Threads::Threads ${CMAKE_DL_LIBS})
-target_link_libraries(gradus_trainer PRIVATE GIF::GIF libjpeg-turbo::jpeg PNG::PNG TIFF::TIFF WebP::webpdemux)
+set(trainer_libraries
+  CURL::libcurl ICU::uc LibArchive::LibArchive OpenSSL::Crypto ZLIB::ZLIB gradus_messages yaml-cpp::yaml-cpp
+  Threads::Threads ${CMAKE_DL_LIBS} GIF::GIF libjpeg-turbo::jpeg PNG::PNG TIFF::TIFF WebP::webpdemux)
+target_link_libraries(gradus_trainer PUBLIC gradus fmt::fmt nlohmann_json::nlohmann_json PRIVATE ${trainer_libraries})
 set_source_files_properties(src/data/color_ops.cc src/data/image_ops.cc src/data/resample.cc
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 

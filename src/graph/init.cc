@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/normals.h"
 #include "base/random.h"
 #include "base/shape.h"
 #include "graph/array.h"
@@ -12,11 +13,10 @@
 namespace gradus::init {
 namespace {
 
-template <class Draw>
-Tensor draw_all(const TensorType& type, uint64_t key, Draw draw) {
+template <class Source, class Draw>
+Tensor draw_all(const TensorType& type, Source source, Draw draw) {
   Tensor tensor(type);
-  Random random(key);
-  for (float& value : tensor.values()) value = static_cast<float>(draw(random));
+  for (float& value : tensor.values()) value = static_cast<float>(draw(source));
   return tensor;
 }
 
@@ -53,13 +53,13 @@ Initializer ones() { return constant(1); }
 
 Initializer uniform(double low, double high) {
   return [=](const TensorType& type, uint64_t key) {
-    return draw_all(type, key, [=](Random& random) { return random.uniform(low, high); });
+    return draw_all(type, Random(key), [=](Random& random) { return random.uniform(low, high); });
   };
 }
 
 Initializer normal(double stddev) {
   return [=](const TensorType& type, uint64_t key) {
-    return draw_all(type, key, [=](Random& random) { return stddev * random.normal(); });
+    return draw_all(type, Normals(key), [=](Normals& normals) { return stddev * normals.next(); });
   };
 }
 
@@ -67,9 +67,9 @@ Initializer cut_normal(double gain, Fan kind) {
   return [=](const TensorType& type, uint64_t key) {
     constexpr double kDeviationAfterCut = 0.87962566103423978;
     const double scale = 1 / (std::sqrt(fan(type, kind) / gain) * kDeviationAfterCut);
-    return draw_all(type, key, [=](Random& random) {
-      double value = random.normal();
-      while (std::abs(value) > 2) value = random.normal();
+    return draw_all(type, Normals(key), [=](Normals& normals) {
+      double value = normals.next();
+      while (std::abs(value) > 2) value = normals.next();
       return scale * value;
     });
   };
