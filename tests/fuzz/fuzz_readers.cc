@@ -12,6 +12,7 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "data/sources/sources.h"
+#include "data/transforms.h"
 #include "formats/csv.h"
 #include "formats/idx.h"
 #include "formats/images/decoders.h"
@@ -21,6 +22,8 @@
 #include "models/recording.h"
 #include "settings/budget.h"
 #include "settings/flax_config.h"
+#include "settings/reader.h"
+#include "settings/upstride/config.h"
 
 namespace gradus {
 namespace {
@@ -275,6 +278,71 @@ void fuzz_budget(std::string_view input) {
 
 Seeds budget_seeds() { return {"2.5ms", "20 MFLOPs", "5e2K parameters"}; }
 
+/// A setting may name a file, which is then read. With these it could be any, such as a terminal.
+bool may_lead_away(std::string_view input) { return input.find_first_of("/\\~") != std::string_view::npos; }
+
+void expect_sound(SettingsReader& reader) {
+  const Settings settings = reader.finish();
+  SettingsReader again;
+  try {
+    again.read_text(settings.to_yaml(), "config.yaml");
+  } catch (const Error& refusal) {
+    throw std::logic_error(refusal.what());
+  }
+  expect(again.finish().to_json() == settings.to_json(), "a run's config.yaml reads back as the same");
+  if (const auto transforms = settings.find<Json>("data.train_transforms"))
+    expect(element_count(transformed_shape(parse_transforms(*transforms, ""), {9, 7, 3})) > 0,
+           "pixels are left");
+}
+
+void fuzz_config(std::string_view input) {
+  if (may_lead_away(input)) return;
+  SettingsReader reader;
+  reader.read_file(as_file(input, "a.yaml"));
+  expect_sound(reader);
+}
+
+Seeds config_seeds() {
+  return {"memory_limit: 1.5 GiB\ndevice: gpu:1\nseed: 1_000\nmodel: {name: resnet20, input_size: [8, 6]}\n",
+          "optimizer:\n  learning_rate: 1e-3\n  nesterov: yes\nmodel.architecture: {a: 8}\nrun_dir: 'x: y'\n",
+          "data:\n  train_transforms:\n  - pad: 4\n  - flip\n  - {random_crop: [5, 6]}\n  - resize: 4\n"
+          "  - random_resized_crop: {size: 3, scale: [0.1, 1], filter: bicubic}\n"};
+}
+
+/// The input is a key, a "|" and its value.
+void fuzz_option(std::string_view input) {
+  if (may_lead_away(input)) return;
+  const std::string key(take_part(input));
+  SettingsReader reader;
+  reader.read_override(key, std::string(input));
+  expect_sound(reader);
+}
+
+Seeds option_seeds() {
+  Seeds seeds{"memory_limit|2g", "model|{input_size: 8}", "data.train_transforms|[flip, {center_crop: 4}]"};
+  for (const Setting& setting : setting_table())
+    seeds.push_back(fmt::format("{}|{}", setting.name, to_flow_yaml(Settings().get(setting.name))));
+  return seeds;
+}
+
+void fuzz_upstride_config(std::string_view input) {
+  if (may_lead_away(input)) return;
+  upstride::Config config;
+  config.read_file(as_file(input, "a.yml"));
+  SettingsReader reader;
+  reader.read_upstride(std::move(config));
+  expect_sound(reader);
+}
+
+Seeds upstride_config_seeds() {
+  return {
+      "model: {name: ResNet20CIFAR, input_size: [32, 32, 3], num_classes: 10, factor: 2}\nnum_epochs: 9\n"
+      "checkpoint_dir: c\nlog_dir: l\ndataloader:\n  name: cifar10\n  batch_size: 8\n"
+      "  train_list: [Translate, RandomHorizontalFlip, Normalize]\n  val_list: [Normalize]\n"
+      "  Translate: {width_shift_range: 0.1}\noptimizer:\n  <<: {name: sgd_nesterov, lr: 0.1}\n"
+      "  lr_decay_strategy: {activate: true, lr_params: {strategy: cosine_decay}}\n"};
+}
+
 Value images_of(const Graph& graph) { return graph.placeholder("image", {f32, {kBatch, 5, 6, 2}}); }
 
 void fuzz_recording(std::string_view input) {
@@ -299,19 +367,23 @@ struct Target {
   Seeds (*seeds)();
 };
 
-constexpr auto kTargets = std::to_array<Target>({{"idx", fuzz_idx, idx_seeds},
-                                                 {"safetensors", fuzz_safetensors, safetensors_seeds},
-                                                 {"events", fuzz_events, event_seeds},
-                                                 {"csv", fuzz_csv, table_seeds},
-                                                 {"table", fuzz_table, table_seeds},
-                                                 {"upstride", fuzz_upstride, upstride_seeds},
-                                                 {"tfds", fuzz_tfds, tfds_seeds},
-                                                 {"slice", fuzz_slice, slice_seeds},
-                                                 {"flax", fuzz_flax, flax_seeds},
-                                                 {"budget", fuzz_budget, budget_seeds},
-                                                 {"recording", fuzz_recording, recording_seeds},
-                                                 {"bmp", fuzz_bmp, bmp_seeds},
-                                                 {"exif", fuzz_exif, exif_seeds}});
+constexpr auto kTargets =
+    std::to_array<Target>({{"idx", fuzz_idx, idx_seeds},
+                           {"safetensors", fuzz_safetensors, safetensors_seeds},
+                           {"events", fuzz_events, event_seeds},
+                           {"csv", fuzz_csv, table_seeds},
+                           {"table", fuzz_table, table_seeds},
+                           {"upstride", fuzz_upstride, upstride_seeds},
+                           {"tfds", fuzz_tfds, tfds_seeds},
+                           {"slice", fuzz_slice, slice_seeds},
+                           {"flax", fuzz_flax, flax_seeds},
+                           {"config", fuzz_config, config_seeds},
+                           {"option", fuzz_option, option_seeds},
+                           {"upstride_config", fuzz_upstride_config, upstride_config_seeds},
+                           {"budget", fuzz_budget, budget_seeds},
+                           {"recording", fuzz_recording, recording_seeds},
+                           {"bmp", fuzz_bmp, bmp_seeds},
+                           {"exif", fuzz_exif, exif_seeds}});
 
 const Target* target = nullptr;
 
