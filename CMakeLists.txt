@@ -103,10 +103,11 @@ set_source_files_properties(src/formats/tensorboard/event_files.cc src/formats/t
 # Kernels are compiled for SSE2, AVX2 and AVX-512, and chosen at run time. They keep vectors in arrays,
 # which instruction sets without a fixed vector size do not allow.
 sources_in(kernel_sources backends/cpu)
-set_source_files_properties(${kernel_sources} src/base/normals.cc PROPERTIES
+set_source_files_properties(${kernel_sources} PROPERTIES
   COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>
   COMPILE_DEFINITIONS
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_ZEN4|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE|HWY_RVV)")
+set_source_files_properties(src/base/normals.cc PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-fno-math-errno")
 
 # The trainer on top of it.
 sources_in(trainer_sources net formats models data settings train)

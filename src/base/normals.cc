@@ -1,54 +1,51 @@
 #include "base/normals.h"
 
+#include <bit>
+#include <cmath>
 #include <numbers>
 #include <span>
 
 #include "base/random.h"
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "base/normals.cc"
-#include <hwy/foreach_target.h>
+// The C library's log and cos take one number at a time. These series have no branch, so a loop over them
+// is compiled to vectors, and gives the same bits with any instruction set.
+namespace gradus {
+namespace {
 
-// After that, so that each target gets its own.
-#include <hwy/contrib/math/math-inl.h>
-#include <hwy/highway.h>
+constexpr int kTerms = 10;  // Enough for a double.
 
-HWY_BEFORE_NAMESPACE();
-namespace gradus::HWY_NAMESPACE {
+/// x = 2^e m, with m within a factor of sqrt(2) of 1. ln m = 2 (s + s^3/3 + ...), for s = (m - 1) / (m + 1).
+[[gnu::always_inline]] inline double logarithm(double x) {
+  const auto bits = std::bit_cast<uint64_t>(x);
+  const int32_t e =
+      static_cast<int32_t>((bits - std::bit_cast<uint64_t>(std::numbers::sqrt2 / 2)) >> 32) >> 20;
+  const auto m = std::bit_cast<double>(bits - (static_cast<uint64_t>(e) << 52));
+  const double s = (m - 1) / (m + 1);
+  double sum = 0;
+  for (int k = kTerms; k >= 0; --k) sum = sum * (s * s) + 1.0 / (2 * k + 1);
+  return e * std::numbers::ln2 + 2 * s * sum;
+}
 
-namespace hn = hwy::HWY_NAMESPACE;
+/// cos(2 pi t) = sin(a) = a - a^3/3! + ..., for a = 2 pi (1/4 - |t|) and |t| <= 1/2.
+[[gnu::always_inline]] inline double cosine_of_turns(double t) {
+  const double a = 2 * std::numbers::pi * (0.25 - std::abs(t));
+  double sum = 1;
+  for (int k = kTerms; k > 0; --k) sum = 1 - sum * (a * a * (1.0 / (2 * k * (2 * k + 1))));
+  return a * sum;
+}
 
-/// The draws from position `first` on. It and their number are multiples of any vector's length.
-void fill_normal(uint64_t key, uint64_t first, std::span<double> to) {
-  constexpr hn::ScalableTag<double> kDoubles;
-  constexpr hn::Rebind<uint32_t, decltype(kDoubles)> kWords;
-  const auto word = [&](uint32_t value) { return hn::Set(kWords, value); };
-  const auto number = [&](double value) { return hn::Set(kDoubles, value); };
-  for (size_t i = 0; i < to.size(); i += hn::Lanes(kDoubles)) {
-    auto x0 = hn::Iota(kWords, static_cast<uint32_t>(first + i));
-    auto x1 = word(static_cast<uint32_t>((first + i) >> 32));
-    const auto inject = [&](uint32_t a, uint32_t b) {
-      x0 += word(a);
-      x1 += word(b);
-    };
-    threefry_schedule(key, inject, [&](int bits) {
-      x0 += x1;
-      x1 = hn::RotateLeftSame(x1, bits) ^ x0;
-    });
-    const auto share = (hn::PromoteTo(kDoubles, x1) + number(1)) * number(0x1p-32);
-    const auto angle = hn::PromoteTo(kDoubles, x0) * number(2 * std::numbers::pi * 0x1p-32);
-    hn::StoreU(hn::Sqrt(number(-2) * hn::Log(kDoubles, share)) * hn::Cos(kDoubles, angle), kDoubles, &to[i]);
+/// The draws from position `first` on.
+[[gnu::target_clones("avx512f", "avx2", "default")]] void fill_normal(uint64_t key, uint64_t first,
+                                                                      std::span<double> to) {
+  for (size_t i = 0; i < to.size(); ++i) {
+    const uint64_t bits = threefry(key, first + i);
+    const double share = (static_cast<uint32_t>(bits >> 32) + 1.0) * 0x1p-32;
+    to[i] = std::sqrt(-2 * logarithm(share)) * cosine_of_turns(static_cast<int32_t>(bits) * 0x1p-32);
   }
 }
 
-}  // namespace gradus::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
+}  // namespace
 
-#if HWY_ONCE
-namespace gradus {
-
-HWY_EXPORT(fill_normal);
-void Normals::draw_block() { HWY_DYNAMIC_DISPATCH(fill_normal)(key_, position_, block_); }
+void Normals::draw_block() { fill_normal(key_, position_, block_); }
 
 }  // namespace gradus
-#endif
