@@ -86,6 +86,17 @@ def test_the_command_line_wins_over_later_files_and_they_over_earlier_ones(diale
     assert "1.yml, line 3: yaml_config has no effect" in dialect.process.stderr
 
 
+def test_ranks_make_the_run_of_one_process(dialect, gradus):
+    words = "--optimizer.name sgd --optimizer.lr 0.001 --experiment_name "
+    dialect.train(words + "alone")
+    alone = dialect.run
+    dialect.gradus = gradus.on(2)
+    dialect.train(words + "together")
+    assert dialect.run != alone
+    assert_close(*(load_file(run / "export/model.safetensors") for run in (dialect.run, alone)))
+    assert len(list(dialect.folder.glob("logs/*/conf.yml"))) == 2
+
+
 def test_both_layouts_the_saved_config_and_the_translation_give_one_run(dialect, gradus):
     config = dialect.train()
     assert (config["early_stopping"]["patience"], config["schedule"]["name"]) == (None, "plateau")

@@ -66,6 +66,14 @@ def test_f3_what_is_frozen_does_not_move_and_has_no_optimizer_state(gradus, pret
     assert "leaves nothing to train" in gradus.refuses(three_classes, **common, model__freeze="['*']")
 
 
+def test_ranks_fine_tune_as_one_process_does(gradus, pretrained, three_classes):
+    common = {"model__weights": pretrained, "model__freeze": "['conv_*', bn1, blocks]", "batch_size": 16}
+    together, alone = (way.train(three_classes, **common, num_epochs=1) for way in (gradus.on(2), gradus))
+    assert together.weights["classifier.bias"].any()
+    assert_close(together.weights, alone.weights)
+    assert together.stdout.count("are for other classes") == 1
+
+
 def test_frozen_layers_cost_no_backward_pass(gradus):
     frozen = ["--model.name=resnet20", "--batch_size=2", "--model.freeze=[conv1, bn1, 'layer?']"]
     profile = json.loads(gradus("bench", *frozen, "--seconds=0", "--profile", "--json").stdout)
