@@ -24,6 +24,8 @@
 #include "settings/flax_config.h"
 #include "settings/reader.h"
 #include "settings/upstride/config.h"
+#include "train/search/latency_file.h"
+#include "train/setup/timm_config.h"
 
 namespace gradus {
 namespace {
@@ -343,6 +345,33 @@ Seeds upstride_config_seeds() {
       "  lr_decay_strategy: {activate: true, lr_params: {strategy: cosine_decay}}\n"};
 }
 
+void fuzz_timm_config(std::string_view input) {
+  Settings settings;
+  TimmConfig(as_file(input)).fill_in(settings, 3);
+  for (const char* name : {"data.train_transforms", "data.val_transforms"})
+    transformed_shape(parse_transforms(settings.get(name), name), {9, 7, 3});
+}
+
+Seeds timm_config_seeds() {
+  return {R"({"architecture": "resnet18", "pretrained_cfg": {"input_size": [3, 32, 32], "crop_pct": 0.9, )"
+          R"("interpolation": "bilinear", "mean": [0.4, 0.5, 0.6], "std": [0.2, 0.3, 0.4]}})"};
+}
+
+const SearchSpace& small_space() {
+  static const SearchSpace kSpace(census_of(*find_named(models(), "mnist_cnn"), {8, 8, 1}, {}).parts, true);
+  return kSpace;
+}
+
+void fuzz_latencies(std::string_view input) {
+  const CostTable table = read_latencies(as_file(input), small_space(), "n");
+  const CostTable again = parse_latencies(latency_text(table, small_space(), "n"), "", small_space(), "n");
+  expect(again.parts == table.parts && again.rest == table.rest, "a table reads back as the same");
+}
+
+Seeds latency_seeds() {
+  return {latency_text(CostTable::counted(small_space(), {}, {}, &Census::flops), small_space(), "n")};
+}
+
 Value images_of(const Graph& graph) { return graph.placeholder("image", {f32, {kBatch, 5, 6, 2}}); }
 
 void fuzz_recording(std::string_view input) {
@@ -380,6 +409,8 @@ constexpr auto kTargets =
                            {"config", fuzz_config, config_seeds},
                            {"option", fuzz_option, option_seeds},
                            {"upstride_config", fuzz_upstride_config, upstride_config_seeds},
+                           {"timm_config", fuzz_timm_config, timm_config_seeds},
+                           {"latencies", fuzz_latencies, latency_seeds},
                            {"budget", fuzz_budget, budget_seeds},
                            {"recording", fuzz_recording, recording_seeds},
                            {"bmp", fuzz_bmp, bmp_seeds},
