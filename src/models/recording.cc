@@ -1,10 +1,10 @@
 #include "models/recording.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "base/digest.h"
 #include "formats/json.h"
+#include "formats/json_reader.h"
 #include "graph/needs.h"
 #include "graph/op_call.h"
 #include "ops/primitives.h"
@@ -14,7 +14,6 @@ namespace {
 
 constexpr int64_t kLongestText = 8 << 20;
 constexpr int64_t kMostSteps = 20'000;
-constexpr int kDeepest = 4;
 
 /// A step as it is read.
 struct Step {
@@ -172,12 +171,10 @@ Error damage(std::string_view cause) {
 /// What `read` makes of the parsed text.
 template <class Read>
 auto reading(const std::string& recording, Read read) {
-  const auto shallow = [](int depth, Json::parse_event_t, const Json&) {
-    if (depth > kDeepest) throw damage("it is nested too deeply");
-    return true;
-  };
+  const nlohmann::json text = parse_json(recording);
+  if (text.is_discarded()) throw damage("it is not JSON, or is nested too deeply");
   try {
-    return read(Json::parse(recording, shallow));
+    return read(text);
   } catch (const Json::exception& fault) {
     throw damage(fault.what());
   } catch (const std::out_of_range&) {
@@ -185,8 +182,8 @@ auto reading(const std::string& recording, Read read) {
   }
 }
 
-Shape figures_in(const Json& list) {
-  const auto fits = [](const Json& n) { return n.is_number_integer() && n >= INT32_MIN && n <= INT32_MAX; };
+Shape figures_in(const nlohmann::json& list) {
+  const auto fits = [](const auto& n) { return n.is_number_integer() && n >= INT32_MIN && n <= INT32_MAX; };
   if (!std::ranges::all_of(list, fits)) throw damage("a figure is out of range");
   return list.get<Shape>();
 }
@@ -239,19 +236,19 @@ std::string record(const Scope& scope, Value images, Value logits) {
 }
 
 Value replay(const std::string& recording, const Scope& scope, Value images) {
-  return reading(recording, [&](const Json& text) {
+  return reading(recording, [&](const nlohmann::json& text) {
     Values values{images};
     if (std::ssize(text.at("steps")) + std::ssize(text.at("variables")) > 2 * kMostSteps)
       throw damage("it is too long");
-    for (const Json& variable : text.at("variables")) {
+    for (const auto& variable : text.at("variables")) {
       const auto name = variable.at(0).get<std::string>();
-      const Json& role = variable.at(1);
+      const auto& role = variable.at(1);
       const Shape shape = figures_in(variable.at(2));
       values.push_back(role == "parameter"
                            ? scope.parameter(name, shape, init::zeros())
                            : scope.state(name, {role == "counter" ? i32 : f32, shape}, init::zeros()));
     }
-    for (const Json& entry : text.at("steps")) {
+    for (const auto& entry : text.at("steps")) {
       const auto* kind = std::ranges::find(kKinds, entry.at(0).get<std::string>(), &Kind::name);
       if (kind == kKinds.end()) throw damage("it has an unknown op");
       Step step{images.graph(), {}, figures_in(entry.at(2)), figures_in(entry.at(3))};
@@ -263,7 +260,7 @@ Value replay(const std::string& recording, const Scope& scope, Value images) {
 }
 
 Shape recorded_image(const std::string& recording) {
-  return reading(recording, [](const Json& text) {
+  return reading(recording, [](const nlohmann::json& text) {
     const Shape sizes = figures_in(text.at("image"));
     return Shape{sizes.at(0), sizes.at(1), sizes.at(2)};
   });

@@ -1,7 +1,8 @@
 #include "train/progress.h"
 
 #include <limits>
-#include <nlohmann/json.hpp>
+
+#include "formats/json_reader.h"
 
 namespace gradus {
 
@@ -26,7 +27,7 @@ std::string Progress::to_text() const { return nlohmann::json(*this).dump(); }
 
 std::optional<Progress> Progress::from_text(const std::string& text) {
   try {
-    const auto progress = nlohmann::json::parse(text).get<Progress>();
+    const auto progress = parse_json(text).get<Progress>();
     return progress.step > 0 && progress.threads > 0 ? std::optional(progress) : std::nullopt;
   } catch (const nlohmann::json::exception&) {
     return std::nullopt;

@@ -54,7 +54,7 @@ def test_r1_a_run_resumes_from_any_step(gradus, recipe):
     for step in (27, 20, 19, 17, 15, 14, 1):
         lose_checkpoints_after(step, run)
         with (run.folder / "metrics.jsonl").open("a") as log:
-            log.write('{"kind":"step","st')
+            log.write('{"step":' + "[" * 10**6 + "]" * 10**6 + '}\n{"kind":"step","st')
         run = gradus.train(**recipe, run_dir="cut")
         assert f"resumed:    at step {step}, from" in run.stdout
         assert_same_run(run, unbroken)

@@ -3,14 +3,16 @@
 #include <array>
 #include <fstream>
 
+#include "formats/json_reader.h"
+
 namespace gradus {
 namespace {
 
-bool is_past(const Json& line, const Experiment& run) {
+bool is_past(const nlohmann::json& line, const Experiment& run) {
   const Progress& progress = run.progress;
-  if (!line.is_object() || !line.value("step", Json()).is_number_integer()) return false;  // Half written.
+  if (!line.contains("step") || !line["step"].is_number_integer()) return false;  // Half written.
   if (line["step"] != progress.step) return line["step"] < progress.step;
-  const Json kind = line.value("kind", Json());
+  const auto kind = line.value("kind", nlohmann::json());
   if (kind == "step") return true;
   // A run that ended inside an epoch reported on that epoch, and will again now that it goes on.
   if (!run.position().closes_pass && progress.step < run.timeline.steps()) return false;
@@ -23,7 +25,7 @@ MetricsLog::MetricsLog(fs::path path, const Experiment& experiment) : path_(std:
   AtomicFile kept(path_);
   std::ifstream lines(path_);
   for (std::string line; std::getline(lines, line);) {
-    if (is_past(Json::parse(line, nullptr, false), experiment)) kept.append(line + "\n");
+    if (is_past(parse_json(line), experiment)) kept.append(line + "\n");
   }
   kept.commit();
 }

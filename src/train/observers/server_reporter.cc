@@ -5,6 +5,7 @@
 #include "base/messages.h"
 #include "base/text.h"
 #include "formats/archive.h"
+#include "formats/json_reader.h"
 #include "train/setup/model_settings.h"
 
 namespace gradus {
@@ -27,7 +28,7 @@ std::string as_id(const Json& value) {
 /// What this server called the run when it began.
 std::string saved_id(const fs::path& file, const std::string& url) {
   if (!path_exists(file)) return "";
-  const Json saved = Json::parse(read_file(file), nullptr, false);
+  const Json saved = parse_json(read_file(file));
   return saved.is_object() && saved.value("url", Json()) == url ? as_id(saved.value("id", Json())) : "";
 }
 
@@ -110,7 +111,7 @@ void ServerReporter::register_run(const Json& body) {
   is_refused_ = response.status == 401;
   if (is_refused_) return;
   const std::string failure = failure_of(response);
-  if (failure.empty()) id_ = as_id(Json::parse(reply, nullptr, false));
+  if (failure.empty()) id_ = as_id(parse_json(reply));
   if (id_.empty()) {
     throw std::runtime_error(fmt::format("the registration failed ({}), so the run is not reported",
                                          failure.empty() ? "the answer is no id" : failure));

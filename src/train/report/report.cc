@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "formats/images/png_writer.h"
+#include "formats/json_reader.h"
 #include "train/report/review.h"
 
 namespace gradus {
@@ -61,10 +62,10 @@ Curves read_curves(const fs::path& metrics) {
   Curves curves;
   std::ifstream lines(metrics);
   for (std::string text; std::getline(lines, text);) {
-    const Json line = Json::parse(text, nullptr, false);
+    const auto line = parse_json(text);
     const auto has = [&](const char* key) { return line.contains(key) && line[key].is_number(); };
     if (line.contains("pass") && line["pass"] != "weights") continue;
-    if (has("step") && has("loss") && has("accuracy") && line.value("kind", Json()).is_string())
+    if (has("step") && has("loss") && has("accuracy") && line.contains("kind") && line["kind"].is_string())
       curves[line["kind"]].push_back({line["step"], line["loss"], 100 * line["accuracy"].get<double>()});
   }
   return curves;

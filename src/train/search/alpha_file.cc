@@ -1,9 +1,8 @@
 #include "train/search/alpha_file.h"
 
-#include <nlohmann/json.hpp>
-
 #include "base/text.h"
 #include "formats/json.h"
+#include "formats/json_reader.h"
 
 namespace gradus {
 namespace {
@@ -26,7 +25,7 @@ void write_alphas(const fs::path& path, const SearchSpace& space, const AlphaHis
 AlphaHistory read_alphas(const fs::path& path, const SearchSpace& space) {
   if (!path_exists(path)) return {};
   try {
-    const auto tree = nlohmann::json::parse(read_file(path));
+    const auto tree = parse_json(read_file(path));
     AlphaHistory history;
     for (const auto& [key, entry] : tree.items()) {
       Alphas& alphas = history[parse_integer(key).value_or(0)];

@@ -1,11 +1,12 @@
 #include "train/setup/timm_config.h"
 
+#include <algorithm>
 #include <numeric>
 
+#include "base/messages.h"
 #include "base/table.h"
 #include "base/text.h"
-
-#include "base/messages.h"
+#include "formats/json_reader.h"
 #include "models/models.h"
 
 namespace gradus {
@@ -21,14 +22,11 @@ TimmConfig::TimmConfig(const fs::path& path) {
         .fix("use weights such as timm/resnet18.a1_in1k");
   };
   try {
-    const auto shallow = [&](int depth, Json::parse_event_t, Json&) {
-      return depth < 32 ? true : throw unsound();
-    };
-    const Json config = Json::parse(decode_text(read_file(path, kLargestConfig)), shallow);
-    const Json& given = config.at("pretrained_cfg");
+    const auto config = parse_json(decode_text(read_file(path, kLargestConfig)));
+    const auto& given = config.at("pretrained_cfg");
     architecture_ = config.at("architecture");
     filter_ = given.value("interpolation", "bicubic");
-    side_ = given.at("input_size").at(2);
+    side_ = static_cast<int64_t>(std::clamp(given.at("input_size").at(2).get<double>(), 0.0, 1e9));
     crop_fraction_ = given.value("crop_pct", 0.875);
     mean_ = given.at("mean").get<std::vector<double>>();
     deviation_ = given.at("std").get<std::vector<double>>();

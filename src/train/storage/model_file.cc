@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "formats/json_reader.h"
 #include "models/own_model.h"
 #include "settings/reader.h"
 
@@ -41,8 +42,8 @@ Settings ModelFile::settings() const {
 
 std::vector<std::string> ModelFile::classes() const {
   if (!describes_itself()) return {};
-  const Json names = Json::parse(field("classes"), nullptr, false);
-  if (!names.is_array() || !std::ranges::all_of(names, [](const Json& name) { return name.is_string(); }))
+  const auto names = parse_json(field("classes"));
+  if (!names.is_array() || !std::ranges::all_of(names, [](const auto& name) { return name.is_string(); }))
     throw error(path().string(), "its classes are not a list of names").fix("export it again");
   return names.get<std::vector<std::string>>();
 }

@@ -5,6 +5,7 @@
 #include "base/digest.h"
 #include "base/host.h"
 #include "base/text.h"
+#include "formats/json_reader.h"
 #include "train/observers/upstride_layout.h"
 #include "train/search/latency_file.h"
 #include "train/search/search_settings.h"
@@ -50,7 +51,7 @@ void check_same_run(const fs::path& place, const Settings& saved, const Json& sa
 
 void check_marked_folder(const RunFiles& files, const Settings& settings, const Dataset& data) {
   const std::string marker = files.marker().string();
-  const Json facts = Json::parse(read_file(marker, 4096), nullptr, false);
+  const Json facts = parse_json(read_file(marker, 4096));
   if (!facts.is_object() || !facts.contains("format"))
     throw error(marker, "was not written by gradus").fix(kChooseAnother);
   if (facts["format"] != kRunFormat) {
