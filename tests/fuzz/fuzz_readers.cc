@@ -24,6 +24,8 @@
 #include "settings/flax_config.h"
 #include "settings/reader.h"
 #include "settings/upstride/config.h"
+#include "train/progress.h"
+#include "train/search/alpha_file.h"
 #include "train/search/latency_file.h"
 #include "train/setup/timm_config.h"
 
@@ -372,6 +374,35 @@ Seeds latency_seeds() {
   return {latency_text(CostTable::counted(small_space(), {}, {}, &Census::flops), small_space(), "n")};
 }
 
+void fuzz_alphas(std::string_view input) {
+  for (const auto& [epoch, alphas] : read_alphas(as_file(input), small_space())) {
+    expect(alphas.size() == small_space().masks.size(), "each mask has alphas");
+    for (size_t i = 0; i < alphas.size(); ++i)
+      expect(alphas[i].size() == small_space().masks[i].widths.size(), "each width has an alpha");
+  }
+}
+
+Seeds alpha_seeds() {
+  Alphas alphas;
+  for (const auto& mask : small_space().masks) alphas.emplace_back(mask.widths.size(), 0.5F);
+  write_alphas(scratch_file(), small_space(), {{1, alphas}});
+  return {read_file(scratch_file())};
+}
+
+void fuzz_progress(std::string_view input) {
+  const std::optional<Progress> progress = Progress::from_text(std::string(input));
+  if (!progress) return;
+  const std::optional<Progress> again = Progress::from_text(progress->to_text());
+  expect(again && again->to_text() == progress->to_text(), "progress reads back as the same");
+}
+
+Seeds progress_seeds() {
+  Progress progress;
+  progress.step = progress.threads = 1;
+  progress.sweep.rates = progress.sweep.losses = {0.5};
+  return {progress.to_text()};
+}
+
 Value images_of(const Graph& graph) { return graph.placeholder("image", {f32, {kBatch, 5, 6, 2}}); }
 
 void fuzz_recording(std::string_view input) {
@@ -411,6 +442,8 @@ constexpr auto kTargets =
                            {"upstride_config", fuzz_upstride_config, upstride_config_seeds},
                            {"timm_config", fuzz_timm_config, timm_config_seeds},
                            {"latencies", fuzz_latencies, latency_seeds},
+                           {"alphas", fuzz_alphas, alpha_seeds},
+                           {"progress", fuzz_progress, progress_seeds},
                            {"budget", fuzz_budget, budget_seeds},
                            {"recording", fuzz_recording, recording_seeds},
                            {"bmp", fuzz_bmp, bmp_seeds},
