@@ -118,8 +118,10 @@ MemoryBudget memory_budget(const fs::path& root) {
 
 int64_t anonymous_bytes() { return bytes_after("RssAnon:", "/proc/self/status"); }
 
+void trim_heap() { malloc_trim(0); }
+
 int64_t resident_bytes() {
-  malloc_trim(0);
+  trim_heap();
   return bytes_after("VmRSS:", "/proc/self/status");
 }
 

@@ -36,7 +36,9 @@ MemoryBudget memory_budget(const std::filesystem::path& root = "/");
 
 /// What this process holds now, but for files such as its code.
 int64_t anonymous_bytes();
-/// All that it holds now, once the heap has given back what is free.
+/// Has the heap give what is free back to the system.
+void trim_heap();
+/// All that it holds now, after that.
 int64_t resident_bytes();
 /// The most memory that this process has held.
 int64_t peak_resident_bytes();

@@ -37,11 +37,13 @@ def test_u7_a_step_that_does_not_fit_is_cut_and_stays_the_same(gradus, large, gr
         {"memory_limit": "2GiB"},
         {"memory_limit": "330MiB"},
         {"memory_limit": "330MiB", "model__norm_group": 8},
+        {"memory_limit": "2GiB", "model__name": "resnet56", "model__input_size": 32, "threads": 8},
+        {"memory_limit": "220MiB", "model__name": "resnet56", "model__input_size": 32, "threads": 8},
         {"memory_limit": "450MiB", "model__name": "resnet18", "optimizer__name": "adamw", "ema__decay": 0.9},
     ],
 )
 def test_the_peak_is_known_beforehand_and_stays_under_the_limit(gradus, large, settings):
-    run = gradus.measure(**large | settings)
+    run = gradus.measure(**large | settings | {"num_epochs": 2})  # The second finds every program compiled.
     assert run.peak < run.planned <= run.limit
     assert run.planned == pytest.approx(run.peak, rel=0.1)
 

@@ -59,7 +59,11 @@ int64_t CpuBackend::working_bytes(const Program& program) const {
 }
 
 std::unique_ptr<Executable> CpuBackend::compile(const Program& program) {
-  return std::make_unique<CpuExecutable>(program, *this);
+  // The compiler's scratch and the arena never hold pages at the same time: a new arena is untouched.
+  arena_ = Memory(arena_.size());
+  auto executable = std::make_unique<CpuExecutable>(program, *this);
+  trim_heap();
+  return executable;
 }
 
 }  // namespace

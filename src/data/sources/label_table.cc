@@ -1,11 +1,10 @@
-#include <malloc.h>
-
 #include <algorithm>
 #include <map>
 #include <numeric>
 #include <set>
 
 #include "base/error.h"
+#include "base/machine.h"
 #include "base/text.h"
 #include "data/sources/file_spelling.h"
 #include "data/sources/picture_files.h"
@@ -222,7 +221,7 @@ class TableReader {
 
 Dataset read_label_table(const fs::path& table, const SourceOptions& options) {
   Dataset dataset = TableReader(table, options).read();
-  malloc_trim(0);  // The heap would hold on to the rows for the whole run.
+  trim_heap();  // The heap would hold on to the rows for the whole run.
   return dataset;
 }
 

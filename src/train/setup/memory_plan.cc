@@ -66,10 +66,10 @@ int64_t bucket_bytes(const Programs& programs, const Ranks& ranks) {
   return ranks.is_alone() ? 0 : 3 * floats * kElementBytes;
 }
 
-/// What compiling takes, as measured: in itself, for each thread's copy of the stages of each training
-/// program, and for the search for a way to recompute.
+/// What compiled programs take, as measured: in themselves, and for each thread's copy of the stages of each
+/// training program. One that computes tensors again has more steps, and more stages.
 int64_t compiler_bytes(const Graph& graph, int64_t copies, bool recomputes) {
-  return std::ssize(GraphData::of(graph).nodes) * (850 + 64 * copies + (recomputes ? 300 : 0));
+  return std::ssize(GraphData::of(graph).nodes) * (recomputes ? 1200 + 160 * copies : 1000 + 104 * copies);
 }
 
 /// The sizes of the batches that all these counts of examples are cut into.
