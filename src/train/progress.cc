@@ -1,5 +1,6 @@
 #include "train/progress.h"
 
+#include <algorithm>
 #include <limits>
 
 #include "formats/json_reader.h"
@@ -17,6 +18,18 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Progress, step, awaits_evaluatio
                                                 skipped_in_a_row, first_bad_step, latest, best, last_gain,
                                                 plateau, sweep)
 
+namespace {
+
+/// Whether it has a whole number wherever `usual` has one. The library would cast any number, even 1e99.
+bool has_whole_counts(const nlohmann::json& given, const nlohmann::json& usual) {
+  if (!usual.is_object()) return given.is_number_integer() || !usual.is_number_integer();
+  return std::ranges::all_of(usual.items(), [&](const auto& field) {
+    return !given.contains(field.key()) || has_whole_counts(given[field.key()], field.value());
+  });
+}
+
+}  // namespace
+
 double Score::gain_over(const Score& other, std::string_view figure) const {
   if (other.step == 0 || (other.examples > 0 && other.examples != examples))
     return std::numeric_limits<double>::infinity();
@@ -27,7 +40,9 @@ std::string Progress::to_text() const { return nlohmann::json(*this).dump(); }
 
 std::optional<Progress> Progress::from_text(const std::string& text) {
   try {
-    const auto progress = parse_json(text).get<Progress>();
+    const nlohmann::json given = parse_json(text);
+    if (!has_whole_counts(given, Progress())) return std::nullopt;
+    const auto progress = given.get<Progress>();
     return progress.step > 0 && progress.threads > 0 ? std::optional(progress) : std::nullopt;
   } catch (const nlohmann::json::exception&) {
     return std::nullopt;
