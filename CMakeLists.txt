@@ -71,7 +71,7 @@ execute_process(COMMAND ${CMAKE_COMMAND} -E copy_directory_if_different ${genera
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${protos})
 list(TRANSFORM protos REPLACE ".*/(src/formats/.+)proto$" "${generated}/\\1pb.cc" OUTPUT_VARIABLE message_sources)
 add_library(gradus_messages STATIC ${message_sources})
-set_target_properties(gradus_messages PROPERTIES EXPORT_COMPILE_COMMANDS OFF POSITION_INDEPENDENT_CODE ON)
+set_target_properties(gradus_messages PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(gradus_messages SYSTEM PUBLIC ${generated}/src)
 target_link_libraries(gradus_messages PUBLIC protobuf::libprotobuf-lite)
 

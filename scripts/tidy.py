@@ -20,6 +20,12 @@ def output_of(command: list[str], folder: Path = ROOT) -> str:
     return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
 
 
+def written_sources(build: Path) -> list[dict[str, str]]:
+    """Leaves out the files that the build generates, which need not exist yet."""
+    entries = json.loads((build / "compile_commands.json").read_text())
+    return [entry for entry in entries if not Path(entry["file"]).resolve().is_relative_to(build.resolve())]
+
+
 def digest(entry: dict[str, str], tools: str) -> str:
     """Covers the tools, the flags, and each of the project's files that the source includes."""
     command = shlex.split(entry["command"])
@@ -66,7 +72,7 @@ def passes(entry: dict[str, str], build: str, tools: str, flags: list[str]) -> b
 
 def main() -> int:
     build = sys.argv[1]
-    entries = json.loads(Path(build, "compile_commands.json").read_text())
+    entries = written_sources(Path(build))
     settings = [
         ROOT / ".clang-tidy",
         ROOT / "tests/.clang-tidy",
