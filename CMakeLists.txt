@@ -45,6 +45,7 @@ find_package(hwy 1.3 CONFIG REQUIRED)
 find_package(libjpeg-turbo 3 CONFIG REQUIRED)
 find_package(nlohmann_json 3.11 CONFIG REQUIRED)
 find_package(yaml-cpp 0.8 CONFIG REQUIRED)
+find_library(XXHASH_LIBRARY xxhash REQUIRED) # Most systems ship it without a CMake package.
 
 # A file that comes or goes touches its folder. (CONFIGURE_DEPENDS would start CMake on every ./run.)
 function(watch_folders_of)
@@ -88,7 +89,8 @@ add_library(gradus::gradus ALIAS gradus)
 target_compile_features(gradus PUBLIC cxx_std_20)
 target_include_directories(gradus PUBLIC include PRIVATE src)
 set(engine_libraries
-  Crc32c::crc32c DNNL::dnnl Iconv::Iconv OpenSSL::Crypto Threads::Threads fmt::fmt hwy::hwy ${CMAKE_DL_LIBS})
+  Crc32c::crc32c DNNL::dnnl Iconv::Iconv OpenSSL::Crypto Threads::Threads fmt::fmt hwy::hwy ${XXHASH_LIBRARY}
+  ${CMAKE_DL_LIBS})
 target_link_libraries(gradus PRIVATE ${engine_libraries})
 # Without PJRT's header the xla back end can print modules, but not run them.
 file(GLOB pjrt_hints ${GRADUS_XLA_PREFIX}/lib/python3.*/site-packages/xla_plugins/*/include)

@@ -20,6 +20,7 @@ dependencies:
   - libcurl
   - openssl
   - libcrc32c
+  - xxhash
   - libprotobuf
   - yaml-cpp
   - nlohmann_json

@@ -19,4 +19,5 @@ dependencies:
       - tensorboard
       - onnx
       - onnxruntime
+      - opencv-python-headless
       - wandb

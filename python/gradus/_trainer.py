@@ -129,8 +129,8 @@ class Model:
         return self._native.predict_array(images_of("images", array[None] if is_one else array))
 
 
-def load(path: PathLike, /, *, use: str = "last", **settings: object) -> Model:
-    """From a run's folder, a checkpoint or an export. `use` picks last, best, ema or averaged weights."""
+def load(path: PathLike, /, *, use: str = "result", **settings: object) -> Model:
+    """From a run's folder, a checkpoint or an export. `use` is result, last, best, ema or averaged."""
     with computing():
         return Model(_core.Predictor(os.path.expanduser(path), use, request((), flattened(settings))))
 

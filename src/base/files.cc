@@ -8,9 +8,11 @@
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
+#include <random>
 #include <system_error>
 
 #include "base/error.h"
+#include "base/signals.h"
 #include "base/text.h"
 
 namespace gradus {
@@ -37,29 +39,41 @@ std::runtime_error write_failure(const fs::path& path, const std::string& cause)
 
 }  // namespace
 
-std::string read_file(const fs::path& path, int64_t limit) {
+void read_in_pieces(const fs::path& path, const std::function<void(std::string_view piece)>& take) {
   const File file = open_file(path, "rbe");
-  std::string content;
-  std::error_code unknown_size;
-  const auto size = static_cast<int64_t>(fs::file_size(path, unknown_size));
-  if (!unknown_size && size <= limit) content.reserve(size);
-  std::array<char, 1 << 16> block{};
-  while (file && std::feof(file.get()) == 0 && std::ferror(file.get()) == 0) {
-    content.append(block.data(), std::fread(block.data(), 1, block.size(), file.get()));
-    if (std::ssize(content) > limit) {
-      throw error(path.string(), "is larger than the limit of {}", in_mebibytes(limit)).fix("check the path");
-    }
-  }
+  std::array<char, 1 << 16> block;
+  while (file && std::feof(file.get()) == 0 && std::ferror(file.get()) == 0)
+    take({block.data(), std::fread(block.data(), 1, block.size(), file.get())});
   if (!file || std::ferror(file.get()) != 0) {
     throw error(path.string(), "cannot be read: {}", last_failure())
         .fix("check the path and its permissions");
   }
+}
+
+std::string read_file(const fs::path& path, int64_t limit) {
+  const auto check = [&](int64_t size) {
+    if (size > limit)
+      throw error(path.string(), "is larger than the limit of {}", in_mebibytes(limit)).fix("check the path");
+  };
+  std::string content;
+  std::error_code unknown_size;
+  if (const auto size = static_cast<int64_t>(fs::file_size(path, unknown_size)); !unknown_size) {
+    check(size);
+    content.reserve(size);
+  }
+  read_in_pieces(path, [&](std::string_view piece) { check(std::ssize(content += piece)); });
   return content;
+}
+
+std::string unique_suffix() {
+  std::random_device entropy;
+  return fmt::format("{:08x}{:08x}", entropy(), entropy());
 }
 
 AtomicFile::AtomicFile(fs::path path)
     : path_(std::move(path)),
-      partial_(path_.parent_path() / fmt::format(".{}.{}{}", path_.filename().string(), getpid(), kPartial)),
+      partial_(path_.parent_path() /
+               fmt::format(".{}.{}{}", path_.filename().string(), unique_suffix(), kPartial)),
       descriptor_(open(partial_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
   if (descriptor_ < 0) throw write_failure(path_, last_failure());
 }
@@ -136,10 +150,17 @@ void make_writable_folder(const fs::path& path) {
 FolderLock::FolderLock(const fs::path& folder, Busy busy)
     : descriptor_(open(folder.c_str(), O_RDONLY | O_CLOEXEC)) {
   // Other failures mean a file system without locks, which is no reason to stop.
-  if (flock(descriptor_, LOCK_EX | (busy == Busy::wait ? 0 : LOCK_NB)) != 0 && errno == EWOULDBLOCK) {
+  try {
+    while (flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+      if (busy == Busy::refuse) {
+        throw error(folder.string(), "is in use by another process")
+            .fix("wait for it to end, or choose another folder");
+      }
+      sleep_unless_stopped(0.1);
+    }
+  } catch (...) {
     close(descriptor_);
-    throw error(folder.string(), "is in use by another process")
-        .fix("wait for it to end, or choose another folder");
+    throw;
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <limits>
 #include <string>
 #include <string_view>
@@ -13,6 +14,12 @@ namespace fs = std::filesystem;
 
 /// A whole file. Throws an Error if it cannot be read or is longer than the limit.
 std::string read_file(const fs::path& path, int64_t limit = std::numeric_limits<int64_t>::max());
+
+/// The same without holding it.
+void read_in_pieces(const fs::path& path, const std::function<void(std::string_view piece)>& take);
+
+/// For the name of a temporary file. Process numbers would collide among hosts that share a folder.
+std::string unique_suffix();
 
 /// Replaces a file, so that a reader or a crash finds all of the old content or all of the new. What is
 /// written goes to a hidden file beside it, which is removed unless it is committed.

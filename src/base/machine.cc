@@ -28,11 +28,13 @@ double quota_in(const fs::path& folder) {
   return quota > 0 && period > 0 ? quota / period : kNoQuota;
 }
 
+/// Above memory.high the kernel throttles a process until it hardly moves, so that is a limit too.
 double memory_limit_in(const fs::path& folder) {
-  double bytes = 0;
-  if (!(std::ifstream(folder / "memory.max") >> bytes))
-    std::ifstream(folder / "memory.limit_in_bytes") >> bytes;
-  return bytes > 0 ? bytes : kNoQuota;
+  double least = kNoQuota;
+  for (const char* file : {"memory.max", "memory.high", "memory.limit_in_bytes"}) {
+    if (double bytes = 0; std::ifstream(folder / file) >> bytes && bytes > 0) least = std::min(least, bytes);
+  }
+  return least;
 }
 
 /// In a file of lines such as "VmHWM: 12 kB".

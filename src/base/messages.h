@@ -5,8 +5,12 @@
 // What the user reads. Each is written at once, so that a pipe or a log file is never behind.
 namespace gradus {
 
-/// On stdout.
+/// On stdout. A failure is kept for check_stdout, so that a full log does not cost a run.
 void print_line(std::string_view line);
+/// Throws if any output on stdout has been lost.
+void check_stdout();
+/// For a run, whose results are files: a reader that goes away, such as `head`, is then no failure.
+void outlive_stdout_reader();
 
 /// On stderr.
 void print_remark(std::string_view line);

@@ -3,8 +3,10 @@
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
+#include <thread>
 
 #include "base/host.h"
+#include "base/stopwatch.h"
 
 namespace gradus {
 namespace {
@@ -23,6 +25,7 @@ void on_signal(int number) {
 void exit_on_signals() {
   std::signal(SIGINT, on_signal);
   std::signal(SIGTERM, on_signal);
+  if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) std::signal(SIGHUP, on_signal);  // nohup ignores it.
   std::signal(SIGXFSZ, SIG_IGN);
 }
 
@@ -34,6 +37,13 @@ bool stop_requested() {
 }
 int stop_signal() { return received; }
 void request_stop(int signal) { received = signal; }
+void sleep_unless_stopped(double seconds) {
+  constexpr std::chrono::milliseconds kNap(20);
+  for (const Stopwatch watch; watch.seconds() < seconds; std::this_thread::sleep_for(kNap)) {
+    if (stop_requested()) throw Stopped();
+  }
+}
+
 int Stopped::exit_status() { return 128 + received; }
 
 }  // namespace gradus

@@ -2,7 +2,8 @@
 
 #include <exception>
 
-// SIGINT and SIGTERM end the process with the status 128 + the signal: at once, unless it has work to save.
+// SIGINT, SIGTERM and SIGHUP end the process with the status 128 + the signal: at once, unless it has work to
+// save.
 namespace gradus {
 
 /// Also turns the signal for a file that outgrows its limit into a write that fails.
@@ -23,6 +24,9 @@ bool stop_requested();
 int stop_signal();
 /// Notes a signal that another process got.
 void request_stop(int signal);
+
+/// Throws Stopped as soon as a stop is requested.
+void sleep_unless_stopped(double seconds);
 
 /// Thrown once the work has stopped for a signal.
 class Stopped : public std::exception {

@@ -152,4 +152,11 @@ std::string nearest(std::string_view word, const std::vector<std::string>& candi
                           [&](const std::string& other) { return edit_distance(start, other); });
 }
 
+std::string some_of(const std::vector<std::string>& names) {
+  constexpr size_t kShown = 5;
+  std::vector<std::string> shown;
+  for (size_t i = 0; i < std::min(kShown, names.size()); ++i) shown.push_back('"' + names[i] + '"');
+  return join(shown) + (names.size() > kShown ? fmt::format(" and {} more", names.size() - kShown) : "");
+}
+
 }  // namespace gradus

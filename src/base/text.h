@@ -31,6 +31,8 @@ std::optional<int64_t> parse_bytes(std::string_view text);
 std::string with_commas(int64_t number);
 /// "1 example", "1,024 examples"
 std::string counted(int64_t count, std::string_view noun);
+/// "a", "b", "c" and 4 more
+std::string some_of(const std::vector<std::string>& names);
 /// "31 MiB"
 std::string in_mebibytes(int64_t bytes);
 

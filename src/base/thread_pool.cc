@@ -1,10 +1,13 @@
 #include "base/thread_pool.h"
 
+#include <fmt/format.h>
+
 #include <chrono>
 #include <utility>
 
 #ifdef __x86_64__
 #include <xmmintrin.h>
+#include <system_error>
 #endif
 
 namespace gradus {
@@ -36,6 +39,12 @@ void wait_while_equal(const std::atomic<int32_t>& value, int32_t old) {
 ThreadPool::ThreadPool(int threads) : ranges_(threads) {
   try {
     for (int thread = 1; thread < threads; ++thread) workers_.emplace_back([this, thread] { serve(thread); });
+  } catch (const std::system_error& refusal) {
+    stop();
+    throw std::runtime_error(fmt::format(
+        "only {} of {} threads could start: {}\n  fix: lower the threads setting, or raise the limit "
+        "on processes (ulimit -u, or a container's pids.max) or on memory (ulimit -v)",
+        workers_.size() + 1, threads, refusal.code().message()));
   } catch (...) {
     stop();
     throw;

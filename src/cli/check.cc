@@ -2,6 +2,7 @@
 
 #include "base/environment.h"
 #include "base/files.h"
+#include "base/messages.h"
 #include "base/text.h"
 #include "cli/commands.h"
 
@@ -67,7 +68,8 @@ void print_text(const Checkup& result) {
 
 void check_command(Arguments& arguments) {
   const bool as_json = arguments.take_switch("json");
-  const std::string output = expand_home(arguments.take_value("output").value_or("gradus-samples.png"));
+  const std::optional<std::string> given_output = arguments.take_value("output");
+  const std::string output = expand_home(given_output.value_or("gradus-samples.png"));
   if (!lower_case(output).ends_with(".png"))
     throw error("--output", "\"{}\" is not the name of a PNG file", output).fix("end it in .png");
   if (const fs::path folder = fs::path(output).parent_path(); !folder.empty() && !is_folder(folder))
@@ -77,10 +79,16 @@ void check_command(Arguments& arguments) {
   const Checkup result = check(std::move(settings), reader.notes());
 
   (as_json ? print_json : print_text)(result);
-  std::fflush(stdout);
+  check_stdout();
   if (!result.sheet.empty()) {
-    write_file(output, result.sheet);
-    if (!as_json) fmt::println("samples: {}", printable(output));
+    try {
+      write_file(output, result.sheet);
+      if (!as_json) print_line("samples: " + printable(output));
+    } catch (const std::runtime_error& failure) {
+      if (given_output) throw;
+      print_warning(
+          fmt::format("{}; for the sheet of samples, name another place with --output", failure.what()));
+    }
   }
   if (result.bad_files.empty()) return;
   throw error("check", "{} of {} files cannot be read", with_commas(std::ssize(result.bad_files)),

@@ -14,16 +14,16 @@ constexpr auto kCommands = std::to_array<Command>({
     {"check", "[DATA] [settings] [--output FILE] [--json]",
      "Reads every file, plans the run, and draws a sheet of augmented samples. It trains nothing.",
      check_command},
-    {"eval", "MODEL [DATA] [settings] [--use last|best|ema|averaged] [--json]",
+    {"eval", "MODEL [DATA] [settings] [--use result|last|best|ema|averaged] [--json]",
      "Scores a run folder, a checkpoint or an export on validation images.", eval_command},
-    {"predict", "MODEL PATH... [settings] [--use last|best|ema|averaged] [--top N] [--json | --csv]",
+    {"predict", "MODEL PATH... [settings] [--use result|last|best|ema|averaged] [--top N] [--json | --csv]",
      "Names the class of each picture, in files or folders.", predict_command},
     {"average",
      "INPUT... [--last N | --best N] [--ignore REGEX]... [--output FILE] [--recompute-norm [--batches N] "
      "[settings]]",
      "Averages the weights of one run folder's checkpoints, or of files.", average_command},
     {"export",
-     "MODEL [DATA] [settings] [--use last|best|ema|averaged] [--format onnx|safetensors] "
+     "MODEL [DATA] [settings] [--use result|last|best|ema|averaged] [--format onnx|safetensors] "
      "[--precision fp32|fp16|int8] [--output FILE]",
      "Writes a model for other programs. int8 is calibrated on the training data.", export_command},
     {"inspect", "FILE [--json]", "Checks a checkpoint, and lists its metadata and tensors.", inspect_command},

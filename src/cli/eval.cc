@@ -79,7 +79,7 @@ void print(Scorecard result, const SavedModel& model, bool as_json) {
 
 void eval_command(Arguments& arguments) {
   const bool as_json = arguments.take_switch("json");
-  const std::string use = arguments.take_value("use").value_or("last");
+  const std::string use = arguments.take_value("use").value_or(kDefaultUse);
   SavedModel model = open_model(arguments.expect_word("MODEL"), use);
   const Settings settings = take_settings(arguments, settings_of(model.file)).finish();
   on_all_ranks(settings, [&](const Ranks& ranks) {

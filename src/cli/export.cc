@@ -20,12 +20,12 @@ std::string take_choice(Arguments& arguments, const std::string& option,
   throw error("--" + option, "\"{}\" is not allowed", printable(choice)).fix("give one of " + join(choices));
 }
 
-/// For a run or one of its checkpoints, in the run's export folder; and else beside the file. Only the last
-/// weights in fp32 take the names that the run itself writes.
+/// For a run or one of its checkpoints, in the run's export folder; and else beside the file. Only the
+/// result in fp32 takes the names that the run itself writes.
 fs::path default_output(const fs::path& model, const std::string& use, const std::string& precision,
                         const std::string& format) {
   std::string name = is_folder(model) ? "model" : model.stem().string();
-  if (use != "last") name += "-" + use;
+  if (use != kDefaultUse) name += "-" + use;
   if (precision != "fp32") name += "-" + precision;
   const std::optional<RunFiles> run = is_folder(model) ? RunFiles{model} : RunFiles::of_checkpoint(model);
   return (run ? run->exported() : model).parent_path() / (name + "." + format);
@@ -54,7 +54,7 @@ void export_command(Arguments& arguments) {
   if (format == "safetensors" && precision == ExportPrecision::int8)
     throw error("--precision", "int8 is for ONNX only").fix("use --format onnx, or fp32 or fp16");
 
-  const std::string use = arguments.take_value("use").value_or("last");
+  const std::string use = arguments.take_value("use").value_or(kDefaultUse);
   const fs::path input = arguments.expect_word("MODEL");
   SavedModel model = open_model(input, use);
   const fs::path output =

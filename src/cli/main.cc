@@ -1,7 +1,11 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <chrono>
 #include <cstdio>
 #include <thread>
 
+#include "base/messages.h"
 #include "base/signals.h"
 #include "base/table.h"
 #include "base/text.h"
@@ -47,6 +51,13 @@ void dispatch(const std::vector<std::string>& words) {
   arguments.take_switch("help") ? print_help(*command) : command->run(arguments);
 }
 
+/// The next file to be opened would take the number of a closed stream, and get what is printed there.
+void occupy_closed_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);  // Writing to it still fails.
+  }
+}
+
 int fail(int status, const char* message) {
   const Launch launch = Launch::from_environment();
   // Where all ranks meet the same fault, the leader has told of it and ended the others by then.
@@ -61,10 +72,12 @@ int fail(int status, const char* message) {
 }  // namespace gradus
 
 int main(int argc, char** argv) {
+  gradus::occupy_closed_streams();
   gradus::exit_on_signals();
   try {
     gradus::dispatch({argv + 1, argv + argc});
-    return std::fflush(stdout) == 0 ? 0 : gradus::fail(1, "stdout cannot be written");
+    gradus::check_stdout();
+    return 0;
   } catch (const gradus::Error& mistake) {
     return gradus::fail(2, mistake.what());
   } catch (const gradus::Stopped&) {

@@ -77,7 +77,7 @@ void predict_command(Arguments& arguments) {
   if (wants_json && wants_csv)
     throw error("command line", "has both --json and --csv").fix("keep one of the two");
   const std::optional<int64_t> given_top = arguments.take_count("top");
-  const std::string use = arguments.take_value("use").value_or("last");
+  const std::string use = arguments.take_value("use").value_or(kDefaultUse);
   SavedModel model = open_model(arguments.expect_word("MODEL"), use);
   std::vector<std::string> paths{arguments.expect_word("PATH")};
   while (const std::optional<std::string> word = arguments.take_word()) paths.push_back(*word);
@@ -98,6 +98,7 @@ void predict_command(Arguments& arguments) {
     } else {
       print_line(wants_csv ? as_csv(path, prediction, guesses, top) : as_text(path, prediction, guesses));
     }
+    check_stdout();
     ++done;
     unread += guesses.empty() ? 1 : 0;
   });

@@ -1,7 +1,6 @@
 #include "train/train.h"
 
-#include <csignal>
-
+#include "base/messages.h"
 #include "cli/commands.h"
 
 namespace gradus {
@@ -9,7 +8,7 @@ namespace gradus {
 namespace {
 
 void run(Arguments& arguments, bool searches) {
-  std::signal(SIGPIPE, SIG_IGN);  // A reader that goes away, such as `head`, must not end a run.
+  outlive_stdout_reader();
   SettingsReader reader;
   if (searches) reader.read_override("search.enabled", "true");  // UpStride's keys mean other things then.
   reader = take_settings(arguments, std::move(reader));

@@ -27,16 +27,30 @@ void Canvas::reserve(const Shape& largest) {
 }
 
 void Canvas::open(const Split& split, int64_t index) {
+  close();
   is_in_file_ = static_cast<bool>(split.read);
   is_grey_ = split.is_grey;
   if (is_in_file_) {
+    if (budget_ != split.budget) budget_ = split.budget;
+    std::string place = split.place(index);
+    if (budget_) budget_->claim(std::min(split.identify(index).bytes, kMostPictureBytes), place, turn_);
     split.read(index, bytes_);
-    file_.open(bytes_, split.place(index));
+    file_.open(bytes_, std::move(place));
     view_whole(file_.height(), file_.width());
   } else {
     split.load(index, image_);
     view_whole(image_.height, image_.width);
   }
+}
+
+void Canvas::close() {
+  if (!turn_) return;
+  std::string().swap(bytes_);
+  file_.free_pixels();
+  resampler_ = {};
+  image_ = {};
+  spare_ = {};
+  turn_ = {};
 }
 
 void Canvas::crop(const Region& region) {
@@ -71,7 +85,9 @@ Image& Canvas::image() {
   const auto [left, columns] = columns_.reach(filter_);
   if (is_in_file_) {
     const double shrink = filter_.widens() ? std::min(rows_.scale(), columns_.scale()) / kLeftToFilter : 1;
-    const Coverage coverage = file_.decode({top, left, rows, columns}, shrink);
+    const Region region{top, left, rows, columns};
+    if (budget_) budget_->claim(decoding_bytes(region, shrink), file_.place(), turn_);
+    const Coverage coverage = file_.decode(region, shrink);
     resampler_.resample(file_.pixels(), coverage, rows_, columns_, filter_, image_);
     if (is_grey_) keep_brightness(image_);
   } else if (is_resized()) {
@@ -82,6 +98,13 @@ Image& Canvas::image() {
   is_in_file_ = false;
   view_whole(image_.height, image_.width);
   return image_;
+}
+
+int64_t Canvas::decoding_bytes(const Region& region, double shrink) const {
+  constexpr int64_t kImageBytes =
+      int64_t{2} * 3 * sizeof(float);  // For a pixel of the image and of its spare.
+  return std::ssize(bytes_) + file_.working_bytes(region, shrink) + kImageBytes * height() * width() +
+         (is_resized() ? Resampler::working_bytes(region, height(), width()) : 0);
 }
 
 void Canvas::view_whole(int64_t height, int64_t width) {

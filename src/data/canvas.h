@@ -1,5 +1,6 @@
 #pragma once
 
+#include "data/decode_budget.h"
 #include "data/resample.h"
 #include "formats/images/picture_file.h"
 
@@ -17,6 +18,9 @@ class Canvas {
   /// Starts on an example. For a bad file, this or a later call throws an Error that names it.
   void open(const Split& split, int64_t index);
 
+  /// Ends the example. If it took more than a thread's allowance, its memory goes back to the others.
+  void close();
+
   int64_t height() const { return rows_.count; }
   int64_t width() const { return columns_.count; }
   /// What the region has outside the image is zeros.
@@ -31,8 +35,11 @@ class Canvas {
 
  private:
   bool is_resized() const { return rows_.is_resized() || columns_.is_resized() || filter_.blurs(); }
+  int64_t decoding_bytes(const Region& region, double shrink) const;
   void view_whole(int64_t height, int64_t width);
 
+  std::shared_ptr<DecodeBudget> budget_;
+  DecodeBudget::Turn turn_;  // Declared first, so that it is given up only after the memory.
   std::string bytes_;
   PictureFile file_;
   bool is_in_file_ = false;
@@ -41,6 +48,18 @@ class Canvas {
   Filter filter_;
   Resampler resampler_;
   Image image_, spare_;
+};
+
+/// Closes a canvas when it goes out of scope.
+class CanvasCloser {
+ public:
+  explicit CanvasCloser(Canvas& canvas) : canvas_(canvas) {}
+  CanvasCloser(const CanvasCloser&) = delete;
+  CanvasCloser& operator=(const CanvasCloser&) = delete;
+  ~CanvasCloser() { canvas_.close(); }
+
+ private:
+  Canvas& canvas_;
 };
 
 }  // namespace gradus

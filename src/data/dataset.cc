@@ -39,6 +39,12 @@ Split subset(const Split& whole, std::vector<int64_t> chosen) {
   part.identify = over(shared, whole.identify);
   part.read_ahead = over(shared, whole.read_ahead);
   part.is_grey = whole.is_grey;
+  part.budget = whole.budget;
+  part.digest = over(shared, whole.digest);
+  part.stamp = over(shared, whole.stamp);
+  if (!whole.digests.empty()) {
+    for (const int64_t index : *shared) part.digests.push_back(whole.digests[index]);
+  }
   return part;
 }
 
@@ -81,7 +87,7 @@ int64_t implied_class_count(const Dataset& dataset) {
 }
 
 void check_labels(const Dataset& dataset, int64_t classes) {
-  for (const Split* split : {&dataset.train, &dataset.validation, &dataset.architecture}) {
+  for (const Split* split : dataset.splits()) {
     const auto stray = std::ranges::find_if(split->labels, [&](int32_t label) { return label >= classes; });
     if (stray == split->labels.end()) continue;
     throw error(split->origin, "example {} has the label {}, but the {} classes are 0 to {}",
@@ -92,7 +98,7 @@ void check_labels(const Dataset& dataset, int64_t classes) {
 
 std::string fingerprint(const Dataset& dataset) {
   std::string facts = to_string(dataset.image) + join(dataset.classes, "\n") + dataset.pixels_digest;
-  for (const Split* split : {&dataset.train, &dataset.validation, &dataset.architecture}) {
+  for (const Split* split : dataset.splits()) {
     if (split == &dataset.architecture && split->size() == 0) continue;
     facts += fmt::format("\n{}\n", split->size());
     facts.append(reinterpret_cast<const char*>(split->labels.data()), split->labels.size() * sizeof(int32_t));

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -27,10 +29,20 @@ struct Image {
 
 inline constexpr auto kFromByte = [](uint8_t byte) { return static_cast<float>(byte) / 255; };
 
+inline constexpr int64_t kMostPictureBytes = int64_t{1} << 30;
+
+class DecodeBudget;
+
 /// What a picture file is known by, wherever its data set lies.
 struct PictureIdentity {
   uint64_t name_key;
   int64_t bytes;
+};
+
+/// From a file's inode, size and times. The key is 0 if there is no such file.
+struct FileStamp {
+  uint64_t key = 0;
+  bool is_recent = false;  ///< Whether the file could change again within the same tick of its clock.
 };
 
 struct Split {
@@ -52,9 +64,21 @@ struct Split {
   std::function<void(int64_t index)> read_ahead;
   /// With `read`: whether the pictures get one channel, in place of three.
   bool is_grey = false;
+  /// With `read`: the memory that decoding may take. Null for no limit.
+  std::shared_ptr<DecodeBudget> budget;
+
+  /// A hash of the example's content as it is now, or 0 if that cannot be read.
+  std::function<uint64_t(int64_t index)> digest;
+  /// Where `digest` reads a whole file: a hash that changes whenever the file does, and needs no reading.
+  std::function<FileStamp(int64_t index)> stamp;
+  /// What `digest` gave at the start. Empty unless read_digests has filled it.
+  std::vector<uint64_t> digests;
 };
 
 struct Dataset {
+  std::array<Split*, 3> splits() { return {&train, &validation, &architecture}; }
+  std::array<const Split*, 3> splits() const { return {&train, &validation, &architecture}; }
+
   std::string name;
   Shape image;                       ///< [H, W, C]; H and W are 0 for picture files, whose sizes vary.
   std::vector<std::string> classes;  ///< Empty where the source has only numbers.

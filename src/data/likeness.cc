@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <tuple>
+
+#include "base/random.h"
 
 namespace gradus {
 namespace {
@@ -31,6 +34,33 @@ Likeness::Likeness(Canvas& canvas) {
       colour_[c] += 255 * pixel[c] / kPixels;
   }
   for (const float grey : grey_) variance_ += (grey - brightness_) * (grey - brightness_) / kPixels;
+}
+
+// Each bit is the sign of a random projection of the pixels around their mean. Matching pictures are within
+// an angle of 0.1, so a bit differs for at most 0.1 / pi of them, and 20 bits are all equal for at least
+// half.
+std::array<uint32_t, Likeness::kHashes> Likeness::hashes() const {
+  constexpr size_t kBits = 20;
+  static_assert(kHashes * kBits <= kSide * kSide);
+  std::array<float, kSide * kSide> x{};
+  std::ranges::transform(grey_, x.begin(), [&](float grey) { return grey - brightness_; });
+  Random random(0);
+  for (int round = 0; round < 2; ++round) {  // Random signs and a Walsh-Hadamard transform rotate at random.
+    uint64_t signs = 0;
+    for (size_t i = 0; i < x.size(); ++i, signs >>= 1) {
+      if (i % 64 == 0) signs = random.bits();
+      x[i] *= 1 - 2 * static_cast<float>(signs & 1);
+    }
+    for (size_t half = 1; half < x.size(); half *= 2) {
+      for (size_t block = 0; block < x.size(); block += 2 * half) {
+        for (size_t i = block; i < block + half; ++i)
+          std::tie(x[i], x[i + half]) = std::pair(x[i] + x[i + half], x[i] - x[i + half]);
+      }
+    }
+  }
+  std::array<uint32_t, kHashes> hashes{};
+  for (size_t i = 0; i < kHashes * kBits; ++i) hashes[i / kBits] = 2 * hashes[i / kBits] + (x[i] > 0 ? 1 : 0);
+  return hashes;
 }
 
 bool Likeness::matches(const Likeness& other) const {

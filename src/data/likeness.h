@@ -16,6 +16,11 @@ class Likeness {
   static constexpr float kBrightnessReach = 1.5;
   /// From 0 to 255.
   float brightness() const { return brightness_; }
+  /// Locality-sensitive hashes. Pictures that match share at least one, but for about one pair in 5,000 of
+  /// those that only just match. Unrelated pictures seldom do.
+  static constexpr size_t kHashes = 12;
+  std::array<uint32_t, kHashes> hashes() const;
+
   bool matches(const Likeness& other) const;
 
  private:

@@ -2,8 +2,12 @@
 
 #include <algorithm>
 #include <map>
+#include <thread>
 
 #include "base/error.h"
+#include "base/messages.h"
+#include "base/signals.h"
+#include "base/text.h"
 
 namespace gradus {
 namespace {
@@ -39,7 +43,8 @@ Batch::Batch(int64_t count, const Shape& image)
       keys({i32, {count, 2}}),
       weights({f32, {count}}),
       partner_labels({i32, {count}}),
-      partner_weights({f32, {count}}) {}
+      partner_weights({f32, {count}}),
+      present({f32, {count}}) {}
 
 std::vector<Shape> sample_picture_shapes(const Split& split, int64_t count) {
   const int64_t tries = std::min(split.size(), std::max<int64_t>(count, 16));
@@ -54,6 +59,28 @@ std::vector<Shape> sample_picture_shapes(const Split& split, int64_t count) {
     }
   }
   return shapes;
+}
+
+int64_t sample_decoding_bytes(Split split, const std::vector<ImageTransform>& transforms, int64_t most) {
+  const int64_t tries = split.read ? std::min<int64_t>(split.size(), 16) : 0;
+  int64_t largest = 0;
+  Canvas canvas;
+  for (int64_t i = 0; i < tries; ++i) {
+    const int64_t index = i * split.size() / tries;
+    // With room for the file alone, the canvas stops just before it decodes, and says what it needs.
+    split.budget = std::make_shared<DecodeBudget>(std::min(most, split.identify(index).bytes));
+    try {
+      Random random(i);
+      canvas.open(split, index);
+      for (const ImageTransform& transform : transforms) transform.apply(canvas, random);
+      canvas.image();
+    } catch (const PictureTooLarge& picture) {
+      if (picture.needed_bytes <= most) largest = std::max(largest, picture.needed_bytes);
+    } catch (const Error&) {  // The loader will report it.
+      continue;
+    }
+  }
+  return largest;
 }
 
 Shape loaded_shape(const std::vector<ImageTransform>& transforms, const Split& split,
@@ -83,7 +110,7 @@ void Loader::release() {
 const Batch& Loader::load(int64_t epoch, int64_t first, int64_t count) {
   if (epoch_ != epoch) begin_epoch(epoch);
   if (batch_.size() != count) batch_ = Batch(count, image_);
-  faults_.assign(count, std::nullopt);
+  faults_.assign(count, {});
   pool_.for_each(count, [&](int64_t slot, int thread) {
     // The disk can then fetch the next batch while this one is computed.
     if (const int64_t next = first + std::max(count, options_.stride) + slot;
@@ -92,15 +119,57 @@ const Batch& Loader::load(int64_t epoch, int64_t first, int64_t count) {
     fill(slot, first + slot, scratch_[thread].canvas);
   });
 
+  if (!split_.digests.empty()) retry_faults(first);
   batch_.bad_files = 0;
   for (int64_t slot = 0; slot < count; ++slot) {
-    const std::optional<Error>& fault = faults_[slot];
-    if (!fault) continue;
-    if (!options_.on_bad_file) throw Error(*fault);
-    options_.on_bad_file(index_at(first + slot), *fault);
-    ++batch_.bad_files;
+    try {
+      if (faults_[slot].own) std::rethrow_exception(faults_[slot].own);
+    } catch (const Error& fault) {
+      if (!options_.on_bad_file) throw;
+      options_.on_bad_file(index_at(first + slot), fault);
+      ++batch_.bad_files;
+    }
   }
   return batch_;
+}
+
+// A fault is the file's own only if it comes again, and the file still has the content that it began with.
+void Loader::retry_faults(int64_t first) {
+  constexpr double kLongestPause = 4;
+  for (double pause = 0.5;; pause *= 2) {
+    std::set<int64_t> lost;
+    const auto note_lost = [&](int64_t slot) {
+      const int64_t position = first + slot;
+      for (const auto& [fault, index] :
+           {std::pair(faults_[slot].own, index_at(position)),
+            std::pair(faults_[slot].of_partner, index_at(options_.mixing.partner_of(position, size())))}) {
+        if (fault && split_.digests[index] != 0 && split_.digest(index) != split_.digests[index])
+          lost.insert(index);
+      }
+    };
+    for (int64_t slot = 0; slot < batch_.size(); ++slot) {
+      if (!faults_[slot].own && !faults_[slot].of_partner) continue;
+      note_lost(slot);  // Also before, since a file may come back between the attempt and the look after it.
+      faults_[slot] = {};
+      fill(slot, first + slot, scratch_[0].canvas);
+      note_lost(slot);
+    }
+    if (lost.empty()) return;
+    if (pause > kLongestPause || stop_requested()) throw outage(std::move(lost));
+    if (pause == 1) print_warning(split_.name_of(*lost.begin()) + " has gone or changed; waiting for it");
+    std::this_thread::sleep_for(std::chrono::duration<double>(pause));
+  }
+}
+
+Outage Loader::outage(std::set<int64_t> lost) const {
+  for (int64_t i = 0; split_.stamp && i < size(); ++i) {
+    if (split_.digests[i] != 0 && split_.stamp(i).key == 0) lost.insert(i);
+  }
+  std::vector<std::string> names;
+  for (const int64_t index : lost) names.push_back(split_.name_of(index));
+  return Outage(printable(fmt::format("{} that could be read at the start {} gone or changed: {}",
+                                      counted(std::ssize(names), "picture"),
+                                      names.size() == 1 ? "has" : "have", some_of(names))));
 }
 
 void Loader::make_scratch() {
@@ -126,7 +195,7 @@ float Loader::weight_at(int64_t position) const {
   return options_.class_weights.empty() ? 1 : options_.class_weights[split_.labels[index_at(position)]];
 }
 
-const Image* Loader::render(int64_t position, Canvas& canvas, std::optional<Error>& fault) const {
+const Image* Loader::render(int64_t position, Canvas& canvas, std::exception_ptr& fault) const {
   const int64_t index = index_at(position);
   const Image* image = nullptr;
   try {
@@ -135,8 +204,8 @@ const Image* Loader::render(int64_t position, Canvas& canvas, std::optional<Erro
     Random random(threefry(augmentation_key_, options_.balanced ? position : index));
     for (const ImageTransform& transform : options_.transforms) transform.apply(canvas, random);
     image = &canvas.image();
-  } catch (const Error& bad_file) {
-    fault = bad_file;
+  } catch (const Error&) {
+    fault = std::current_exception();
     return nullptr;
   }
   if (image->height != image_[0] || image->width != image_[1]) {
@@ -150,7 +219,8 @@ const Image* Loader::render(int64_t position, Canvas& canvas, std::optional<Erro
 void Loader::fill(int64_t slot, int64_t position, Canvas& canvas) {
   const int64_t count = element_count(image_);
   const std::span<float> pixels = batch_.images.values().subspan(slot * count, count);
-  const Image* image = render(position, canvas, faults_[slot]);
+  const CanvasCloser closer(canvas);
+  const Image* image = render(position, canvas, faults_[slot].own);
   if (image == nullptr) {
     std::ranges::fill(pixels, 0.0F);
   } else {
@@ -160,10 +230,11 @@ void Loader::fill(int64_t slot, int64_t position, Canvas& canvas) {
   const int64_t partner = options_.mixing.partner_of(position, size());
   float share = 0;
   if (image != nullptr && partner != position) {
-    std::optional<Error> fault;  // A bad partner is reported at its own position.
-    if (const Image* other = render(partner, canvas, fault))
+    // A bad partner is reported at its own position.
+    if (const Image* other = render(partner, canvas, faults_[slot].of_partner))
       share = options_.mixing.mix(pixels, *other, Random(threefry(mixing_key_, position)));
   }
+  batch_.present.values()[slot] = image == nullptr ? 0 : 1;
   batch_.labels.values<int32_t>()[slot] = split_.labels[index_at(position)];
   batch_.weights.values()[slot] = image == nullptr ? 0 : (1 - share) * weight_at(position);
   batch_.partner_labels.values<int32_t>()[slot] = split_.labels[index_at(partner)];

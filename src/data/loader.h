@@ -5,7 +5,16 @@
 #include "data/transforms.h"
 #include "gradus/error.h"
 
+#include <exception>
+#include <set>
+#include <stdexcept>
+
 namespace gradus {
+
+/// Files that were there at the start have gone or changed, and have not come back.
+struct Outage : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
 
 struct Batch {
   Batch(int64_t count, const Shape& image);
@@ -17,12 +26,16 @@ struct Batch {
   Tensor
       weights;  ///< f32 [N]: each label's weight in the loss. It is 0 for a bad file, whose image is zeros.
   Tensor partner_labels, partner_weights;  ///< The same for the examples that are mixed in.
+  Tensor present;                          ///< f32 [N]: 0 for a bad file, and else 1.
   int64_t bad_files = 0;
 };
 
 /// The [H, W, C] of up to `count` pictures from all over a split. Bad files are passed over; if all that it
 /// tries are bad, it throws.
 std::vector<Shape> sample_picture_shapes(const Split& split, int64_t count);
+
+/// The most memory that one of a sample of the split's pictures takes to decode, of those within `most`.
+int64_t sample_decoding_bytes(Split split, const std::vector<ImageTransform>& transforms, int64_t most);
 
 /// The [H, W, C] after the transforms. Where they leave it to each picture, it is the first one's.
 Shape loaded_shape(const std::vector<ImageTransform>& transforms, const Split& split,
@@ -52,10 +65,13 @@ class Loader {
   Loader(Split split, const Shape& source_image, Options options, ThreadPool& pool);
 
   int64_t size() const { return split_.size(); }
+  const Split& split() const { return split_; }
   const Options& options() const { return options_; }
   /// The [H, W, C] after the transforms.
   const Shape& image() const { return image_; }
-  /// `count` examples from position `first` on. The next call writes over them.
+  /// `count` examples from position `first` on. The next call writes over them. Where the split has its
+  /// digests, a file that is not as it was then is no bad file: it is waited for, and then an Outage names
+  /// it.
   const Batch& load(int64_t epoch, int64_t first, int64_t count);
   /// Frees the memory of the batch and of decoded pictures, until the next `load`.
   void release();
@@ -70,8 +86,10 @@ class Loader {
   int64_t index_at(int64_t position) const { return order_.empty() ? position : order_[position]; }
   float weight_at(int64_t position) const;
   /// The transformed example, or null with the fault of a bad file.
-  const Image* render(int64_t position, Canvas& canvas, std::optional<Error>& fault) const;
+  const Image* render(int64_t position, Canvas& canvas, std::exception_ptr& fault) const;
   void fill(int64_t slot, int64_t position, Canvas& canvas);
+  void retry_faults(int64_t first);
+  Outage outage(std::set<int64_t> lost) const;
 
   Split split_;
   Options options_;
@@ -83,7 +101,10 @@ class Loader {
   uint64_t mixing_key_ = 0;
   std::vector<int64_t> order_;
   Batch batch_;
-  std::vector<std::optional<Error>> faults_;  // By slot.
+  struct Faults {
+    std::exception_ptr own, of_partner;
+  };
+  std::vector<Faults> faults_;  // By slot.
 };
 
 }  // namespace gradus

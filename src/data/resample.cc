@@ -155,6 +155,12 @@ void Resampler::Taps::fill(const Stretch& axis, Filter filter, int64_t origin, i
   }
 }
 
+int64_t Resampler::working_bytes(const Region& region, int64_t height, int64_t width) {
+  constexpr int64_t kTapsAndLanes = 160;  // For each row and each column.
+  return int64_t{sizeof(Pixel)} * width * (region.height + height) +
+         kTapsAndLanes * (region.height + region.width);
+}
+
 void Resampler::reserve(int64_t side) {
   for (Taps* taps : {&down_, &across_}) {
     taps->firsts.reserve(side);

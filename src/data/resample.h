@@ -46,6 +46,9 @@ class Resampler {
  public:
   /// Then it allocates nothing for an Image with no longer side than this.
   void reserve(int64_t side);
+  /// About the memory that it takes to bring a region of a Picture to this size.
+  static int64_t working_bytes(const Region& region, int64_t height, int64_t width);
+
   /// With a filter that widens, it rounds and clips to 8 bits after each pass, with Pillow's very arithmetic.
   void resample(const Picture& picture, const Coverage& coverage, const Stretch& rows, const Stretch& columns,
                 Filter filter, Image& result);

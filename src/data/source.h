@@ -17,6 +17,8 @@ struct SourceOptions {
   std::optional<fs::path> prepared;
   /// What kArraysSource stands for.
   const Dataset* arrays = nullptr;
+  /// Whether a class that `classes` lacks comes after those, and is not refused.
+  bool allows_other_classes = false;
 };
 
 inline constexpr std::string_view kArraysSource = "<arrays>";

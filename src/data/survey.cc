@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "base/text.h"
-#include "data/likeness.h"
+#include "data/likeness_index.h"
 #include "gradus/error.h"
 
 namespace gradus {
@@ -18,6 +18,7 @@ Survey::Faults read_all(const Split& split, ThreadPool& pool, const Take& take) 
   std::mutex mutex;
   pool.for_each(split.size(), [&](int64_t index, int thread) {
     try {
+      const CanvasCloser closer(canvases[thread]);
       canvases[thread].open(split, index);
       take(index, Likeness(canvases[thread]));
     } catch (const Error& fault) {
@@ -31,33 +32,30 @@ Survey::Faults read_all(const Split& split, ThreadPool& pool, const Take& take) 
 }  // namespace
 
 Survey survey(const Dataset& data, ThreadPool& pool) {
-  struct Known {
-    Likeness likeness;
-    int64_t index;
-  };
-  const auto brightness = [](const Known& known) { return known.likeness.brightness(); };
-  std::vector<Known> validation;
-  validation.reserve(data.validation.size());
+  std::vector<Likeness> likenesses;
+  std::vector<int64_t> indices;
   std::mutex mutex;
-
   Survey result;
   result.validation_faults = read_all(data.validation, pool, [&](int64_t index, const Likeness& likeness) {
     const std::scoped_lock lock(mutex);
-    validation.push_back({likeness, index});
+    likenesses.push_back(likeness);
+    indices.push_back(index);
   });
-  std::ranges::sort(validation, {}, brightness);
+  const LikenessIndex validation(std::move(likenesses));
+
+  std::vector<std::atomic<int64_t>> first_twins(indices.size());
+  for (std::atomic<int64_t>& first : first_twins) first = INT64_MAX;
   result.train_faults = read_all(data.train, pool, [&](int64_t index, const Likeness& likeness) {
-    const auto bound = [&](float reach) {
-      return std::ranges::lower_bound(validation, likeness.brightness() + reach, {}, brightness);
-    };
-    for (const Known& known :
-         std::span(bound(-Likeness::kBrightnessReach), bound(Likeness::kBrightnessReach))) {
-      if (!likeness.matches(known.likeness)) continue;
+    for (const int32_t candidate : validation.candidates(likeness)) {
+      std::atomic<int64_t>& first = first_twins[candidate];
+      if (first < index || !likeness.matches(validation[candidate])) continue;
       const std::scoped_lock lock(mutex);
-      int64_t& first = result.twins.emplace(known.index, index).first->second;
-      first = std::min(first, index);
+      first = std::min(first.load(), index);
     }
   });
+  for (size_t i = 0; i < indices.size(); ++i) {
+    if (first_twins[i] != INT64_MAX) result.twins[indices[i]] = first_twins[i];
+  }
   return result;
 }
 

@@ -11,7 +11,7 @@
 
 namespace gradus {
 
-void unpack_flat(std::string_view archive_bytes, const fs::path& folder) {
+void unpack_flat(const fs::path& file, const fs::path& folder) {
   const std::unique_ptr<archive, int (*)(archive*)> reader(archive_read_new(), archive_read_free);
   archive_read_support_filter_gzip(reader.get());
   archive_read_support_format_tar(reader.get());
@@ -21,7 +21,7 @@ void unpack_flat(std::string_view archive_bytes, const fs::path& folder) {
       throw error("the downloaded archive", "cannot be unpacked: {}",
                   cause == nullptr ? "it is cut short" : cause);
   };
-  expect(archive_read_open_memory(reader.get(), archive_bytes.data(), archive_bytes.size()) == ARCHIVE_OK);
+  expect(archive_read_open_filename(reader.get(), file.c_str(), 1 << 16) == ARCHIVE_OK);
 
   archive_entry* entry = nullptr;
   for (int status = 0; (status = archive_read_next_header(reader.get(), &entry)) != ARCHIVE_EOF;) {

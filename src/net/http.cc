@@ -2,13 +2,14 @@
 
 #include <curl/curl.h>
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <memory>
 
 #include "base/environment.h"
 #include "base/error.h"
 #include "base/files.h"
-#include "base/messages.h"
 #include "base/signals.h"
 #include "base/text.h"
 
@@ -20,16 +21,33 @@ size_t take_body(char* data, size_t size, size_t count, void* request) {
   return static_cast<const HttpRequest*>(request)->receive({data, size * count}) ? size * count : 0;
 }
 
-size_t take_header(char* data, size_t size, size_t count, void* response) {
-  auto& headers = static_cast<HttpResponse*>(response)->headers;
+struct Exchange {
+  const HttpRequest& request;
+  HttpHeaders& headers;
+  bool has_enough = false;
+};
+
+size_t take_header(char* data, size_t size, size_t count, void* exchange) {
+  auto& [request, headers, has_enough] = *static_cast<Exchange*>(exchange);
   const std::string_view line(data, size * count);
   if (line.starts_with("HTTP/")) {
     headers.erase("content-length");
     headers.erase("etag");
   } else if (const size_t colon = line.find(':'); colon != std::string_view::npos) {
     headers.emplace(lower_case(line.substr(0, colon)), trim(line.substr(colon + 1)));
+  } else if (request.has_enough && trim(line).empty()) {
+    has_enough = request.has_enough(headers);
   }
-  return line.size();
+  return has_enough ? 0 : line.size();
+}
+
+bool is_transient(CURLcode code, long status) {
+  if (code == CURLE_HTTP_RETURNED_ERROR) return status == 408 || status == 429 || status >= 500;
+  constexpr std::array kBrokenConnections{
+      CURLE_COULDNT_CONNECT, CURLE_OPERATION_TIMEDOUT, CURLE_PARTIAL_FILE,      CURLE_SEND_ERROR,
+      CURLE_RECV_ERROR,      CURLE_GOT_NOTHING,        CURLE_SSL_CONNECT_ERROR, CURLE_HTTP2,
+      CURLE_HTTP2_STREAM};
+  return std::ranges::count(kBrokenConnections, code) > 0;
 }
 
 /// A stop ends a download. What is being sent still goes out.
@@ -108,7 +126,8 @@ HttpResponse perform(const HttpRequest& request) {
   set(CURLOPT_WRITEFUNCTION, &take_body);
   set(CURLOPT_WRITEDATA, &request);
   set(CURLOPT_HEADERFUNCTION, &take_header);
-  set(CURLOPT_HEADERDATA, &response);
+  Exchange exchange{request, response.headers};
+  set(CURLOPT_HEADERDATA, &exchange);
   if (!request.token.empty()) {
     set(CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
     set(CURLOPT_XOAUTH2_BEARER, request.token.c_str());
@@ -120,7 +139,11 @@ HttpResponse perform(const HttpRequest& request) {
   set(CURLOPT_XFERINFOFUNCTION, &ask_to_go_on);
   set(CURLOPT_XFERINFODATA, &request);
   std::optional<Sending> sending;
-  if (!request.method.empty()) sending.emplace(handle.get(), request);
+  if (request.method.empty()) {
+    set(CURLOPT_TIMEOUT_MS, std::lround(1000 * request.timeout_seconds));
+  } else {
+    sending.emplace(handle.get(), request);
+  }
   if (const auto file = certificate_file()) set(CURLOPT_CAINFO, file->c_str());
 
   const CURLcode code = curl_easy_perform(handle.get());
@@ -128,11 +151,18 @@ HttpResponse perform(const HttpRequest& request) {
   long status = 0;
   curl_easy_getinfo(handle.get(), CURLINFO_RESPONSE_CODE, &status);
   response.status = status;
-  if (code == CURLE_OK) return response;
+  if (code == CURLE_OK || exchange.has_enough) return response;
+  curl_off_t retry_after = 0;
+  curl_easy_getinfo(handle.get(), CURLINFO_RETRY_AFTER, &retry_after);
+  response.retry_after_seconds = retry_after;
+  // A name that does not resolve means no network, unless a part of the file has come from there.
+  response.is_transient =
+      is_transient(code, status) || (code == CURLE_COULDNT_RESOLVE_HOST && request.first_byte > 0);
   response.failure = code == CURLE_HTTP_RETURNED_ERROR ? fmt::format("the server answered {}", status)
                                                        : curl_easy_strerror(code);
   response.outcome = HttpResponse::Outcome::failed;
   if (code == CURLE_WRITE_ERROR) response.outcome = HttpResponse::Outcome::stopped;
+  if (code == CURLE_OPERATION_TIMEDOUT) response.outcome = HttpResponse::Outcome::timed_out;
   if (code == CURLE_RANGE_ERROR) response.outcome = HttpResponse::Outcome::cannot_resume;
   return response;
 }
@@ -150,10 +180,6 @@ std::string without_secrets(const std::string& url) {
   const size_t user = url.rfind('@');
   const std::string rest = url.substr(user == std::string::npos || user < host ? host : user + 1);
   return url.substr(0, host) + rest.substr(0, rest.find('?'));
-}
-
-void announce_download(const std::string& url, int64_t bytes) {
-  print_remark(fmt::format("downloading {} ({})", without_secrets(url), in_mebibytes(bytes)));
 }
 
 }  // namespace gradus

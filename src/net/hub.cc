@@ -1,26 +1,32 @@
 #include "net/hub.h"
 
 #include <algorithm>
-#include <fstream>
 
-#include "base/digest.h"
 #include "base/environment.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "net/http.h"
+#include "net/backoff.h"
+#include "net/download.h"
 
 namespace gradus {
 namespace {
 
-constexpr int kAttempts = 3;
+constexpr const char* kAdvice =
+    "check the network and try again, or fetch config.json and model.safetensors and pass their folder";
 
 std::string variable(const char* name, const std::string& fallback = "") {
   return expand_home(environment_variable(name).value_or(fallback));
 }
 
+bool is_on(const char* name) {
+  const std::string value = lower_case(variable(name));
+  return value == "1" || value == "true" || value == "yes" || value == "on";
+}
+
 fs::path home() { return variable("HF_HOME", cache_home() / "huggingface"); }
 
 std::string token() {
+  if (is_on("HF_HUB_DISABLE_IMPLICIT_TOKEN")) return "";
   const fs::path file = variable("HF_TOKEN_PATH", home() / "token");
   const std::string given = variable("HF_TOKEN");
   return std::string(trim(given.empty() && path_exists(file) ? read_file(file, 4096) : given));
@@ -32,127 +38,154 @@ bool is_word(std::string_view text) {
   });
 }
 
+/// Such as main, v1.0 or refs/pr/1.
+bool is_revision(std::string_view text) {
+  const size_t slash = text.find('/');
+  return is_word(text.substr(0, slash)) &&
+         (slash == std::string_view::npos || is_revision(text.substr(slash + 1)));
+}
+
 bool is_hash(std::string_view text, size_t digits) {
   return text.size() == digits && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
 
-struct Name {
-  explicit Name(const std::string& text) {
-    const size_t slash = std::min(text.find('/'), text.size());
-    const size_t at = std::min(text.find('@', slash), text.size());
-    owner = text.substr(0, slash);
-    if (slash < at) model = text.substr(slash + 1, at - slash - 1);
-    if (at < text.size()) revision = text.substr(at + 1);
-  }
-  std::string owner, model, revision = "main";
-};
-
-/// What the hub says of a file. The commit and the hash become file names, so they are checked first.
-struct Blob {
-  std::string url, commit, hash;
-  int64_t size = 0;
-};
-
-Error failure(const std::string& url, const std::string& cause) {
-  return error(without_secrets(url), "the download failed: {}", cause)
-      .fix(
-          "check the network and try again, or fetch config.json and model.safetensors and pass their "
-          "folder");
+std::string header(const HttpHeaders& headers, const std::string& name) {
+  return headers.contains(name) ? headers.at(name) : "";
 }
 
-Blob look_up(const Name& name, const std::string& revision, const std::string& file) {
-  std::string base = variable("HF_ENDPOINT", "https://huggingface.co");
-  base.erase(base.find_last_not_of('/') + 1);
-  const auto url_at = [&](const std::string& at) {
-    return fmt::format("{}/{}/{}/resolve/{}/{}", base, name.owner, name.model, at, file);
-  };
-  const std::string url = url_at(revision);
-  HttpResponse response = perform({.url = url, .token = token()});
+std::string hash_in(const HttpHeaders& headers) {
+  std::string hash = header(headers, headers.contains("x-linked-etag") ? "x-linked-etag" : "etag");
+  if (hash.starts_with("W/")) hash.erase(0, 2);
+  std::erase(hash, '"');
+  return hash;
+}
+
+/// The commit and the hash become file names, so they are checked first.
+bool describe_a_file(const HttpHeaders& headers) {
+  return is_hash(header(headers, "x-repo-commit"), 40) &&
+         (is_hash(hash_in(headers), 40) || is_hash(hash_in(headers), 64));
+}
+
+/// The hub's own answer. The storage that it redirects to is not asked, since that may refuse HEAD.
+HttpResponse ask_for_headers(const std::string& url) {
+  HttpRequest request{.url = url, .token = token(), .has_enough = describe_a_file};
+  request.timeout_seconds =
+      std::clamp(parse_number(variable("HF_HUB_ETAG_TIMEOUT")).value_or(10), 0.001, 86400.0);
+  for (Backoff backoff(url);;) {
+    HttpResponse response = perform(request);
+    if ((response.status == 405 || response.status == 501) && !request.receive) {
+      request.receive = [](std::string_view) { return false; };
+    } else if (response.outcome == HttpResponse::Outcome::timed_out) {
+      throw download_failure(url,
+                             fmt::format("the hub has not answered within {:g} s", request.timeout_seconds),
+                             "check the network, or raise HF_HUB_ETAG_TIMEOUT");
+    } else if (!backoff.wait_after(response)) {
+      return response;
+    }
+  }
+}
+
+struct Blob {
+  RemoteFile file;
+  std::string commit;
+};
+
+Blob look_up(const std::string& url) {
+  const HttpResponse response = ask_for_headers(url);
+  if (response.status == 401 && !token().empty()) {
+    throw error(without_secrets(url), "the hub answered 401: the token has expired, or is invalid")
+        .fix(
+            "run `hf auth login` or set a new HF_TOKEN; for a public model, set "
+            "HF_HUB_DISABLE_IMPLICIT_TOKEN=1");
+  }
   if (response.status == 401 || response.status == 403 || response.status == 404) {
     throw error(without_secrets(url), "the hub answered {}", response.status)
         .fix("check the name, which is no file here either; a private or gated model needs HF_TOKEN");
   }
-  if (response.outcome != HttpResponse::Outcome::done) throw failure(url, response.failure);
-
-  const auto header = [&](const char* linked, const char* plain) {
-    return response.headers[response.headers.contains(linked) ? linked : plain];
-  };
-  Blob blob{url, response.headers["x-repo-commit"], header("x-linked-etag", "etag"),
-            parse_integer(header("x-linked-size", "content-length")).value_or(-1)};
-  if (blob.hash.starts_with("W/")) blob.hash.erase(0, 2);
-  std::erase(blob.hash, '"');
-  if (!is_hash(blob.commit, 40) || !(is_hash(blob.hash, 40) || is_hash(blob.hash, 64)) || blob.size < 0)
-    throw failure(url, "the answer lacks the commit, the checksum or the size that a hub gives");
-  return blob;
+  if (response.status >= 400 || response.outcome == HttpResponse::Outcome::failed) {
+    throw download_failure(
+        url,
+        response.failure.empty() ? fmt::format("the hub answered {}", response.status) : response.failure,
+        kAdvice);
+  }
+  const HttpHeaders& headers = response.headers;
+  if (!describe_a_file(headers))
+    throw download_failure(url, "the answer lacks the commit or the checksum that a hub gives", kAdvice);
+  std::optional<int64_t> size = parse_integer(header(headers, "x-linked-size"));
+  if (!size && response.status == 200) size = parse_integer(header(headers, "content-length"));
+  if (size <= 0) size.reset();  // Some servers answer HEAD with a length of 0.
+  return {{url, size, hash_in(headers), token()}, header(headers, "x-repo-commit")};
 }
 
-void download_to(const Blob& blob, const fs::path& path) {
-  const fs::path partial = path.string() + ".incomplete";
-  std::error_code ignored;
-  const auto so_far = [&] {
-    return path_exists(partial) ? static_cast<int64_t>(fs::file_size(partial, ignored)) : 0;
-  };
-  announce_download(blob.url, blob.size);
-  for (int attempt = 1; so_far() < blob.size; ++attempt) {
-    int64_t size = so_far();
-    std::ofstream out(partial, std::ios::binary | std::ios::app);
-    const HttpResponse response = perform({blob.url, token(), size, [&](std::string_view piece) {
-                                             size += std::ssize(piece);
-                                             return size <= blob.size && out << piece;
-                                           }});
-    if (!out.flush())
-      throw std::runtime_error(
-          fmt::format("{}: cannot be written\n  fix: make room, or set HF_HOME", partial.string()));
-    if (response.outcome == HttpResponse::Outcome::cannot_resume || size > blob.size)
-      fs::remove(partial, ignored);
-    if (size > blob.size) throw failure(blob.url, "it is longer than announced");
-    if (size < blob.size && attempt == kAttempts)
-      throw failure(blob.url, response.failure.empty() ? "it ended early" : response.failure);
-  }
-  const std::string bytes = read_file(partial);
-  if ((blob.hash.size() == 64 ? sha256(bytes) : git_hash(bytes)) != blob.hash) {
-    fs::remove(partial, ignored);
-    throw failure(blob.url, "it does not match its checksum");
-  }
-  sync_to_disk(partial);
-  fs::rename(partial, path);
+/// Where the file system has no links, the snapshot gets the blob itself.
+void link_to_blob(const fs::path& blob, const fs::path& link) {
+  const fs::path fresh = link.parent_path() / ("." + unique_suffix());
+  std::error_code failure;
+  fs::create_symlink("../../blobs" / blob.filename(), fresh, failure);
+  fs::rename(failure ? blob : fresh, link, failure);
+  if (failure && !path_exists(link)) throw fs::filesystem_error("cannot be written", link, failure);
 }
 
 }  // namespace
 
-bool is_hub_name(const std::string& name) {
-  const Name parts(name);
-  return is_word(parts.owner) && is_word(parts.model) && is_word(parts.revision);
+bool HubModel::has_prefix(std::string_view name) {
+  return name.starts_with("hf-hub:") || name.starts_with("hf_hub:");
 }
 
-fs::path hub_file(const std::string& name, const std::string& file) {
-  const Name parts(name);
-  const fs::path folder = fs::path(variable("HF_HUB_CACHE", home() / "hub")) /
-                          fmt::format("models--{}--{}", parts.owner, parts.model);
-  const fs::path reference = folder / "refs" / parts.revision;
-  const std::string known =
-      path_exists(reference) ? std::string(trim(read_file(reference, 4096))) : parts.revision;
-  const std::string revision = is_hash(known, 40) ? known : parts.revision;
-  if (fs::path cached = folder / "snapshots" / revision / file; path_exists(cached)) return cached;
+std::optional<HubModel> HubModel::named(std::string_view name) {
+  if (has_prefix(name)) name.remove_prefix(name.find(':') + 1);
+  const size_t slash = name.find('/');
+  if (slash == std::string_view::npos) return std::nullopt;
+  const size_t at = std::min(name.find('@', slash), name.size());
+  HubModel model;
+  model.owner_ = name.substr(0, slash);
+  model.model_ = name.substr(slash + 1, at - slash - 1);
+  if (at < name.size()) model.revision_ = name.substr(at + 1);
+  if (!is_word(model.owner_) || !is_word(model.model_) || !is_revision(model.revision_)) return std::nullopt;
+  return model;
+}
 
-  if (const std::string offline = lower_case(variable("HF_HUB_OFFLINE"));
-      offline == "1" || offline == "true" || offline == "yes" || offline == "on")
-    throw error(name, "its {} is not in {}, and HF_HUB_OFFLINE is set", file, folder.string())
+fs::path HubModel::folder() const {
+  return fs::path(variable("HF_HUB_CACHE", home() / "hub")) / fmt::format("models--{}--{}", owner_, model_);
+}
+
+std::string HubModel::url_of(const std::string& file) const {
+  std::string base = variable("HF_ENDPOINT", "https://huggingface.co");
+  base.erase(base.find_last_not_of('/') + 1);
+  return fmt::format("{}/{}/{}/resolve/{}/{}", base, owner_, model_, percent_encoded(revision_), file);
+}
+
+std::optional<fs::path> HubModel::cached(const std::string& file) const {
+  const fs::path reference = folder() / "refs" / revision_;
+  const std::string commit =
+      path_exists(reference) ? std::string(trim(read_file(reference, 4096))) : revision_;
+  const fs::path path = folder() / "snapshots" / commit / file;
+  return is_hash(commit, 40) && path_exists(path) ? std::optional(path) : std::nullopt;
+}
+
+fs::path HubModel::fetch(const std::string& file, const std::vector<std::string>& files) const {
+  const auto missing = std::ranges::find_if(files, [&](const std::string& name) { return !cached(name); });
+  if (const std::optional<fs::path> path = cached(file); path && missing == files.end()) return *path;
+  if (is_on("HF_HUB_OFFLINE")) {
+    throw error(owner_ + "/" + model_, "its {} is not in {}, and HF_HUB_OFFLINE is set",
+                missing == files.end() ? file : *missing, folder().string())
         .fix("unset it for one run");
-  const Blob blob = look_up(parts, revision, file);
-  const fs::path stored = folder / "blobs" / blob.hash;
-  fs::path linked = folder / "snapshots" / blob.commit / file;
-  for (const fs::path& path : {stored, linked, reference}) make_writable_folder(path.parent_path());
-  const FolderLock lock(stored.parent_path(), FolderLock::Busy::wait);
-  if (!path_exists(stored)) download_to(blob, stored);
-  if (!path_exists(linked)) {
-    std::error_code no_links;
-    fs::remove(linked, no_links);  // A link whose blob has gone.
-    fs::create_symlink(fs::path("../../blobs") / blob.hash, linked, no_links);
-    if (no_links) fs::rename(stored, linked);
   }
-  if (parts.revision != blob.commit) write_file(reference, blob.commit);
-  return linked;
+
+  const auto [remote, commit] = look_up(url_of(file));
+  const fs::path blob = folder() / "blobs" / remote.hash;
+  const fs::path reference = folder() / "refs" / revision_;
+  fs::path link = folder() / "snapshots" / commit / file;
+  if (!path_exists(link)) {
+    download(remote, blob, kAdvice);
+    make_writable_folder(link.parent_path());
+    link_to_blob(blob, link);
+  }
+  if (revision_ != commit) {
+    make_writable_folder(reference.parent_path());
+    write_file(reference, commit);
+  }
+  return link;
 }
 
 }  // namespace gradus

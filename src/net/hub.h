@@ -1,14 +1,31 @@
 #pragma once
 
+#include <optional>
+#include <string>
+#include <vector>
+
 #include "base/files.h"
 
 namespace gradus {
 
-/// Whether it reads as OWNER/MODEL or OWNER/MODEL@REVISION.
-bool is_hub_name(const std::string& name);
+/// A model on the Hugging Face hub. Its files go into the cache that the hub's own client keeps.
+class HubModel {
+ public:
+  /// From OWNER/MODEL, perhaps after hf-hub: and before @REVISION. Nothing for any other text.
+  static std::optional<HubModel> named(std::string_view name);
+  static bool has_prefix(std::string_view name);
 
-/// A file of a model on the Hugging Face hub, in the cache that the hub's own client keeps. One that is there
-/// already costs no request. A download is checked, and goes on where an earlier one broke off.
-fs::path hub_file(const std::string& name, const std::string& file);
+  /// The file in the cache, at the commit that the revision stood for when it was last looked up.
+  std::optional<fs::path> cached(const std::string& file) const;
+  /// The same, if the cache has all of `files`. Otherwise the revision is looked up again, so that all come
+  /// from one commit, and the file is downloaded.
+  fs::path fetch(const std::string& file, const std::vector<std::string>& files) const;
+
+ private:
+  fs::path folder() const;
+  std::string url_of(const std::string& file) const;
+
+  std::string owner_, model_, revision_ = "main";
+};
 
 }  // namespace gradus

@@ -9,10 +9,13 @@
 namespace gradus {
 namespace {
 
-/// Numbers in [0, 1), which differ from those of any other scope.
+/// Numbers in [0, 1), which differ from those of any other call.
 Value draws_for(const Scope& scope, const Input& x, const Shape& shape) {
-  const Value keys = ScopeTree::of(scope).hooks.example_keys;
-  const uint64_t seed = derive_key(GraphData::of(x).seed, scope.path());
+  ScopeTree& tree = ScopeTree::of(scope);
+  const Value keys = tree.hooks.example_keys;
+  uint64_t seed = derive_key(GraphData::of(x).seed, scope.path());
+  if (const int earlier_calls = tree.random_calls[scope.path()]++; earlier_calls > 0)
+    seed = threefry(seed, earlier_calls);
   return keys ? keyed_uniform({keys, x.place}, shape, seed) : random_uniform(x.graph(), shape);
 }
 
@@ -53,12 +56,9 @@ Value batch_norm(const Scope& scope, const Input& x, const BatchNormLayer& layer
 
   const int64_t group = scope.options().norm_group;
   const Moments moments = batch_moments(x, group);
-  const auto toward = [group, momentum = layer.momentum](Value figures) {
-    return [=](Value running) { return moving_average(running, figures, momentum, group); };
-  };
   ScopeTree& tree = ScopeTree::of(scope);
-  tree.change(running_mean, toward(moments.mean));
-  tree.change(running_var, toward(unbiased_variance(moments.variance, x, group)));
+  tree.track({running_mean, moments.mean, layer.momentum});
+  tree.track({running_var, unbiased_variance(moments.variance, x, group), layer.momentum});
   tree.change(tracked, [groups = group_count(x, group)](Value count) { return count + groups; });
   return batch_norm(x, moments, weight, bias, layer.epsilon);
 }

@@ -3,13 +3,16 @@
 #include <algorithm>
 
 #include "graph/op_call.h"
+#include "ops/normalization.h"
 
 namespace gradus {
 namespace {
 
 /// The variable of this name, made if the graph lacks it, and noted in `list` once.
-Variable obtain(const Graph& graph, const std::string& name, const TensorType& type,
+Variable obtain(const ScopeTree& tree, const std::string& path, const TensorType& type,
                 const Initializer& initializer, std::vector<Variable>& list) {
+  const Graph& graph = tree.graph;
+  const std::string name = tree.hooks.substitute ? tree.hooks.substitute(path) : path;
   const std::optional<Variable> known = graph.find_variable(name);
   const Variable variable = known ? *known : graph.variable(name, type, initializer);
   if (variable.type() != type) {
@@ -38,11 +41,11 @@ const Graph& Scope::graph() const { return tree_->graph; }
 const ScopeOptions& Scope::options() const { return tree_->options; }
 
 Variable Scope::parameter(const std::string& name, const Shape& shape, const Initializer& initializer) const {
-  return obtain(graph(), (*this)[name].path_, {f32, shape}, initializer, tree_->parameters);
+  return obtain(*tree_, (*this)[name].path_, {f32, shape}, initializer, tree_->parameters);
 }
 
 Variable Scope::state(const std::string& name, const TensorType& type, const Initializer& initializer) const {
-  return obtain(graph(), (*this)[name].path_, type, initializer, tree_->states);
+  return obtain(*tree_, (*this)[name].path_, type, initializer, tree_->states);
 }
 
 void Scope::assign(Variable variable, Value value) const {
@@ -70,6 +73,13 @@ void ScopeTree::change(Variable variable, std::function<Value(Value)> next) {
   changes.push_back({variable, std::move(next)});
 }
 
+void ScopeTree::track(const RunningStatistic& statistic) {
+  statistics.push_back(statistic);
+  change(statistic.variable, [statistic, group = options.norm_group](Value running) {
+    return moving_average(running, statistic.figures, statistic.momentum, group);
+  });
+}
+
 Scope hooked_scope(const Graph& graph, const ScopeOptions& options, ScopeHooks hooks) {
   Scope scope(graph, options);
   ScopeTree::of(scope).hooks = std::move(hooks);
@@ -77,8 +87,9 @@ Scope hooked_scope(const Graph& graph, const ScopeOptions& options, ScopeHooks h
 }
 
 bool measures_batch(const Scope& scope) {
-  const auto& keeps_statistics = ScopeTree::of(scope).hooks.keeps_statistics;
-  return scope.options().training && !(keeps_statistics && keeps_statistics(scope.path()));
+  const ScopeHooks& hooks = ScopeTree::of(scope).hooks;
+  return (scope.options().training || hooks.measures_in_evaluation) &&
+         !(hooks.keeps_statistics && hooks.keeps_statistics(scope.path()));
 }
 
 }  // namespace gradus

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 
 #include "gradus/nn.h"
 
@@ -12,6 +13,13 @@ struct StateChange {
   std::function<Value(Value current)> next;
 };
 
+/// A running statistic of a norm layer.
+struct RunningStatistic {
+  Variable variable;
+  Value figures;  ///< [N, ...]: what it moves toward, for each example.
+  double momentum = 0;
+};
+
 /// What the trainer adds to a scope's options.
 struct ScopeHooks {
   /// i32 [N, 2], a pair for each example, such as its epoch and index. Dropout then depends on that pair
@@ -19,6 +27,10 @@ struct ScopeHooks {
   Value example_keys;
   /// Whether the batch norm at a path uses its running statistics even in training, and leaves them alone.
   std::function<bool(const std::string& path)> keeps_statistics;
+  /// Whether the other batch norms measure their batch even outside training.
+  bool measures_in_evaluation = false;
+  /// Gives the name of the variable to read in place of the one that a layer asks for.
+  std::function<std::string(const std::string& name)> substitute;
 };
 
 /// What all the scopes under one root share.
@@ -27,6 +39,8 @@ struct ScopeTree {
 
   /// Notes a change for the scope's effect() to make.
   void change(Variable variable, std::function<Value(Value current)> next);
+  /// The same for a statistic, which moves once for each norm group.
+  void track(const RunningStatistic& statistic);
 
   Graph graph;
   ScopeOptions options;
@@ -34,6 +48,8 @@ struct ScopeTree {
   std::vector<Variable> parameters;
   std::vector<Variable> states;
   std::vector<StateChange> changes;
+  std::vector<RunningStatistic> statistics;
+  std::map<std::string, int> random_calls;  ///< How often each scope has drawn a mask.
 };
 
 Scope hooked_scope(const Graph& graph, const ScopeOptions& options, ScopeHooks hooks);

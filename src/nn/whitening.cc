@@ -128,9 +128,7 @@ Value whitening_norm(const Scope& scope, Value x, int64_t n, const BatchNormLaye
     const auto measured = [&](Value figures, Variable running, Value added) {
       const Shape shape{x.dim(0), 1, running.dim(0), n, channels};
       const Value result = reshape(group_mean(figures, group), shape) + added;
-      ScopeTree::of(scope).change(running, [=, momentum = layer.momentum](Value current) {
-        return moving_average(current, result, momentum, group);
-      });
+      ScopeTree::of(scope).track({running, result, layer.momentum});
       return result;
     };
     centred = vectors - measured(vectors, running_mean, constant(x.graph(), 0.0));

@@ -17,10 +17,7 @@ bool spans_ranks(const BatchShare* share) { return share != nullptr && share->te
 Value group_sum(Value x, int64_t group) {
   const BatchShare* share = share_of(x);
   if (!spans_ranks(share)) return add_node(kGroupSum, {x}, x.type(), Attribute::of(group));
-  // A stand-in is a group by itself: by the statistics of others, it could grow until it is not finite.
-  const Value own = sum(x, {0}, {.keep_dims = true});
-  const Value total = all_reduce(where(share->has_examples, own, 0), share->team);
-  return broadcast_to(where(share->has_examples, total, own), x.shape());
+  return broadcast_to(all_reduce(sum(x, {0}, {.keep_dims = true}), share->team), x.shape());
 }
 
 /// [N, 1...], with the rank of `like`.
@@ -30,9 +27,33 @@ Shape one_per_example(Value like) {
   return shape;
 }
 
+/// BatchShare::present with the rank of `like`. Unset where all examples count.
+Value presence(Value like) {
+  const BatchShare* share = share_of(like);
+  if (share == nullptr || !share->present || like.dim(0) != kBatch) return {};
+  return reshape(share->present, one_per_example(like));
+}
+
+/// How many examples count in each one's group. All layers share it, so that ranks exchange it once.
+Value present_in_group(Value like, int64_t group) {
+  if (!presence(like)) return group_sum(ones(like.graph(), {f32, one_per_example(like)}), group);
+  const BatchShare& share = *share_of(like);
+  Value& count = share.counts[group];
+  if (!count) count = group_sum(reshape(share.present, {kBatch, 1}), group);
+  return reshape(count, one_per_example(like));
+}
+
 Value group_sizes(Value like, int64_t group) {
-  if (const BatchShare* share = share_of(like); spans_ranks(share)) return share->group_examples;
-  return group_sum(ones(like.graph(), {f32, one_per_example(like)}), group);
+  const Value count = present_in_group(like, group);
+  return presence(like) ? maximum(count, 1) : count;
+}
+
+/// An example that does not count is a group by itself: by the statistics of others, it could grow until it
+/// is not finite.
+Value group_mean(Value x, Value sizes, int64_t group) {
+  const Value present = presence(x);
+  if (!present) return group_sum(x, group) / sizes;
+  return where(present, group_sum(where(present, x, 0), group) / sizes, x);
 }
 
 /// Each example's group, counted from 0.
@@ -101,8 +122,8 @@ Moments batch_moments(const Input& x, int64_t group) {
   if (group < 0) throw call.error("the group has {} examples", group).fix("pass 0 for the whole batch");
   const Moments example = example_moments(x);
   const Value sizes = group_sizes(x, group);
-  const Value mean = group_sum(example.mean, group) / sizes;
-  return {mean, group_sum(example.variance + square(example.mean - mean), group) / sizes};
+  const Value mean = group_mean(example.mean, sizes, group);
+  return {mean, group_mean(example.variance + square(example.mean - mean), sizes, group)};
 }
 
 Value batch_norm(const Input& x, const Moments& moments, Value weight, Value bias, double epsilon) {
@@ -125,10 +146,11 @@ Value unbiased_variance(Value variance, Value x, int64_t group) {
 }
 
 Value group_count(Value x, int64_t group) {
-  const Value count = max(group_numbers(x, group)) + 1;
+  const Value present = presence(x);
+  if (!present) return cast(max(group_numbers(x, group)) + 1, i32);
   const BatchShare* share = share_of(x);
-  if (share == nullptr) return cast(count, i32);
-  return cast(count * share->has_examples * (share->team->rank() == 0 ? 1 : 0), i32);
+  if (!spans_ranks(share)) return cast(floor(sum(present / group_sizes(x, group)) + 0.5), i32);
+  return cast(minimum(max(present_in_group(x, group)), 1) * (share->team->rank() == 0 ? 1 : 0), i32);
 }
 
 Value moving_average(Value running, Value figures, double momentum, int64_t group) {
@@ -137,9 +159,15 @@ Value moving_average(Value running, Value figures, double momentum, int64_t grou
   const Value later = max(own_group) - own_group;
   const auto weight_of = [&](Value k) { return momentum * exp(k * finite_log(1 - momentum)); };
   const BatchShare* share = share_of(figures);
-  const Value weight =
-      share == nullptr ? weight_of(later) : weight_of(later + share->later_groups) * share->has_examples;
+  Value weight = weight_of(share == nullptr ? later : later + share->later_groups);
+  if (const Value present = presence(figures)) weight = weight * present;
   return running + sum_to((figures - running) * (weight / group_sizes(figures, group)), running.shape());
+}
+
+Value batch_mean(Value figures, const Shape& shape) {
+  const Value share = 1 / group_sizes(figures, 0);
+  const Value present = presence(figures);
+  return sum_to(figures * (present ? share * present : share), shape);
 }
 
 double finite_log(double x) { return std::max(std::log(x), -80.0); }

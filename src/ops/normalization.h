@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 
 #include "base/communicator.h"
@@ -11,10 +12,12 @@ namespace gradus {
 /// whole groups, or else a part of one. What the shares add to a running statistic sums to the update's
 /// change.
 struct BatchShare {
-  Value later_groups;    ///< Those of the update that come after this share's.
-  Value has_examples;    ///< 0 on a rank that has none, and computes a stand-in to keep in step; else 1.
-  Value group_examples;  ///< In the whole group, where the team has several ranks.
-  std::shared_ptr<Communicator> team;  ///< The ranks that have the parts of one group.
+  Value later_groups;  ///< Those of the update that come after this share's.
+  /// f32 [N]: 0 for an example that counts for nothing, and else 1. That is a bad file, or the stand-in that
+  /// a rank without examples computes to keep in step. Unset where there can be none.
+  Value present;
+  std::shared_ptr<Communicator> team;       ///< The ranks that have the parts of one group.
+  mutable std::map<int64_t, Value> counts;  ///< [N] by group size: the examples present in each one's group.
 };
 
 /// The variance of batch_moments(x, group), with Bessel's correction for the size of each group.
@@ -26,6 +29,9 @@ Value group_count(Value x, int64_t group);
 /// `running` [C] after running += momentum * (figure - running) for each group in turn.
 /// `figures` is [N, 1..., C], as batch_moments gives them.
 Value moving_average(Value running, Value figures, double momentum, int64_t group);
+
+/// The mean of `figures` over the examples of the batch, in the shape of a running statistic.
+Value batch_mean(Value figures, const Shape& shape);
 
 /// log(x), kept finite at 0, so that exp(n * it) is x^n for every whole n from 0.
 double finite_log(double x);

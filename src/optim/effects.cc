@@ -18,7 +18,9 @@ Effect moving_average(const Scope& scope, const std::vector<Variable>& weights, 
         update.assignments, [&](const Assignment& assignment) { return assignment.variable.is(weight); });
     const Value next = changed == update.assignments.end() ? weight : changed->value;
     const Variable average = scope.state(weight.name(), weight.type(), init::zeros());
-    effect += assign(average, average + (next - average) * share);
+    const Value so_far =
+        where(cast(count, f32), average, 0);  // Until the first update, it may hold anything.
+    effect += assign(average, so_far + (next - so_far) * share);
   }
   return effect;
 }

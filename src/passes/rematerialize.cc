@@ -1,8 +1,10 @@
 #include "passes/rematerialize.h"
 
 #include <algorithm>
+#include <limits>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "base/shape.h"
 #include "graph/op_def.h"
@@ -25,9 +27,16 @@ class Player {
         tensors_(old_.nodes.size()),
         copy_(old_.nodes.size(), -1) {
     for (int time = 0; time < std::ssize(steps_); ++time) {
-      for (const int id : steps_[time].inputs) tensors_[storage_of(old_, id)].reads.push_back(time);
-      for (const int id : steps_[time].outputs) tensors_[id].writer = time;
-      allowance_ += kMostWork * cost_of(steps_[time]);
+      Work& work = work_.emplace_back(cost_of(steps_[time]));
+      for (const int id : steps_[time].inputs)
+        tensors_[work.inputs.emplace_back(storage_of(old_, id))].reads.push_back(time);
+      for (const int id : steps_[time].outputs) {
+        Use& use = tensors_[id];
+        use.writer = time;
+        use.bytes = byte_count(old_.nodes[id].type);
+        use.stays = kNegligible * use.bytes < budget_ || old_.nodes[id].op->kind == OpKind::collective;
+      }
+      allowance_ += kMostWork * work.cost;
     }
     for (const int id : old_.results())
       tensors_[storage_of(old_, id)].reads.push_back(static_cast<int>(steps_.size()));
@@ -35,8 +44,8 @@ class Player {
 
   std::optional<Schedule> play() {
     for (; now_ < std::ssize(steps_) && allowance_ > 0; ++now_) {
-      run(steps_[now_]);
-      std::erase_if(held_, [&](int id) { return next_read(id, now_ + 1) < 0; });
+      run(now_);
+      std::erase_if(held_, [&](int id) { return next_read(id, now_ + 1) < 0 && release(id); });
     }
     if (allowance_ <= 0) return std::nullopt;
     Program& program = new_.program;
@@ -51,15 +60,28 @@ class Player {
     int writer = -1;
     std::vector<int> reads;  // In order. A result is read after the last step.
     int pins = 0;            // The steps under way that need it.
+    int64_t bytes = 0;
+    bool stays = false;  // Whether it is never dropped.
+    bool is_held = false;
+    int64_t last_visit = 0;  // By cost_to_remake.
   };
 
-  int64_t bytes(int id) const { return byte_count(old_.nodes[id].type); }
-  bool is_never_dropped(int id) const {
-    return kNegligible * bytes(id) < budget_ || old_.nodes[id].op->kind == OpKind::collective;
-  }
+  struct Work {
+    double cost = 0;
+    std::vector<int> inputs;  // The tensors that store them.
+  };
+
   bool is_at_hand(int id) const {
-    return tensors_[id].writer < 0 || held_.contains(id) || is_never_dropped(id);
+    return tensors_[id].writer < 0 || tensors_[id].is_held || tensors_[id].stays;
   }
+
+  /// For a tensor that leaves `held_`.
+  bool release(int id) {
+    tensors_[id].is_held = false;
+    held_bytes_ -= tensors_[id].bytes;
+    return true;
+  }
+
   int next_read(int id, int from) const {
     const auto next = std::ranges::lower_bound(tensors_[id].reads, from);
     return next == tensors_[id].reads.end() ? -1 : *next;
@@ -69,57 +91,57 @@ class Player {
     return static_cast<double>(bytes_moved(old_, step)) + static_cast<double>(product_count(old_, step)) / 2;
   }
 
-  /// What it would take to make a tensor again at that time.
-  double cost_to_remake(int id, int time, std::set<int>& counted) const {
-    if (!counted.insert(id).second) return 0;
-    const Step& step = steps_[tensors_[id].writer];
-    double cost = cost_of(step);
-    for (const int view : step.inputs) {
-      const int input = storage_of(old_, view);
-      if (!is_at_hand(input) || (held_.contains(input) && next_read(input, time) < 0))
-        cost += cost_to_remake(input, time, counted);
+  /// What it would take to make a tensor again at that time. It stops counting once that is above `enough`.
+  double cost_to_remake(int id, int time, double enough) {
+    if (std::exchange(tensors_[id].last_visit, visit_) == visit_) return 0;
+    const Work& work = work_[tensors_[id].writer];
+    double cost = work.cost;
+    for (const int input : work.inputs) {
+      if (cost > enough) break;
+      if (!is_at_hand(input) || (tensors_[input].is_held && next_read(input, time) < 0))
+        cost += cost_to_remake(input, time, enough - cost);
     }
     return cost;
   }
 
-  /// Drops what frees the most memory for the longest, at the least cost.
+  /// Evicts greedily, by the least cost to recompute over bytes x idle time.
   void make_room(int64_t needed) {
-    for (const int id : held_) needed += bytes(id);
-    while (needed > budget_) {
-      std::optional<std::pair<double, int>> best;
+    while (held_bytes_ + needed > budget_) {
+      int best = -1;
+      double least = std::numeric_limits<double>::infinity();
       for (const int id : held_) {
         const Use& use = tensors_[id];
         const bool is_result = !use.reads.empty() && use.reads.back() == std::ssize(steps_);
-        if (use.pins > 0 || is_result || is_never_dropped(id)) continue;
+        if (use.pins > 0 || is_result || use.stays) continue;
         const int next = next_read(id, now_);
-        std::set<int> counted;
-        const double price =
-            next < 0 ? 0
-                     : cost_to_remake(id, next, counted) / static_cast<double>(bytes(id) * (next - now_ + 1));
-        best = std::min(best.value_or(std::pair(price, id)), std::pair(price, id));
+        const auto gain = static_cast<double>(use.bytes * (next - now_ + 1));
+        ++visit_;
+        const double price = next < 0 ? 0 : cost_to_remake(id, next, least * gain + 1) / gain;
+        if (price < least) std::tie(best, least) = std::pair(id, price);
       }
-      if (!best) return;
-      held_.erase(best->second);
-      needed -= bytes(best->second);
+      if (best < 0) return;
+      held_.erase(best);
+      release(best);
     }
   }
 
-  void run(const Step& step) {
-    allowance_ -= cost_of(step);
-
-    std::vector<int> inputs;
-    inputs.reserve(step.inputs.size());
-    for (const int id : step.inputs) inputs.push_back(storage_of(old_, id));
+  void run(int time) {
+    const Step& step = steps_[time];
+    const std::vector<int>& inputs = work_[time].inputs;
+    allowance_ -= work_[time].cost;
     for (const int id : inputs) ++tensors_[id].pins;
     for (const int id : inputs) {
-      if (!is_at_hand(id) && allowance_ > 0) run(steps_[tensors_[id].writer]);
+      if (!is_at_hand(id) && allowance_ > 0) run(tensors_[id].writer);
     }
     if (allowance_ <= 0) return;
     int64_t written = 0;
-    for (const int id : step.outputs) written += bytes(id);
+    for (const int id : step.outputs) written += tensors_[id].bytes;
     make_room(written);
     for (const int id : inputs) --tensors_[id].pins;
-    held_.insert(step.outputs.begin(), step.outputs.end());
+    for (const int id : step.outputs) {
+      tensors_[id].is_held = true;
+      if (held_.insert(id).second) held_bytes_ += tensors_[id].bytes;
+    }
     emit(step);
   }
 
@@ -159,7 +181,10 @@ class Player {
   int64_t budget_;
   std::vector<Use> tensors_;
   std::vector<int> copy_;
+  std::vector<Work> work_;  // Of each step.
   std::set<int> held_;
+  int64_t held_bytes_ = 0;
+  int64_t visit_ = 0;
   int now_ = 0;
   double allowance_ = 0;
   Schedule new_;

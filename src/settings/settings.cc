@@ -35,9 +35,10 @@ std::string Settings::place(std::string_view name) const {
   return is_given(name) ? fmt::format("{}: {}", slot(name).origin, name) : std::string(name);
 }
 
-Json Settings::to_json() const {
+Json Settings::to_json(bool (*is_wanted)(const Setting&)) const {
   Json tree;
   for (const Setting& setting : setting_table()) {
+    if (is_wanted != nullptr && !is_wanted(setting)) continue;
     std::string pointer = fmt::format("/{}", setting.name);
     std::ranges::replace(pointer, '.', '/');
     tree[Json::json_pointer(pointer)] = setting.is_secret ? Json() : slot(setting.name).value;

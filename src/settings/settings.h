@@ -36,7 +36,7 @@ class Settings {
   /// For an error: the setting's name, after its origin if the user gave it.
   std::string place(std::string_view name) const;
   /// The values in their sections, as a config file has them. Secrets are null.
-  Json to_json() const;
+  Json to_json(bool (*is_wanted)(const Setting&) = nullptr) const;
   std::string to_yaml() const;
 
   /// What model.name stands for, where that is in no table.

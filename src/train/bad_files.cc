@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/messages.h"
 #include "base/text.h"
+#include "data/example_list.h"
 
 namespace gradus {
 
@@ -16,6 +17,9 @@ BadFiles::BadFiles(const Settings& settings, const Dataset& data, Ranks ranks)
 
 Loader::Options BadFiles::watching(Loader::Options options) {
   options.on_bad_file = [this, split = splits_++](int64_t index, const Error& fault) {
+    // Leaving it out would make the result depend on the memory limit.
+    if (const auto* large = dynamic_cast<const PictureTooLarge*>(&fault)) throw PictureTooLarge(*large);
+    if (dynamic_cast<const MissingPicture*>(&fault) != nullptr) return;
     if (is_strict_) throw Error(fault);
     const std::string line = fmt::format("{} {}\t{}", split, index, split_lines(fault.what()).front());
     if (ranks_.leads()) return add(line);

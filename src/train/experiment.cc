@@ -4,6 +4,7 @@
 
 #include "base/messages.h"
 #include "base/text.h"
+#include "optim/effects.h"
 #include "runtime/backend.h"
 #include "train/search/search_settings.h"
 #include "train/setup/pretrained.h"
@@ -50,6 +51,19 @@ Loader::Options learning_batches(const Settings& settings, const Dataset& data, 
 Loader::Options caching(PictureCache& cache, Loader::Options options) {
   options.cache = &cache;
   return options;
+}
+
+/// Before its first update, the average is the weights.
+void start_moving_average(const Programs& programs, Session& session) {
+  const auto average_of = [&](const std::string& name) {
+    return programs.graph.find_variable(std::string(kMovingAveragePrefix) + name);
+  };
+  const std::optional<Variable> updates = average_of(optim::kAveragedUpdates);
+  if (!updates || session.read(*updates) != Tensor(0)) return;
+  for (const Variable weight : programs.weights) {
+    if (const std::optional<Variable> average = average_of(weight.name()))
+      session.write(*average, session.read(weight));
+  }
 }
 
 /// A run keeps its way of cutting a step, unless it is given another limit, device or ranks.
@@ -101,10 +115,13 @@ Experiment::Experiment(Settings resolved, Dataset source, Ranks processes, Model
                search ? &*search : nullptr, ranks),
       timeline(settings, data, programs.has_batch_norm),
       sharing(settings, programs.has_batch_norm, ranks.size()),
-      memory(plan_memory(settings, data, programs, timeline, resources, ranks, progress.cut)),
+      memory(plan_memory(settings, train_loader, validation_loader, programs, timeline, resources, ranks,
+                         progress.cut)),
       learner(programs, open_backend(settings, within(resources, memory.cut)),
               programs.accumulates || memory.cut.slice < sharing.most_examples(timeline)) {
   pictures.allow(plan_picture_cache(memory_of(settings, ranks), data, timeline, memory));
+  if (data.train.budget)
+    memory.decoding.grant(*data.train.budget, memory_of(settings, ranks).bytes - memory.peak_bytes);
   progress.cut = memory.cut;
   progress.threads = cpus.threads;
   progress.processes = ranks.size();
@@ -116,7 +133,22 @@ Experiment::Experiment(Settings resolved, Dataset source, Ranks processes, Model
   } else if (ranks.leads()) {
     notes = load_pretrained(settings, programs.weights, learner.session());
   }
+  if (programs.result.is_average && ranks.leads()) start_moving_average(programs, learner.session());
   copy_from_leader();
+  before_update = progress;
+}
+
+void Experiment::rethrow_together(const std::exception_ptr& own) const {
+  if (ranks.is_alone() && own) std::rethrow_exception(own);
+  if (!data.train.read || !ranks.any(own != nullptr)) return;
+  std::string text;
+  try {
+    if (own) std::rethrow_exception(own);
+  } catch (const std::exception& failure) {
+    text = fmt::format("on rank {}, {}", ranks.rank(), failure.what());
+  }
+  const std::vector<std::string> texts = ranks.all()->gather(text);
+  throw Outage(*std::ranges::find_if_not(texts, &std::string::empty));
 }
 
 void Experiment::copy_from_leader() {
@@ -139,14 +171,19 @@ Experiment::Started Experiment::start(const Position& at, const Load& load) {
   const Value images = programs.in_phase(at.phase).images;
   const Position share = sharing.share(at, ranks.rank());
   if (share.count == 0) {
+    rethrow_together(nullptr);
     learner.start(Batch(1, {images.dim(1), images.dim(2), images.dim(3)}), share);
     return {at, 1};
   }
   Started step{at};
   for (int64_t offset = 0; offset < share.count;) {
     const Position slice = share.slice(offset, memory.cut.slice);
+    const Batch* batch = nullptr;
+    const std::exception_ptr failure = attempt([&] { batch = &load(slice); });
+    // Ranks meet once a step, before the slice that could change the weights.
+    if (failure || offset + slice.count == share.count) rethrow_together(failure);
     try {
-      learner.start(resizer.resize(load(slice), images.dim(1), images.dim(2)), slice);
+      learner.start(resizer.resize(*batch, images.dim(1), images.dim(2)), slice);
       offset += slice.count;
       ++step.batches;
     } catch (const DeviceMemoryError& lack) {

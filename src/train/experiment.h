@@ -38,6 +38,8 @@ struct Experiment {
   Learner learner;
   BatchResizer resizer{*resources.pool};
   std::vector<std::string> notes;  ///< For the summary.
+  int64_t measured_at = 0;         ///< The step at which the result's statistics were last fitted.
+  Progress before_update;  ///< As it was before the latest update began, or at the resume if that came later.
 
   Loader& loader_at(const Position& at) {
     return at.trains_architecture ? *architecture_loader : train_loader;
@@ -45,6 +47,12 @@ struct Experiment {
 
   /// Gives every rank the leader's weights and optimizer.
   void copy_from_leader();
+
+  /// Does some loading on each rank. If pictures have gone or do not fit on any, all throw.
+  template <class Loading>
+  void load_together(const Loading& loading) {
+    rethrow_together(attempt(loading));
+  }
 
   /// Where the step after so many stands. If it opens a phase that starts afresh, this makes it so.
   Position begin_step(int64_t steps_done);
@@ -68,6 +76,18 @@ struct Experiment {
   bool can_be_saved() const { return ranks.is_alone() || progress.step == 0 || position().joins_sums; }
 
  private:
+  template <class Loading>
+  static std::exception_ptr attempt(const Loading& loading) {
+    try {
+      loading();
+    } catch (const Outage&) {
+      return std::current_exception();
+    } catch (const PictureTooLarge&) {
+      return std::current_exception();
+    }
+    return nullptr;
+  }
+  void rethrow_together(const std::exception_ptr& own) const;
   /// Returns whether there is a smaller one than so many examples.
   bool halve_slice(int64_t examples);
 };

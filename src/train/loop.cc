@@ -6,6 +6,7 @@
 
 #include "base/signals.h"
 #include "runtime/backend.h"
+#include "train/result.h"
 
 namespace gradus {
 namespace {
@@ -36,6 +37,7 @@ void report(const Experiment& run, Observers observers, Report::Kind kind, const
 void finish_step(Experiment& run, Observers observers, const Experiment::Started& step) {
   Progress& progress = run.progress;
   const Position& at = step.at;
+  if (at.opens_update) run.before_update = progress;
   progress.step = at.step + 1;
   const StepResult result = run.finish(step);
   if (at.first == 0) progress.in_epoch = {};
@@ -72,7 +74,7 @@ void train_steps(Experiment& run, Observers observers) {
     steps.push_back(run.start(run.begin_step(run.progress.step), load));
     while (!is_awaited(run, observers, steps.back().at))
       steps.push_back(run.start(run.begin_step(steps.back().at.step + 1), load));
-  } catch (const DeviceMemoryError&) {
+  } catch (const std::exception&) {  // The run may still be saved.
     finish_all();
     throw;
   }
@@ -89,14 +91,23 @@ void evaluate(Experiment& run, Observers observers) {
   const Part own = part_of(examples, ranks.rank(), ranks.size());
   const int64_t slice = std::min(batch, run.memory.cut.slice);
   const Position at = run.position();
+  if (examples > 0 || run.progress.step == run.timeline.steps()) {
+    run.load_together([&] {
+      if (ranks.leads()) fit_statistics(run, SampleSize::full);
+    });
+    ranks.copy_from_leader(run.programs.result.measured_variables(), run.learner.session());
+    if (ranks.any(ranks.leads() && run.measured_at != run.progress.step)) return;
+  }
   run.loader_at(at).release();  // The memory plan has room for one batch.
   run.copy_from_leader();       // Hosts with other CPUs may round an update differently.
   Tally tally;
   for (int64_t done = 0; done < part_of(examples, 0, ranks.size()).count; done += slice) {
     if (ranks.agree_to_stop()) return;
-    if (done < own.count)
+    run.load_together([&] {
+      if (done >= own.count) return;
       tally += run.learner.evaluate(
           loader.load(at.epoch, own.first + done, std::min(slice, own.count - done)), at);
+    });
   }
   loader.release();
   tally = ranks.sum(tally);

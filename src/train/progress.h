@@ -73,6 +73,7 @@ struct Progress {
   int threads = 0;                 ///< Those that computed it, in each process.
   int processes = 1;
   MemoryCut cut;
+  bool has_slow_statistics = false;  ///< Whether its running statistics never catch up with its weights.
 
   Tally since_log;
   Tally in_epoch;             ///< In a search, in its current pass.

@@ -2,10 +2,10 @@
 
 #include "base/messages.h"
 #include "base/signals.h"
-#include "base/table.h"
 #include "base/text.h"
+#include "data/digests.h"
+#include "data/example_list.h"
 #include "runtime/backend.h"
-#include "train/inference/export.h"
 #include "train/loop.h"
 #include "train/observers/checkpointer.h"
 #include "train/observers/console.h"
@@ -19,14 +19,13 @@
 #include "train/observers/upstride_layout.h"
 #include "train/observers/wandb_reporter.h"
 #include "train/ranks/agreement.h"
-#include "train/report/report.h"
+#include "train/result.h"
 #include "train/search/result.h"
 #include "train/search/search_log.h"
 #include "train/setup/model_settings.h"
 #include "train/setup/resolve.h"
 #include "train/setup/summary.h"
 #include "train/storage/run_folder.h"
-#include "train/storage/weights.h"
 
 namespace gradus {
 namespace {
@@ -40,25 +39,6 @@ std::unique_ptr<Observer> tensorboard_log(const RunFiles& files, Experiment& exp
 void print_layers(const Experiment& experiment) {
   const std::string text = to_text(census_of(experiment.settings, experiment.validation_loader.image()));
   for (const std::string_view line : split_lines(trim(text))) print_line(line);
-}
-
-/// From the export that is there already.
-fs::path export_for_tensorrt(const RunFiles& files, const Settings& run, const std::string& precision) {
-  struct Variant {
-    std::string_view name, folder;
-    ExportPrecision precision;
-  };
-  constexpr auto kVariants =
-      std::to_array<Variant>({{"fp32", "TensorRT_FP32", ExportPrecision::fp32},
-                              {"fp16", "TensorRT_FP16", ExportPrecision::fp16},
-                              {"int8", "TensorRT_INT8", ExportPrecision::signed_int8}});
-  const Variant& variant = *find_named(kVariants, precision);
-  const fs::path path = files.export_folder() / variant.folder / "model.onnx";
-  SavedModel model = open_model(files.exported(), "last");
-  Settings settings = settings_of(model.file).finish();
-  for (const char* name : kDeviceSettings) settings.set(name, run.get(name));
-  export_onnx(path, model, settings, variant.precision);
-  return path;
 }
 
 /// Runs the loop, and saves where it ends. `log` writes for TensorBoard, `deciders` come before each
@@ -84,36 +64,28 @@ bool run_observed(Experiment& experiment, const RunFiles& files, Observer& log,
   } catch (const DeviceMemoryError&) {
     if (experiment.can_be_saved()) checkpointer.save();
     throw;
+  } catch (const PictureTooLarge&) {
+    checkpointer.save_after_failure();
+    throw;
+  } catch (const Outage&) {
+    checkpointer.save_after_failure();
+    experiment.ranks.wait_for_all();
+    throw;
   }
+}
+
+std::runtime_error with_advice(const Outage& outage, const Experiment& experiment) {
+  const std::string text = outage.what();
+  if (text.find('\n') != std::string::npos) return std::runtime_error(text);
+  return std::runtime_error(fmt::format(
+      "{}\n  fix: restore them, and the same command goes on from step {}; or go on without them, by "
+      "adding --data.skip_missing --run_dir={}",
+      text, experiment.progress.step, printable(experiment.settings.get<std::string>("run_dir"))));
 }
 
 [[noreturn]] void stop(const Progress& progress) {
   print_line(fmt::format("stopped: at step {}; the same command goes on from there", progress.step));
   throw Stopped();
-}
-
-/// Returns the files that it has exported.
-std::vector<fs::path> export_results(Experiment& experiment, const RunFiles& files) {
-  const Progress& progress = experiment.progress;
-  if (progress.step < experiment.timeline.steps()) {
-    print_line(fmt::format("stopped early: the validation {} has not gained since epoch {}",
-                           experiment.settings.get<std::string>("checkpoint.best_by"),
-                           progress.last_gain.epoch));
-  }
-  if (progress.best.step > 0) {
-    print_line(fmt::format("best: {} (epoch {})", printable(files.checkpoint(progress.best.step).string()),
-                           progress.best.epoch));
-  }
-  save_variables(files.exported(), experiment.learner.programs().weights, experiment.learner.session(),
-                 model_metadata(experiment.settings, experiment.data, progress.step), Checksum::no);
-  export_onnx(files.exported_onnx(), experiment);
-  std::vector<fs::path> exported{files.exported(), files.exported_onnx()};
-  if (const auto precision = experiment.settings.find<std::string>("export.tensorrt_precision"))
-    exported.push_back(export_for_tensorrt(files, experiment.settings, *precision));
-  for (const fs::path& file : exported) print_line("exported: " + file.string());
-  write_report(files, experiment);
-  print_line("report: " + files.report().string());
-  return exported;
 }
 
 void run_training(Experiment& experiment, const RunFiles& files, const TrainOptions& options) {
@@ -133,7 +105,7 @@ void run_training(Experiment& experiment, const RunFiles& files, const TrainOpti
   if (finds_rate(experiment.settings)) {
     report_sweep(experiment.progress.sweep, files.rate_plot());
   } else {
-    exported = export_results(experiment, files);
+    exported = hand_over(experiment, files);
   }
   server.finish(exported);
   wandb.finish();
@@ -151,11 +123,27 @@ void run_search(Experiment& experiment, const RunFiles& files, const Search& sea
 void follow(Experiment& experiment) {
   const DeferredSignals deferred;
   PlateauWatch plateau(experiment);
-  const bool is_over =
-      run_loop(experiment, experiment.search ? std::vector<Observer*>() : std::vector<Observer*>{&plateau});
-  experiment.ranks
-      .wait_for_all();  // If it ended now, the launcher would end the leader before that has saved.
-  if (!is_over) throw Stopped();
+  // If it ended before the leader has saved, the launcher would end the leader.
+  try {
+    const bool is_over =
+        run_loop(experiment, experiment.search ? std::vector<Observer*>() : std::vector<Observer*>{&plateau});
+    experiment.ranks.wait_for_all();
+    if (!is_over) throw Stopped();
+  } catch (const Outage&) {
+    experiment.ranks.wait_for_all();
+    throw;
+  }
+}
+
+/// Gives the data the examples of the run in run_dir, of which some may be missing.
+void follow_example_list(const Settings& settings, Dataset& data, const Ranks& ranks) {
+  const RunFiles run{settings.find<std::string>("run_dir").value_or("")};
+  if (ranks.leads() && (run.folder.empty() || !path_exists(run.examples()))) {
+    throw error(settings.place("data.skip_missing"), "needs a run that has listed its examples")
+        .fix("name the run to go on with in run_dir, or leave this out");
+  }
+  const std::string list = ranks.from_leader(ranks.leads() ? read_file(run.examples()) : "");
+  ExampleList(list, run.examples().string()).restore(data);
 }
 
 }  // namespace
@@ -164,7 +152,10 @@ fs::path train(Settings settings, const TrainOptions& options) {
   const Ranks& ranks = options.ranks;
   check_settings(settings);
   Dataset data = open_data(settings, options.arrays);
+  const int threads = cpus_of(settings, ranks).threads;
+  for (Split* split : data.splits()) read_digests(data, *split, threads);
   resolve(settings, data, ranks);
+  if (settings.get<bool>("data.skip_missing")) follow_example_list(settings, data, ranks);
   check_agreement(settings, data, ranks);
   if (!ranks.leads()) {
     Experiment experiment(std::move(settings), std::move(data), ranks);
@@ -182,8 +173,12 @@ fs::path train(Settings settings, const TrainOptions& options) {
     write_file(files.upstride_config(), to_block_yaml(options.upstride_config));
   if (experiment.settings.get<bool>("log_layers")) print_layers(experiment);
   for (const std::string& line : summary) print_line(line);
-  experiment.search ? run_search(experiment, files, *experiment.search, options)
-                    : run_training(experiment, files, options);
+  try {
+    experiment.search ? run_search(experiment, files, *experiment.search, options)
+                      : run_training(experiment, files, options);
+  } catch (const Outage& outage) {
+    throw with_advice(outage, experiment);
+  }
   return files.folder;
 }
 

@@ -59,6 +59,8 @@ TEST(MemoryBudget, IsNineTenthsOfTheTightestLimit) {
   root.write("sys/fs/cgroup/jobs/memory.max", "100000\n");
   EXPECT_EQ(memory_budget(root.path()).bytes, 90000);
   EXPECT_EQ(memory_budget(root.path()).reason, "the cgroup");
+  root.write("sys/fs/cgroup/jobs/mine/memory.high", "50000\n");
+  EXPECT_EQ(memory_budget(root.path()).bytes, 45000);
 }
 
 }  // namespace

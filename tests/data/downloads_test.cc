@@ -36,24 +36,33 @@ TEST(Downloads, AnArchiveFromTarBecomesADataSet) {
   EXPECT_THAT(open_source(folder, "").train.labels, ElementsAre(3, 3));
 }
 
-TEST(Downloads, AFailureSaysWhyAndLeavesNothing) {
+TEST(Downloads, ABrokenTransferIsRetriedAndALaterOneGoesOnFromItsBytes) {
+  const TemporaryFolder root;
+  const LoopbackServer broken({{"/a", "HTTP/1.0 200 OK\r\nContent-Length: 3\r\n\r\na"}});
+  EXPECT_THAT(error_of([&] { ensure_downloaded(one_file(broken, "/a", "abc"), root.path()); }),
+              HasSubstr("partial file"));
+  EXPECT_GE(broken.requests(), 5);
+  const LoopbackServer rest({{"/a", "HTTP/1.0 206 Partial Content\r\nContent-Range: bytes 1-2/3\r\n\r\nbc"}});
+  EXPECT_EQ(read_file(ensure_downloaded(one_file(rest, "/a", "abc"), root.path()) / "a"), "abc");
+  EXPECT_THAT(files_in(root.path()), ElementsAre(root.path() / "set"));
+}
+
+TEST(Downloads, AFailureSaysWhyAndLeavesNoDataSet) {
   const LoopbackServer server({{"/good", LoopbackServer::ok("abc")},
                                {"/other", LoopbackServer::ok("abd")},
                                {"/long", LoopbackServer::ok("abcd")},
                                {"/short", LoopbackServer::ok("ab")},
-                               {"/cut", "HTTP/1.0 200 OK\r\nContent-Length: 3\r\n\r\na"},
                                {"/no.tar.gz", LoopbackServer::ok("abc")}});
-  for (const auto& [path, cause] : {std::pair{"/other", "its SHA-256 is"},
+  for (const auto& [path, cause] : {std::pair{"/other", "does not match its checksum"},
                                     {"/long", "more than the expected 3 bytes"},
                                     {"/short", "it has 2 bytes, not 3"},
-                                    {"/cut", "partial file"},
                                     {"/gone", "answered 404"},
                                     {"/no.tar.gz", "cannot be unpacked"}}) {
     const TemporaryFolder root;
     Download download = one_file(server, "/good", "abc");
     download.files.push_back(one_file(server, path, "abc").files[0]);
     EXPECT_THAT(error_of([&] { ensure_downloaded(download, root.path()); }), HasSubstr(cause));
-    EXPECT_TRUE(fs::is_empty(root.path()));
+    EXPECT_FALSE(path_exists(root.path() / "set"));
   }
 }
 

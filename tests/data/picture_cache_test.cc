@@ -33,10 +33,12 @@ TEST(PictureCache, AKeptPictureIsNotDecodedAgain) {
   PictureFile file(&cache);
   for (int pass = 0; pass < 2; ++pass) {
     file.open(png, "a.png");
+    file.decode({0, 0, 1, 2}, 1);
     EXPECT_THAT(file.pixels().pixels(), ElementsAre(pixel_of(10, 10, 10), pixel_of(20, 20, 20)));
-    std::fill(png.begin() + 8, png.end(), 0);
+    std::fill(png.begin() + static_cast<int64_t>(png.find("IDAT")) + 4, png.end(), 0);
   }
-  EXPECT_THAT(error_of([&] { file.open(png, "b.png"); }), HasSubstr("cannot be read as PNG"));
+  file.open(png, "b.png");
+  EXPECT_THAT(error_of([&] { file.decode({0, 0, 1, 2}, 1); }), HasSubstr("cannot be read as PNG"));
 }
 
 }  // namespace

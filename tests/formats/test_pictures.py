@@ -4,7 +4,7 @@ import zlib
 
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin
 
 from harness import public_data
 from pictures import distance, load, scene
@@ -166,3 +166,33 @@ def test_a_damaged_file_is_read_or_refused(tmp_path, kind):
         assert (
             result.startswith(f"error: {path}: ") if isinstance(result, str) else result.shape == (12, 12, 3)
         )
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_an_orientation_in_xmp_or_in_a_text_chunk_turns_a_picture_as_in_pillow(tmp_path, orientation):
+    attribute = f'<rdf:Description tiff:Orientation="{orientation}"/>'
+    element = f"<tiff:Orientation>{orientation}</tiff:Orientation>"
+    exif = Image.Exif()
+    exif[ORIENTATION] = orientation
+    digits = exif.tobytes().hex()
+    profile = f"\nexif\n{len(digits) // 2:8}\n{digits[:36]}\n{digits[36:]}\n"
+
+    def with_text(name, add, *arguments, **options):
+        chunks = PngImagePlugin.PngInfo()
+        add(chunks, *arguments, **options)
+        return saved(tmp_path / f"{name}.png", pixels, pnginfo=chunks)
+
+    pixels, chunk = scene(16, 24), PngImagePlugin.PngInfo
+    files = [
+        saved(tmp_path / "attribute.jpg", pixels, xmp=attribute.encode()),
+        saved(tmp_path / "element.webp", pixels, xmp=element.encode(), lossless=True),
+        saved(tmp_path / "both.jpg", pixels, xmp=b'tiff:Orientation="6"', exif=exif),
+        with_text("xmp", chunk.add_itxt, "XML:com.adobe.xmp", attribute),
+        with_text("zipped_xmp", chunk.add_itxt, "XML:com.adobe.xmp", element, "en", "title", zip=True),
+        with_text("profile", chunk.add_text, "Raw profile type exif", profile),
+        with_text("zipped_profile", chunk.add_text, "Raw profile type exif", profile, zip=True),
+        saved(tmp_path / "xmp.tif", pixels, tiffinfo={700: attribute.encode()}, compression="tiff_lzw"),
+    ]
+    for file, ours in zip(files, load([], *files), strict=True):
+        assert ours.shape[:2] == ((24, 16) if orientation > 4 else (16, 24)), file
+        assert distance(ours, as_pillow_reads(file)) < 1.01, file

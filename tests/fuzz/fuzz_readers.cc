@@ -11,11 +11,13 @@
 #include "base/shape.h"
 #include "base/table.h"
 #include "base/text.h"
+#include "data/example_list.h"
 #include "data/sources/sources.h"
 #include "data/transforms.h"
 #include "formats/csv.h"
 #include "formats/idx.h"
 #include "formats/images/decoders.h"
+#include "formats/images/orientation.h"
 #include "formats/safetensors.h"
 #include "formats/tensorboard/event_files.h"
 #include "formats/tfrecord.h"
@@ -222,7 +224,8 @@ void fuzz_bmp(std::string_view input) {
   }
   Picture picture;
   try {
-    const PictureHeader header = decode_bmp({bytes.data(), bytes.size()}, picture);
+    const PictureHeader header = read_bmp_header({bytes.data(), bytes.size()});
+    decode_bmp({bytes.data(), bytes.size()}, picture);
     expect(header.height == picture.height() && header.width == picture.width(), "the pixels fill the size");
   } catch (const Undecodable& refusal) {
     expect(is_utf8(refusal.what()), "a message is text");
@@ -245,13 +248,26 @@ Seeds bmp_seeds() {
 }
 
 void fuzz_exif(std::string_view input) {
-  const int orientation = exif_orientation(input);
-  expect(orientation >= 1 && orientation <= 8, "there are eight orientations");
+  for (const int orientation : {orientation_in(input, input), png_orientation(input)})
+    expect(orientation >= 1 && orientation <= 8, "there are eight orientations");
 }
 
 Seeds exif_seeds() {
   return {"Exif\0\0MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0"s,
-          "II*\0\x08\0\0\0\x01\0\x12\x01\x04\0\x01\0\0\0\x03\0\0\0"s};
+          "II*\0\x08\0\0\0\x01\0\x12\x01\x04\0\x01\0\0\0\x03\0\0\0"s,
+          "signatur\0\0\0\x2CiTXtXML:com.adobe.xmp\0\0\0\0\0tiff:Orientation=\"6\"/>sums"s,
+          "signatur\0\0\0\x26tEXtRaw profile type exif\0\nexif\n 4\n4d4d002asums"s,
+          "signatur\0\0\0\x0FzTXtexif\0\0x\x9C\x4B\x04\0\0\x62\0\x62sums"s};
+}
+
+void fuzz_examples(std::string_view input) {
+  const ExampleList list(input, "examples.bin");
+  const Split split{.labels = {0, 1}, .digests = {1, 2}};
+  expect(list.find_trained(split, true).size() == 2, "each example gets an answer");
+}
+
+Seeds examples_seeds() {
+  return {std::string(bytes_of(std::array<int64_t, 8>{1, 2, 3, 0, 2, 2, 3, 1L << 32}))};
 }
 
 void fuzz_slice(std::string_view input) {
@@ -447,7 +463,8 @@ constexpr auto kTargets =
                            {"budget", fuzz_budget, budget_seeds},
                            {"recording", fuzz_recording, recording_seeds},
                            {"bmp", fuzz_bmp, bmp_seeds},
-                           {"exif", fuzz_exif, exif_seeds}});
+                           {"exif", fuzz_exif, exif_seeds},
+                           {"examples", fuzz_examples, examples_seeds}});
 
 const Target* target = nullptr;
 

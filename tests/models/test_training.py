@@ -9,7 +9,7 @@ import yaml
 from PIL import Image
 from safetensors.numpy import save_file
 
-from harness import as_arguments, assert_close, identical, relative_distance, write_idx
+from harness import opencv_logits, as_arguments, assert_close, identical, relative_distance, write_idx
 
 # The side of the images, and the model's settings.
 CASES = {
@@ -67,7 +67,7 @@ def test_a_step_agrees_with_the_reference(gradus, case):
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_it_fits_a_few_images_and_onnx_runtime_gives_its_logits(gradus, case):
+def test_it_fits_a_few_images_and_onnx_runtime_and_opencv_give_its_logits(gradus, case):
     side, model = CASES[case]
     settings = {"optimizer__name": "adam", "learning_rate": 0.003, "model__dropout": 0, "model__drop_path": 0}
     epochs = 14 if case == "pdarts" else 40
@@ -76,7 +76,11 @@ def test_it_fits_a_few_images_and_onnx_runtime_gives_its_logits(gradus, case):
     )
     assert run.logged("train", "accuracy")[-1] == 1
     assert run.logged("train", "loss")[-1] < run.logged("train", "loss")[0] / 2
-    assert_onnx_runtime_agrees(gradus, run, side)
+    if case == "pdarts":
+        # Statistics that fit 8 images of 2 x 2 features have variances near 0, which amplify rounding.
+        gradus("export", run.folder, "--use=last", f"--output={run.export}")
+        gradus("export", run.export)
+    assert_runtimes_agree(gradus, run, side)
 
 
 def test_mobilenetv2_has_the_stated_running_statistics(gradus):
@@ -87,14 +91,16 @@ def test_mobilenetv2_has_the_stated_running_statistics(gradus):
 def test_squeezenet_exports_its_convolutional_classifier(gradus):
     run = train(gradus, "name: upstride/SqueezeNet", 33, learning_rate=1)
     assert np.abs(run.weights["classifier.bias"]).max() > 0.01
-    assert_onnx_runtime_agrees(gradus, run, 33)
+    assert_runtimes_agree(gradus, run, 33)
 
 
-def assert_onnx_runtime_agrees(gradus, run, side):
+def assert_runtimes_agree(gradus, run, side):
     images = pictures(gradus, side)[1]
     session = onnxruntime.InferenceSession(run.folder / "export/model.onnx")
-    (logits,) = session.run(None, {"image": np.float32(images.transpose(0, 3, 1, 2)) / 255})
+    pixels = np.ascontiguousarray(images.transpose(0, 3, 1, 2), np.float32) / 255
+    (logits,) = session.run(None, {"image": pixels})
     assert_close(log_softmax(logits), np.log(predictions(gradus, run, images)))
+    assert_close(log_softmax(opencv_logits(run.folder / "export/model.onnx", pixels)), log_softmax(logits))
 
 
 def log_softmax(logits):
@@ -106,7 +112,7 @@ def predictions(gradus, run, images):
     paths = [gradus.folder / f"{i}.png" for i in range(len(images))]
     for path, image in zip(paths, images, strict=True):
         Image.fromarray(image).save(path)
-    lines = gradus("predict", run.folder, *paths, "--json").stdout.splitlines()
+    lines = gradus("predict", run.export, *paths, "--json").stdout.splitlines()
     return np.array([json.loads(line)["probabilities"] for line in lines])
 
 
@@ -125,7 +131,7 @@ def test_the_l2_penalty_is_in_the_losses_and_in_the_kernels_gradients(gradus, cu
     penalty = 0.01 * squares(start.weights, bool)
     assert_close(penalised.logged("train", "loss"), np.add(plain.logged("train", "loss"), penalty))
     decay = {name: 0.1 * 2 * 0.01 * w * (w.ndim > 1) for name, w in start.weights.items()}
-    assert_close(penalised.weights, {name: w - decay[name] for name, w in plain.weights.items()})
+    assert_close(penalised.last_weights, {name: w - decay[name] for name, w in plain.last_weights.items()})
     unpenalised = gradus.evaluate(penalised.folder, "--loss.l2_penalty=0")["loss"]
     assert_close(penalised.logged("eval", "loss"), [unpenalised + 0.01 * squares(penalised.weights, bool)])
 

@@ -1,4 +1,7 @@
+#include "base/random.h"
+#include "graph/graph_data.h"
 #include "nn/scope.h"
+#include "ops/primitives.h"
 #include "support/support.h"
 
 namespace gradus::test {
@@ -61,6 +64,16 @@ TEST_P(Layers, KeyedDropoutDependsOnTheExampleAndTheLayerButNotOnTheBatch) {
   EXPECT_NE(mask("a", {0, 7}), mask("a", {1, 7}));
   EXPECT_NE(mask("a", {0, 7}), mask("a", {0, 8}));
   EXPECT_NE(mask("a", {0, 7}), mask("b", {0, 7}));
+}
+
+TEST_P(Layers, EachKeyedDropoutOfAScopeHasItsOwnMaskAndTheFirstKeepsThatOfFormat1) {
+  const Value keys = constant(graph, Tensor::of<int32_t>({0, 7}, {1, 2}));
+  const Scope scope = hooked_scope(graph, {.training = true}, {keys});
+  const Value x = ones(graph, {f32, {1, 64}});
+  const Value first = dropout(scope, x, 0.5);
+  EXPECT_NE(eval(dropout(scope, x, 0.5)), eval(first));
+  const Value draws = keyed_uniform(keys, x.shape(), derive_key(GraphData::of(graph).seed, "dropout"));
+  EXPECT_EQ(eval(first), eval(where(less(draws, 0.5), 0, x * 2)));
 }
 
 }  // namespace

@@ -51,10 +51,11 @@ def test_it_trains_as_pytorchs_copy_does():
     first, second = (
         load_file(
             gd.train(model=model, num_epochs=epochs, optimizer={"momentum": 0}, **settings)
-            / "export/model.safetensors"
+            / f"checkpoints/step-{epochs:08}.safetensors"
         )
         for epochs in (1, 2)
     )
+    first, second = ({name: x for name, x in one.items() if "state." not in name} for one in (first, second))
     layers = torch.nn.ModuleDict(
         {
             "conv": torch.nn.Conv2d(1, 8, 3, padding=1, bias=False),

@@ -108,9 +108,10 @@ TEST(Traffic, GradientsLeaveWhileTheBackwardPassGoesOn) {
     const auto twins = std::make_shared<Twins>();
     twins->shares_groups = true;
     run_update(twins, fmt::format("gradient_accumulation_steps: {}", steps));
-    // Each batch norm makes two exchanges on the way forward, and two on the way back.
-    EXPECT_EQ(twins->team->waited_for, steps * 4 * kNorms);
-    EXPECT_LE(twins->statistics_before.front(), steps * 4 * kNorms - 2 * kNorms + 2);
+    // Each batch norm makes two exchanges on the way forward, and two on the way back. One more counts the
+    // examples.
+    EXPECT_EQ(twins->team->waited_for, steps * (4 * kNorms + 1));
+    EXPECT_LE(twins->statistics_before.front(), steps * (4 * kNorms + 1) - 2 * kNorms + 2);
     EXPECT_GE(std::set(twins->statistics_before.begin(), twins->statistics_before.end()).size(), kNorms - 3);
   }
 }

@@ -21,7 +21,9 @@ from harness import (
     assert_close,
     assert_same_run,
     checkpoints,
+    examples,
     read_until,
+    write_idx,
 )
 
 TRAIN = [BIN / "gradus", "train"]
@@ -201,3 +203,44 @@ def test_a_launcher_that_open_mpi_cannot_talk_to_is_refused(gradus, data):
     gradus.env |= {"PMI_RANK": "0", "PMI_SIZE": "4", "OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self"}
     gradus.env["PATH"] += f":{MPIRUN[0].parent}"
     assert "started 4 processes, but Open MPI knows of 1" in gradus("train", data(), status=2).stderr
+
+
+@pytest.mark.parametrize("victim", [0, 2])
+def test_a_rank_that_hangs_ends_the_job_by_name(gradus, long, victim):
+    with gradus.on(3).started(**long, mpi__timeout_seconds=3, run_dir="cut") as launcher:
+        read_until(launcher, "train steps: 10")
+        ranks = ranks_of(launcher)
+        os.kill(int(ranks[victim].name), signal.SIGSTOP)
+        stderr = launcher.communicate(timeout=60)[1]
+    assert launcher.returncode == 1
+    assert set(re.findall(r"rank (\d) on \S+ hangs", stderr)) == {str(victim)}
+
+
+def test_after_a_signal_a_rank_that_hangs_is_not_awaited_for_long(gradus, long):
+    with gradus.on(3).started(**long, run_dir="cut") as launcher:
+        read_until(launcher, "train steps: 10")
+        ranks = ranks_of(launcher)
+        os.kill(int(ranks[1].name), signal.SIGSTOP)
+        os.kill(int(ranks[2].name), signal.SIGTERM)
+        assert re.search(r"rank 1 on \S+ hangs", launcher.communicate(timeout=60)[1])
+
+
+def test_a_rank_that_is_busy_for_longer_than_the_timeout_is_awaited(gradus, data):
+    run = gradus.on(2).train(data(8, 8000, shape=(32, 32, 3)), num_epochs=1, mpi__timeout_seconds=2, threads=1)
+    assert "report: " in run.stdout  # The leader alone scores all the images for it.
+
+
+def test_ranks_compare_the_content_of_their_data(gradus, data):
+    other = write_idx(gradus.folder / "other", examples(32, seed=5), examples(10, seed=1))
+    job = launch(gradus, [*TRAIN, data()], [*TRAIN, other])
+    assert job.returncode == 2
+    assert "differs in the data" in job.stderr
+
+
+def test_the_shell_of_srun_pty_is_no_launch_but_an_srun_inside_it_is(gradus, data):
+    arguments = ["train", data(), "--mpi.library=missing.so", "--num_epochs=1"]
+    gradus.env |= {"SLURM_PROCID": "0", "SLURM_STEP_NUM_TASKS": "4", "SLURM_PTY_PORT": "40000"}
+    assert "1 process," in gradus(*arguments).stdout
+    gradus.env["PMIX_RANK"] = "0"
+    gradus.launcher = ["setsid", "--wait"]  # Its tasks have no terminal.
+    assert "Open MPI cannot be loaded" in gradus.fails(*arguments)

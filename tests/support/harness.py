@@ -74,6 +74,12 @@ class Run:
         self.metrics = [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
         self.checkpoints = checkpoints(folder)
 
+    @property
+    def last_weights(self):
+        """As training left them, with the running statistics. `weights` are those of the result."""
+        tensors = load_file(max(self.checkpoints.values()))
+        return {name: value for name, value in tensors.items() if not name.startswith("state.")}
+
     def logged(self, kind, field):
         return [line[field] for line in self.metrics if line["kind"] == kind]
 
@@ -103,6 +109,13 @@ class Gradus:
     def train(self, *arguments, **settings):
         folder = self.folder / settings.pop("run_dir", f"run{next(self.numbers)}")
         return Run(folder, self("train", *arguments, *as_arguments(settings), f"--run_dir={folder}"))
+
+    def peak_of(self, *arguments, status=0):
+        """A command's process, and its peak of memory in MiB."""
+        watched = copy.copy(self)
+        watched.launcher = [sys.executable, "-c", PRINT_PEAK]
+        process = watched(*arguments, status=status)
+        return process, float(process.stdout.split()[-1])
 
     def measure(self, *arguments, **settings):
         """A run with three figures in MiB: the summary's `planned` and `limit`, and the system's `peak`."""
@@ -203,6 +216,15 @@ def assert_close(actual, expected):
             np.testing.assert_allclose(actual[name], expected[name], rtol=1e-4, atol=1e-5, err_msg=name)
     else:
         np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-5)
+
+
+def opencv_logits(path, images):
+    """From float32 [N, C, H, W]."""
+    import cv2  # It takes a while, and few tests need it.
+
+    network = cv2.dnn.readNetFromONNX(str(path))
+    network.setInput(np.ascontiguousarray(images))
+    return network.forward()
 
 
 def state_of(model):

@@ -42,6 +42,17 @@ def scene(height, width, seed=0):
     return (np.dstack(waves) * 60 + 80 + random.integers(0, 30, (height, width, 3))).astype(np.uint8)
 
 
+def write_photos(folder, counts, side=8, seed=0, ending="png"):
+    """A folder for each class, with so many pictures of noise whose brightness tells the class."""
+    random = np.random.default_rng(seed)
+    for label, (name, count) in enumerate(counts.items()):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        for i in range(count):
+            pixels = random.integers(0, 128, (side, side, 3)) + 128 * label // len(counts)
+            Image.fromarray(pixels.astype(np.uint8)).save(folder / name / f"{i:03}.{ending}")
+    return folder
+
+
 def coordinates(folder, height, width):
     """A picture whose red is 1 + the row, and whose green is 1 + the column."""
     rows, columns = np.mgrid[1 : height + 1, 1 : width + 1]

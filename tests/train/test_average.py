@@ -164,3 +164,11 @@ def test_a_wrong_call_is_refused(gradus, data):
         export: "--output",
     }.items():
         assert cause in gradus.fails("average", *words.split())
+
+
+def test_the_order_of_the_inputs_changes_no_byte(gradus):
+    for name, value in {"a": 1e30, "b": 1.0, "c": -1e30}.items():
+        save_file({"w": np.float32([value]), "n": np.array([ord(name)])}, gradus.folder / name)
+    for order in ("abc", "cab"):
+        gradus("average", *order, f"--output={order}")
+    assert (gradus.folder / "abc").read_bytes() == (gradus.folder / "cab").read_bytes()

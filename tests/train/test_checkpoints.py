@@ -46,7 +46,7 @@ def test_a_checkpoint_is_the_export_with_state_and_a_checksum(gradus, data):
     tensors, metadata = load_file(run.checkpoints[1]), metadata_of(run.checkpoints[1])
     assert identical({name: x for name, x in tensors.items() if not name.startswith("state.")}, run.weights)
     assert len(tensors) == 2 * len(run.weights)
-    assert metadata.items() >= metadata_of(run.export).items()
+    assert metadata.items() >= (metadata_of(run.export) | {"settings": metadata["settings"]}).items()
     blank = run.checkpoints[1].read_bytes().replace(metadata["checksum"].encode(), b"crc32:00000000", 1)
     assert metadata["checksum"] == f"crc32:{zlib.crc32(blank):08x}"
 
@@ -80,7 +80,7 @@ def test_a_checkpoint_of_format_1_opens_and_resumes(gradus):
 def test_the_moving_average_is_that_of_optax(gradus, data):
     common = {"data__source": data(shape=(8, 8, 3)), "model__name": "resnet20", "checkpoint__keep": 0}
     run = gradus.train(**common, ema__decay=0.7, learning_rate=0.1)
-    assert identical(run.weights, gradus.train(**common, learning_rate=0.1).weights)
+    assert identical(run.last_weights, gradus.train(**common, learning_rate=0.1).last_weights)
     names = ["conv1.weight", "bn1.running_var", "fc.weight", "fc.bias"]
     ema = optax.ema(0.7)
     state = ema.init({name: run.weights[name] for name in names})
@@ -95,7 +95,7 @@ def test_early_stopping_counts_across_a_resume(gradus, misleading_data):
     unbroken = gradus.train(misleading_data, **common)
     assert unbroken.logged("eval", "epoch") == [1, 2, 3, 4]
     assert "stopped early: the validation loss has not gained since epoch 1" in unbroken.stdout
-    assert metadata_of(unbroken.export)["step"] == "16"
+    assert metadata_of(unbroken.export)["step"] == "4"
     gradus.train(misleading_data, **common, num_train_steps=10, run_dir="cut")
     for _ in range(2):
         assert_same_run(gradus.train(misleading_data, **common, run_dir="cut"), unbroken)

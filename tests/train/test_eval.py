@@ -51,7 +51,8 @@ def test_use_picks_the_weights(gradus, misleading_data):
     tensors = load_file(run.checkpoints[20])
     save_file({name: tensors[f"state.ema.{name}"] for name in run.weights}, gradus.folder / "bare")
     loss = gradus.evaluate(run.folder, "--use=ema")["loss"]
-    assert loss != pytest.approx(losses[-1])
+    assert_close(loss, losses[-1])
+    assert gradus.evaluate(run.folder, "--use=last")["loss"] != pytest.approx(loss)
     assert_close(loss, gradus.evaluate("bare", misleading_data)["loss"])
 
 

@@ -12,7 +12,7 @@ from safetensors.torch import load_file as load_torch
 from safetensors.torch import save_file as save_torch
 
 import torch_models
-from harness import assert_close, examples, identical, metadata_of, mnist, write_idx
+from harness import assert_close, examples, identical, metadata_of, mnist, opencv_logits, write_idx
 
 MEAN, STD = [0.5, 0.4, 0.3], [0.2, 0.25, 0.3]
 NORMALIZED = f"[{{normalize: {{mean: {MEAN}, std: {STD}}}}}]"
@@ -43,6 +43,14 @@ def operators_of(path):
     return Counter(node.op_type for node in checked(path).graph.node)
 
 
+def result_in(checkpoint):
+    return {
+        name: checkpoint.get(f"state.measured.{name}", checkpoint.get(f"state.ema.{name}", tensor))
+        for name, tensor in checkpoint.items()
+        if not name.startswith("state.")
+    }
+
+
 @pytest.fixture
 def run(gradus, data):
     return gradus.train(
@@ -62,7 +70,7 @@ def test_x1_a_checkpoint_with_dropout_and_batch_norm_gives_the_logits_of_evaluat
     path = run.folder / "export/step-00000002.onnx"
     pixels, labels = examples(10, (8, 12, 3), seed=1)
     model = torch_models.build("resnet20").eval()
-    model.load_state_dict({k: v for k, v in load_torch(run.checkpoints[2]).items() if "state." not in k})
+    model.load_state_dict(result_in(load_torch(run.checkpoints[2])))
     images = ((torch.tensor(pixels) / 255 - torch.tensor(MEAN)) / torch.tensor(STD)).permute(0, 3, 1, 2)
     assert_close(logits_of(path, pixels), model(images).detach())
     assert_close(loss_of(path, pixels, labels), run.logged("eval", "loss")[1])
@@ -106,8 +114,8 @@ def test_v1_an_average_and_a_moving_average_export(gradus, run):
         assert_close(loss, gradus.evaluate("run", "--use", use)["loss"])
 
 
-@pytest.mark.parametrize("name", ["resnet50", "mobilenetv2_100", "mobilenetv3_small_100", "efficientnet_b0"])
-def test_timms_weights_give_timms_logits(gradus, name):
+@pytest.mark.parametrize("name", ["resnet50", "mobilenetv2_100", "mobilenetv3_small_100", "mobilenetv3_large_100", "efficientnet_b0"])
+def test_timms_weights_give_timms_logits_in_onnx_runtime_and_opencv(gradus, name):
     torch.manual_seed(0)
     model = timm.create_model(name, num_classes=7)
     for module in model.modules():
@@ -124,6 +132,7 @@ def test_timms_weights_give_timms_logits(gradus, name):
     save_torch(model.state_dict(), gradus.folder / "timm.safetensors")
     gradus("export", "timm.safetensors", f"--model.name={name}", "--model.input_size=[67, 72]")
     assert_close(logits_of(gradus.folder / "timm.onnx", pixels), expected)
+    assert_close(opencv_logits(gradus.folder / "timm.onnx", images.numpy()), expected)
     assert not {"Transpose", "Reshape", "Div", "ReduceSum"} & operators_of(gradus.folder / "timm.onnx").keys()
 
 
@@ -156,10 +165,9 @@ def test_safetensors_hold_the_chosen_weights_without_training_state(gradus, run)
     assert metadata_of(gradus.folder / "plain.safetensors") == metadata_of(run.export)
 
     gradus("export", "run", "--use=ema", "--format=safetensors", "--precision=fp16")
-    stored = load_file(run.checkpoints[3])
     expected = {
-        name: tensor if name.endswith("tracked") else np.float16(stored["state.ema." + name])
-        for name, tensor in run.weights.items()
+        name: tensor if name.endswith("tracked") else np.float16(tensor)
+        for name, tensor in result_in(load_file(run.checkpoints[3])).items()
     }
     assert identical(load_file(run.folder / "export/model-ema-fp16.safetensors"), expected)
 

@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 import timm
 import torch
+from PIL import Image
 from safetensors.numpy import load_file, save_file
 
 from harness import assert_close, examples, identical, state_of, write_idx
+from pictures import load, scene
 
 CONFIG = {"input_size": [3, 32, 32], "crop_pct": 0.8, "mean": [0.4, 0.5, 0.6], "std": [0.2, 0.3, 0.4]}
 UNCHANGED = {"optimizer__learning_rate": 0, "num_train_steps": 1, "model__freeze_statistics": True}
@@ -144,3 +146,77 @@ def test_recomputing_statistics_spares_frozen_layers(gradus, pretrained, three_c
     averaged = load_file(run.folder / "averaged/model.safetensors")
     assert_close(averaged["bn1.running_var"], run.weights["bn1.running_var"])
     assert "are needed" in gradus.fails("average", run.folder, "--recompute-norm", "--memory_limit=9MiB")
+
+
+def test_recomputing_says_that_frozen_statistics_stay(gradus, pretrained, three_classes):
+    run = gradus.train(three_classes, model__weights=pretrained, num_epochs=2)
+    stdout = gradus("average", run.folder, "--recompute-norm").stdout
+    assert "the run froze its batch-norm statistics" in stdout
+    assert "recomputed:" in gradus("average", run.folder, "--recompute-norm", "--model.freeze_statistics=false").stdout
+
+
+@pytest.mark.parametrize(
+    ("given", "factor", "line"),
+    [
+        ({}, 300, "rate 0.0001 (the classifier's: 0.03),"),
+        ({"learning_rate": 0.001}, 1, "rate 0.001,"),
+        ({"learning_rate": 0.001, "optimizer__classifier_factor": 10}, 10, "rate 0.001 (the classifier's: 0.01),"),
+        ({"schedule": "{name: multi_step, milestones: [1], learning_rates: [0.002]}"}, 1, "rate 0.0001 then 0.002,"),
+    ],
+)
+def test_a_given_rate_is_multiplied_only_by_a_given_factor(gradus, data, given, factor, line):
+    start = gradus.train(data(), num_epochs=1).export
+    run = gradus.train(data(), model__weights=start, num_epochs=1, **given)
+    assert run.config["optimizer"]["classifier_factor"] == factor
+    assert line in run.stdout
+
+
+def test_a_run_that_resumes_keeps_what_its_weights_brought(gradus, data):
+    common = {"data__source": data(), "model__weights": gradus.train(data(), num_epochs=1).export}
+    common |= {"learning_rate": 0.001, "run_dir": "run"}
+    gradus.train(**common, optimizer__classifier_factor=300, num_epochs=1)
+    assert "(the classifier's: 0.3)" in gradus.train(**common, num_epochs=2).stdout
+
+
+@pytest.fixture
+def repository(gradus, pretrained):
+    """The pretrained folder with more in its config."""
+
+    def make(preprocessing=None, **fields):
+        (folder := gradus.folder / "repository").mkdir()
+        (folder / "model.safetensors").symlink_to(pretrained / "model.safetensors")
+        config = {"architecture": "mobilenetv3_small_100", "pretrained_cfg": CONFIG | (preprocessing or {})}
+        (folder / "config.json").write_text(json.dumps(config | fields))
+        return folder
+
+    return make
+
+
+@pytest.mark.parametrize(
+    "preprocessing", [{"crop_mode": "center"}, {"crop_mode": "squash"}, {"crop_mode": "squash", "input_size": [3, 32, 48]}]
+)
+def test_pictures_are_prepared_as_timm_prepares_them(gradus, repository, three_classes, preprocessing):
+    folder = repository(preprocessing)
+    run = gradus.train(three_classes, model__weights=folder, num_train_steps=1)
+    model = timm.create_model(f"local-dir:{folder}")
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
+    Image.fromarray(scene(70, 130)).save(gradus.folder / "photo.png")
+    (ours,) = load(run.config["data"]["val_transforms"], gradus.folder / "photo.png")
+    assert_close(ours / 255, transform(Image.open(gradus.folder / "photo.png")).permute(1, 2, 0))
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"model_args": {"act_layer": "silu"}}, "has act_layer in its model_args"),
+        ({"model_args": {"global_pool": "max"}}, "has global_pool in its model_args"),
+        ({"preprocessing": {"crop_mode": "border"}}, 'has the crop_mode "border"'),
+    ],
+)
+def test_a_config_for_another_function_is_refused(gradus, repository, three_classes, fields, cause):
+    assert cause in gradus.refuses(three_classes, model__weights=repository(**fields))
+
+
+def test_the_rates_in_model_args_are_honoured(gradus, repository, three_classes):
+    folder = repository(model_args={"drop_rate": 0.25, "num_classes": 1000, "global_pool": "avg"})
+    assert gradus.train(three_classes, model__weights=folder, num_train_steps=1).config["model"]["dropout"] == 0.25

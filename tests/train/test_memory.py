@@ -108,3 +108,11 @@ def test_large_pictures_are_planned_for(gradus):
         Image.new("RGB", (3000, 2000)).save(gradus.folder / f"photos/{name}.png")
     run = gradus.measure("photos", model__input_size=32, num_epochs=1, threads=2)
     assert run.peak < run.planned
+
+
+@pytest.mark.parametrize("limit", [100, 200])
+def test_planning_a_deep_model_stays_under_the_limit(gradus, data, limit):
+    arguments = [data(8, shape=(32, 32, 3)), "--model.name=upstride/PdartsCIFAR", "--batch_size=8", "--threads=2"]
+    process, peak = gradus.peak_of("train", *arguments, f"--memory_limit={limit}MiB", status=2)
+    assert "are needed" in process.stderr
+    assert peak < limit

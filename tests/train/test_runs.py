@@ -106,7 +106,9 @@ def test_the_export_describes_itself(gradus, data):
         metadata = file.metadata()
     assert (metadata["gradus_format"], metadata["step"]) == ("1", "3")
     assert json.loads(metadata["classes"]) == ['a, "b"', "猫"]
-    assert json.loads(metadata["settings"]) == run.config
+    settings = json.loads(metadata["settings"])
+    assert settings["model"] | {"weights": None} == run.config["model"]
+    assert settings["data"].items() <= run.config["data"].items()
 
 
 def test_the_default_folder_follows_the_identity_of_the_run(gradus, data):

@@ -8,6 +8,8 @@
 #include "passes/simplify.h"
 #include "passes/stages.h"
 
+#include <cmath>
+
 namespace gradus::cpu {
 namespace {
 
@@ -29,17 +31,41 @@ Schedule schedule_of(const Program& program, int threads, int64_t budget) {
 
 Routine compile_routine(const Program& given, int threads, int64_t limit) {
   const Program program = exploit_norms(simplify(given));
-  Routine best(overlap_exchanges(schedule_of(program, threads, INT64_MAX)), threads);
-  // Workspaces, packing and work in place make the arena differ from a budget, so ever lower ones are tried.
-  const int64_t lowest = best.arena_bytes() / 32;
-  for (int64_t budget = best.arena_bytes() / 10 * 9; best.arena_bytes() > limit && budget > lowest;
-       budget = budget / 10 * 9) {
-    std::optional<Schedule> leaner = rematerialize(schedule_of(program, threads, budget), budget);
-    if (!leaner) break;
-    Routine routine(overlap_exchanges(std::move(*leaner)), threads);
-    if (routine.arena_bytes() < best.arena_bytes()) best = std::move(routine);
+  const auto routine_within = [&](int64_t budget) -> std::optional<Routine> {
+    std::optional<Schedule> schedule = schedule_of(program, threads, budget);
+    if (budget != INT64_MAX) schedule = rematerialize(*schedule, budget);
+    if (!schedule) return std::nullopt;
+    return Routine(overlap_exchanges(std::move(*schedule)), threads);
+  };
+  std::optional<Routine> latest = routine_within(INT64_MAX);
+  const int64_t whole = latest ? latest->arena_bytes() : 0;
+
+  // Workspaces, packing and work in place make the arena differ from a budget. So this bisects the budgets
+  // whole * 0.9^k for the highest that fits, or else keeps the least arena. It holds one routine at a time.
+  constexpr int kLowest = 32;
+  const auto budget_at = [&](int k) {
+    return k == 0 ? INT64_MAX : static_cast<int64_t>(static_cast<double>(whole) * std::pow(0.9, k));
+  };
+  int best = 0;
+  int64_t best_bytes = whole;
+  int tried = 0;
+  for (int low = 1, high = whole <= limit ? 0 : kLowest; low <= high;) {
+    tried = (low + high) / 2;
+    latest.reset();
+    latest = routine_within(budget_at(tried));
+    const int64_t bytes = latest ? latest->arena_bytes() : INT64_MAX;
+    if (bytes <= limit || bytes < best_bytes) std::tie(best, best_bytes) = std::pair(tried, bytes);
+    if (latest && bytes > limit) {
+      low = tried + 1;
+    } else {
+      high = tried - 1;
+    }
   }
-  return best;
+  if (tried != best) {
+    latest.reset();
+    latest = routine_within(budget_at(best));
+  }
+  return std::move(latest).value();  // NOLINT(bugprone-unchecked-optional-access): it was made before.
 }
 
 }  // namespace gradus::cpu

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "graph/op_def.h"
 #include "passes/arena.h"
@@ -23,21 +24,31 @@ class Planner {
     }
     for (const int result : program.results()) last_read_[storage(result)] = static_cast<int>(steps.size());
     for (int id = 0; id < std::ssize(program.nodes); ++id) place_leaf(id);
+    for (const auto [variable, value] : program.stores) stored_in_.emplace(storage(value), variable);
   }
 
   void place_step(const Step& step, const Kernel& kernel, int time) {
+    // An optimizer's step can have thousands of inputs and outputs.
+    std::multimap<int, int> inputs_in;  // By the node that stores them.
+    std::vector<int> dying;
+    for (int input = 0; input < std::ssize(step.inputs); ++input) {
+      const int id = storage(step.inputs[input]);
+      inputs_in.emplace(id, input);
+      const Address& address = plan_.nodes[id];
+      if (address.space == Space::arena && blocks_[address.index].last_step == time) dying.push_back(id);
+    }
+    const std::set<std::pair<int, int>> in_place(kernel.in_place.begin(), kernel.in_place.end());
+
     for (int output = 0; output < std::ssize(step.outputs); ++output) {
       const int id = step.outputs[output];
       // Whether the output can lie where this node does: every read of the node comes before the write.
       const auto can_replace = [&](int old) {
-        if (last_read_[old] > time) return false;
-        for (int input = 0; input < std::ssize(step.inputs); ++input) {
-          const bool allowed = std::ranges::count(kernel.in_place, std::pair(output, input)) > 0;
-          if (storage(step.inputs[input]) == old && !allowed) return false;
-        }
-        return true;
+        const auto [first, end] = inputs_in.equal_range(old);
+        return last_read_[old] <= time && std::all_of(first, end, [&](const auto& input) {
+                 return in_place.contains({output, input.second});
+               });
       };
-      if (!place_in_variable(id, can_replace) && !place_over_input(id, step, time, can_replace)) {
+      if (!place_in_variable(id, can_replace) && !place_over_input(id, dying, can_replace)) {
         plan_.nodes[id] = new_block(byte_count(program_.nodes[id].type), time, last_read_[id]);
       }
     }
@@ -73,26 +84,22 @@ class Planner {
 
   template <class CanReplace>
   bool place_in_variable(int id, CanReplace can_replace) {
-    const auto store = std::ranges::find_if(program_.stores, [&](const Program::Store& candidate) {
-      const auto old = reader_of_.find(candidate.variable);
-      return storage(candidate.value) == id && (old == reader_of_.end() || can_replace(old->second));
-    });
-    if (store != program_.stores.end()) plan_.nodes[id] = {Space::variable, store->variable};
-    return store != program_.stores.end();
+    for (auto [store, end] = stored_in_.equal_range(id); store != end; ++store) {
+      const auto old = reader_of_.find(store->second);
+      if (old != reader_of_.end() && !can_replace(old->second)) continue;
+      plan_.nodes[id] = {Space::variable, store->second};
+      return true;
+    }
+    return false;
   }
 
   template <class CanReplace>
-  bool place_over_input(int id, const Step& step, int time, CanReplace can_replace) {
-    const auto input = std::ranges::find_if(step.inputs, [&](int candidate) {
-      const Address& address = plan_.nodes[storage(candidate)];
-      const bool is_taken =
-          std::ranges::any_of(step.outputs, [&](int other) { return plan_.nodes[other] == address; });
-      return address.space == Space::arena && blocks_[address.index].last_step == time && !is_taken &&
-             can_replace(storage(candidate));
-    });
-    if (input == step.inputs.end()) return false;
-    plan_.nodes[id] = plan_.nodes[storage(*input)];
-    blocks_[plan_.nodes[id].index].last_step = last_read_[id];
+  bool place_over_input(int id, std::vector<int>& dying, CanReplace can_replace) {
+    const auto input = std::ranges::find_if(dying, can_replace);
+    if (input == dying.end()) return false;
+    const Address address = plan_.nodes[id] = plan_.nodes[*input];
+    blocks_[address.index].last_step = last_read_[id];
+    std::erase_if(dying, [&](int other) { return plan_.nodes[other] == address; });
     return true;
   }
 
@@ -104,6 +111,7 @@ class Planner {
   const Program& program_;
   std::vector<int> last_read_;
   std::map<int, int> reader_of_;        // From a variable to the node that reads it.
+  std::multimap<int, int> stored_in_;   // From a node to the variables that it is assigned to.
   std::vector<Block> blocks_{Block{}};  // Block 0 is empty: the address of all that is never stored.
   MemoryPlan plan_;
 };

@@ -38,9 +38,8 @@ void check(const std::string& origin, const LabelledImages& examples) {
   }
 }
 
-std::string digest_of(const ImageArray& images) {
-  const auto bytes = std::visit([](auto pixels) { return std::as_bytes(pixels); }, images.pixels);
-  return sha256({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+std::string_view pixel_bytes(const ImageArray& images) {
+  return std::visit([](auto pixels) { return bytes_of(pixels); }, images.pixels);
 }
 
 }  // namespace
@@ -56,7 +55,10 @@ Split split_of(const std::string& origin, const LabelledImages& examples) {
       std::ranges::copy(floats_of(images).subspan(index * count, count), to.pixels.begin());
     }
   };
-  return {origin, examples.labels, load};
+  const auto digest = [all = pixel_bytes(examples.images), count = examples.labels.size()](int64_t index) {
+    return content_hash(all.substr(index * (all.size() / count), all.size() / count));
+  };
+  return {.origin = origin, .labels = examples.labels, .load = load, .digest = digest};
 }
 
 Dataset dataset_of(const LabelledImages& train, const std::optional<LabelledImages>& validation,
@@ -65,7 +67,7 @@ Dataset dataset_of(const LabelledImages& train, const std::optional<LabelledImag
                .image = train.images.image(),
                .classes = classes,
                .train = split_of("data", train),
-               .pixels_digest = digest_of(train.images)};
+               .pixels_digest = sha256(pixel_bytes(train.images))};
   if (!validation) return data;
   if (validation->images.image() != data.image) {
     throw error("validation", "has images of {}, but those for training are {}",
@@ -73,7 +75,7 @@ Dataset dataset_of(const LabelledImages& train, const std::optional<LabelledImag
         .fix("give both one size");
   }
   data.validation = split_of("validation", *validation);
-  data.pixels_digest += digest_of(validation->images);
+  data.pixels_digest += sha256(pixel_bytes(validation->images));
   return data;
 }
 

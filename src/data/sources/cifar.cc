@@ -1,5 +1,6 @@
 #include <memory>
 
+#include "base/digest.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "data/sources/sources.h"
@@ -53,6 +54,7 @@ Split read_split(const Variant& variant, const std::vector<fs::path>& files) {
       for (int64_t c = 0; c < 3; ++c) image.pixels[3 * pixel + c] = kFromByte(bytes[c * kArea + pixel]);
     }
   };
+  split.digest = [contents, planes](int64_t index) { return content_hash({planes[index], 3 * kArea}); };
   return split;
 }
 

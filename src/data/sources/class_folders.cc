@@ -85,8 +85,9 @@ struct LeftOut {
 
 class Reader {
  public:
-  explicit Reader(const Names& listed) : listed_(listed) {
-    for (const std::string& name : listed) as_known(name);
+  explicit Reader(const SourceOptions& options)
+      : listed_(options.classes), allows_other_classes_(options.allows_other_classes && !listed_.empty()) {
+    for (const std::string& name : listed_) as_known(name);
   }
 
   Dataset read(const fs::path& train, const std::optional<fs::path>& validation) && {
@@ -116,7 +117,7 @@ class Reader {
         if (is_known && inside.folders.empty() && inside.others.empty()) labels_.of(name);
         continue;
       }
-      if (!is_known) throw stranger(root / folder, name);
+      if (!is_known && !allows_other_classes_) throw stranger(root / folder, name);
       std::set<fs::path> visited;
       collect(root, folder, labels_.of(name), visited, files);
     }
@@ -170,6 +171,7 @@ class Reader {
   }
 
   const Names& listed_;
+  bool allows_other_classes_;
   Dataset dataset_{.image = {0, 0, 3}};
   Numbering labels_;
   std::map<std::string, std::string> spellings_;
@@ -198,7 +200,7 @@ Dataset read_splits(const fs::path& root, Names folders, const std::string& trai
   if (validation.empty()) validation = choose_split(labelled, kValidationNames);
   const bool is_apart = !validation.empty() && validation != train;
   Dataset dataset =
-      Reader(options.classes).read(root / train, is_apart ? std::optional(root / validation) : std::nullopt);
+      Reader(options).read(root / train, is_apart ? std::optional(root / validation) : std::nullopt);
   if (validation == train) dataset.validation = dataset.train;
   std::erase(folders, validation);
   dataset.unused_splits = folders;
@@ -237,7 +239,7 @@ std::optional<Dataset> read_class_folders(const fs::path& folder, const SourceOp
     throw error(folder.string(), "has pictures of one class only, {}", some_of(folders))
         .fix("give each class a folder, or give a CSV of files and labels");
   }
-  Dataset dataset = Reader(classes).read(folder, std::nullopt);
+  Dataset dataset = Reader(options).read(folder, std::nullopt);
   pick_splits(dataset, folder.string(), options.splits);
   return dataset;
 }

@@ -1,7 +1,5 @@
 #include "data/sources/downloads.h"
 
-#include <unistd.h>
-
 #include "base/environment.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -12,14 +10,14 @@ namespace {
 
 std::string file_name(const RemoteFile& file) { return file.url.substr(file.url.rfind('/') + 1); }
 
-std::string fetch(const Download& owner, RemoteFile file) {
+void fetch(const Download& owner, RemoteFile file, const fs::path& path) {
   if (const auto mirror = environment_variable("GRADUS_DATA_MIRROR")) {
     const std::string_view base = *mirror;
     file.url =
         fmt::format("{}/{}/{}", base.substr(0, base.find_last_not_of('/') + 1), owner.name, file_name(file));
   }
-  announce_download(file.url, file.size);
-  return download(file, "check the network and try again, or fetch the files yourself and pass their folder");
+  download(file, path,
+           "try again, which goes on from here; or fetch the files yourself and pass their folder");
 }
 
 }  // namespace
@@ -78,22 +76,26 @@ fs::path ensure_downloaded(const Download& download, const fs::path& root) {
   if (path_exists(folder) && !fs::is_empty(folder, ignored)) return folder;
   make_writable_folder(root);
 
-  // Nothing is written until all has come, so a failure or an interrupt during the long part leaves nothing.
-  std::vector<std::string> contents;
-  contents.reserve(download.files.size());
-  for (const RemoteFile& file : download.files) contents.push_back(fetch(download, file));
-  const fs::path partial = root / fmt::format(".{}.{}.partial", download.name, getpid());
+  const fs::path fetched = root / fmt::format(".{}.download", download.name);  // It outlasts a failure.
+  const fs::path partial = root / fmt::format(".{}.{}.partial", download.name, unique_suffix());
   try {
+    for (const RemoteFile& file : download.files) fetch(download, file, fetched / file_name(file));
     make_writable_folder(partial);
-    for (size_t i = 0; i < contents.size(); ++i) {
-      const std::string name = file_name(download.files[i]);
-      name.ends_with(".tar.gz") ? unpack_flat(contents[i], partial) : write_file(partial / name, contents[i]);
+    for (const RemoteFile& file : download.files) {
+      const std::string name = file_name(file);
+      if (name.ends_with(".tar.gz")) {
+        unpack_flat(fetched / name, partial);
+      } else {
+        write_file(partial / name, read_file(fetched / name));
+      }
     }
     fs::rename(partial, folder);
   } catch (...) {
     fs::remove_all(partial, ignored);
+    fs::remove(fetched, ignored);                                      // Only if it is empty.
     if (!path_exists(folder) || fs::is_empty(folder, ignored)) throw;  // Else another process finished first.
   }
+  fs::remove_all(fetched, ignored);
   return folder;
 }
 

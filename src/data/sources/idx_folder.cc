@@ -2,6 +2,7 @@
 #include <map>
 #include <memory>
 
+#include "base/digest.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "data/sources/sources.h"
@@ -72,7 +73,13 @@ Split read_split(const fs::path& folder, const std::vector<std::string>& names, 
     const auto bytes = std::span(images->values).subspan(index * to.pixels.size(), to.pixels.size());
     std::ranges::transform(bytes, to.pixels.begin(), kFromByte);
   };
-  return {label_file->string(), {labels.values.begin(), labels.values.end()}, load};
+  const auto digest = [images, size = element_count(shape)](int64_t index) {
+    return content_hash(bytes_of(images->values).substr(index * size, size));
+  };
+  return {.origin = label_file->string(),
+          .labels = {labels.values.begin(), labels.values.end()},
+          .load = load,
+          .digest = digest};
 }
 
 }  // namespace

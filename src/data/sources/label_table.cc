@@ -49,7 +49,8 @@ class TableReader {
         root_(options.root.value_or(table.parent_path())),
         absolute_root_(fs::absolute(root_ / ".").lexically_normal().string()),
         listed_(options.classes),
-        allowed_(listed_.begin(), listed_.end()),
+        allowed_(options.allows_other_classes ? std::set<std::string>()
+                                              : std::set(listed_.begin(), listed_.end())),
         choices_(options.splits) {}
 
   Dataset read() && {

@@ -1,12 +1,15 @@
 #include "data/sources/picture_files.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
 #include <map>
 #include <memory>
 
+#include "base/digest.h"
 #include "base/error.h"
 #include "base/random.h"
 #include "base/text.h"
@@ -46,6 +49,34 @@ void warn_of_absent_classes(Dataset& dataset, const Split& split) {
     dataset.warnings.push_back(fmt::format("{} has no picture of {}", split.origin, some_of(absent)));
 }
 
+uint64_t digest_of(const fs::path& path) {
+  const int64_t size = size_of_file(path);
+  if (size < 0 || size > kMostPictureBytes) return 0;
+  try {
+    ContentHash hash;
+    read_in_pieces(path, [&](std::string_view piece) { hash.add(piece); });
+    return hash.value();
+  } catch (const Error&) {
+    return 0;
+  }
+}
+
+FileStamp stamp_of(const std::string& path) {
+  struct stat facts{};
+  if (stat(path.c_str(), &facts) != 0) return {};
+  // No program can set the time of the last change, so it also tells of a file whose mtime was put back.
+  const std::array<int64_t, 6> numbers{static_cast<int64_t>(facts.st_ino),
+                                       facts.st_size,
+                                       facts.st_mtim.tv_sec,
+                                       facts.st_mtim.tv_nsec,
+                                       facts.st_ctim.tv_sec,
+                                       facts.st_ctim.tv_nsec};
+  using namespace std::chrono;
+  const system_clock::time_point changed(seconds(facts.st_ctim.tv_sec) + nanoseconds(facts.st_ctim.tv_nsec));
+  const milliseconds tick(facts.st_ctim.tv_nsec == 0 ? 2000 : 20);
+  return {content_hash(bytes_of(numbers)), abs(system_clock::now() - changed) < tick};
+}
+
 }  // namespace
 
 void PictureFiles::add(std::string_view name, int32_t label, int64_t bytes) {
@@ -74,6 +105,8 @@ Split PictureFiles::into_split(std::string origin) && {
   split.identify = [files](int64_t index) {
     return PictureIdentity{derive_key(0, files->names_[index]), files->bytes_[index]};
   };
+  split.digest = [place = split.place](int64_t index) { return digest_of(place(index)); };
+  split.stamp = [place = split.place](int64_t index) { return stamp_of(place(index)); };
   return split;
 }
 
@@ -104,12 +137,18 @@ void order_classes(Dataset& dataset, const std::vector<std::string>& listed) {
   dataset.classes = listed.empty() ? in_order(found) : listed;
   if (listed.empty()) warn_of_twins(dataset);
   std::map<std::string_view, int32_t> labels;
+  std::vector<std::string> others;
   for (int32_t label = 0; label < std::ssize(dataset.classes); ++label)
     labels.emplace(dataset.classes[label], label);
+  for (const std::string& name : found) {
+    if (labels.emplace(name, labels.size()).second) others.push_back(name);
+  }
   for (Split* split : {&dataset.train, &dataset.validation}) {
     for (int32_t& label : split->labels) label = labels.at(found[label]);
-    warn_of_absent_classes(dataset, *split);
   }
+  dataset.classes.insert(dataset.classes.end(), others.begin(), others.end());
+  if (!others.empty()) return;
+  for (const Split* split : {&dataset.train, &dataset.validation}) warn_of_absent_classes(dataset, *split);
 }
 
 bool is_split_name(const std::string& name) {
@@ -122,13 +161,6 @@ std::string choose_split(const std::vector<std::string>& names, std::span<const 
     if (found != names.end()) return *found;
   }
   return "";
-}
-
-std::string some_of(const std::vector<std::string>& names) {
-  constexpr size_t kShown = 5;
-  std::vector<std::string> shown;
-  for (size_t i = 0; i < std::min(kShown, names.size()); ++i) shown.push_back('"' + names[i] + '"');
-  return join(shown) + (names.size() > kShown ? fmt::format(" and {} more", names.size() - kShown) : "");
 }
 
 }  // namespace gradus

@@ -10,8 +10,6 @@
 // What the sources of picture files share.
 namespace gradus {
 
-inline constexpr int64_t kMostPictureBytes = int64_t{1} << 30;
-
 /// Gives each name a number, in the order in which they come.
 struct Numbering {
   int32_t of(const std::string& name) {
@@ -62,7 +60,7 @@ bool is_litter(const std::string& name);
 
 /// What a folder's name or a table's field says, as one line of UTF-8.
 std::string class_name(std::string_view text);
-/// Puts the classes in the listed order, which must hold them all, or else in the order of their names.
+/// Puts the classes in the listed order, with any others after them, or else in the order of their names.
 /// The labels follow. Warns of classes that a split lacks.
 void order_classes(Dataset& dataset, const std::vector<std::string>& listed);
 
@@ -73,8 +71,5 @@ inline constexpr auto kValidationNames =
 bool is_split_name(const std::string& name);
 /// The one of the names that stands for the earliest of the choices, in any case; or an empty one.
 std::string choose_split(const std::vector<std::string>& names, std::span<const std::string_view> choices);
-
-/// "a", "b", "c" and 4 more
-std::string some_of(const std::vector<std::string>& names);
 
 }  // namespace gradus

@@ -4,6 +4,7 @@
 #include <memory>
 #include <set>
 
+#include "base/digest.h"
 #include "base/error.h"
 #include "base/random.h"
 #include "base/table.h"
@@ -77,6 +78,15 @@ void attach(Split& split, const std::shared_ptr<const RecordIndex>& index) {
   split.identify = [index](int64_t i) {
     return PictureIdentity{threefry(0, i), index->records[i].picture_bytes};
   };
+  split.digest = [read = split.read](int64_t i) -> uint64_t {
+    try {
+      std::string bytes;
+      read(i, bytes);
+      return content_hash(bytes);
+    } catch (const Error&) {
+      return 0;
+    }
+  };
 }
 
 /// Empty if `may_lack_labels` and the first record has none.
@@ -99,6 +109,7 @@ Split read_split(const RecordFolder& folder, const std::string& name, bool may_l
       }
       split.labels.push_back(static_cast<int32_t>(label));
       index->records.push_back({position, std::ssize(picture), file, number});
+      split.digests.push_back(content_hash(picture));
     }
   }
   if (shards.records.value_or(split.size()) != split.size()) {

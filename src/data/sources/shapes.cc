@@ -63,6 +63,7 @@ Split drawn_split(const std::string& name, int64_t count, const Shape& shape) {
     image.resize(shape[0], shape[1], shape[2]);
     draw(kFigures[index % kFigures.size()], Random(threefry(key, index)), image);
   };
+  split.digest = [key = derive_key(0, name)](int64_t index) { return threefry(key, index); };
   return split;
 }
 

@@ -132,12 +132,16 @@ void decode_runs(const Bitmap& bitmap, Picture& picture) {
 
 }  // namespace
 
-PictureHeader decode_bmp(std::string_view bytes, Picture& picture) {
+PictureHeader read_bmp_header(std::string_view bytes) {
+  const Bitmap bitmap(bytes);
+  return {bitmap.height, bitmap.width};
+}
+
+void decode_bmp(std::string_view bytes, Picture& picture) {
   const Bitmap bitmap(bytes);
   picture.resize(bitmap.height, bitmap.width);
   const bool has_runs = bitmap.compression == runs_of_8 || bitmap.compression == runs_of_4;
   (has_runs ? decode_runs : decode_rows)(bitmap, picture);
-  return {bitmap.height, bitmap.width};
 }
 
 }  // namespace gradus

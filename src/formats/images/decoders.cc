@@ -22,27 +22,4 @@ void lay_over_white(std::span<Pixel> pixels) {
   }
 }
 
-int exif_orientation(std::string_view exif) {
-  constexpr size_t kOrientationTag = 0x112;
-  constexpr size_t kLongType = 4;
-  constexpr size_t kEntrySize = 12;
-  if (exif.starts_with("Exif") && exif.size() >= 6) exif.remove_prefix(6);
-  const bool big_endian = exif.starts_with("MM");
-  if (!big_endian && !exif.starts_with("II")) return 1;
-  const auto number = [&](size_t at, size_t size) {  // 0 past the end.
-    size_t value = 0;
-    for (size_t i = 0; i < size && at + size <= exif.size(); ++i)
-      value = value << 8 | static_cast<uint8_t>(exif[at + (big_endian ? i : size - 1 - i)]);
-    return value;
-  };
-  const size_t directory = number(4, 4);
-  for (size_t i = 0; i < number(directory, 2); ++i) {
-    const size_t entry = directory + 2 + i * kEntrySize;
-    if (number(entry, 2) != kOrientationTag) continue;
-    const size_t value = number(entry + 8, number(entry + 2, 2) == kLongType ? 4 : 2);
-    return value >= 1 && value <= 8 ? static_cast<int>(value) : 1;
-  }
-  return 1;
-}
-
 }  // namespace gradus

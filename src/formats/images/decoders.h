@@ -16,11 +16,11 @@ struct Undecodable : std::runtime_error {
 struct PictureHeader {
   int64_t height = 0;
   int64_t width = 0;
-  int orientation = 1;  ///< As in EXIF, from 1 to 8.
+  int orientation = 1;        ///< As in EXIF, from 1 to 8.
+  int64_t scratch_bytes = 0;  ///< What the decoder takes besides the pixels.
   // Of a JPEG file.
   int64_t block_width = 0;
   bool lacks_end_marker = false;
-  bool is_progressive = false;
 };
 
 /// A region of a picture that has been shrunk.
@@ -29,11 +29,22 @@ struct PicturePart {
   int64_t shrink = 1;
 };
 
-PictureHeader decode_bmp(std::string_view bytes, Picture& picture);
-PictureHeader decode_gif(std::string_view bytes, Picture& picture);
-PictureHeader decode_png(std::string_view bytes, Picture& picture);
-PictureHeader decode_tiff(std::string_view bytes, Picture& picture);
-PictureHeader decode_webp(std::string_view bytes, Picture& picture);
+// Reading a header takes little memory. A decoder is called only after it has accepted the file.
+
+PictureHeader read_bmp_header(std::string_view bytes);
+void decode_bmp(std::string_view bytes, Picture& picture);
+
+PictureHeader read_gif_header(std::string_view bytes);
+void decode_gif(std::string_view bytes, Picture& picture);
+
+PictureHeader read_png_header(std::string_view bytes);
+void decode_png(std::string_view bytes, Picture& picture);
+
+PictureHeader read_tiff_header(std::string_view bytes);
+void decode_tiff(std::string_view bytes, Picture& picture);
+
+PictureHeader read_webp_header(std::string_view bytes);
+void decode_webp(std::string_view bytes, Picture& picture);
 
 PictureHeader read_jpeg_header(std::string_view bytes);
 /// What must be decoded to cover the region, shrunk by the largest of 1, 2, 4 and 8 that is allowed.
@@ -44,7 +55,4 @@ void decode_jpeg(std::string_view bytes, const PicturePart& part, Picture& pictu
 void check_picture_size(int64_t height, int64_t width);
 /// For colours that are not premultiplied by alpha.
 void lay_over_white(std::span<Pixel> pixels);
-/// The orientation in an EXIF block, or 1 where it has none or is broken.
-int exif_orientation(std::string_view exif);
-
 }  // namespace gradus

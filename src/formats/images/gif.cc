@@ -44,20 +44,35 @@ int seek_first_frame(GifFileType& gif) {
   return control.TransparentColor;
 }
 
+/// A file that has been read up to its first frame's pixels.
+struct Reader {
+  explicit Reader(std::string_view bytes) : rest(bytes) {
+    int code = 0;
+    gif.reset(DGifOpen(&rest, take_bytes, &code));
+    if (!gif) fail(code);
+    transparent = seek_first_frame(*gif);
+    const GifImageDesc& frame = gif->Image;
+    header = {std::max(gif->SHeight, frame.Top + frame.Height),
+              std::max(gif->SWidth, frame.Left + frame.Width)};
+    check_picture_size(frame.Height, frame.Width);
+    check_picture_size(header.height, header.width);
+  }
+
+  std::string_view rest;
+  std::unique_ptr<GifFileType, void (*)(GifFileType*)> gif{
+      nullptr, [](GifFileType* file) { DGifCloseFile(file, nullptr); }};
+  int transparent = NO_TRANSPARENT_COLOR;
+  PictureHeader header;
+};
+
 }  // namespace
 
-PictureHeader decode_gif(std::string_view bytes, Picture& picture) {
-  int code = 0;
-  const auto close = [](GifFileType* file) { DGifCloseFile(file, nullptr); };
-  const std::unique_ptr<GifFileType, decltype(close)> gif(DGifOpen(&bytes, take_bytes, &code));
-  if (!gif) fail(code);
-  const int transparent = seek_first_frame(*gif);
-  const GifImageDesc& frame = gif->Image;
-  const PictureHeader header{std::max(gif->SHeight, frame.Top + frame.Height),
-                             std::max(gif->SWidth, frame.Left + frame.Width)};
-  check_picture_size(frame.Height, frame.Width);
-  check_picture_size(header.height, header.width);
+PictureHeader read_gif_header(std::string_view bytes) { return Reader(bytes).header; }
 
+void decode_gif(std::string_view bytes, Picture& picture) {
+  Reader reader(bytes);
+  auto& [rest, gif, transparent, header] = reader;
+  const GifImageDesc& frame = gif->Image;
   const ColorMapObject* colors = frame.ColorMap != nullptr ? frame.ColorMap : gif->SColorMap;
   if (colors == nullptr) throw Undecodable("it has no palette");
   std::vector<Pixel> palette(256, pixel_of(0, 0, 0));
@@ -77,7 +92,6 @@ PictureHeader decode_gif(std::string_view bytes, Picture& picture) {
                              [&](GifPixelType index) { return palette[index]; });
     }
   }
-  return header;
 }
 
 }  // namespace gradus

@@ -4,6 +4,7 @@
 
 #include "base/shape.h"
 #include "formats/images/decoders.h"
+#include "formats/images/orientation.h"
 
 // They need <cstdio>, and the second needs the first.
 #include <jpeglib.h>
@@ -80,14 +81,20 @@ PictureHeader read_jpeg_header(std::string_view bytes) {
   PictureHeader header{.height = jpeg.state.image_height,
                        .width = jpeg.state.image_width,
                        .block_width = int64_t{DCTSIZE} * jpeg.state.max_h_samp_factor,
-                       .lacks_end_marker = scans.rfind("\xFF\xD9") == std::string_view::npos,
-                       .is_progressive = jpeg_has_multiple_scans(&jpeg.state) != 0};
+                       .lacks_end_marker = scans.rfind("\xFF\xD9") == std::string_view::npos};
+  if (jpeg_has_multiple_scans(&jpeg.state) != 0) {  // Then all coefficients are kept, at the full size.
+    for (const jpeg_component_info& component : std::span(jpeg.state.comp_info, jpeg.state.num_components))
+      header.scratch_bytes +=
+          int64_t{sizeof(JBLOCK)} * component.width_in_blocks * component.height_in_blocks;
+  }
+  std::string_view exif;
+  std::string_view xmp;
   for (jpeg_saved_marker_ptr marker = jpeg.state.marker_list; marker != nullptr; marker = marker->next) {
     const std::string_view content(reinterpret_cast<const char*>(marker->data), marker->data_length);
-    if (!content.starts_with("Exif")) continue;
-    header.orientation = exif_orientation(content);
-    break;
+    if (content.starts_with("Exif") && exif.empty()) exif = content;
+    if (content.starts_with("http://ns.adobe.com/xap/1.0/")) xmp = content;
   }
+  header.orientation = orientation_in(exif, xmp);
   return header;
 }
 

@@ -13,8 +13,9 @@ namespace gradus {
 struct PictureFormat {
   std::string_view name;
   bool (*matches)(std::string_view bytes);
+  PictureHeader (*read_header)(std::string_view bytes);
   /// Null for JPEG, which is decoded in parts.
-  PictureHeader (*decode)(std::string_view bytes, Picture& picture);
+  void (*decode)(std::string_view bytes, Picture& picture);
 };
 
 namespace {
@@ -28,13 +29,13 @@ bool is_tiff(Bytes bytes) {
 }
 
 constexpr auto kFormats = std::to_array<PictureFormat>({
-    {"JPEG", [](Bytes bytes) { return bytes.starts_with("\xFF\xD8\xFF"); }, nullptr},
-    {"PNG", [](Bytes bytes) { return bytes.starts_with("\x89PNG"); }, decode_png},
+    {"JPEG", [](Bytes bytes) { return bytes.starts_with("\xFF\xD8\xFF"); }, read_jpeg_header, nullptr},
+    {"PNG", [](Bytes bytes) { return bytes.starts_with("\x89PNG"); }, read_png_header, decode_png},
     {"WebP", [](Bytes bytes) { return bytes.starts_with("RIFF") && bytes.substr(0, 12).ends_with("WEBP"); },
-     decode_webp},
-    {"GIF", [](Bytes bytes) { return bytes.starts_with("GIF8"); }, decode_gif},
-    {"BMP", [](Bytes bytes) { return bytes.starts_with("BM"); }, decode_bmp},
-    {"TIFF", is_tiff, decode_tiff},
+     read_webp_header, decode_webp},
+    {"GIF", [](Bytes bytes) { return bytes.starts_with("GIF8"); }, read_gif_header, decode_gif},
+    {"BMP", [](Bytes bytes) { return bytes.starts_with("BM"); }, read_bmp_header, decode_bmp},
+    {"TIFF", is_tiff, read_tiff_header, decode_tiff},
 });
 
 Error unknown_format(Bytes bytes, const std::string& place) {
@@ -50,6 +51,15 @@ Error unknown_format(Bytes bytes, const std::string& place) {
 Error damaged(const std::string& place, const PictureFormat& format, const Undecodable& cause) {
   return error(place, "cannot be read as {}: {}", format.name, cause.what())
       .fix("remove it, or replace it by a sound copy");
+}
+
+/// Some formats let a few bytes claim a canvas of any size, and leave it blank.
+void check_plausible(const PictureHeader& header, int64_t file_bytes) {
+  constexpr int64_t kAlwaysPlausible = 1 << 24;
+  constexpr int64_t kMostPixelsPerByte = 100'000;  // A blank PNG has up to about 8,000.
+  if (header.height * header.width <= std::max(kAlwaysPlausible, kMostPixelsPerByte * file_bytes)) return;
+  throw Undecodable(fmt::format("it claims {} x {} pixels in only {} bytes", with_commas(header.height),
+                                with_commas(header.width), with_commas(file_bytes)));
 }
 
 // An upright picture is the stored one, mirrored along these of its axes and then, from 5 on, transposed.
@@ -74,23 +84,24 @@ void PictureFile::open(std::string_view bytes, std::string place) {
   if (format == kFormats.end()) throw unknown_format(bytes, place_);
   format_ = format;
   try {
-    if (format_->decode == nullptr) {
-      header_ = read_jpeg_header(bytes);
-    } else {
-      decode_whole();
-    }
+    header_ = format_->read_header(bytes);
+    check_plausible(header_, std::ssize(bytes));
   } catch (const Undecodable& cause) {
     throw damaged(place_, *format_, cause);
   }
 }
 
-int64_t PictureFile::working_bytes(int64_t final_pixels) const {
-  const int64_t whole = header_.height * header_.width;
-  // A JPEG shrinks by up to 8, to at most 4 times the final side of a part that may be twice as long as wide.
-  const int64_t pixels =
-      format_->decode != nullptr ? whole : std::min(whole, std::max(whole / 64, 32 * final_pixels));
-  // A pixel has 4 bytes, and 4 more to turn it. A progressive file keeps 3 coefficients of 2 bytes for each.
-  return std::ssize(bytes_) + 8 * pixels + (header_.is_progressive ? 6 * whole : 0);
+int64_t PictureFile::working_bytes(const Region& region, double most_shrink) const {
+  const Region decoded = format_->decode == nullptr
+                             ? jpeg_part(header_, as_stored(region), most_shrink).region
+                             : Region{0, 0, header_.height, header_.width};
+  const int64_t copies = header_.orientation == 1 ? 1 : 2;
+  return header_.scratch_bytes + copies * decoded.height * decoded.width * int64_t{sizeof(Pixel)};
+}
+
+void PictureFile::free_pixels() {
+  stored_ = Picture();
+  turned_ = Picture();
 }
 
 Coverage PictureFile::decode(const Region& region, double most_shrink) {
@@ -100,6 +111,8 @@ Coverage PictureFile::decode(const Region& region, double most_shrink) {
       const PicturePart part = jpeg_part(header_, as_stored(region), most_shrink);
       decode_part(part);
       coverage = {part.region.top * part.shrink, part.region.left * part.shrink, part.shrink};
+    } else {
+      decode_whole();
     }
   } catch (const Undecodable& cause) {
     throw damaged(place_, *format_, cause);
@@ -109,11 +122,10 @@ Coverage PictureFile::decode(const Region& region, double most_shrink) {
 
 void PictureFile::decode_whole() {
   const PictureCache::Key key{place_, std::ssize(bytes_)};
-  if (const PictureCache::Entry* kept = cache_ == nullptr ? nullptr : cache_->find(key)) {
-    header_ = kept->header;
+  const PictureCache::Entry* kept = cache_ == nullptr ? nullptr : cache_->find(key);
+  if (kept != nullptr && has_size_of(kept->header))
     return stored_.copy_from(kept->picture, kept->picture.whole());
-  }
-  header_ = format_->decode(bytes_, stored_);
+  format_->decode(bytes_, stored_);
   if (cache_ != nullptr) cache_->offer(key, header_, stored_);
 }
 
@@ -131,9 +143,7 @@ void PictureFile::decode_part(const PicturePart& part) {
     }
   }
   const PictureCache::Entry* kept = cache_->find(key);
-  // The file may have been replaced by another of its size.
-  if (kept == nullptr || kept->header.height != header_.height || kept->header.width != header_.width)
-    return decode_jpeg(bytes_, part, stored_);
+  if (kept == nullptr || !has_size_of(kept->header)) return decode_jpeg(bytes_, part, stored_);
   stored_.copy_from(kept->picture, part.region);
 }
 

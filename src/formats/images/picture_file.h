@@ -13,13 +13,16 @@ class PictureFile {
   /// With a cache, it gives the very same pixels sooner.
   explicit PictureFile(PictureCache* cache = nullptr) : cache_(cache) {}
 
-  /// The bytes must stay until `decode` is done. Either call may throw an Error that names `place`.
+  /// Reads the header. The bytes must stay until `decode` is done. Either call may throw an Error that names
+  /// `place`.
   void open(std::string_view bytes, std::string place);
+  const std::string& place() const { return place_; }
   int64_t height() const { return is_transposed() ? header_.width : header_.height; }
   int64_t width() const { return is_transposed() ? header_.height : header_.width; }
 
-  /// About the memory that decoding takes, for an image that ends with so many pixels.
-  int64_t working_bytes(int64_t final_pixels) const;
+  /// The memory that the same call of `decode` would take.
+  int64_t working_bytes(const Region& region, double most_shrink) const;
+  void free_pixels();
 
   /// Once for each `open`: makes `pixels` cover at least the region, shrunk by no more than is allowed.
   Coverage decode(const Region& region, double most_shrink);
@@ -27,6 +30,10 @@ class PictureFile {
 
  private:
   bool is_transposed() const { return header_.orientation >= 5; }
+  /// The file may have been replaced since it was cached, by another of as many bytes.
+  bool has_size_of(const PictureHeader& other) const {
+    return other.height == header_.height && other.width == header_.width;
+  }
   void decode_whole();
   void decode_part(const PicturePart& part);
   Region as_stored(Region upright) const;

@@ -1,6 +1,7 @@
 #include <png.h>
 
 #include "formats/images/decoders.h"
+#include "formats/images/orientation.h"
 
 namespace gradus {
 namespace {
@@ -23,34 +24,41 @@ void take_bytes(png_structp state, png_bytep to, size_t count) {
   rest.remove_prefix(rest.copy(reinterpret_cast<char*>(to), count));
 }
 
+/// libpng goes on reading from `rest`.
+void read_up_to_pixels(const Reader& png, std::string_view& rest) {
+  png_set_read_fn(png.state, &rest, take_bytes);
+  // It would otherwise inflate and keep every text and colour profile.
+  png_set_keep_unknown_chunks(png.state, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
+  png_read_info(png.state, png.info);
+}
+
 }  // namespace
 
-PictureHeader decode_png(std::string_view bytes, Picture& picture) {
+PictureHeader read_png_header(std::string_view bytes) {
   const Reader png;
-  png_set_read_fn(png.state, &bytes, take_bytes);
-  png_read_info(png.state, png.info);
-  PictureHeader header{png_get_image_height(png.state, png.info), png_get_image_width(png.state, png.info)};
-  check_picture_size(header.height, header.width);
+  std::string_view rest = bytes;
+  read_up_to_pixels(png, rest);
+  const int64_t height = png_get_image_height(png.state, png.info);
+  const int64_t width = png_get_image_width(png.state, png.info);
+  check_picture_size(height, width);
+  return {height, width, png_orientation(bytes), /*scratch_bytes=*/2 * 8L * width};  // Two rows of 16 bits.
+}
 
+void decode_png(std::string_view bytes, Picture& picture) {
+  const Reader png;
+  read_up_to_pixels(png, bytes);
   png_set_expand(png.state);
   png_set_scale_16(png.state);
   png_set_gray_to_rgb(png.state);
   png_set_add_alpha(png.state, 0xFFFF, PNG_FILLER_AFTER);
   const int passes = png_set_interlace_handling(png.state);
   png_read_update_info(png.state, png.info);
-  picture.resize(header.height, header.width);
+  picture.resize(png_get_image_height(png.state, png.info), png_get_image_width(png.state, png.info));
   for (int pass = 0; pass < passes; ++pass) {
-    for (int64_t row = 0; row < header.height; ++row)
+    for (int64_t row = 0; row < picture.height(); ++row)
       png_read_row(png.state, reinterpret_cast<png_bytep>(picture.row(row)), nullptr);
   }
   lay_over_white(picture.pixels());
-
-  if (bytes.find("eXIf") != std::string_view::npos) png_read_end(png.state, png.info);
-  png_uint_32 size = 0;
-  png_bytep exif = nullptr;
-  if (png_get_eXIf_1(png.state, png.info, &size, &exif) != 0)
-    header.orientation = exif_orientation({reinterpret_cast<const char*>(exif), size});
-  return header;
 }
 
 }  // namespace gradus

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "formats/images/decoders.h"
+#include "formats/images/orientation.h"
 
 namespace gradus {
 namespace {
@@ -92,20 +93,43 @@ void replace_routine(TIFFRGBAImage& image) {
 
 }  // namespace
 
-PictureHeader decode_tiff(std::string_view bytes, Picture& picture) {
+PictureHeader read_tiff_header(std::string_view bytes) {
   Input input{bytes};
   const auto tiff = open(input);
   if (!tiff) throw Undecodable(input.first_error.data());
-  uint16_t format = SAMPLEFORMAT_UINT;
-  TIFFGetField(tiff.get(), TIFFTAG_SAMPLEFORMAT, &format);
+  const auto field = [&]<class Number>(uint32_t tag, Number value) {
+    TIFFGetField(tiff.get(), tag, &value);
+    return value;
+  };
+  const uint16_t format = field(TIFFTAG_SAMPLEFORMAT, uint16_t{SAMPLEFORMAT_UINT});
   if (format != SAMPLEFORMAT_UINT && format != SAMPLEFORMAT_VOID)
     throw Undecodable("its samples are signed or floating-point numbers, which have no set black and white");
+  PictureHeader header{field(TIFFTAG_IMAGELENGTH, 0U), field(TIFFTAG_IMAGEWIDTH, 0U),
+                       field(TIFFTAG_ORIENTATION, uint16_t{0})};
+  check_picture_size(header.height, header.width);
+  if (header.orientation < 1 || header.orientation > 8) {
+    uint32_t size = 0;
+    const char* xmp = nullptr;
+    TIFFGetField(tiff.get(), TIFFTAG_XMLPACKET, &size, &xmp);
+    header.orientation = orientation_in("", {xmp, size});
+  }
+  // A strip or a tile, as it is stored and decoded. Where colours lie apart, there is one of each.
+  const uint64_t piece =
+      TIFFIsTiled(tiff.get()) != 0 ? TIFFTileSize64(tiff.get()) : TIFFStripSize64(tiff.get());
+  const int64_t planes = field(TIFFTAG_PLANARCONFIG, uint16_t{0}) == PLANARCONFIG_SEPARATE ? 4 : 1;
+  header.scratch_bytes =
+      std::ssize(bytes) + planes * static_cast<int64_t>(std::min<uint64_t>(piece, 8 * kMostPixels));
+  return header;
+}
 
+void decode_tiff(std::string_view bytes, Picture& picture) {
+  Input input{bytes};
+  const auto tiff = open(input);
+  if (!tiff) throw Undecodable(input.first_error.data());
   TIFFRGBAImage image{};
   Message refusal{};
   if (TIFFRGBAImageBegin(&image, tiff.get(), 1, refusal.data()) == 0) throw Undecodable(refusal.data());
   const std::unique_ptr<TIFFRGBAImage, decltype(&TIFFRGBAImageEnd)> end(&image, TIFFRGBAImageEnd);
-  check_picture_size(image.height, image.width);
   image.req_orientation = image.orientation;  // So that libtiff, which cannot transpose, turns nothing.
   replace_routine(image);
   picture.resize(image.height, image.width);
@@ -119,8 +143,6 @@ PictureHeader decode_tiff(std::string_view bytes, Picture& picture) {
     };
     pixel = pixel_of(laid(0), laid(1), laid(2));
   }
-  return {image.height, image.width,
-          image.orientation >= 1 && image.orientation <= 8 ? image.orientation : 1};
 }
 
 }  // namespace gradus

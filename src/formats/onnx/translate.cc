@@ -200,9 +200,11 @@ Value hard_sigmoid_input(Value y) {
 
 std::string write_multiply(Builder& builder, Value y) {
   if (const Value x = hard_sigmoid_input(y)) {
+    // beta is left at its default of 0.5. Where it is spelled out, OpenCV takes any product with the result
+    // for a HardSwish, and so misreads a squeeze-excite gate.
     return builder.add({.type = "HardSigmoid",
                         .inputs = {name_of(builder, x)},
-                        .attributes = {{"alpha", 1.0F / 6}, {"beta", 0.5F}},
+                        .attributes = {{"alpha", 1.0F / 6}},
                         .source = y});
   }
   if (hard_sigmoid_input(input_of(y, 1)).is(input_of(y)))

@@ -7,16 +7,13 @@ namespace gradus {
 void Buckets::add(std::span<float> values) {
   tensors_.push_back(values);
   unsent_floats_ += std::ssize(values);
-  for (int is_done = 0; received_ < sent_; unpack_oldest()) {
-    mpi_.test(&buckets_[received_ % kMostUnderWay].request, &is_done, nullptr);
-    if (is_done == 0) break;
-  }
+  while (received_ < sent_ && mpi_.is_done(buckets_[received_ % kMostUnderWay].request)) unpack_oldest();
   send_while_there_are(kFloats);
 }
 
 void Buckets::finish() {
   for (send_while_there_are(1); received_ < sent_; send_while_there_are(1)) {
-    mpi_.wait(&buckets_[received_ % kMostUnderWay].request, nullptr);
+    mpi_.wait(buckets_[received_ % kMostUnderWay].request);
     unpack_oldest();
   }
   tensors_.clear();
@@ -39,8 +36,8 @@ void Buckets::send_while_there_are(int64_t floats) {
     bucket.sums.resize(count);
     for (auto at = bucket.terms.begin(); at != bucket.terms.end();)
       at = std::ranges::copy(advance(packed_, bucket.terms.end() - at), at).out;
-    mpi_.start_all_reduce(bucket.terms.data(), bucket.sums.data(), static_cast<int>(count), mpi_.float_type,
-                          mpi_.sum, ranks_, &bucket.request);
+    mpi_.call(&MpiLibrary::start_all_reduce, bucket.terms.data(), bucket.sums.data(), static_cast<int>(count),
+              mpi_.float_type, mpi_.sum, ranks_, &bucket.request);
   }
 }
 

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/machine.h"
 #include "net/mpi/buckets.h"
+#include "net/mpi/heartbeat.h"
 
 namespace gradus {
 namespace {
@@ -19,21 +20,28 @@ using namespace std::chrono_literals;
 
 const MpiLibrary* joined = nullptr;
 
-/// MPI's own waits spin, and would take a core from a rank that still has long work to do.
+std::unique_ptr<Heartbeat> heartbeat;
+
+/// Starts a collective, and waits for it.
+template <class Function, class... Arguments>
+void complete(const MpiLibrary& mpi, Function function, Arguments... arguments) {
+  Handle request = nullptr;
+  mpi.call(function, arguments..., &request);
+  mpi.wait(request);
+}
+
+/// Spinning would take a core from a rank that still has long work to do.
 void sleep_until_all_come(const MpiLibrary& mpi, Handle ranks) {
   Handle request = nullptr;
-  mpi.start_barrier(ranks, &request);
-  const auto start = std::chrono::steady_clock::now();
-  for (int is_done = 0; is_done == 0; mpi.test(&request, &is_done, nullptr)) {
-    if (std::chrono::steady_clock::now() > start + 2ms) std::this_thread::sleep_for(1ms);
-  }
+  mpi.call(&MpiLibrary::start_barrier, ranks, &request);
+  mpi.wait(request, 2ms);
 }
 
 class MpiCommunicator : public Communicator {
  public:
   MpiCommunicator(const MpiLibrary& mpi, Handle ranks) : mpi_(mpi), ranks_(ranks), buckets_(mpi, ranks) {
-    mpi.rank(ranks, &rank_);
-    mpi.size(ranks, &size_);
+    mpi.call(&MpiLibrary::rank, ranks, &rank_);
+    mpi.call(&MpiLibrary::size, ranks, &size_);
   }
 
   int rank() const override { return rank_; }
@@ -47,8 +55,8 @@ class MpiCommunicator : public Communicator {
   void broadcast(std::span<std::byte> bytes) override {
     constexpr size_t kMostAtOnce = 1 << 30;
     for (size_t first = 0; first < bytes.size(); first += kMostAtOnce) {
-      mpi_.broadcast(&bytes[first], static_cast<int>(std::min(kMostAtOnce, bytes.size() - first)),
-                     mpi_.byte_type, 0, ranks_);
+      complete(mpi_, &MpiLibrary::start_broadcast, &bytes[first],
+               static_cast<int>(std::min(kMostAtOnce, bytes.size() - first)), mpi_.byte_type, 0, ranks_);
     }
   }
 
@@ -61,8 +69,8 @@ class MpiCommunicator : public Communicator {
     std::vector<int> starts{0};
     for (const double length : lengths) starts.push_back(starts.back() + counts.emplace_back(length));
     std::string all(starts.back(), '\0');
-    mpi_.all_gather(own.data(), counts[rank_], mpi_.byte_type, all.data(), counts.data(), starts.data(),
-                    mpi_.byte_type, ranks_);
+    complete(mpi_, &MpiLibrary::start_all_gather, own.data(), counts[rank_], mpi_.byte_type, all.data(),
+             counts.data(), starts.data(), mpi_.byte_type, ranks_);
     std::vector<std::string> texts;
     texts.reserve(size_);
     for (int rank = 0; rank < size_; ++rank) texts.push_back(all.substr(starts[rank], counts[rank]));
@@ -71,13 +79,15 @@ class MpiCommunicator : public Communicator {
 
   std::shared_ptr<Communicator> split(int team) override {
     Handle members = nullptr;
-    mpi_.split(ranks_, team, rank_, &members);
+    sleep_until_all_come(mpi_, ranks_);  // MPI has no split that does not wait.
+    mpi_.call(&MpiLibrary::split, ranks_, team, rank_, &members);
     return std::make_shared<MpiCommunicator>(mpi_, members);
   }
 
  private:
   void sum_as(Handle type, void* values, size_t count) {
-    mpi_.all_reduce(mpi_.in_place, values, static_cast<int>(count), type, mpi_.sum, ranks_);
+    complete(mpi_, &MpiLibrary::start_all_reduce, mpi_.in_place, values, static_cast<int>(count), type,
+             mpi_.sum, ranks_);
   }
 
   const MpiLibrary& mpi_;
@@ -108,9 +118,9 @@ std::shared_ptr<Communicator> join_job(const Launch& launch, const std::optional
     if (joining.wait_for(std::chrono::duration<double>(timeout_seconds)) == std::future_status::timeout)
       give_up_joining(launch, timeout_seconds);
   });
-  constexpr int kOnlyThisThreadCalls = 1;
+  constexpr int kOneThreadAtATime = 2;
   int granted = 0;
-  kMpi.init_thread(nullptr, nullptr, kOnlyThisThreadCalls, &granted);
+  kMpi.init_thread(nullptr, nullptr, kOneThreadAtATime, &granted);
   joined = &kMpi;
   // A rank that loses a socket aborts. If it did so at once, the launcher could blame it, and not the dead
   // one.
@@ -118,22 +128,26 @@ std::shared_ptr<Communicator> join_job(const Launch& launch, const std::optional
   has_joined.set_value();
 
   auto ranks = std::make_shared<MpiCommunicator>(kMpi, kMpi.world);
-  if (ranks->size() == launch.size) return ranks;
-  throw error("MPI", "the launcher has started {} processes, but Open MPI knows of {}", launch.size,
-              ranks->size())
-      .fix("use Open MPI's own mpirun, or srun --mpi=pmix; for separate runs, set mpi.enabled to false");
+  if (ranks->size() != launch.size) {
+    throw error("MPI", "the launcher has started {} processes, but Open MPI knows of {}", launch.size,
+                ranks->size())
+        .fix("use Open MPI's own mpirun, or srun --mpi=pmix; for separate runs, set mpi.enabled to false");
+  }
+  heartbeat = std::make_unique<Heartbeat>(kMpi, ranks->rank(), ranks->gather(host_name()), timeout_seconds);
+  return ranks;
 }
 
 void leave_job() {
   if (joined == nullptr) return;
   sleep_until_all_come(*joined, joined->world);
+  heartbeat.reset();
   std::exchange(joined, nullptr)->finalize();
 }
 
 void abort_job(int status) {
   if (joined == nullptr) return;
-  if (joined->abort_delay != nullptr) *joined->abort_delay = 0;
-  joined->abort(joined->world, status);
+  heartbeat.reset();
+  joined->end_job(status);
 }
 
 }  // namespace gradus

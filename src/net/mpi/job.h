@@ -9,7 +9,8 @@
 namespace gradus {
 
 /// Loads MPI, and waits for the launcher's other processes. If one is still missing after so many seconds, it
-/// says so and ends this one, since that wait cannot be left.
+/// says so and ends this one, since that wait cannot be left. From then on, a rank that hangs for as long
+/// ends the job.
 std::shared_ptr<Communicator> join_job(const Launch& launch, const std::optional<std::string>& library,
                                        double timeout_seconds);
 

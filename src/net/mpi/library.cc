@@ -5,6 +5,7 @@
 
 #include <bit>
 #include <fstream>
+#include <thread>
 #include <vector>
 
 #include "base/environment.h"
@@ -91,14 +92,34 @@ MpiLibrary::MpiLibrary(const std::optional<std::string>& path)
   find(rank, "MPI_Comm_rank");
   find(size, "MPI_Comm_size");
   find(split, "MPI_Comm_split");
-  find(all_reduce, "MPI_Allreduce");
   find(start_all_reduce, "MPI_Iallreduce");
   find(start_barrier, "MPI_Ibarrier");
-  find(broadcast, "MPI_Bcast");
-  find(all_gather, "MPI_Allgatherv");
+  find(start_broadcast, "MPI_Ibcast");
+  find(start_all_gather, "MPI_Iallgatherv");
+  find(start_send, "MPI_Isend");
+  find(probe, "MPI_Iprobe");
+  find(receive, "MPI_Recv");
+  find(free_request, "MPI_Request_free");
   find(test, "MPI_Test");
-  find(wait, "MPI_Wait");
   abort_delay = static_cast<int*>(dlsym(library, "opal_abort_delay"));
+}
+
+void MpiLibrary::end_job(int status) const {
+  if (abort_delay != nullptr) *abort_delay = 0;
+  abort(world, status);
+}
+
+bool MpiLibrary::is_done(Handle& request) const {
+  int flag = 0;
+  call(&MpiLibrary::test, &request, &flag, nullptr);
+  return flag != 0;
+}
+
+void MpiLibrary::wait(Handle& request, std::chrono::milliseconds spinning) const {
+  for (const auto start = std::chrono::steady_clock::now(); !is_done(request);) {
+    if (std::chrono::steady_clock::now() > start + spinning)
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
 }
 
 }  // namespace gradus

@@ -14,6 +14,8 @@ std::vector<Setting> data_settings() {
        "Where the paths in a table start. By default at the table's own folder."},
       {"data.strict", flag(), false, operational,
        "Whether a picture that cannot be read ends the run. If not, up to a tenth are left out."},
+      {"data.skip_missing", flag(), false, operational,
+       "Whether the run in run_dir goes on without those of its pictures that have gone or changed."},
       {"data.download_dir", path(), nullptr, operational,
        "Where named data sets are kept. By default ~/.cache/gradus, and ~/tensorflow_datasets for those that "
        "TensorFlow Datasets prepares."},

@@ -7,10 +7,10 @@ std::vector<Setting> output_settings() {
   using enum SettingKind;
   return {
       {"ema.decay", fraction(), nullptr, identity,
-       "Keeps a moving average of the weights, with this decay an update. By default there is none."},
+       "Makes the result a moving average of the weights, with this decay an update. By default there is none."},
 
       {"early_stopping.patience", whole(1), nullptr, length,
-       "The run ends after so many epochs without a gain in checkpoint.best_by. By default it goes on."},
+       "The run ends after so many epochs without a gain in checkpoint.best_by, and its result is the best checkpoint. By default it goes on."},
       {"early_stopping.min_delta", number(), 0.0, length,
        "What a gain must exceed. Accuracy runs from 0 to 1."},
 

@@ -61,7 +61,7 @@ std::vector<Setting> run_settings() {
       {"mpi.library", path(), nullptr, operational,
        "Open MPI's libmpi.so. By default that of the launcher, or of the mpirun on PATH."},
       {"mpi.timeout_seconds", number({.least = 0.1, .most = 86400}), 300.0, operational,
-       "How long a process waits at the start for the launcher's others."},
+       "How long the processes of a launcher wait for one that has not started, or that hangs."},
   };
 }
 

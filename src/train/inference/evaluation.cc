@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/text.h"
+#include "train/inference/model_data.h"
 #include "train/inference/network.h"
 #include "train/ranks/agreement.h"
 #include "train/step/objective.h"
@@ -67,6 +69,16 @@ std::optional<double> Scorecard::top5_accuracy() const {
   return std::ssize(classes) < kTop ? std::nullopt : share(in_top5, examples);
 }
 
+std::optional<std::string> Scorecard::unscored_classes() const {
+  std::vector<std::string> names;
+  for (const Class& one : classes) {
+    if (one.examples == 0) names.push_back(one.name);
+  }
+  if (names.empty()) return std::nullopt;
+  return fmt::format("the score covers only {} of the {} classes, with no image of {}",
+                     classes.size() - names.size(), classes.size(), some_of(names));
+}
+
 int64_t Scorecard::confused(int32_t label, int32_t predicted) const {
   const auto found = confusion.find({label, predicted});
   return found == confusion.end() ? 0 : found->second;
@@ -74,10 +86,10 @@ int64_t Scorecard::confused(int32_t label, int32_t predicted) const {
 
 Scorecard evaluate(SavedModel& model, Settings settings, const Ranks& ranks) {
   resolve_device(settings, ranks);
-  const Dataset data = open_data_for(model.file, settings);
+  const Dataset data = open_unseen_data(model.file, settings);
   check_agreement(settings, data, ranks);
   Network network(settings, data, Network::Mode::evaluation, ranks);
-  if (ranks.leads()) load_weights(model.file, weights_of(network.scope), network.session, model.prefix);
+  if (ranks.leads()) load_weights(model, weights_of(network.scope), network.session);
   ranks.copy_from_leader(weights_of(network.scope), network.session);
   const Value labels = network.graph.placeholder("label", {i32, {kBatch}});
   const Value weights = network.graph.placeholder("label_weight", {f32, {kBatch}});
@@ -101,12 +113,17 @@ Scorecard evaluate(SavedModel& model, Settings settings, const Ranks& ranks) {
     result.loss += out[loss].item();
     const Tensor logits = out[network.logits];
     for (int64_t i = 0; i < batch.size(); ++i) {
-      if (batch.weights.values()[i] == 0) continue;  // A bad file.
+      if (batch.present.values()[i] == 0) continue;
       result.count(logits.values().subspan(i * classes, classes), batch.labels.values<int32_t>()[i]);
     }
   }
   network.bad_files.collect();
   result.join(ranks);
+  if (result.examples == 0) {
+    throw error(data.name, "none of its {} can be read", counted(examples, "validation image"))
+        .fix("repair them; `gradus check` says what is wrong with each");
+  }
+  if (const std::optional<std::string> gap = result.unscored_classes()) result.notes.push_back(*gap);
   if (!std::isfinite(result.loss)) {
     throw error(model.file.path().string(), "gives a loss that is not finite")
         .fix("use earlier weights, or the transforms that these were trained with");

@@ -29,6 +29,8 @@ struct Scorecard {
   double accuracy() const;
   /// Nothing with fewer than five classes.
   std::optional<double> top5_accuracy() const;
+  /// Says which classes have had no example, if any.
+  std::optional<std::string> unscored_classes() const;
   /// How many examples of one class were taken for another.
   int64_t confused(int32_t label, int32_t predicted) const;
 

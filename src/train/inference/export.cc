@@ -10,6 +10,7 @@
 #include "data/sources/tfds_names.h"
 #include "train/inference/calibration.h"
 #include "train/inference/classifier.h"
+#include "train/inference/model_data.h"
 #include "train/inference/preprocessing.h"
 #include "train/storage/weights.h"
 
@@ -61,10 +62,10 @@ void export_int8(const fs::path& path, SavedModel& saved, Settings& settings, on
     throw error(source, "is not here, and int8 is calibrated on the training data")
         .fix("give its place, as in `gradus export MODEL DATA --precision int8`");
   }
-  Dataset data = open_data_for(saved.file, settings);
+  Dataset data = open_training_data(saved.file, settings);
   data.validation = data.train;  // The training images, as evaluation would see them.
   Network network(settings, data, Network::Mode::evaluation);
-  load_weights(saved.file, weights_of(network.scope), network.session, saved.prefix);
+  load_weights(saved, weights_of(network.scope), network.session);
   onnx::Model model =
       described_model(settings, data.classes, network.images, network.logits, network.graph, network.session);
   onnx::to_int8(model, element, [&](const Values& values) { return calibrate(network, values); });
@@ -80,7 +81,7 @@ void export_onnx(const fs::path& path, SavedModel& model, Settings settings, Exp
     return export_int8(path, model, settings, onnx::Element::int8);
   const Classifier classifier(settings, image);
   Session session(classifier.graph, cpu_backend({.threads = 1}));
-  load_weights(model.file, weights_of(classifier.scope), session, model.prefix);
+  load_weights(model, weights_of(classifier.scope), session);
   onnx::Model described = described_model(settings, classes_of(model.file, settings), classifier.images,
                                           classifier.logits, classifier.graph, session);
   if (precision == ExportPrecision::fp16) onnx::to_fp16(described);
@@ -113,7 +114,7 @@ void export_safetensors(const fs::path& path, SavedModel& model, ExportPrecision
     if (name.starts_with(kStatePrefix)) continue;
     if (is_floating(entry.dtype)) {
       tensors.push_back(stored(name, {halves ? "F16" : "F32", entry.shape},
-                               [&] { return checked_numbers(std::string(model.prefix) + name); }));
+                               [&] { return checked_numbers(model.tensor_of(name)); }));
     } else {
       tensors.push_back(
           {name, entry.dtype, entry.shape, [&](const ByteSink& sink) { file.read_stored(name, sink); }});

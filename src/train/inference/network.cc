@@ -16,8 +16,14 @@ Network::Network(const Settings& settings, const Dataset& data, Mode mode, const
       scope(hooked_scope(graph, {.training = mode == Mode::training}, Freezing(settings).hooks())),
       images(graph.placeholder("image",
                                {f32, {kBatch, loader.image()[0], loader.image()[1], loader.image()[2]}})),
-      logits(logits_of(settings, scope, images)),
-      batch_size(examples_that_fit(settings, split, images, logits, weights_of(scope), resources,
+      present(graph.placeholder("present", {f32, {kBatch}})),
+      logits(on_whole_batches(present,
+                              [&] {
+                                const Value built = logits_of(settings, scope, images);
+                                meter = StatisticsMeter(scope, images, present);
+                                return built;
+                              })),
+      batch_size(examples_that_fit(settings, loader, images, logits, weights_of(scope), resources,
                                    mode == Mode::evaluation, ranks)),
       session(graph, open_backend(settings, resources)) {}
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "train/experiment.h"
+#include "train/step/result_model.h"
 
 namespace gradus {
 
@@ -19,7 +20,8 @@ struct Network {
   Loader loader;
   Graph graph;
   Scope scope;
-  Value images, logits;
+  StatisticsMeter meter;  ///< In training.
+  Value images, present, logits;
   int64_t batch_size;  ///< In evaluation, lower than the setting where the memory limit asks for that.
   Session session;
 };

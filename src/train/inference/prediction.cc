@@ -11,7 +11,6 @@
 #include "data/sources/picture_files.h"
 #include "train/inference/preprocessing.h"
 #include "train/setup/device.h"
-#include "train/setup/memory_plan.h"
 #include "train/storage/weights.h"
 
 namespace gradus {
@@ -46,7 +45,7 @@ std::vector<std::string> pictures_under(const fs::path& folder) {
 
 Split split_of(const std::vector<std::string>& pictures) {
   PictureFiles files("");
-  for (const std::string& path : pictures) files.add(path, 0, 0);
+  for (const std::string& path : pictures) files.add(path, 0, size_of_file(path));
   return std::move(files).into_split("command line");
 }
 
@@ -88,6 +87,7 @@ void Predictor::predict(const std::vector<std::string>& pictures, const Take& ta
   }
   Split split = split_of(pictures);
   split.is_grey = channels() == 1;
+  split.budget = budget_;
   predict(split, {0, 0, channels()}, take);
 }
 
@@ -101,16 +101,16 @@ void Predictor::predict(const ImageArray& images, const Take& take) {
   predict(split, images.image(), take);
 }
 
-Session& Predictor::session_for(const Split& split) {
-  const int64_t examples = std::min(split.size(), settings_.get<int64_t>("batch_size"));
+Session& Predictor::session_for(const Loader& loader) {
+  const int64_t examples = std::min(loader.size(), settings_.get<int64_t>("batch_size"));
   if (session_ && examples <= planned_for_) return *session_;
   session_.reset();  // The plan counts on its memory.
   const std::vector<Variable> weights = weights_of(classifier_.scope);
   batch_size_ =
-      examples_that_fit(settings_, split, classifier_.images, classifier_.logits, weights, resources_, true);
+      examples_that_fit(settings_, loader, classifier_.images, classifier_.logits, weights, resources_, true);
   planned_for_ = examples;
   Session session(classifier_.graph, open_backend(settings_, resources_));
-  load_weights(model_.file, weights, session, model_.prefix);
+  load_weights(model_, weights, session);
   return session_.emplace(std::move(session));
 }
 
@@ -120,7 +120,7 @@ void Predictor::predict(const Split& split, const Shape& source_image, const Tak
                 {.transforms = parse_transforms(transforms_for_pictures(settings_), "data.val_transforms"),
                  .on_bad_file = [&](int64_t index, const Error& fault) { faults[index] = fault.what(); }},
                 *resources_.pool);
-  Session& session = session_for(split);
+  Session& session = session_for(loader);
   const int64_t classes = std::ssize(classes_);
   for (int64_t first = 0; first < loader.size(); first += batch_size_) {
     if (stop_requested()) throw Stopped();

@@ -3,6 +3,7 @@
 #include "backends/cpu/backend.h"
 #include "data/sources/arrays.h"
 #include "train/inference/classifier.h"
+#include "train/setup/memory_plan.h"
 #include "train/storage/saved_model.h"
 
 namespace gradus {
@@ -30,7 +31,7 @@ class Predictor {
 
  private:
   void predict(const Split& split, const Shape& source_image, const Take& take);
-  Session& session_for(const Split& split);
+  Session& session_for(const Loader& loader);
 
   SavedModel model_;
   Settings settings_;
@@ -38,6 +39,7 @@ class Predictor {
   std::vector<std::string> classes_;
   Classifier classifier_;
   BackendResources resources_;
+  std::shared_ptr<DecodeBudget> budget_ = first_decode_budget(settings_);
   std::optional<Session> session_;
   int64_t planned_for_ = 0;  // So many examples.
   int64_t batch_size_ = 0;

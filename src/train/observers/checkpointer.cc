@@ -1,6 +1,9 @@
 #include "train/observers/checkpointer.h"
 
+#include "base/messages.h"
+#include "base/text.h"
 #include "train/observers/upstride_layout.h"
+#include "train/result.h"
 #include "train/storage/checkpoint.h"
 
 namespace gradus {
@@ -8,12 +11,12 @@ namespace gradus {
 void Checkpointer::on_step(const Position& /*at*/, const StepResult& /*result*/) { is_saved_ = false; }
 
 void Checkpointer::on_report(const Report& report) {
-  if (report.kind != Report::Kind::eval) return;
+  is_saved_ = false;
+  if (!report.is_score()) return;
   Progress& progress = run_.progress;
-  progress.latest = {report.step, report.epoch, report.loss, report.accuracy, report.examples};
+  progress.latest = report.score();
   if (progress.latest.gain_over(progress.best, run_.settings.get<std::string>("checkpoint.best_by")) > 0)
     progress.best = progress.latest;
-  is_saved_ = false;
 }
 
 void Checkpointer::between_steps() {
@@ -30,6 +33,30 @@ bool Checkpointer::is_due(const Position& at) const {
 }
 
 void Checkpointer::save() {
+  const Progress& progress = run_.progress;
+  if (progress.step > 0 && run_.measured_at != progress.step && has_measured_statistics(run_)) {
+    const bool is_final = progress.step == run_.timeline.steps() && !progress.awaits_evaluation;
+    try {
+      fit_statistics(run_, is_final ? SampleSize::full : SampleSize::small);
+      is_saved_ = false;
+    } catch (const std::exception& failure) {  // The next step meets the same, on all ranks together.
+      print_warning(fmt::format("the checkpoint keeps earlier batch-norm statistics for its result: {}",
+                                split_lines(failure.what()).front()));
+    }
+  }
+  write();
+}
+
+void Checkpointer::save_after_failure() {
+  Progress& progress = run_.progress;
+  // The sums of an update under way may hold a part of the step that failed, and lie on several ranks.
+  if (progress.step > 0 && !progress.awaits_evaluation && !run_.position().closes_update)
+    progress = run_.before_update;
+  is_saved_ = progress.step == 0 || path_exists(files_.checkpoint(progress.step));
+  write();
+}
+
+void Checkpointer::write() {
   is_owed_ = false;
   if (!is_saved_) {
     sync_to_disk(files_.metrics());  // A resume writes only the lines that come after its checkpoint.

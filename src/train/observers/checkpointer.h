@@ -18,9 +18,12 @@ class Checkpointer : public Observer {
   void between_steps() override;
   /// Saves now, unless nothing has happened since the last time.
   void save();
+  /// Saves all whole updates, once the data of a step or of a validation could not be loaded.
+  void save_after_failure();
 
  private:
   bool is_due(const Position& at) const;
+  void write();
   void remove_oldest() const;
 
   RunFiles files_;

@@ -42,7 +42,8 @@ void Console::on_report(const Report& report) {
   if (!is_step && !report.pass.empty()) return;  // A search has lines of its own.
   print_line(fmt::format("{} {}: {}, loss: {:.4f}, accuracy: {:.2f}",
                          report.kind == Report::Kind::eval ? "eval" : "train", is_step ? "steps" : "epoch",
-                         is_step ? report.step : report.epoch, report.loss, 100 * report.accuracy));
+                         is_step ? report.step : report.epoch, std::isnan(report.loss) ? NAN : report.loss,
+                         100 * report.accuracy));
   show_status(bar_);
 }
 

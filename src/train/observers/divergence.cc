@@ -3,17 +3,18 @@
 #include <cmath>
 
 #include "base/messages.h"
+#include "train/result.h"
 
 namespace gradus {
 namespace {
 
 constexpr int64_t kMostSkippedInARow = 10;
 
-std::runtime_error diverged(int64_t step, const std::string& cause, std::string_view other_fix = "") {
+std::runtime_error diverged(int64_t step, const std::string& cause) {
   return std::runtime_error(
       fmt::format("step {}: {}\n  fix: start a new run with a lower optimizer.learning_rate, or with "
-                  "optimizer.clip_norm{}",
-                  step, cause, other_fix));
+                  "optimizer.clip_norm",
+                  step, cause));
 }
 
 }  // namespace
@@ -47,11 +48,11 @@ void DivergenceWatch::on_report(const Report& report) {
   if (std::isfinite(report.loss)) return;
   const int64_t first = run_.progress.first_bad_step;
   if (first == 0) {
-    throw diverged(report.step, "the validation loss is not finite",
-                   run_.programs.has_batch_norm
-                       ? ". If the training loss is sound, batch norm's running statistics have not settled "
-                         "yet: go past the first steps with steps_per_eval 0"
-                       : "");
+    // The next steps show whether the training has diverged. After the last one, that must be asked.
+    if (report.step == run_.timeline.steps() && !run_.search && !trains_soundly(run_))
+      throw diverged(report.step, "the last update has left weights whose logits are not finite");
+    return print_warning(
+        fmt::format("epoch {}: the validation loss is not finite, so it counts as no score", report.epoch));
   }
   throw diverged(first,
                  fmt::format("the loss or its gradient is not finite, nor is the validation loss at step {}",

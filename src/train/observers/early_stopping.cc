@@ -4,8 +4,8 @@ namespace gradus {
 
 // Only whole epochs count, so a run that once ended inside one stops where an unbroken run does.
 void EarlyStopping::on_report(const Report& report) {
-  if (report.kind != Report::Kind::eval || !run_.position().closes_epoch) return;
-  const Score score{report.step, report.epoch, report.loss, report.accuracy, report.examples};
+  if (!report.is_score() || !run_.position().closes_epoch) return;
+  const Score score = report.score();
   if (score.gain_over(run_.progress.last_gain, run_.settings.get<std::string>("checkpoint.best_by")) >
       run_.settings.get<double>("early_stopping.min_delta"))
     run_.progress.last_gain = score;

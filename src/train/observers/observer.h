@@ -2,11 +2,17 @@
 
 #include "train/step/learner.h"
 
+#include <cmath>
+
 namespace gradus {
 
 /// Means over some examples. Steps and epochs count from 1.
 struct Report {
   enum class Kind : uint8_t { step, train, eval };
+
+  /// Whether it is a validation that can be compared with others.
+  bool is_score() const { return kind == Kind::eval && std::isfinite(loss); }
+  Score score() const { return {step, epoch, loss, accuracy, examples}; }
 
   Kind kind = Kind::step;
   int64_t step = 0;

@@ -1,13 +1,14 @@
 #include "train/ranks/agreement.h"
 
 #include "base/text.h"
+#include "data/digests.h"
 #include "settings/reader.h"
 
 namespace gradus {
 
 void check_agreement(const Settings& settings, const Dataset& data, const Ranks& ranks) {
   if (ranks.is_alone()) return;
-  const std::string own_data = fingerprint(data);
+  const std::string own_data = fingerprint(data) + content_digest(data);
   std::vector<std::string> differences;
   if (ranks.from_leader(own_data) != own_data) differences.emplace_back("the data");
 

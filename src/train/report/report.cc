@@ -9,7 +9,6 @@
 #include "base/text.h"
 #include "formats/images/png_writer.h"
 #include "formats/json_reader.h"
-#include "train/report/review.h"
 
 namespace gradus {
 namespace {
@@ -210,15 +209,16 @@ void write_report(const RunFiles& files, const Experiment& experiment, const std
   write_file(files.report(), opening + curves_section(files.metrics()) + sections);
 }
 
-void write_report(const RunFiles& files, Experiment& experiment) {
-  const Review result = review(experiment);
+void write_report(const RunFiles& files, const Experiment& experiment, const Review& result, int64_t step) {
   const Scorecard& scores = result.scores;
   if (scores.examples == 0)
     return write_report(files, experiment, "No validation images were evaluated.", "");
+  const std::optional<std::string> gap = scores.unscored_classes();
   const bool has_matrix = std::ssize(scores.classes) <= kWidestMatrix;
   write_report(files, experiment,
-               fmt::format("The last weights are right on <b>{}</b> of {} validation images.",
-                           percent(scores.accuracy()), with_commas(scores.examples)),
+               fmt::format("The exported model, of step {}, is right on <b>{}</b> of {} validation images{}.",
+                           with_commas(step), percent(scores.accuracy()), with_commas(scores.examples),
+                           gap ? "; " + escaped(*gap) : ""),
                classes_section(scores) + (has_matrix ? matrix_section(scores) : confusions_section(scores)) +
                    mistakes_section(result));
 }

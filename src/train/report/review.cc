@@ -34,7 +34,7 @@ Review review(Experiment& experiment) {
     const Batch& batch = loader.load(0, first, std::min(slice, examples - first));
     const Tensor rows = experiment.learner.session().eval(logits, {{images, batch.images}});
     for (int64_t i = 0; i < batch.size(); ++i) {
-      if (batch.weights.values()[i] == 0) continue;  // A bad file.
+      if (batch.present.values()[i] == 0) continue;
       const std::span<const float> row = rows.values().subspan(i * logits.dim(1), logits.dim(1));
       const int32_t label = batch.labels.values<int32_t>()[i];
       const int32_t predicted = scores.count(row, label);

@@ -17,31 +17,12 @@ namespace {
 
 constexpr int64_t kMebibyte = 1 << 20;
 
-/// What a thread takes to decode one of the split's pictures, judged by a sample.
-int64_t decoding_bytes(const Split& split, Value images) {
-  const int64_t tries = split.read ? std::min<int64_t>(split.size(), 16) : 0;
-  int64_t most = 0;
-  std::string bytes;
-  PictureFile file;
-  for (int64_t i = 0; i < tries; ++i) {
-    try {
-      split.read(i * split.size() / tries, bytes);
-      file.open(bytes, "");
-      most = std::max(most, file.working_bytes(images.dim(1) * images.dim(2)));
-    } catch (const Error&) {  // The loader will report it.
-      continue;
-    }
-  }
-  return most;
-}
-
 /// What the process holds besides its tensors. It is made before the first program is compiled.
 class Overhead {
  public:
-  /// `decoding` is what one thread takes for a picture.
-  Overhead(int64_t decoding, int threads, const Ranks& ranks)
+  Overhead(const DecodingPlan& decoding, const Ranks& ranks)
       : usual_(round_up(anonymous_bytes(), kMebibyte) + kCode + (ranks.is_alone() ? 0 : kMpi)),
-        heap_(kHeap + threads * (kHeapOfThread + decoding)) {}
+        heap_(kHeap + decoding.threads * kHeapOfThread + decoding.bytes()) {}
 
   /// Usually an allowance, so that two runs come to the same plan. But what is there counts where it is more:
   /// oneDNN keeps the code of each kernel that it has compiled, and a host such as Python has its own.
@@ -108,9 +89,10 @@ int64_t working_bytes(const Backend& backend, const Values& outputs, const Effec
   return backend.working_bytes(extract(graph, std::move(request), examples));
 }
 
-Error refusal(const Settings& settings, const Ranks& ranks, int64_t needed, std::string_view advice) {
+Error refusal(const Settings& settings, const Ranks& ranks, int64_t needed, std::string_view advice,
+              std::string_view bound = "") {
   const MemoryBudget budget = memory_of(settings, ranks);
-  return error(settings.place("memory_limit"), "{} bytes ({}) are needed, and {} allows {} ({})",
+  return error(settings.place("memory_limit"), "{}{} bytes ({}) are needed, and {} allows {} ({})", bound,
                with_commas(needed), in_mebibytes(round_up(needed, kMebibyte)), budget.reason,
                with_commas(budget.bytes), in_mebibytes(budget.bytes))
       .fix(fmt::format("allow more memory, use fewer threads, or {}", advice));
@@ -118,8 +100,9 @@ Error refusal(const Settings& settings, const Ranks& ranks, int64_t needed, std:
 
 class Planner {
  public:
-  Planner(const Settings& settings, const Dataset& data, const Programs& programs, const Timeline& timeline,
-          const BackendResources& resources, const Ranks& ranks)
+  Planner(const Settings& settings, const Loader& training, const Loader& validation,
+          const Programs& programs, const Timeline& timeline, const BackendResources& resources,
+          const Ranks& ranks)
       : settings_(settings),
         programs_(programs),
         timeline_(timeline),
@@ -127,22 +110,31 @@ class Planner {
         ranks_(ranks),
         sharing_(settings, programs.has_batch_norm, ranks.size()),
         examples_(sharing_.most_examples(timeline)),
-        overhead_(std::max(decoding_bytes(data.train, programs.images),
-                           decoding_bytes(data.validation, programs.images)),
-                  resources.pool->size(), ranks),
-        evaluated_(evaluated_examples(settings, data.validation.size())) {}
+        decoding_({&training, &validation}, resources.pool->size(), memory_of(settings, ranks).bytes),
+        overhead_(decoding_, ranks),
+        evaluated_(evaluated_examples(settings, validation.size())),
+        measured_(programs.result.measured.empty() || !ranks.leads()
+                      ? 0
+                      : std::min(programs.result.group, training.size())) {}
 
   MemoryPlan fastest(const MemoryCut& earlier) const {
-    const int64_t limit = memory_of(settings_, ranks_).bytes;
+    const int64_t whole_limit = memory_of(settings_, ranks_).bytes;
+    const int64_t limit = whole_limit - decoding_.margin();
     const int64_t group = programs_.has_batch_norm ? std::min(examples_, programs_.norm_group) : 1;
     if (earlier.slice > 0 &&
         (earlier.slice == examples_ || (earlier.slice < examples_ && earlier.slice % group == 0))) {
       // The open checkpoint adds a little to what the process holds now, and is closed before the first step.
       constexpr int64_t kOpenCheckpoint = 4 * kMebibyte;
       const int64_t peak = with(earlier).peak_bytes;
-      if (peak <= limit + kOpenCheckpoint) return {earlier, std::min(peak, limit)};
+      if (peak <= whole_limit + kOpenCheckpoint) return {earlier, std::min(peak, whole_limit), decoding_};
     }
 
+    // Finding out what a large graph needs would itself pass the limit.
+    constexpr int64_t kSmallCompilation = 32 * kMebibyte;
+    if (const int64_t compiling = compiler_bytes(programs_.graph, 1, true);
+        compiling > kSmallCompilation && overhead_.bytes() + compiling > limit) {
+      throw refusal(settings_, ranks_, fixed_bytes(group, true), "choose a smaller model", "over ");
+    }
     int64_t least = INT64_MAX;
     for (int64_t groups = ceil_div(examples_, group);; groups = ceil_div(groups, 2)) {
       const MemoryPlan plan = with({std::min(examples_, groups * group)});
@@ -156,8 +148,9 @@ class Planner {
       const MemoryPlan plan = with({group, working});
       if (plan.peak_bytes <= limit) return plan;
       least = std::min(least, plan.peak_bytes);
+      if (plan.peak_bytes > fixed_bytes(group, true) + working) break;  // The step cannot get that small.
     }
-    throw refusal(settings_, ranks_, least,
+    throw refusal(settings_, ranks_, least + decoding_.margin(),
                   group > 1 ? "lower model.norm_group or model.input_size"
                             : "choose a smaller model or model.input_size");
   }
@@ -166,12 +159,13 @@ class Planner {
   int64_t fixed_bytes(int64_t slice, bool recomputes) const {
     std::vector<Variable> variables = programs_.weights;
     variables.insert(variables.end(), programs_.state.begin(), programs_.state.end());
+    std::ranges::copy(programs_.result.measured_variables(), std::back_inserter(variables));
     if (is_in_pieces(slice) || !programs_.kept_gradients.empty())
       variables.insert(variables.end(), programs_.pending.begin(), programs_.pending.end());
     const int64_t copies = resources_.pool->size() * std::ssize(step_sizes(0, slice));
     return overhead_.bytes() + bucket_bytes(programs_, ranks_) +
            compiler_bytes(programs_.graph, copies, recomputes) + variable_bytes(variables) +
-           batch_bytes(programs_.images, slice) + resized_bytes(slice);
+           batch_bytes(programs_.images, std::max(slice, measured_)) + resized_bytes(slice);
   }
 
   /// A shorter batch can need more than a full one, where its size does not divide into stages.
@@ -192,7 +186,11 @@ class Planner {
          batch_sizes(evaluated, std::min(cut.slice, settings_.get<int64_t>("batch_size"))))
       working = std::max(
           working, working_bytes(*backend, {programs_.evaluation.loss, programs_.evaluation.top5}, {}, size));
-    return {cut, std::max(fixed_bytes(cut.slice, cut.working_limit > 0) + working, peak_resident_bytes())};
+    if (measured_ > 0)
+      working =
+          std::max(working, working_bytes(*backend, programs_.result.meter.batch_values(), {}, measured_));
+    return {cut, std::max(fixed_bytes(cut.slice, cut.working_limit > 0) + working, peak_resident_bytes()),
+            decoding_};
   }
 
  private:
@@ -223,8 +221,10 @@ class Planner {
   const Ranks& ranks_;
   Sharing sharing_;
   int64_t examples_;  // The most that any rank has in a step.
+  DecodingPlan decoding_;
   Overhead overhead_;
   int64_t evaluated_;
+  int64_t measured_;  // The examples of a batch on which statistics are measured, or 0.
 };
 
 }  // namespace
@@ -239,10 +239,26 @@ MemoryBudget memory_of(const Settings& settings, const Ranks& ranks) {
   return given ? MemoryBudget{parse_bytes(*given).value_or(0), "memory_limit"} : ranks.memory();
 }
 
-MemoryPlan plan_memory(const Settings& settings, const Dataset& data, const Programs& programs,
-                       const Timeline& timeline, const BackendResources& resources, const Ranks& ranks,
-                       const MemoryCut& earlier) {
-  const Planner planner(settings, data, programs, timeline, resources, ranks);
+std::shared_ptr<DecodeBudget> first_decode_budget(const Settings& settings) {
+  return std::make_shared<DecodeBudget>(memory_of(settings, {}).bytes / 2);
+}
+
+DecodingPlan::DecodingPlan(std::initializer_list<const Loader*> loaders, int thread_count, int64_t limit)
+    : threads(thread_count) {
+  for (const Loader* loader : loaders)  // A still larger picture must make do with what the plan leaves.
+    largest =
+        std::max(largest, sample_decoding_bytes(loader->split(), loader->options().transforms, limit / 4));
+  allowance = threads * largest <= limit / 2 ? largest : 0;
+}
+
+void DecodingPlan::grant(DecodeBudget& budget, int64_t spare) const {
+  budget.divide(threads, allowance, std::max<int64_t>(spare, 0) + bytes() - threads * allowance);
+}
+
+MemoryPlan plan_memory(const Settings& settings, const Loader& training, const Loader& validation,
+                       const Programs& programs, const Timeline& timeline, const BackendResources& resources,
+                       const Ranks& ranks, const MemoryCut& earlier) {
+  const Planner planner(settings, training, validation, programs, timeline, resources, ranks);
   const MemoryPlan own = planner.fastest(earlier);
   const int64_t limit = ranks.least(own.cut.working_limit > 0 ? own.cut.working_limit : INT64_MAX);
   const MemoryCut common{ranks.least(own.cut.slice), limit == INT64_MAX ? 0 : limit};
@@ -257,18 +273,21 @@ int64_t plan_picture_cache(const MemoryBudget& budget, const Dataset& data, cons
   for (const Split* split : {&data.train, &data.validation, &data.architecture}) {
     for (int64_t i = 0; split->identify && i < split->size(); ++i) files += split->identify(i).bytes;
   }
-  const int64_t room = budget.bytes - plan.peak_bytes;
+  const int64_t room = budget.bytes - plan.peak_bytes - plan.decoding.margin();
   const int64_t bytes = std::clamp<int64_t>(std::min(files, room / 2), 0, kMost);
   plan.peak_bytes += bytes;
   return bytes;
 }
 
-int64_t examples_that_fit(const Settings& settings, const Split& split, Value images, Value logits,
+int64_t examples_that_fit(const Settings& settings, const Loader& loader, Value images, Value logits,
                           const std::vector<Variable>& weights, const BackendResources& resources,
                           bool may_cut, const Ranks& ranks) {
   const std::shared_ptr<Backend> backend = open_backend(settings, resources);
   const int threads = resources.pool->size();
-  const Overhead overhead(decoding_bytes(split, images), threads, ranks);
+  const Split& split = loader.split();
+  const int64_t limit = memory_of(settings, ranks).bytes;
+  const DecodingPlan decoding({&loader}, threads, limit);
+  const Overhead overhead(decoding, ranks);
   const int64_t fixed = compiler_bytes(images.graph(), threads, false) + variable_bytes(weights);
   const auto own = [&](int64_t all) { return part_of(all, ranks.rank(), ranks.size()).count; };
   const Shape counts{own(split.size()), own(evaluated_examples(settings, split.size()))};
@@ -278,9 +297,13 @@ int64_t examples_that_fit(const Settings& settings, const Split& split, Value im
       working = std::max(working, working_bytes(*backend, {logits}, {}, size));
     const int64_t peak =
         overhead.bytes() + fixed + batch_bytes(images, std::min(examples, split.size())) + working;
-    if (peak <= memory_of(settings, ranks).bytes) return examples;
+    if (peak + decoding.margin() <= limit) {
+      if (split.budget) decoding.grant(*split.budget, limit - peak);
+      return examples;
+    }
     if (examples == 1 || !may_cut)
-      throw refusal(settings, ranks, peak, may_cut ? "choose a smaller model" : "lower model.norm_group");
+      throw refusal(settings, ranks, peak + decoding.margin(),
+                    may_cut ? "choose a smaller model" : "lower model.norm_group");
   }
 }
 

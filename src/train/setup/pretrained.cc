@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "base/digest.h"
 #include "base/messages.h"
 #include "net/hub.h"
+#include "train/observers/rate_finder.h"
 #include "train/search/search_settings.h"
 #include "train/setup/timm_config.h"
 #include "train/storage/model_file.h"
@@ -13,15 +15,22 @@
 namespace gradus {
 namespace {
 
-/// A model's file: in the folder, on the hub, or nothing where model.weights is one file. A path wins over a
-/// name.
-std::optional<fs::path> part_of(const std::string& weights, const std::string& file) {
-  if (is_folder(weights))
-    return path_exists(fs::path(weights) / "config.json") ? std::optional(fs::path(weights) / file)
-                                                          : std::nullopt;
+constexpr const char* kConfigFile = "config.json";
+constexpr const char* kWeightsFile = "model.safetensors";
+
+/// A path wins over a name, unless that starts with hf-hub:.
+std::optional<HubModel> on_hub(const std::string& weights) {
   const bool is_path = path_exists(weights) || weights.ends_with(".safetensors") ||
-                       path_exists(fs::path(weights).parent_path());
-  return is_path || !is_hub_name(weights) ? std::nullopt : std::optional(hub_file(weights, file));
+                       path_exists(fs::path(weights.substr(0, weights.find('@'))).parent_path());
+  return is_path && !HubModel::has_prefix(weights) ? std::nullopt : HubModel::named(weights);
+}
+
+/// A model's file: in the folder, on the hub, or nothing where model.weights is one file.
+std::optional<fs::path> part_of(const std::string& weights, const std::string& file) {
+  if (const std::optional<HubModel> model = on_hub(weights))
+    return model->fetch(file, {kConfigFile, kWeightsFile});
+  return path_exists(fs::path(weights) / kConfigFile) ? std::optional(fs::path(weights) / file)
+                                                      : std::nullopt;
 }
 
 void adopt_recipe(Settings& settings) {
@@ -38,9 +47,12 @@ void adopt_recipe(Settings& settings) {
   if (settings.get("schedule.name") == "warmup_cosine") adopt({{"schedule.warmup_epochs", 1.0}});
   if (settings.get("optimizer.name") != "adamw") return;  // The rest was chosen for it.
   adopt({{"optimizer.learning_rate", 0.0001},
-         {"optimizer.classifier_factor", 300.0},
          {"optimizer.weight_decay", 0.01},
          {"model.freeze_statistics", !has_groups}});
+  // The factor belongs to the recipe's rate, and must not multiply one that the user gives or looks for.
+  if (!settings.is_given("optimizer.learning_rate") && !settings.is_given("schedule.learning_rates") &&
+      !finds_rate(settings))
+    adopt({{"optimizer.classifier_factor", 300.0}});
 }
 
 void adopt_from_gradus(Settings& settings, const ModelFile& weights) {
@@ -68,15 +80,17 @@ void adopt_from_gradus(Settings& settings, const ModelFile& weights) {
     settings.fill_in(name, theirs.get(name));
 }
 
-/// A run that resumes can do without its first weights, since it has saved what they brought.
-void adopt_from_run(Settings& settings) {
+/// A run that resumes has saved what its first weights brought, and keeps that even if they have gone or
+/// would bring something else now. Returns whether there is such a run.
+bool adopt_from_run(Settings& settings) {
   const std::optional<std::string> folder = settings.find<std::string>("run_dir");
   const std::optional<Settings> saved = folder ? RunFiles{*folder}.settings() : std::nullopt;
-  if (!saved) return;
+  if (!saved || saved->get("model.weights") != settings.get("model.weights")) return false;
   for (const Setting& setting : setting_table()) {
     if (setting.kind == SettingKind::identity && !settings.is_given(setting.name))
       settings.set(setting.name, saved->get(setting.name));
   }
+  return true;
 }
 
 /// The path of the last dense layer.
@@ -110,15 +124,28 @@ Tensor summed_over_colours(const Tensor& filter) {
 
 void adopt_from_weights(Settings& settings, const Shape& image) {
   const std::optional<std::string> weights = settings.find<std::string>("model.weights");
-  if (!weights) return;
-  if (const std::optional<fs::path> config = part_of(*weights, "config.json")) {
+  if (!weights || adopt_from_run(settings)) return;
+  if (const std::optional<fs::path> config = part_of(*weights, kConfigFile)) {
     TimmConfig(*config).fill_in(settings, image[2]);
     adopt_recipe(settings);
-  } else if (!path_exists(*weights)) {
-    adopt_from_run(settings);
-  } else if (const ModelFile file(*weights); file.describes_itself()) {
-    adopt_from_gradus(settings, file);
+  } else if (path_exists(*weights)) {
+    if (const ModelFile file(*weights); file.describes_itself()) adopt_from_gradus(settings, file);
   }
+}
+
+std::optional<std::string> pretrained_digest(const Settings& settings) {
+  const std::optional<std::string> given = settings.find<std::string>("model.weights");
+  if (!given) return std::nullopt;
+  fs::path path = is_folder(*given) ? fs::path(*given) / kWeightsFile : fs::path(*given);
+  if (const std::optional<HubModel> model = on_hub(*given)) path = model->cached(kWeightsFile).value_or("");
+  if (!path_exists(path)) return std::nullopt;
+  SafetensorsFile file(path);
+  ContentHash hash;
+  for (const auto& [name, entry] : file.entries()) {
+    hash.add(name + entry.dtype + to_string(entry.shape));
+    file.read_stored(name, [&](std::string_view bytes) { hash.add(bytes); });
+  }
+  return fmt::format("{:016x}", hash.value());
 }
 
 optim::Transform scale_classifier(const std::vector<Variable>& weights, double factor) {
@@ -134,7 +161,7 @@ std::vector<std::string> load_pretrained(const Settings& settings, const std::ve
                                          Session& session) {
   const std::optional<std::string> given = settings.find<std::string>("model.weights");
   if (!given) return {};
-  ModelFile file(part_of(*given, "model.safetensors").value_or(*given));
+  ModelFile file(part_of(*given, kWeightsFile).value_or(*given));
   std::vector<std::string> notes;
   std::set<std::string> left_out;
   for (const Variable weight : weights) {  // A search may start from a trained network, which has no alphas.
@@ -155,13 +182,14 @@ std::vector<std::string> load_pretrained(const Settings& settings, const std::ve
   const auto stored = file.entries().find(first.name());
   if (first.rank() == 4 && first.dim(2) == 1 && stored != file.entries().end() &&
       stored->second.shape == Shape{first.dim(3), 3, first.dim(0), first.dim(1)}) {
-    session.write(first, summed_over_colours(read_weight(
-                             file, first.name(), {f32, {first.dim(0), first.dim(1), 3, first.dim(3)}})));
+    session.write(first,
+                  summed_over_colours(read_weight(file, file.result_name(first.name()),
+                                                  {f32, {first.dim(0), first.dim(1), 3, first.dim(3)}})));
     left_out.insert(first.name());
     notes.push_back(first.name() + " is summed over its three colours, for grey images");
   }
-  load_weights(file, weights, session, "", left_out);
-  if (const std::optional<fs::path> config = part_of(*given, "config.json"))
+  load_weights(file, weights, session, WeightSet::result, left_out);
+  if (const std::optional<fs::path> config = part_of(*given, kConfigFile))
     notes.push_back(TimmConfig(*config).check(settings, first.dim(2)));
   return notes;
 }

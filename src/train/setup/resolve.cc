@@ -3,14 +3,15 @@
 #include <set>
 
 #include "base/messages.h"
+#include "base/text.h"
 #include "data/loader.h"
 #include "data/source.h"
-#include "data/sources/picture_files.h"
 #include "data/usual_transforms.h"
 #include "models/models.h"
 #include "train/observers/rate_finder.h"
 #include "train/search/search_settings.h"
 #include "train/setup/device.h"
+#include "train/setup/memory_plan.h"
 #include "train/setup/model_settings.h"
 #include "train/setup/pretrained.h"
 #include "train/step/optimizer.h"
@@ -99,7 +100,7 @@ void check_settings(const Settings& settings) {
   }
 }
 
-Dataset open_data(Settings& settings, const Dataset* arrays) {
+Dataset open_data(Settings& settings, const Dataset* arrays, bool allows_other_classes) {
   if (arrays != nullptr) settings.set("data.source", kArraysSource);
   const std::optional<std::string> downloads = settings.find<std::string>("data.download_dir");
   // A Flax config may give the folder of its data and no name.
@@ -113,7 +114,8 @@ Dataset open_data(Settings& settings, const Dataset* arrays) {
       settings.find<std::string>("data.root"),
       {split("data.train_split"), split("data.val_split")},
       downloads,
-      arrays};
+      arrays,
+      allows_other_classes};
   const auto open = [&] {
     return open_source(settings.get<std::string>("data.source"),
                        downloads ? fs::path(*downloads) : default_download_folder(), options);
@@ -133,6 +135,8 @@ Dataset open_data(Settings& settings, const Dataset* arrays) {
   if (!data.unused_splits.empty())
     data.notes.push_back("splits that are not used: " + some_of(data.unused_splits));
   read_in_grey_if_asked(settings, data);
+  const auto budget = first_decode_budget(settings);
+  for (Split* part : data.splits()) part->budget = data.train.read ? budget : nullptr;
   if (const auto wanted = settings.find<int64_t>("data.channels"); wanted && wanted != data.image[2]) {
     data.warnings.push_back(fmt::format("{} is {}, but the model gets the {} of the data",
                                         settings.place("data.channels"), *wanted, data.image[2]));

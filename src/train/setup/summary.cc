@@ -50,7 +50,7 @@ std::vector<std::string> rank_notes(const Experiment& experiment) {
 }
 
 std::string memory_line(const Experiment& experiment) {
-  const auto& [cut, peak] = experiment.memory;
+  const auto& [cut, peak, decoding] = experiment.memory;
   const MemoryBudget budget = memory_of(experiment.settings, experiment.ranks);
   std::string line = fmt::format("{} at the peak, of the {} that {} allows", in_mebibytes(peak),
                                  in_mebibytes(budget.bytes), budget.reason);
@@ -58,6 +58,38 @@ std::string memory_line(const Experiment& experiment) {
   if (cut.slice < experiment.sharing.most_examples(experiment.timeline))
     line += "; in slices of " + counted(cut.slice, "example");
   return cut.working_limit > 0 ? line + "; some activations are computed twice" : line;
+}
+
+/// Every rate that the run will use.
+std::string rates_in_words(const Experiment& experiment) {
+  const Settings& settings = experiment.settings;
+  const auto name = settings.get<std::string>("schedule.name");
+  const auto times = [&](double factor) {
+    const auto scaled = [&](double rate) { return fmt::format("{:.6g}", rate * factor); };
+    std::string text = scaled(settings.get<double>("optimizer.learning_rate"));
+    const auto later = settings.find<std::vector<double>>("schedule.learning_rates");
+    for (size_t i = 0; name == "multi_step" && later && i < later->size(); ++i)
+      text += " then " + scaled((*later)[i]);
+    const auto last = settings.get<double>("schedule.final_learning_rate");
+    if (last > 0 && (name == "warmup_cosine" || name == "polynomial")) text += " to " + scaled(last);
+    const auto least = settings.get<double>("schedule.min_learning_rate");
+    return least > 0 ? text + " but at least " + scaled(least) : text;
+  };
+  std::string words = "rate " + times(1);
+  if (const auto factor = settings.get<double>("optimizer.classifier_factor"); factor != 1)
+    words += fmt::format(" (the classifier's: {})", times(factor));
+  if (experiment.search)
+    words += fmt::format(" (the architecture's: {})", settings.get<double>("search.optimizer.learning_rate"));
+  return words;
+}
+
+/// The classes that train but have nothing to validate on.
+std::vector<std::string> unvalidated_classes(const Dataset& data) {
+  std::set<int32_t> labels(data.train.labels.begin(), data.train.labels.end());
+  for (const int32_t label : data.validation.labels) labels.erase(label);
+  std::vector<std::string> names;
+  for (const int32_t label : labels) names.push_back(data.classes[label]);
+  return names;
 }
 
 std::string phases_line(const Experiment& experiment) {
@@ -162,8 +194,8 @@ std::vector<std::string> summary_of(const Experiment& experiment, const ModelFil
   if (settings.get<bool>("model.freeze_statistics")) add("batch norm", "statistics stay as they are");
   const bool nesterov = text("optimizer.name") == "sgd" && settings.get<bool>("optimizer.nesterov");
   add("optimizer",
-      fmt::format("{}{}, rate {}, {}", text("optimizer.name"), nesterov ? " with Nesterov momentum" : "",
-                  settings.get<double>("optimizer.learning_rate"), text("schedule.name")));
+      fmt::format("{}{}, {}, {}", text("optimizer.name"), nesterov ? " with Nesterov momentum" : "",
+                  rates_in_words(experiment), text("schedule.name")));
   add("length", fmt::format("{} an epoch, {} in all", counted(timeline.pass().steps(), "step"),
                             with_commas(timeline.steps())));
   if (experiment.search) {
@@ -191,6 +223,12 @@ std::vector<std::string> summary_of(const Experiment& experiment, const ModelFil
   if (!timeline.at(timeline.steps() - 1).closes_update)
     add("note", "the run ends inside an update, whose steps change no weight");
   if (data.validation.size() == 0) add("note", "there are no validation images, so nothing is evaluated");
+  if (const std::vector<std::string> names = unvalidated_classes(data);
+      data.validation.size() > 0 && !names.empty()) {
+    add("note",
+        fmt::format("no validation image is of {}, so no score covers those classes; add pictures of them",
+                    some_of(names)));
+  }
   if (data.validation.size() == 0 || settings.get("steps_per_eval") == 0) {
     if (settings.find<int64_t>("early_stopping.patience"))
       add("note", "early_stopping.patience has no effect without evaluation");

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/files.h"
+#include "gradus/tensor.h"
 #include "settings/settings.h"
 
 namespace gradus {
@@ -8,7 +9,7 @@ namespace gradus {
 /// The config.json that timm stores beside a model's weights.
 class TimmConfig {
  public:
-  /// Refuses one for a model that gradus lacks.
+  /// Refuses one for a model that gradus lacks, or whose model_args change what it computes.
   explicit TimmConfig(const fs::path& path);
 
   /// Gives the model and its preprocessing, where the user has set none.
@@ -18,10 +19,13 @@ class TimmConfig {
 
  private:
   Json normalization(int64_t channels) const;
-  Json evaluation_transforms(int64_t side, int64_t channels) const;
+  Json evaluation_transforms(const Shape& size, int64_t channels) const;
+  /// What gradus has no transform for, in words.
+  std::optional<std::string> unknown_preprocessing() const;
 
-  std::string architecture_, filter_;
-  int64_t side_ = 0;
+  std::string place_, architecture_, filter_, crop_mode_;
+  Shape size_;
+  std::optional<double> dropout_, drop_path_;
   double crop_fraction_ = 1;
   std::vector<double> mean_, deviation_;
 };

@@ -57,15 +57,14 @@ Results Learner::run(Value images, const Batch& batch, const std::vector<Fetch>&
                        {p.label_weights, batch.weights},
                        {p.partner_labels, batch.partner_labels},
                        {p.partner_weights, batch.partner_weights},
+                       {p.present, batch.present},
                        {p.learning_rate, learning_rate_},
                        {p.momentum, momentum_},
                        {p.epochs_done, epochs_done_},
                        {p.example_weight, example_weight_},
                        {p.opens_update, opens_update_},
                        {p.joins_sums, joins_sums_},
-                       {p.share->later_groups, later_groups_},
-                       {p.share->has_examples, has_examples_},
-                       {p.share->group_examples, group_examples_}});
+                       {p.share->later_groups, later_groups_}});
   if (p.supernet)
     batch_feeds_.insert(batch_feeds_.end(),
                         {{p.supernet->temperature, temperature_}, {p.supernet->noise_key, noise_key_}});
@@ -88,9 +87,6 @@ void Learner::move_to(const Position& at) {
 
   const int64_t group = programs_.norm_group;
   set(later_groups_, ceil_div(at.update_examples, group) - ceil_div(at.in_update + at.count, group));
-  set(has_examples_, at.count > 0);
-  set(group_examples_,
-      at.count == 0 ? 1 : std::min(group, at.update_examples - at.in_update / group * group));
 }
 
 void Learner::start(const Batch& batch, const Position& position) {

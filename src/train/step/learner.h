@@ -76,8 +76,6 @@ class Learner {
   Tensor opens_update_ = 0.0;
   Tensor joins_sums_ = 0.0;
   Tensor later_groups_ = 0.0;
-  Tensor has_examples_ = 0.0;
-  Tensor group_examples_ = 0.0;
   Tensor temperature_ = 0.0;
   Tensor noise_key_{TensorType{i32, {1, 2}}};
 };

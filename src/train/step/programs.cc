@@ -4,6 +4,7 @@
 #include "graph/graph_data.h"
 #include "models/models.h"
 #include "ops/all_reduce.h"
+#include "ops/primitives.h"
 #include "train/ranks/sharing.h"
 #include "train/search/search_settings.h"
 #include "train/step/freezing.h"
@@ -15,10 +16,14 @@
 namespace gradus {
 namespace {
 
+/// Of equal logits the first comes first, as in argmax and in a Scorecard.
 Programs::Score with_top5(Programs::Score score, const Programs& batch) {
+  const Value logits = score.logits;
   const auto hits = [&](Value labels) {
-    const Value own = sum(score.logits * one_hot(labels, score.logits.dim(1)), {1}, {.keep_dims = true});
-    return less(sum(greater(score.logits, own), {1}), 5);
+    const Value own = sum(logits * one_hot(labels, logits.dim(1)), {1}, {.keep_dims = true});
+    const Value is_earlier = less(reshape(iota(logits.graph(), {logits.dim(1)}), {1, logits.dim(1)}),
+                                  reshape(cast(labels, f32), {logits.dim(0), 1}));
+    return less(sum(where(is_earlier, 1 - less(logits, own), greater(logits, own)), {1}), 5);
   };
   const Value weight = batch.label_weights + batch.partner_weights;
   const Value weighted =
@@ -44,21 +49,23 @@ Programs::Programs(const Settings& settings, const Shape& image, bool may_lack_e
       label_weights(graph.placeholder("label_weight", {f32, {kBatch}})),
       partner_labels(graph.placeholder("partner_label", {i32, {kBatch}})),
       partner_weights(graph.placeholder("partner_weight", {f32, {kBatch}})),
+      present(graph.placeholder("present", {f32, {kBatch}})),
       learning_rate(graph.placeholder("learning_rate")),
       momentum(graph.placeholder("momentum")),
       epochs_done(graph.placeholder("epochs_done")),
       example_weight(graph.placeholder("example_weight")),
       opens_update(graph.placeholder("step.opens_update")),
       joins_sums(graph.placeholder("step.joins_sums")),
-      share(std::make_shared<BatchShare>(
-          graph.placeholder("step.later_groups"), graph.placeholder("step.has_examples"),
-          graph.placeholder("step.group_examples"), join_team(settings, ranks))),
+      share(std::make_shared<BatchShare>(graph.placeholder("step.later_groups"),
+                                         may_lack_examples || !ranks.is_alone() ? present : Value(),
+                                         join_team(settings, ranks))),
       supernet(search == nullptr ? nullptr : std::make_shared<Supernet>(*search, settings, graph)),
       norm_group(settings.get<int64_t>("model.norm_group")),
       ranks_(ranks.all()) {
   GraphData::of(graph).share = share;
   build_training(settings, may_lack_examples);
-  evaluation = with_top5(score_of(settings, Scope(graph), *this, may_lack_examples,
+  if (!supernet) result = ResultModel(settings, images, present, has_batch_norm);
+  evaluation = with_top5(score_of(settings, result.scope(graph), *this, may_lack_examples,
                                   supernet ? supernet->for_evaluation : Masking()),
                          *this);
   std::map<Shape, std::shared_ptr<const Programs>> by_image{{image, nullptr}};

@@ -7,6 +7,7 @@
 #include "train/ranks/ranks.h"
 #include "train/search/supernet.h"
 #include "train/step/loss_scale.h"
+#include "train/step/result_model.h"
 
 namespace gradus {
 
@@ -45,7 +46,7 @@ struct Programs {
   };
 
   Graph graph;
-  Value images, labels, keys, label_weights, partner_labels, partner_weights;  ///< As in a Batch.
+  Value images, labels, keys, label_weights, partner_labels, partner_weights, present;  ///< As in a Batch.
   Value learning_rate, momentum;
   Value epochs_done;     ///< The epoch, from 0, over the number of epochs.
   Value example_weight;  ///< 1 / the examples in the update.
@@ -56,7 +57,8 @@ struct Programs {
   std::shared_ptr<const Supernet> supernet;  ///< Null outside a search.
 
   std::optional<LossScale> loss_scale;  ///< In fp16.
-  Score training, evaluation;
+  ResultModel result;                   ///< In a search, the weights themselves.
+  Score training, evaluation;           ///< The second is of the result.
   Effect accumulate;
   Update apply, whole;
 

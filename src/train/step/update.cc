@@ -43,7 +43,8 @@ Programs::Update update_from(Terms terms, const Settings& settings, const Progra
   update += optim::apply(with_own_state, terms.gradients);
   if (const std::optional<double> decay = settings.find<double>("ema.decay"))
     update += optim::moving_average(Scope(programs.graph)["state"]["ema"], programs.weights, update, *decay);
-  update = optim::only_if(is_applied, update);
+  // An update of bad files alone is none: momentum and decay must not move the weights.
+  update = optim::only_if(terms.mean_weight ? where(is_applied, *terms.mean_weight, 0) : is_applied, update);
   if (!programs.loss_scale) return {update, norm, is_applied};
   return {update += programs.loss_scale->after(is_applied), norm, is_applied,
           (1 - is_applied) * optim::is_finite(terms.loss) * programs.loss_scale->can_fall()};

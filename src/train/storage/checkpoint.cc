@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "train/result.h"
 #include "train/storage/weights.h"
 
 // The sums of a half-filled update are saved only while they are finite. Where they are missing, the update
@@ -14,6 +15,8 @@ void save_checkpoint(const fs::path& path, Experiment& experiment) {
   Session& session = experiment.learner.session();
   std::vector<Variable> variables = programs.weights;
   variables.insert(variables.end(), programs.state.begin(), programs.state.end());
+  if (experiment.measured_at > 0 && has_measured_statistics(experiment))
+    std::ranges::copy(programs.result.measured_variables(), std::back_inserter(variables));
   const std::vector<Variable>& pending = programs.in_phase(experiment.position().phase).pending;
   if (!experiment.position().closes_update &&
       std::ranges::all_of(pending, [&](Variable sum) { return is_finite(session.read(sum)); }))
@@ -29,6 +32,11 @@ void restore_variables(ModelFile& checkpoint, Experiment& experiment) {
   load_weights(checkpoint, programs.weights, session);
   for (const Variable variable : programs.state)
     load_variable(checkpoint, variable.name(), variable, session);
+  for (const Variable measured : programs.result.measured_variables()) {
+    if (!checkpoint.entries().contains(measured.name())) break;
+    load_variable(checkpoint, measured.name(), measured, session);
+    experiment.measured_at = experiment.progress.step;
+  }
   if (experiment.position().closes_update) return;
   for (const Variable sum : programs.in_phase(experiment.position().phase).pending) {
     if (checkpoint.entries().contains(sum.name())) {
@@ -45,7 +53,9 @@ int64_t checkpoint_bytes(const Experiment& experiment) {
   const Programs& programs = experiment.learner.programs();
   constexpr int64_t kHeaderEntry = 128;
   int64_t bytes = std::ssize(experiment.settings.to_yaml());
-  for (const std::vector<Variable>* variables : {&programs.weights, &programs.state, &programs.pending}) {
+  const std::vector<Variable> measured = programs.result.measured_variables();
+  for (const std::vector<Variable>* variables :
+       {&programs.weights, &programs.state, &measured, &programs.pending}) {
     if (variables == &programs.pending && !programs.accumulates) continue;
     for (const Variable variable : *variables) bytes += kHeaderEntry + byte_count(variable.type());
   }

@@ -2,16 +2,37 @@
 
 #include <algorithm>
 
+#include "base/table.h"
 #include "base/text.h"
+#include "data/sources/downloads.h"
 #include "formats/json_reader.h"
 #include "models/own_model.h"
+#include "optim/effects.h"
 #include "settings/reader.h"
+#include "train/step/result_model.h"
 
 namespace gradus {
 namespace {
 
 constexpr const char* kProgress = "gradus_progress";
 constexpr const char* kRecording = "gradus_graph";
+
+/// Whether a setting says what the model computes, how pictures are prepared for it, or how it is scored.
+bool describes_model(const Setting& setting) {
+  const std::string_view name = setting.name;
+  if (setting.kind != SettingKind::identity || name == "model.weights") return false;
+  return name.starts_with("model.") || name.starts_with("data.") || name.starts_with("loss.") ||
+         name == "precision" || name == "batch_size" || name == "seed" || name == "search.enabled";
+}
+
+/// A public data set is named too.
+std::string model_settings(const Settings& settings, bool names_source = true) {
+  Json tree = settings.to_json(describes_model);
+  const auto source = settings.get<std::string>("data.source");
+  const bool is_public = source == "shapes" || find_named(named_downloads(), source) != nullptr;
+  if (is_public && names_source) tree["data"]["source"] = source;
+  return tree.dump();
+}
 
 }  // namespace
 
@@ -22,6 +43,8 @@ ModelFile::ModelFile(fs::path path) : SafetensorsFile(std::move(path)) {
                 field("gradus_format"), kRunFormat)
         .fix("use a newer gradus");
   }
+  const std::string updates = std::string(kMovingAveragePrefix) + optim::kAveragedUpdates;
+  has_moving_average_ = is_checkpoint() && entries().contains(updates) && read(updates) != Tensor(0);
 }
 
 std::string ModelFile::field(const std::string& name) const {
@@ -58,17 +81,26 @@ Progress ModelFile::progress() const {
   throw error(path().string(), "is not a checkpoint").fix("give a file from a run's checkpoints folder");
 }
 
+std::string ModelFile::result_name(const std::string& weight) const {
+  const std::string measured = std::string(kMeasuredPrefix) + weight;
+  if (is_checkpoint() && entries().contains(measured)) return measured;
+  const std::string average = std::string(kMovingAveragePrefix) + weight;
+  return has_moving_average_ && entries().contains(average) ? average : weight;
+}
+
 Metadata ModelFile::model_metadata() const {
   Metadata kept = metadata();
-  kept.erase(kProgress);
-  kept.erase("checksum");
+  if (!describes_itself()) return kept;
+  for (const char* key : {kProgress, "checksum", "averaged_from"}) kept.erase(key);
+  const Settings all = settings();
+  kept["settings"] = model_settings(all, all.is_given("data.source"));
   return kept;
 }
 
 Metadata model_metadata(const Settings& settings, const Dataset& data, int64_t step) {
   Metadata metadata{{"format", "pt"},  // What tells other tools that the layouts are PyTorch's.
                     {"gradus_format", std::to_string(kRunFormat)},
-                    {"settings", settings.to_json().dump()},
+                    {"settings", model_settings(settings)},
                     {"classes", Json(data.classes).dump()},
                     {"data_fingerprint", fingerprint(data)},
                     {"step", std::to_string(step)}};
@@ -78,6 +110,7 @@ Metadata model_metadata(const Settings& settings, const Dataset& data, int64_t s
 
 Metadata checkpoint_metadata(const Settings& settings, const Dataset& data, const Progress& progress) {
   Metadata metadata = model_metadata(settings, data, progress.step);
+  metadata["settings"] = settings.to_json().dump();
   metadata[kProgress] = progress.to_text();
   return metadata;
 }

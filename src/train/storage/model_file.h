@@ -12,7 +12,8 @@ inline constexpr int kRunFormat = 1;
 
 /// What the names of a checkpoint's tensors start with, where they are not the model's own.
 inline constexpr std::string_view kStatePrefix = "state.";
-inline constexpr std::string_view kMovingAveragePrefix = "state.ema.";
+/// The settings that say where a run's data lay.
+inline constexpr std::array kDataPlaceSettings{"data.source", "data.root", "data.download_dir"};
 
 /// A checkpoint, an export, an average, or another tool's weights.
 class ModelFile : public SafetensorsFile {
@@ -30,14 +31,21 @@ class ModelFile : public SafetensorsFile {
   bool is_checkpoint() const;
   /// Throws unless it is a checkpoint.
   Progress progress() const;
-  /// The metadata without what only a checkpoint has.
+  bool has_moving_average() const { return has_moving_average_; }
+  /// The tensor that a checkpoint's result has for a weight. In any other file that is the weight's own.
+  std::string result_name(const std::string& weight) const;
+
+  /// The part of the metadata that describes the model.
   Metadata model_metadata() const;
 
  private:
   std::string field(const std::string& name) const;
+
+  bool has_moving_average_ = false;
 };
 
-/// The metadata with which weights describe themselves, and that of a checkpoint.
+/// The metadata with which weights describe themselves. They are passed on, so it has no path, address or
+/// title. A checkpoint's has all the settings.
 Metadata model_metadata(const Settings& settings, const Dataset& data, int64_t step);
 Metadata checkpoint_metadata(const Settings& settings, const Dataset& data, const Progress& progress);
 

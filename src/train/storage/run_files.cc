@@ -5,6 +5,7 @@
 
 #include "base/messages.h"
 #include "base/text.h"
+#include "formats/json_reader.h"
 #include "settings/reader.h"
 
 namespace gradus {
@@ -59,6 +60,16 @@ std::optional<RunFiles> RunFiles::of_checkpoint(const fs::path& file) {
   std::error_code missing;
   const bool is_inside = fs::equivalent(file.parent_path() / ".", run.checkpoint_folder(), missing);
   return is_inside && step_in_name(file) ? std::optional(run) : std::nullopt;
+}
+
+std::optional<RunFiles> RunFiles::of_model(const ModelFile& file) {
+  std::error_code missing;
+  const RunFiles run{fs::canonical(file.path(), missing).parent_path().parent_path()};
+  if (missing || !file.describes_itself() || !path_exists(run.marker())) return std::nullopt;
+  const Json facts = parse_json(read_file(run.marker(), kLargestMarker));
+  const bool is_same =
+      facts.is_object() && facts.value("data_fingerprint", Json()) == file.data_fingerprint();
+  return is_same ? std::optional(run) : std::nullopt;
 }
 
 }  // namespace gradus

@@ -4,11 +4,14 @@
 
 namespace gradus {
 
+inline constexpr int64_t kLargestMarker = 4096;
+
 /// Where things lie in a run's folder. It only reads, so it serves while another process trains there.
 struct RunFiles {
   fs::path marker() const { return folder / "run.json"; }
   fs::path config() const { return folder / "config.yaml"; }
   fs::path classes() const { return folder / "classes.txt"; }
+  fs::path examples() const { return folder / "examples.bin"; }
   fs::path metrics() const { return folder / "metrics.jsonl"; }
   fs::path tensorboard() const { return logs.value_or(folder / "tensorboard"); }
   fs::path upstride_config() const { return tensorboard() / "conf.yml"; }
@@ -36,6 +39,9 @@ struct RunFiles {
 
   /// The run that has, or would have, a checkpoint at this path.
   static std::optional<RunFiles> of_checkpoint(const fs::path& file);
+
+  /// The run in whose folder a checkpoint, an export or an average lies, if that is of the same data.
+  static std::optional<RunFiles> of_model(const ModelFile& file);
 
   fs::path folder;
   std::optional<fs::path> logs, exports;  ///< Where the settings put them elsewhere.

@@ -5,17 +5,24 @@
 #include "base/digest.h"
 #include "base/host.h"
 #include "base/text.h"
+#include "data/digests.h"
+#include "data/example_list.h"
 #include "formats/json_reader.h"
 #include "train/observers/upstride_layout.h"
 #include "train/search/latency_file.h"
 #include "train/search/search_settings.h"
 #include "train/setup/model_settings.h"
+#include "train/setup/pretrained.h"
 #include "train/storage/checkpoint.h"
 
 namespace gradus {
 namespace {
 
 constexpr std::string_view kChooseAnother = "choose another run_dir, or remove this one";
+// The keys of run.json.
+constexpr const char* kFingerprint = "data_fingerprint";
+constexpr const char* kDataDigest = "data_digest";
+constexpr const char* kWeightsDigest = "weights_digest";
 
 /// Settings at their defaults stay out of the hash, so that a later release's new ones do not change it.
 std::string default_folder(const Settings& settings, const Dataset& data) {
@@ -36,37 +43,72 @@ std::string default_folder(const Settings& settings, const Dataset& data) {
   return fmt::format("runs/{}-{:.8}", name, sha256(identity));
 }
 
-void check_same_run(const fs::path& place, const Settings& saved, const Json& saved_fingerprint,
-                    const Settings& settings, const Dataset& data) {
-  std::vector<std::string> differences;
-  if (saved_fingerprint != fingerprint(data)) differences.emplace_back("the data");
-  for (std::string& setting : differences_between(saved, settings, SettingKind::identity))
-    differences.push_back(std::move(setting));
-  if (!differences.empty())
-    throw error(place.string(), "holds a run that differs in {}", join(differences))
-        .fix(has_upstride_layout(settings) ? "with --yaml_config choose another experiment_name; or else "
-                                             "another run_dir and tensorboard.dir"
-                                           : kChooseAnother);
+Json marker_of(const RunFiles& files) {
+  return path_exists(files.marker()) ? Json(parse_json(read_file(files.marker(), kLargestMarker))) : Json();
 }
 
-void check_marked_folder(const RunFiles& files, const Settings& settings, const Dataset& data) {
+/// A digest that one side lacks is no difference: the first release wrote none, and a run that resumes can do
+/// without its first weights.
+bool differs(const Json& marker, const Json& contents, const char* key) {
+  return marker.is_object() && marker.contains(key) && contents.contains(key) && marker[key] != contents[key];
+}
+
+/// Runs that differ only in the content of their files get a number after the name.
+std::string folder_for(const std::string& name, const Json& contents) {
+  const auto is_same = [&](const std::string& folder) {
+    const Json marker = marker_of({folder});
+    return !differs(marker, contents, kDataDigest) && !differs(marker, contents, kWeightsDigest);
+  };
+  std::vector<fs::path> folders = files_in(fs::path(name).parent_path());
+  std::ranges::sort(folders);
+  for (const fs::path& folder : folders) {
+    if ((folder == name || folder.string().starts_with(name + "-")) && is_same(folder)) return folder;
+  }
+  std::string unused = name;
+  for (int number = 2; path_exists(unused); ++number) unused = fmt::format("{}-{}", name, number);
+  return unused;
+}
+
+void check_same_run(const fs::path& place, const Settings& saved, bool has_same_data,
+                    const Settings& settings) {
+  std::vector<std::string> differences;
+  if (!has_same_data) differences.emplace_back("the data");
+  for (std::string& setting : differences_between(saved, settings, SettingKind::identity))
+    differences.push_back(std::move(setting));
+  if (differences.empty()) return;
+  std::string advice(
+      has_upstride_layout(settings)
+          ? "with --yaml_config choose another experiment_name; or else another run_dir and tensorboard.dir"
+          : kChooseAnother);
+  if (!has_same_data && differences.size() == 1 && path_exists(RunFiles{place}.examples()))
+    advice += "; or, if pictures have gone or changed, restore them or add --data.skip_missing";
+  throw error(place.string(), "holds a run that differs in {}", join(differences)).fix(advice);
+}
+
+void check_marked_folder(const RunFiles& files, const Settings& settings, const Json& contents) {
   const std::string marker = files.marker().string();
-  const Json facts = parse_json(read_file(marker, 4096));
+  const Json facts = marker_of(files);
   if (!facts.is_object() || !facts.contains("format"))
     throw error(marker, "was not written by gradus").fix(kChooseAnother);
   if (facts["format"] != kRunFormat) {
     throw error(marker, "has format {}, and this gradus reads format {}", facts["format"].dump(), kRunFormat)
         .fix("use a newer gradus");
   }
-  check_same_run(files.folder, files.settings().value_or(settings), facts.value("data_fingerprint", Json()),
-                 settings, data);
+  const bool has_same_data =
+      facts.value(kFingerprint, Json()) == contents[kFingerprint] && !differs(facts, contents, kDataDigest);
+  check_same_run(files.folder, files.settings().value_or(settings), has_same_data, settings);
+  if (!differs(facts, contents, kWeightsDigest)) return;
+  throw error(files.folder.string(), "holds a run that differs in the content of model.weights")
+      .fix(
+          "choose another run_dir; or, to go on with that run, put its weights back or move the new ones "
+          "away");
 }
 
 void check_unmarked_folder(const RunFiles& files, const Settings& settings) {
   const RunFiles inside{files.folder};
-  std::vector<fs::path> written{files.config(),      files.classes(),        files.metrics(),
-                                inside.exported(),   inside.exported_onnx(), files.report(),
-                                inside.tensorboard()};
+  std::vector<fs::path> written{files.config(),  files.classes(),     files.examples(),
+                                files.metrics(), inside.exported(),   inside.exported_onnx(),
+                                files.report(),  inside.tensorboard()};
   if (is_search(settings))
     written.insert(written.end(), {files.architecture(), files.latencies(), inside.alphas()});
   for (const fs::path& file : written) {
@@ -124,8 +166,13 @@ void check_room(const RunFiles& files, int64_t bytes) {
 
 }  // namespace
 
-RunFolder::RunFolder(Settings& settings, const Dataset& data) {
-  settings.fill_in("run_dir", default_folder(settings, data));
+RunFolder::RunFolder(Settings& settings, const Dataset& data)
+    : marker_{
+          {"format", kRunFormat}, {kFingerprint, fingerprint(data)}, {kDataDigest, content_digest(data)}} {
+  if (const std::optional<std::string> digest = pretrained_digest(settings))
+    marker_[kWeightsDigest] = *digest;
+  if (settings.get("run_dir").is_null())
+    settings.fill_in("run_dir", folder_for(default_folder(settings, data), marker_));
   const auto outer = [&](std::string_view name) {
     const auto folder = settings.find<std::string>(name);
     return folder ? std::optional(lasting(*folder)) : std::nullopt;
@@ -136,13 +183,13 @@ RunFolder::RunFolder(Settings& settings, const Dataset& data) {
     return;
   }
   lock_.emplace(files_.folder);
-  path_exists(files_.marker()) ? check_marked_folder(files_, settings, data)
+  path_exists(files_.marker()) ? check_marked_folder(files_, settings, marker_)
                                : check_unmarked_folder(files_, settings);
   check_outer_folders(files_);
   checkpoint_ = files_.newest_checkpoint();
   if (checkpoint_)
-    check_same_run(checkpoint_->path(), checkpoint_->settings(), checkpoint_->data_fingerprint(), settings,
-                   data);
+    check_same_run(checkpoint_->path(), checkpoint_->settings(),
+                   marker_[kFingerprint] == checkpoint_->data_fingerprint(), settings);
 }
 
 void RunFolder::prepare(const Experiment& experiment) {
@@ -178,8 +225,16 @@ void RunFolder::prepare(const Experiment& experiment) {
       fs::rename(files_.checkpoint(step), files_.checkpoint(step) += ".damaged");
   }
 
-  write_file(files_.marker(),
-             Json{{"format", kRunFormat}, {"data_fingerprint", fingerprint(experiment.data)}}.dump() + "\n");
+  if (!marker_.contains(kWeightsDigest)) {  // The weights have been downloaded since, or have gone.
+    const Json before = marker_of(files_);
+    if (before.contains(kWeightsDigest) && experiment.progress.step > 0) {
+      marker_[kWeightsDigest] = before[kWeightsDigest];
+    } else if (const std::optional<std::string> digest = pretrained_digest(experiment.settings)) {
+      marker_[kWeightsDigest] = *digest;
+    }
+  }
+  write_file(files_.marker(), marker_.dump() + "\n");
+  ExampleList::write(files_.examples(), experiment.data);
   write_file(files_.config(), experiment.settings.to_yaml());
   write_file(files_.classes(), join(experiment.data.classes, "\n") + "\n");
   if (const auto& search = experiment.search; search && search->measure == "latency")

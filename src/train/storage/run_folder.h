@@ -22,6 +22,7 @@ class RunFolder {
 
  private:
   RunFiles files_;
+  Json marker_;
   std::optional<FolderLock> lock_;
   std::optional<ModelFile> checkpoint_;
 };

@@ -1,25 +1,31 @@
 #pragma once
 
 #include "settings/reader.h"
-#include "train/storage/model_file.h"
+#include "train/storage/weights.h"
 
-// What the commands that take a MODEL share: finding its weights, its settings and its data.
+// What the commands that take a MODEL share: finding its weights and its settings.
+
 namespace gradus {
 
+inline constexpr const char* kDefaultUse = "result";
+
 struct SavedModel {
+  /// The name in the file of the tensor that is wanted for a weight.
+  std::string tensor_of(const std::string& weight) const {
+    return set == WeightSet::result ? file.result_name(weight) : weight;
+  }
+
   ModelFile file;
-  std::string_view prefix;  ///< Of the names of the weights that are wanted.
+  WeightSet set = WeightSet::result;
 };
 
-/// From a file or a run folder. `use` is last, best, ema or averaged.
-SavedModel open_model(const fs::path& path, const std::string& use);
+/// From a file or a run folder. `use` is result, last, best, ema or averaged.
+SavedModel open_model(const fs::path& path, const std::string& use = kDefaultUse);
+
+void load_weights(SavedModel& model, const std::vector<Variable>& weights, Session& session);
 
 /// The settings that a file brings, for the user's to go on top: those that define its run, and where its
-/// data lay.
+/// data lay. An export does not know that, but the run folder that it lies in does.
 SettingsReader settings_of(const ModelFile& file);
-
-/// Reads the data that the settings name, labelled as the model's classes are, and resolves the settings.
-/// Where it has no validation split, the part that the run held out is that; of other data, all of it.
-Dataset open_data_for(const ModelFile& file, Settings& settings, const Dataset* arrays = nullptr);
 
 }  // namespace gradus

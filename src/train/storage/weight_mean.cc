@@ -7,8 +7,11 @@
 #include "base/messages.h"
 #include "base/signals.h"
 #include "base/text.h"
+#include "train/inference/model_data.h"
+#include "train/inference/network.h"
 #include "train/storage/saved_model.h"
 #include "train/storage/weights.h"
+#include "train/step/result_model.h"
 
 namespace gradus {
 namespace {
@@ -52,6 +55,12 @@ void check_same_classes(const ModelFile& file, const ModelFile& other) {
       .fix("average weights that were trained on one set of classes");
 }
 
+/// Slow running statistics do not fit their weights, and their mean would not fit the mean of those.
+std::string averaged_name(const ModelFile& file, const std::string& name) {
+  const std::string measured = std::string(kMeasuredPrefix) + name;
+  return file.entries().contains(measured) && file.is_checkpoint() && file.progress().has_slow_statistics ? measured : name;
+}
+
 std::regex parse_pattern(const std::string& pattern) {
   try {
     return std::regex(pattern);
@@ -65,13 +74,18 @@ std::regex parse_pattern(const std::string& pattern) {
 
 WeightMean::WeightMean(const std::vector<fs::path>& inputs,
                        const std::vector<std::string>& ignored_patterns) {
+  size_t with_classes = 0;
   for (const fs::path& path : inputs) {
     print_line("reading: " + printable(path.string()));
     const ModelFile& file = files_.emplace_back(path);
     check_alike(file, files_.front());
-    check_same_classes(file, newest());
-    if (file.step() >= newest().step()) newest_ = files_.size() - 1;
+    check_same_classes(file, files_[with_classes]);
+    if (file.describes_itself()) with_classes = files_.size() - 1;
   }
+  // The order of a sum shows in its last bits, so it must not be that of the arguments.
+  std::ranges::sort(files_, {}, [](const ModelFile& file) {
+    return std::tuple(file.step(), file.path().filename(), fs::absolute(file.path()).lexically_normal());
+  });
   const auto weights = weight_types(newest());
   if (weights.empty()) throw error(newest().path().string(), "holds no weights").fix("give a model's files");
   for (const std::string& text : ignored_patterns) {
@@ -95,7 +109,10 @@ std::vector<double> WeightMean::mean(const std::string& name) {
   std::vector<double> sums(element_count(newest().entries().at(name).shape));
   for (ModelFile& file : files_) {
     if (stop_requested()) throw Stopped();
-    if (!file.add_to(sums, name)) {
+    const std::string stored = averaged_name(file, name);
+    if (element_count(file.entries().at(stored).shape) != std::ssize(sums))
+      throw error(file.path().string(), "\"{}\" has the wrong shape", stored).fix("leave that file out");
+    if (!file.add_to(sums, stored)) {
       throw error(file.path().string(), "\"{}\" holds NaN or infinity", name)
           .fix("leave that file out, or the tensor with --ignore");
     }
@@ -105,10 +122,10 @@ std::vector<double> WeightMean::mean(const std::string& name) {
 }
 
 void WeightMean::recompute_norm(Settings settings, int64_t most_batches, const Dataset* arrays) {
-  const Dataset data = open_data_for(newest(), settings, arrays);
+  const Dataset data = open_training_data(newest(), settings, arrays);
   settings.set("batch_size", settings.get("model.norm_group"));
   Network network(settings, data, Network::Mode::training);
-  load_weights(files_[newest_], weights_of(network.scope), network.session);
+  load_weights(files_.back(), weights_of(network.scope), network.session);
   for (const Variable parameter : network.scope.parameters()) {
     if (!is_averaged(parameter.name())) continue;
     const Tensor averaged({f32, newest().entries().at(parameter.name()).shape});
@@ -116,15 +133,27 @@ void WeightMean::recompute_norm(Settings settings, int64_t most_batches, const D
                            [](double value) { return static_cast<float>(value); });
     network.session.write(parameter, in_graph_layout(averaged));
   }
-  recomputed_ = measure_norm_statistics(network, most_batches);
+  const int64_t batch_size = network.batch_size;
+  int64_t examples = network.loader.size();
+  if (examples > 1 && examples % batch_size == 1) --examples;  // One example has no statistics.
+  int64_t done = 0;
+  recomputed_ = network.meter.measure(network.session, [&]() -> const Batch* {
+    const int64_t first = done++ * batch_size;
+    if (done > most_batches || first >= examples) return nullptr;
+    return &network.loader.load(0, first, std::min(batch_size, examples - first));
+  });
   for (const auto& [name, values] : recomputed_) {
     const double limit = newest().entries().at(name).dtype == "F16" ? 65504 : 0x1p127;
     if (std::ranges::all_of(values, [&](double value) { return std::abs(value) <= limit; })) continue;
     throw error("--recompute-norm", "\"{}\" comes out too large, or not finite", name)
         .fix("use the data and the transforms that the model was trained with");
   }
-  print_line(recomputed_.empty() ? "note: the model has no batch norm, so there is nothing to recompute"
-                                 : "recomputed: batch-norm statistics, on " + printable(data.name));
+  if (!recomputed_.empty())
+    return print_line("recomputed: batch-norm statistics, on " + printable(data.name));
+  print_line(network.scope.states().empty()
+                 ? "note: the model has no batch norm, so there is nothing to recompute"
+                 : "note: the run froze its batch-norm statistics, and the weights fit those, so they stay; "
+                   "--model.freeze_statistics=false measures them anew");
 }
 
 void WeightMean::write(const fs::path& path) {
@@ -139,7 +168,7 @@ void WeightMean::write(const fs::path& path) {
       tensors.push_back(stored(name, entry, [&] { return mean(name); }));
     } else {
       tensors.push_back({name, entry.dtype, entry.shape,
-                         [&](const ByteSink& sink) { files_[newest_].read_stored(name, sink); }});
+                         [&](const ByteSink& sink) { files_.back().read_stored(name, sink); }});
     }
   }
   if (const size_t state = newest().entries().size() - tensors.size(); state > 0)

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "train/inference/norm_statistics.h"
+#include "train/step/norm_statistics.h"
 #include "train/storage/model_file.h"
 
 namespace gradus {
@@ -13,8 +13,8 @@ class WeightMean {
   /// Opens each file, saying so, and refuses one that differs from the first.
   WeightMean(const std::vector<fs::path>& inputs, const std::vector<std::string>& ignored_patterns);
 
-  /// That of the highest step, or the last where steps do not tell.
-  const ModelFile& newest() const { return files_[newest_]; }
+  /// That of the highest step, or the last by name where steps do not tell.
+  const ModelFile& newest() const { return files_.back(); }
 
   /// Puts the statistics that the averaged weights give on training batches in place of the averaged ones.
   void recompute_norm(Settings settings, int64_t most_batches, const Dataset* arrays);
@@ -25,7 +25,6 @@ class WeightMean {
   std::vector<double> mean(const std::string& name);
 
   std::vector<ModelFile> files_;
-  size_t newest_ = 0;
   std::set<std::string> ignored_;
   NormStatistics recomputed_;
 };

@@ -5,7 +5,6 @@
 #include <set>
 
 #include "base/shape.h"
-#include "train/storage/model_file.h"
 
 namespace gradus {
 namespace {
@@ -74,14 +73,15 @@ void load_variable(SafetensorsFile& file, const std::string& name, Variable vari
   session.write(variable, read_weight(file, name, variable.type()));
 }
 
-void load_weights(SafetensorsFile& file, const std::vector<Variable>& weights, Session& session,
-                  std::string_view prefix, const std::set<std::string>& left_out) {
+void load_weights(ModelFile& file, const std::vector<Variable>& weights, Session& session, WeightSet set,
+                  const std::set<std::string>& left_out) {
   std::set<std::string> wanted;
   for (const Variable weight : weights) {
     wanted.insert(weight.name());
     if (left_out.contains(weight.name())) continue;
     if (weight.dtype() == f32) {
-      load_variable(file, std::string(prefix) + weight.name(), weight, session);
+      load_variable(file, set == WeightSet::result ? file.result_name(weight.name()) : weight.name(), weight,
+                    session);
     } else if (file.entries().contains(weight.name())) {  // Older PyTorch files lack the counters.
       load_variable(file, weight.name(), weight, session);
     }

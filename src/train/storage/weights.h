@@ -4,6 +4,7 @@
 
 #include "formats/safetensors.h"
 #include "gradus/session.h"
+#include "train/storage/model_file.h"
 
 // Weights in files have PyTorch's layouts: convolutions are [out, in, height, width] and dense layers
 // [out, in]. In the graph they are [height, width, in, out] and [in, out]. So is state of their shape.
@@ -19,10 +20,12 @@ void load_variable(SafetensorsFile& file, const std::string& name, Variable vari
 /// The same, for a tensor of this type in the graph's layout.
 Tensor read_weight(SafetensorsFile& file, const std::string& name, const TensorType& type);
 
-/// Also refuses a file with a tensor that is neither a weight nor training state. With a prefix, the f32
-/// weights are those that stand under it.
-void load_weights(SafetensorsFile& file, const std::vector<Variable>& weights, Session& session,
-                  std::string_view prefix = "", const std::set<std::string>& left_out = {});
+/// Which of a checkpoint's two sets of weights to read. Other files have only one.
+enum class WeightSet : uint8_t { stored, result };
+
+/// Also refuses a file with a tensor that is neither a weight nor training state.
+void load_weights(ModelFile& file, const std::vector<Variable>& weights, Session& session,
+                  WeightSet set = WeightSet::stored, const std::set<std::string>& left_out = {});
 
 /// Fails, and leaves no file, if a variable is not finite.
 void save_variables(const fs::path& path, const std::vector<Variable>& variables, Session& session,

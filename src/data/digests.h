@@ -1,0 +1,17 @@
+#pragma once
+
+#include "base/files.h"
+#include "data/dataset.h"
+
+// Knowing examples by their content.
+
+namespace gradus {
+
+/// Fills in the `digests` of one of the data's splits. Those of a large folder are cached, so that a later
+/// start reads only the files whose stamp has changed.
+void read_digests(const Dataset& data, Split& split, int threads);
+
+/// One hash of the digests of all splits.
+std::string content_digest(const Dataset& data);
+
+}  // namespace gradus

@@ -1,0 +1,149 @@
+#include "train/inference/model_data.h"
+
+#include "base/messages.h"
+#include "base/text.h"
+#include "data/digests.h"
+#include "data/example_list.h"
+#include "train/setup/device.h"
+#include "train/setup/resolve.h"
+#include "train/storage/run_files.h"
+
+namespace gradus {
+namespace {
+
+template <class Keeps>
+Split filtered(const Split& split, const Keeps& keeps) {
+  std::vector<int64_t> kept;
+  for (int64_t i = 0; i < split.size(); ++i) {
+    if (keeps(i)) kept.push_back(i);
+  }
+  return subset(split, std::move(kept));
+}
+
+/// Whether the settings name the place where the run's data lay.
+bool is_runs_place(const ModelFile& file, const Settings& settings) {
+  const Settings theirs = settings_of(file).finish();
+  const auto there = theirs.get<std::string>("data.source");
+  const auto here = settings.get<std::string>("data.source");
+  std::error_code missing;
+  return theirs.is_given("data.source") && (here == there || fs::equivalent(here, there, missing));
+}
+
+/// Whether the order of the classes is that of their numbers, which a run may have named as it liked. Folders
+/// and tables have the order of their names, which says nothing about the model's.
+bool is_in_label_order(const Dataset& data) {
+  int64_t label = 0;
+  return !data.train.stamp ||
+         std::ranges::all_of(data.classes, [&](const std::string& name) { return parse_integer(name) == label++; });
+}
+
+/// Gives each example the label that its class's name has in the model.
+void match_classes(Dataset& data, const std::vector<std::string>& classes, bool is_runs_data) {
+  std::map<std::string_view, int32_t> labels;
+  for (const std::string& name : classes) labels.emplace(name, labels.size());
+  std::vector<std::string> others = data.classes;
+  std::erase_if(others, [&](const std::string& name) { return labels.contains(name); });
+  if (!others.empty() && data.classes.size() == classes.size() && is_in_label_order(data) &&
+      ((is_runs_data && !data.train.stamp) || others.size() == classes.size())) {
+    return print_warning(fmt::format(
+        "the model has no class \"{}\", so the data's classes are matched by position", others[0]));
+  }
+
+  check_labels(data, std::ssize(data.classes));
+  Split& scored = data.validation.size() > 0 ? data.validation : data.train;
+  const int64_t before = scored.size();
+  for (Split* split : {&data.train, &data.validation}) {
+    if (!others.empty())
+      *split = filtered(*split, [&](int64_t i) { return labels.contains(data.classes[split->labels[i]]); });
+    for (int32_t& label : split->labels) label = labels.at(data.classes[label]);
+  }
+  if (scored.size() == 0 || data.train.size() == 0) {
+    throw error(data.name, "has none of the model's classes, but {}", some_of(others))
+        .fix("give data with some of " + some_of(classes));
+  }
+  if (others.empty()) return;
+  data.notes.push_back(fmt::format("left out, for being of classes that the model does not have: {} of {}",
+                                   counted(before - scored.size(), "image"), some_of(others)));
+}
+
+Dataset open_labelled(const ModelFile& file, Settings& settings, const Dataset* arrays) {
+  if (settings.find<std::string>("model.weights"))
+    throw error(settings.place("model.weights"), "has no use here")
+        .fix("give the weights as the first argument");
+  if (arrays == nullptr && !settings.is_given("data.source") && settings.get("data.download_dir").is_null())
+    throw error(file.path().string(), "does not say what data it is for")
+        .fix("name the data with --data.source");
+  const std::vector<std::string> classes = file.classes();
+  Dataset data = open_data(settings, arrays, /*allows_other_classes=*/true);
+  const auto wanted =
+      classes.empty() ? settings.find<std::vector<std::string>>("data.classes").value_or(classes) : classes;
+  if (wanted.empty()) return data;
+  if (!data.classes.empty()) match_classes(data, wanted, is_runs_place(file, settings));
+  data.classes = wanted;
+  return data;
+}
+
+Error all_trained_on(const Dataset& data) {
+  return error(data.name, "has no image that the model was not trained on")
+      .fix("give other data; or, to score the training images, set data.val_split to train");
+}
+
+void leave_out_trained(Dataset& data, const ExampleList& list, bool is_runs_data, bool is_whole,
+                       bool is_chosen) {
+  const std::vector<bool> is_trained = list.find_trained(data.validation, is_runs_data && is_whole);
+  const int64_t trained = std::ranges::count(is_trained, true);
+  if (trained == 0) return;
+  // Whoever points at nothing but training pictures asks for their score. Arrays that hold a part of the
+  // run's are another data set.
+  const bool is_other_data =
+      !is_runs_data && (trained == data.validation.size() || (!data.train.read && trained < list.trained()));
+  if (is_chosen || is_other_data) {
+    data.notes.push_back(fmt::format("the model was trained on {} of these images, which flatters its score",
+                                     with_commas(trained)));
+    return;
+  }
+  data.validation = filtered(data.validation, [&](int64_t i) { return !is_trained[i]; });
+  if (data.validation.size() == 0) throw all_trained_on(data);
+  data.notes.push_back("left out, since the model was trained on them: " + counted(trained, "image"));
+}
+
+}  // namespace
+
+Dataset open_training_data(const ModelFile& file, Settings& settings, const Dataset* arrays) {
+  Dataset data = open_labelled(file, settings, arrays);
+  const std::optional<Split> whole = data.validation.size() == 0 ? std::optional(data.train) : std::nullopt;
+  resolve(settings, data);
+  if (whole && fingerprint(data) != file.data_fingerprint()) data.train = *whole;
+  return data;
+}
+
+Dataset open_unseen_data(const ModelFile& file, Settings& settings) {
+  Dataset data = open_labelled(file, settings, nullptr);
+  const bool is_whole = data.validation.size() == 0;
+  read_digests(data, is_whole ? data.train : data.validation, cpus_of(settings).threads);
+  const Split whole = is_whole ? data.train : Split();
+  resolve(settings, data);
+  const bool is_unchanged = fingerprint(data) == file.data_fingerprint();
+  const bool is_runs_data = is_unchanged || is_runs_place(file, settings);
+
+  if (const std::optional<RunFiles> run = RunFiles::of_model(file); run && path_exists(run->examples())) {
+    if (is_whole) data.validation = whole;
+    const bool is_chosen = settings.get("data.val_split") != file.settings().get("data.val_split");
+    leave_out_trained(data, ExampleList(read_file(run->examples()), run->examples().string()), is_runs_data,
+                      is_whole, is_chosen);
+  } else if (is_whole && !is_runs_data) {
+    data.validation = whole;
+    data.notes.emplace_back(
+        "the data has no validation split, so all of it is used; only a run's folder can tell if any of it "
+        "was trained on");
+  } else if (is_whole) {
+    if (data.validation.size() == 0) throw all_trained_on(data);
+    if (!is_unchanged)
+      data.notes.emplace_back(
+          "the data has changed, and there is no list of the run's examples; this is the part that a run "
+          "would hold out now");
+  }
+  return data;
+}
+
+}  // namespace gradus

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "settings/settings.h"
+#include "train/step/norm_statistics.h"
+
+namespace gradus {
+
+/// What the names of a checkpoint's tensors start with, where they stand in for the model's own in its
+/// result.
+inline constexpr std::string_view kMovingAveragePrefix = "state.ema.";
+inline constexpr std::string_view kMeasuredPrefix = "state.measured.";
+
+/// The model that a run validates and hands over: the moving average of the weights if it keeps one, with
+/// batch-norm statistics that fit them.
+///
+/// Running statistics that began untrained do not fit while their initial values still show, if they move
+/// slowly, or in a moving average. The result then has statistics that are measured on training batches.
+struct ResultModel {
+  ResultModel() = default;
+  /// In the graph of a model that has been built for training, with its moving average.
+  ResultModel(const Settings& settings, Value images, Value present, bool has_batch_norm);
+
+  /// In which a model reads the result's variables.
+  Scope scope(const Graph& graph) const;
+  std::vector<Variable> measured_variables() const;
+  /// Whether the running statistics lag behind the weights however long the run is.
+  bool has_slow_statistics() const;
+  /// Whether the running statistics do not fit the result, after they have moved so many times.
+  bool needs_measuring(int64_t norm_groups) const;
+
+  bool is_average = false;
+  StatisticsMeter meter;
+  int64_t group = 0;  ///< The examples of each batch that is measured.
+  double least_momentum = 1;
+  /// Each running statistic that began untrained, with the variable that the result has for it.
+  std::vector<std::pair<Variable, Variable>> measured;
+};
+
+/// Builds nodes that treat each batch as a whole, whatever share of an update it is in the other programs.
+Value on_whole_batches(Value present, const std::function<Value()>& build);
+
+}  // namespace gradus
