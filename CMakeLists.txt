@@ -47,19 +47,7 @@ find_package(nlohmann_json 3.11 CONFIG REQUIRED)
 find_package(yaml-cpp 0.8 CONFIG REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED) # Most systems ship it without a CMake package.
 
-# A file that comes or goes touches its folder. (CONFIGURE_DEPENDS would start CMake on every ./run.)
-function(watch_folders_of)
-  list(TRANSFORM ARGN REPLACE "/[^/]+$" "" OUTPUT_VARIABLE folders)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${folders})
-endfunction()
-
-# The .cc files in the given folders of src/.
-function(sources_in result)
-  list(TRANSFORM ARGN REPLACE "(.+)" "src/\\1/*.cc" OUTPUT_VARIABLE patterns)
-  file(GLOB_RECURSE files ${patterns})
-  watch_folders_of(${files})
-  set(${result} ${files} PARENT_SCOPE)
-endfunction()
+include(cmake/sources.cmake)
 
 # The code of our protobuf messages. It is generated now, so that the linter needs no build.
 file(GLOB_RECURSE protos src/formats/*.proto)
@@ -84,7 +72,11 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/train/observe
 # The engine: all that include/gradus/ declares.
 sources_in(engine_sources base graph ops passes runtime backends nn optim formats/tensorboard)
 list(APPEND engine_sources ${PROJECT_SOURCE_DIR}/src/formats/tfrecord.cc)
-add_library(gradus ${engine_sources})
+sources_in(kernel_sources backends/cpu)
+set(portable_sources ${engine_sources})
+list(REMOVE_ITEM portable_sources ${kernel_sources})
+add_library(gradus ${portable_sources})
+compile_by_folder(gradus)
 add_library(gradus::gradus ALIAS gradus)
 target_compile_features(gradus PUBLIC cxx_std_20)
 target_include_directories(gradus PUBLIC include PRIVATE src)
@@ -98,23 +90,26 @@ find_path(PJRT_INCLUDE_DIR pjrt_c_api.h HINTS ${pjrt_hints})
 if(PJRT_INCLUDE_DIR)
   set_source_files_properties(src/backends/xla/client.cc PROPERTIES COMPILE_OPTIONS "-isystem;${PJRT_INCLUDE_DIR}")
 endif()
-# Only the files that use messages get their headers, so a changed message rebuilds little.
-target_link_libraries(gradus PRIVATE $<LINK_ONLY:gradus_messages>)
-set_source_files_properties(src/formats/tensorboard/event_files.cc src/formats/tensorboard/writer.cc
-  PROPERTIES COMPILE_OPTIONS "-isystem;${generated}/src")
-# Kernels are compiled for SSE2, AVX2 and AVX-512, and chosen at run time. They keep vectors in arrays,
-# which instruction sets without a fixed vector size do not allow.
-sources_in(kernel_sources backends/cpu)
-set_source_files_properties(${kernel_sources} PROPERTIES
-  COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>
-  COMPILE_DEFINITIONS
-  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_ZEN4|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE|HWY_RVV)")
+target_link_libraries(gradus PRIVATE gradus_messages)
 set_source_files_properties(src/base/normals.cc PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-fno-math-errno")
 
-# The trainer on top of it.
+# The CPU back end. Kernels are compiled for SSE2, AVX2 and AVX-512, and chosen at run time. They keep vectors in
+# arrays, which instruction sets without a fixed vector size do not allow.
+add_library(gradus_kernels OBJECT ${kernel_sources})
+compile_by_folder(gradus_kernels)
+set_target_properties(gradus_kernels PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_include_directories(gradus_kernels PRIVATE include src)
+target_link_libraries(gradus_kernels PRIVATE ${engine_libraries})
+target_compile_options(gradus_kernels PRIVATE $<$<CONFIG:Release>:-O3>)
+target_compile_definitions(gradus_kernels PRIVATE
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_ZEN4|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE|HWY_RVV)")
+target_sources(gradus PRIVATE $<TARGET_OBJECTS:gradus_kernels>)
+
+# The trainer on top of the engine.
 sources_in(trainer_sources net formats models data settings train)
 list(REMOVE_ITEM trainer_sources ${engine_sources})
 add_library(gradus_trainer ${trainer_sources})
+compile_by_folder(gradus_trainer)
 target_include_directories(gradus_trainer PUBLIC src)
 set(trainer_libraries
   CURL::libcurl ICU::uc LibArchive::LibArchive OpenSSL::Crypto ZLIB::ZLIB gradus_messages yaml-cpp::yaml-cpp
@@ -125,7 +120,9 @@ set_source_files_properties(src/data/color_ops.cc src/data/image_ops.cc src/data
 
 sources_in(program_sources cli)
 include(cmake/version.cmake)
-add_executable(gradus_program ${program_sources} ${version_source})
+add_executable(gradus_program ${program_sources})
+compile_by_folder(gradus_program)
+target_sources(gradus_program PRIVATE ${version_source})
 set_target_properties(gradus_program PROPERTIES OUTPUT_NAME gradus)
 target_compile_definitions(gradus_program PRIVATE GRADUS_VERSION="${PROJECT_VERSION}")
 target_link_libraries(gradus_program PRIVATE gradus_trainer)

@@ -11,7 +11,7 @@ install(TARGETS gradus_trainer DESTINATION lib/gradus)
 install(DIRECTORY include/gradus DESTINATION include)
 install(DIRECTORY configs docs examples DESTINATION share/gradus PATTERN ".*" EXCLUDE PATTERN build EXCLUDE
   PATTERN runs EXCLUDE PATTERN logs EXCLUDE)
-install(FILES README.md CONTRIBUTING.md LICENSE DESTINATION share/gradus)
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md LICENSE DESTINATION share/gradus)
 
 write_basic_package_version_file(gradus-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/gradus-config.cmake ${PROJECT_BINARY_DIR}/gradus-config-version.cmake DESTINATION lib/cmake/gradus)

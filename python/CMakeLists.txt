@@ -13,6 +13,7 @@ function(add_extension target suffix prefix version)
   set_target_properties(${target}_nanobind PROPERTIES EXPORT_COMPILE_COMMANDS OFF POSITION_INDEPENDENT_CODE ON)
 
   add_library(${target} MODULE EXCLUDE_FROM_ALL ${bindings})
+  compile_by_folder(${target})
   target_compile_definitions(${target} PRIVATE GRADUS_VERSION="${PROJECT_VERSION}")
   target_compile_options(${target} PRIVATE -Os)
   target_link_libraries(${target} PRIVATE ${target}_nanobind gradus_trainer)

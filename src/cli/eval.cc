@@ -21,7 +21,7 @@ std::vector<int64_t> confusion_row(const Scorecard& result, int32_t label) {
   return row;
 }
 
-void print_json(const Scorecard& result, const std::string& model, bool with_matrix) {
+void print_scores_as_json(const Scorecard& result, const std::string& model, bool with_matrix) {
   Json fields{{"model", model},
               {"data", printable(result.data)},
               {"examples", result.examples},
@@ -40,7 +40,7 @@ void print_json(const Scorecard& result, const std::string& model, bool with_mat
   fmt::println("{}", fields.dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
-void print_text(const Scorecard& result, const std::string& model, bool with_matrix) {
+void print_scores(const Scorecard& result, const std::string& model, bool with_matrix) {
   fmt::println("model: {}\ndata: {}", model, printable(result.data));
   fmt::println("examples: {}, loss: {:.4f}, accuracy: {}{}", result.examples, result.loss,
                percent(result.accuracy()),
@@ -72,7 +72,7 @@ void print(Scorecard result, const SavedModel& model, bool as_json) {
         fmt::format("the confusion matrix is given for up to {} classes, and with --json {}", kWidestTable,
                     with_commas(kWidestJson)));
   }
-  (as_json ? print_json : print_text)(result, printable(model.file.path().string()), with_matrix);
+  (as_json ? print_scores_as_json : print_scores)(result, printable(model.file.path().string()), with_matrix);
 }
 
 }  // namespace

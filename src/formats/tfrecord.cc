@@ -16,18 +16,18 @@ static_assert(std::endian::native == std::endian::little);
 constexpr int64_t kFrameBytes = sizeof(uint64_t) + 2 * sizeof(uint32_t);
 
 template <class T>
-std::string bytes_of(T number) {
+std::string little_endian(T number) {
   return {reinterpret_cast<const char*>(&number), sizeof(number)};
 }
 
 std::string checksum(std::string_view bytes) {
-  return bytes_of<uint32_t>(std::rotr(crc32c::Crc32c(bytes.data(), bytes.size()), 15) + 0xA282EAD8);
+  return little_endian<uint32_t>(std::rotr(crc32c::Crc32c(bytes.data(), bytes.size()), 15) + 0xA282EAD8);
 }
 
 }  // namespace
 
 std::string frame_record(std::string_view record) {
-  const std::string length = bytes_of<uint64_t>(record.size());
+  const std::string length = little_endian<uint64_t>(record.size());
   return (length + checksum(length)).append(record).append(checksum(record));
 }
 

@@ -105,14 +105,14 @@ Value of_two(const Step& s) {
 }
 
 /// Files hold these names and the order of the figures.
-struct Kind {
+struct RecordedOp {
   std::string_view name;
   const OpDef* op;
   Value (*make)(const Step& step);
   Shape (*figures)(const Node& node) = [](const Node&) { return Shape(); };
 };
 
-const auto kKinds = std::to_array<Kind>({
+const auto kKinds = std::to_array<RecordedOp>({
     {"constant", &kConstant, constant_from, bits_of_constant},
     {"add", &kAdd, of_two<operator+ >},
     {"subtract", &kSubtract, of_two<operator- >},
@@ -151,8 +151,8 @@ const auto kKinds = std::to_array<Kind>({
     {"max_pool", &kPickAtMax, [](const Step& s) { return max_pool(s.x(), s.window()); }, figures_of_pool},
 });
 
-const Kind* kind_of(const Node& node) {
-  const auto* kind = std::ranges::find(kKinds, node.op, &Kind::op);
+const RecordedOp* kind_of(const Node& node) {
+  const auto* kind = std::ranges::find(kKinds, node.op, &RecordedOp::op);
   return kind == kKinds.end() ? nullptr : kind;
 }
 
@@ -208,7 +208,7 @@ std::string record(const Scope& scope, Value images, Value logits) {
   for (const int id : needed_for({logits})) {
     if (numbers.contains(id)) continue;
     const Node& node = GraphData::of(logits).nodes[id];
-    const Kind* kind = kind_of(node);
+    const RecordedOp* kind = kind_of(node);
     if (kind == nullptr || node.type.dtype != f32 || is_backward(node)) {
       throw error("model", "evaluates with the op {}, giving {}, which cannot be saved", node.op->name,
                   to_string(node.type))
@@ -249,7 +249,7 @@ Value replay(const std::string& recording, const Scope& scope, Value images) {
                            : scope.state(name, {role == "counter" ? i32 : f32, shape}, init::zeros()));
     }
     for (const auto& entry : text.at("steps")) {
-      const auto* kind = std::ranges::find(kKinds, entry.at(0).get<std::string>(), &Kind::name);
+      const auto* kind = std::ranges::find(kKinds, entry.at(0).get<std::string>(), &RecordedOp::name);
       if (kind == kKinds.end()) throw damage("it has an unknown op");
       Step step{images.graph(), {}, figures_in(entry.at(2)), figures_in(entry.at(3))};
       for (const int64_t input : figures_in(entry.at(1))) step.inputs.push_back(values.at(input));
@@ -272,7 +272,7 @@ std::string digest_of(const Values& results) {
   std::string facts;
   for (const int id : needed_for(results)) {
     const Node& node = data.nodes[id];
-    const Kind* kind = kind_of(node);
+    const RecordedOp* kind = kind_of(node);
     Json inputs = Json::array();
     for (const int input : node.inputs) inputs.push_back(numbers.at(input));
     numbers.emplace(id, numbers.size());

@@ -8,8 +8,6 @@
 namespace gradus::optim {
 namespace {
 
-using Given = const ScheduleOptions&;
-
 /// A time that should be a whole number may fall short of it by this much.
 constexpr double kRounding = 1e-9;
 
@@ -19,34 +17,34 @@ double half_cosine(double from, double to, double done) {
   return to + (from - to) * (1 + std::cos(std::numbers::pi * done)) / 2;
 }
 
-double periods(Given given, int64_t update) {
+double periods(const ScheduleOptions& given, int64_t update) {
   const double done = ratio(update, given.updates_per_epoch) / given.period_epochs;
   return given.staircase ? std::floor(done + kRounding) : done;
 }
 
-Schedule constant(Given given) { return constant_schedule(given.peak); }
+Schedule constant(const ScheduleOptions& given) { return constant_schedule(given.peak); }
 
-Schedule warmup_cosine(Given given) {
+Schedule warmup_cosine(const ScheduleOptions& given) {
   const int64_t warmup = std::llround(given.warmup_epochs * static_cast<double>(given.updates_per_epoch));
   return warmup_cosine_schedule({given.peak, warmup, given.total_updates, given.end});
 }
 
-Schedule exponential(Given given) {
+Schedule exponential(const ScheduleOptions& given) {
   return [=](int64_t update) { return given.peak * std::pow(given.factor, periods(given, update)); };
 }
 
-Schedule inverse_time(Given given) {
+Schedule inverse_time(const ScheduleOptions& given) {
   return [=](int64_t update) { return given.peak / (1 + periods(given, update)); };
 }
 
-Schedule polynomial(Given given) {
+Schedule polynomial(const ScheduleOptions& given) {
   return [=](int64_t update) {
     const double left = std::max(1 - ratio(update, given.total_updates), 0.0);
     return given.end + (given.peak - given.end) * std::pow(left, given.power);
   };
 }
 
-Schedule multi_step(Given given) {
+Schedule multi_step(const ScheduleOptions& given) {
   return [=](int64_t update) {
     const double epochs = ratio(update, given.updates_per_epoch) + kRounding;
     const auto passed = std::ranges::upper_bound(given.milestones, epochs) - given.milestones.begin();
@@ -55,11 +53,15 @@ Schedule multi_step(Given given) {
   };
 }
 
-Schedule one_cycle(Given given) { return two_cosines(given, given.peak / 25, given.peak, given.peak / 25e4); }
-Schedule flat_cosine(Given given) { return two_cosines(given, given.peak, given.peak, given.peak / 1e6); }
+Schedule one_cycle(const ScheduleOptions& given) {
+  return two_cosines(given, given.peak / 25, given.peak, given.peak / 25e4);
+}
+Schedule flat_cosine(const ScheduleOptions& given) {
+  return two_cosines(given, given.peak, given.peak, given.peak / 1e6);
+}
 
 /// From 1e-6 at the first update to 10 at the last.
-Schedule sweep(Given given) {
+Schedule sweep(const ScheduleOptions& given) {
   const int64_t last = std::max<int64_t>(given.total_updates - 1, 1);
   return [=](int64_t update) { return 1e-6 * std::pow(1e7, ratio(update, last)); };
 }

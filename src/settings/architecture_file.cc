@@ -7,7 +7,7 @@
 namespace gradus {
 namespace {
 
-constexpr int64_t kLargestFile = 1 << 20;
+constexpr int64_t kLargestArchitecture = 1 << 20;
 constexpr int64_t kWidest = 4096;
 constexpr std::string_view kHeading = "# model.name:";
 
@@ -40,7 +40,7 @@ SettingType architecture_type() {
 void read_architecture_file(Settings& settings) {
   if (!settings.get("model.architecture").is_string()) return;
   const auto path = settings.get<std::string>("model.architecture");
-  const std::string text = decode_text(read_file(path, kLargestFile));
+  const std::string text = decode_text(read_file(path, kLargestArchitecture));
   const Yaml tree = parse_yaml(text, path);
   if (tree.kind != Yaml::Kind::map) {
     throw error(path, "holds no widths")

@@ -12,9 +12,10 @@ Likeness noise(int64_t seed, double disturbance = 0) {
                       Random random(seed);
                       Random other(~seed);
                       image.resize(16, 16, 1);
-                      for (float& pixel : image.pixels)
-                        pixel =
-                            static_cast<float>(0.5 + 0.1 * (random.normal() + disturbance * other.normal()));
+                      for (float& pixel : image.pixels) {
+                        const double deviation = random.normal() + disturbance * other.normal();
+                        pixel = static_cast<float>(std::clamp(0.5 + 0.1 * deviation, 0.0, 1.0));
+                      }
                     }};
   Canvas canvas;
   canvas.open(split, 0);

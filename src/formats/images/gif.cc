@@ -45,8 +45,8 @@ int seek_first_frame(GifFileType& gif) {
 }
 
 /// A file that has been read up to its first frame's pixels.
-struct Reader {
-  explicit Reader(std::string_view bytes) : rest(bytes) {
+struct GifReader {
+  explicit GifReader(std::string_view bytes) : rest(bytes) {
     int code = 0;
     gif.reset(DGifOpen(&rest, take_bytes, &code));
     if (!gif) fail(code);
@@ -67,10 +67,10 @@ struct Reader {
 
 }  // namespace
 
-PictureHeader read_gif_header(std::string_view bytes) { return Reader(bytes).header; }
+PictureHeader read_gif_header(std::string_view bytes) { return GifReader(bytes).header; }
 
 void decode_gif(std::string_view bytes, Picture& picture) {
-  Reader reader(bytes);
+  GifReader reader(bytes);
   auto& [rest, gif, transparent, header] = reader;
   const GifImageDesc& frame = gif->Image;
   const ColorMapObject* colors = frame.ColorMap != nullptr ? frame.ColorMap : gif->SColorMap;

@@ -6,11 +6,11 @@
 namespace gradus {
 namespace {
 
-struct Reader {
-  Reader() = default;
-  Reader(const Reader&) = delete;
-  Reader& operator=(const Reader&) = delete;
-  ~Reader() { png_destroy_read_struct(&state, &info, nullptr); }
+struct PngReader {
+  PngReader() = default;
+  PngReader(const PngReader&) = delete;
+  PngReader& operator=(const PngReader&) = delete;
+  ~PngReader() { png_destroy_read_struct(&state, &info, nullptr); }
 
   png_structp state = png_create_read_struct(
       PNG_LIBPNG_VER_STRING, nullptr, [](png_structp, const char* message) { throw Undecodable(message); },
@@ -25,7 +25,7 @@ void take_bytes(png_structp state, png_bytep to, size_t count) {
 }
 
 /// libpng goes on reading from `rest`.
-void read_up_to_pixels(const Reader& png, std::string_view& rest) {
+void read_up_to_pixels(const PngReader& png, std::string_view& rest) {
   png_set_read_fn(png.state, &rest, take_bytes);
   // It would otherwise inflate and keep every text and colour profile.
   png_set_keep_unknown_chunks(png.state, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
@@ -35,7 +35,7 @@ void read_up_to_pixels(const Reader& png, std::string_view& rest) {
 }  // namespace
 
 PictureHeader read_png_header(std::string_view bytes) {
-  const Reader png;
+  const PngReader png;
   std::string_view rest = bytes;
   read_up_to_pixels(png, rest);
   const int64_t height = png_get_image_height(png.state, png.info);
@@ -45,7 +45,7 @@ PictureHeader read_png_header(std::string_view bytes) {
 }
 
 void decode_png(std::string_view bytes, Picture& picture) {
-  const Reader png;
+  const PngReader png;
   read_up_to_pixels(png, bytes);
   png_set_expand(png.state);
   png_set_scale_16(png.state);

@@ -31,7 +31,7 @@ BuildPart block(int64_t expansion, int64_t stride) {
   };
 }
 
-Value head(const Layers& s, Value x) {
+Value fbnet_head(const Layers& s, Value x) {
   return classifier(s, s.global_pool(relu6_of(s, s["bn_head"].norm(s["conv_head"].conv(x, 1984)))));
 }
 
@@ -53,7 +53,7 @@ Model fbnet(const std::string& variant, int64_t side, const std::vector<Run>& ru
         s.end_block({&x});
       }
     }
-    return s.rest(x, head);
+    return s.rest(x, fbnet_head);
   };
   return model("FBNet_MobileNetV2" + variant, "inverted residual blocks, whose widths a search decides", side,
                build);

@@ -12,7 +12,7 @@
 namespace gradus {
 namespace {
 
-DeviceOptions options_of(const Settings& settings) {
+DeviceOptions device_options_of(const Settings& settings) {
   return {settings.find<std::string>("xla.plugin"), settings.get<bool>("gpu.preallocate"),
           settings.find<double>("gpu.memory_fraction"), settings.get<int>("num_devices")};
 }
@@ -63,7 +63,7 @@ void resolve_device(Settings& settings, const Ranks& ranks) {
 }
 
 Device device_of(const Settings& settings, const Ranks& ranks) {
-  const DeviceOptions options = options_of(settings);
+  const DeviceOptions options = device_options_of(settings);
   if (options.count > 1 && !ranks.is_alone()) {
     throw error(settings.place("num_devices"), "is {}, but each of several processes takes one device",
                 options.count)
@@ -95,7 +95,7 @@ std::vector<std::string> list_devices(const Settings& settings) {
   };
   add("cpu", fmt::format("{}, {}", counted(cpus_of(settings).threads, "thread"),
                          in_mebibytes(memory_budget().bytes)));
-  DeviceOptions all = options_of(settings);
+  DeviceOptions all = device_options_of(settings);
   all.count = 0;
   for (const std::string name : {"gpu", "xla"}) {
     try {
@@ -122,7 +122,7 @@ BackendResources resources_of(int threads, const Ranks& ranks) {
 
 std::shared_ptr<Backend> open_backend(const Settings& settings, const BackendResources& resources) {
   const OpenDevice device =
-      open_device(settings.get<std::string>("device"), options_of(settings), resources.rank_on_host);
+      open_device(settings.get<std::string>("device"), device_options_of(settings), resources.rank_on_host);
   std::shared_ptr<Backend> backend = device.name.kind == "cpu" ? cpu_backend_on(resources) : nullptr;
   if (!backend) backend = device.xla.client ? xla_backend(device.xla, resources.pool) : reference_backend();
   if (device.xla.client && resources.processes > 1) {  // MPI sums in the host's memory.
