@@ -30,7 +30,6 @@ find_package(CURL REQUIRED)
 find_package(Crc32c CONFIG REQUIRED)
 find_package(GIF 5.2 REQUIRED)
 find_package(ICU REQUIRED COMPONENTS uc)
-find_package(Iconv REQUIRED)
 find_package(LibArchive REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(PNG 1.6.32 REQUIRED)
@@ -50,7 +49,7 @@ find_library(XXHASH_LIBRARY xxhash REQUIRED) # Most systems ship it without a CM
 include(cmake/sources.cmake)
 
 # The code of our protobuf messages. It is generated now, so that the linter needs no build.
-file(GLOB_RECURSE protos src/formats/*.proto)
+file(GLOB_RECURSE protos src/*.proto)
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated}/next)
 get_target_property(protoc protobuf::protoc LOCATION)
@@ -58,7 +57,7 @@ execute_process(COMMAND ${protoc} -I${PROJECT_SOURCE_DIR}/src --cpp_out=${genera
   COMMAND_ERROR_IS_FATAL ANY)
 execute_process(COMMAND ${CMAKE_COMMAND} -E copy_directory_if_different ${generated}/next ${generated}/src)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${protos})
-list(TRANSFORM protos REPLACE ".*/(src/formats/.+)proto$" "${generated}/\\1pb.cc" OUTPUT_VARIABLE message_sources)
+list(TRANSFORM protos REPLACE ".*/(src/.+)proto$" "${generated}/\\1pb.cc" OUTPUT_VARIABLE message_sources)
 add_library(gradus_messages STATIC ${message_sources})
 set_target_properties(gradus_messages PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(gradus_messages SYSTEM PUBLIC ${generated}/src)
@@ -81,9 +80,10 @@ add_library(gradus::gradus ALIAS gradus)
 target_compile_features(gradus PUBLIC cxx_std_20)
 target_include_directories(gradus PUBLIC include PRIVATE src)
 set(engine_libraries
-  Crc32c::crc32c DNNL::dnnl Iconv::Iconv OpenSSL::Crypto Threads::Threads fmt::fmt hwy::hwy ${XXHASH_LIBRARY}
+  Crc32c::crc32c DNNL::dnnl OpenSSL::Crypto Threads::Threads fmt::fmt hwy::hwy ${XXHASH_LIBRARY}
   ${CMAKE_DL_LIBS})
 target_link_libraries(gradus PRIVATE ${engine_libraries})
+target_include_directories(gradus SYSTEM PRIVATE ${ICU_INCLUDE_DIRS}) # For its UTF-8 macros alone.
 # Without PJRT's header the xla back end can print modules, but not run them.
 file(GLOB pjrt_hints ${GRADUS_XLA_PREFIX}/lib/python3.*/site-packages/xla_plugins/*/include)
 find_path(PJRT_INCLUDE_DIR pjrt_c_api.h HINTS ${pjrt_hints})

@@ -1,7 +1,7 @@
 """Times how long a run takes to plan its memory, for every listed model at its own input size.
 
-Each model is given a limit of 200 MiB. If that is refused, it is given what the refusal asks for, which is the
-hardest case: the plan must then recompute as much as it can.
+Each model is given a limit of 200 MiB. If that is refused, it is given what the refusal asks for, which is
+the hardest case: the plan must then recompute as much as it can.
 """
 
 import argparse
@@ -16,7 +16,7 @@ GRADUS = Path(__file__).resolve().parent.parent / "build/release/bin/gradus"
 
 
 def plan(arguments: list[str], mebibytes: int) -> tuple[float, float, int | None]:
-    """The seconds and the peak in MiB up to the summary or the refusal, and the MiB that a refusal asks for."""
+    """The seconds and the peak in MiB up to the summary or a refusal, and the MiB that this asks for."""
     with tempfile.TemporaryDirectory() as folder:
         command = [str(GRADUS), "train", *arguments, f"--memory_limit={mebibytes}MiB", f"--run_dir={folder}"]
         start = time.perf_counter()
@@ -40,11 +40,13 @@ def main() -> None:
         if not re.search(options.models, name):
             continue
         arguments = [f"--model.name={name}", f"--model.input_size={side}", f"--batch_size={options.batch}"]
-        cells = []
+        cells: list[str] = []
         limit: int | None = 200
         while limit is not None and len(cells) < 4:
             seconds, peak, needed = plan(arguments, limit)
-            cells.append(f"{limit:5} MiB: {'refused' if needed else 'planned'} in {seconds:4.1f} s, peak {peak:4.0f}")
+            cells.append(
+                f"{limit:5} MiB: {'refused' if needed else 'planned'} in {seconds:4.1f} s, peak {peak:4.0f}"
+            )
             limit = needed and needed + 2
         print(f"{name:35}", " | ".join(cells), flush=True)
 

@@ -20,4 +20,5 @@ dependencies:
       - onnx
       - onnxruntime
       - opencv-python-headless
+      - pytest-xdist
       - wandb

@@ -1,4 +1,4 @@
-"""Runs clang-tidy on each file of a build, except those that it has passed just as they are now.
+"""Runs clang-tidy on each translation unit of a build, except those that it has passed just as they are now.
 
 usage: tidy.py BUILD_FOLDER
 """
@@ -21,9 +21,10 @@ def output_of(command: list[str], folder: Path = ROOT) -> str:
 
 
 def written_sources(build: Path) -> list[dict[str, str]]:
-    """Leaves out the files that the build generates, which need not exist yet."""
+    """Leaves out the code that the build generates, which need not exist yet. Unity files stay."""
     entries = json.loads((build / "compile_commands.json").read_text())
-    return [entry for entry in entries if not Path(entry["file"]).resolve().is_relative_to(build.resolve())]
+    generated = (build / "generated").resolve()
+    return [entry for entry in entries if not Path(entry["file"]).resolve().is_relative_to(generated)]
 
 
 def digest(entry: dict[str, str], tools: str) -> str:
@@ -34,7 +35,7 @@ def digest(entry: dict[str, str], tools: str) -> str:
     rule = output_of([*command, "-MM"], Path(entry["directory"]))
     files = shlex.split(rule.replace("\\\n", " "))[1:]
     # Highway includes these through a system header, which hides them from -MM.
-    files += sorted(str(path) for path in ROOT.glob("src/**/*-inl.h") if "backends/cpu" in entry["file"])
+    files += sorted(str(path) for path in ROOT.glob("src/**/*-inl.h") if "backends" in entry["file"])
     parts = [tools, *command, *(Path(entry["directory"], file).read_text() for file in files)]
     return hashlib.sha256("\0".join(parts).replace(str(ROOT), "").encode()).hexdigest()
 
@@ -59,6 +60,8 @@ def passes(entry: dict[str, str], build: str, tools: str, flags: list[str]) -> b
         "--quiet",
         "-p",
         build,
+        # A unity file lies in the build folder, away from the settings of its sources.
+        *([f"--config-file={ROOT}/tests/.clang-tidy"] if "gradus_tests.dir" in entry["file"] else []),
         *(f"--extra-arg={flag}" for flag in flags),
         entry["file"],
     ]
@@ -85,7 +88,7 @@ def main() -> int:
     PASSED.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         verdicts = list(pool.map(lambda entry: passes(entry, build, tools, flags), entries))
-    print(f"clang-tidy: {sum(verdicts)} of {len(verdicts)} files are clean")
+    print(f"clang-tidy: {sum(verdicts)} of {len(verdicts)} translation units are clean")
     return 0 if all(verdicts) else 1
 
 

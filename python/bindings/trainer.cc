@@ -5,6 +5,7 @@
 #include "interpreter.h"
 #include "models/own_model.h"
 #include "train/inference/prediction.h"
+#include "train/resolve/resolve.h"
 #include "train/storage/average.h"
 #include "train/train.h"
 

@@ -4,13 +4,16 @@ import contextlib
 import itertools
 import threading
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Self
+from typing import Any, Protocol, Self
 
 from gradus import _core
 from gradus._arrays import error, plain_type_errors
 
-if TYPE_CHECKING:
-    from gradus._session import Session
+
+class Runner(Protocol):
+    """What tensors and operations need of a session, whose module imports theirs."""
+
+    def run(self, fetches: Any, feed_dict: Any = None) -> Any: ...
 
 
 class Graph:
@@ -61,7 +64,7 @@ class Defaults(threading.local):
 
     def __init__(self) -> None:
         self.graphs: list[Graph] = []
-        self.sessions: list[Session] = []
+        self.sessions: list[Runner] = []
         self.devices: list[str] = []
 
 
@@ -69,7 +72,7 @@ defaults = Defaults()
 _outermost = Graph()
 
 
-def forget(stack: "list[Graph] | list[Session]", item: object) -> None:
+def forget(stack: "list[Graph] | list[Runner]", item: object) -> None:
     """An interactive session may be closed out of turn."""
     places = [place for place, other in enumerate(stack) if other is item]
     if places:

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from gradus import _core
 from gradus._arrays import Array, ArrayLike, error, numbers, plain_type_errors
@@ -109,4 +109,4 @@ class InteractiveSession(Session):
 
 
 def get_default_session() -> Session | None:
-    return defaults.sessions[-1] if defaults.sessions else None
+    return cast(Session, defaults.sessions[-1]) if defaults.sessions else None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from types import EllipsisType
-from typing import TYPE_CHECKING, Any, NoReturn, Self, overload
+from typing import Any, NoReturn, Self, overload
 
 import numpy as np
 import numpy.typing as npt
@@ -13,10 +13,7 @@ import numpy.typing as npt
 from gradus import _core
 from gradus._arrays import ArrayLike, error, f32, i32, numbers, sizes
 from gradus._exit import computing
-from gradus._graph import Graph, defaults, get_default_graph
-
-if TYPE_CHECKING:
-    from gradus._session import Session
+from gradus._graph import Graph, Runner, defaults, get_default_graph
 
 Index = int | slice | EllipsisType | None
 
@@ -46,7 +43,7 @@ def apply(function: Callable[..., _core.Value], operands: Sequence[TensorLike], 
         return Tensor(graph, function(*values, *options))
 
 
-def session_for(place: str, session: Session | None) -> Session:
+def session_for(place: str, session: Runner | None) -> Runner:
     if session is None and not defaults.sessions:
         raise error(
             place, "there is no default session", "call it in `with gradus.Session():`, or pass a session"
@@ -89,7 +86,7 @@ class Tensor:
             self._native.named(self._graph._free_name(name))
         return self
 
-    def eval(self, feed_dict: Feeds | None = None, session: Session | None = None) -> Any:
+    def eval(self, feed_dict: Feeds | None = None, session: Runner | None = None) -> Any:
         """Its numbers, from the default session unless one is given."""
         return session_for("eval", session).run(self, feed_dict)
 
@@ -216,7 +213,7 @@ class Operation:
     def graph(self) -> Graph:
         return self._graph
 
-    def run(self, feed_dict: Feeds | None = None, session: Session | None = None) -> None:
+    def run(self, feed_dict: Feeds | None = None, session: Runner | None = None) -> None:
         session_for("run", session).run(self, feed_dict)
 
 

@@ -37,6 +37,16 @@ std::runtime_error write_failure(const fs::path& path, const std::string& cause)
   return std::runtime_error(fmt::format("{}: cannot be written: {}", printable(path.string()), cause));
 }
 
+/// Follows links. A rename would replace a link, a pipe or a device, and write nothing to it.
+fs::path plain_file_at(fs::path path) {
+  constexpr int kMostLinks = 40;
+  std::error_code missing;
+  if (fs::is_other(path, missing)) throw write_failure(path, "it is no plain file");
+  for (int links = 0; links < kMostLinks && fs::is_symlink(path, missing); ++links)
+    path = path.parent_path() / fs::read_symlink(path);
+  return path;
+}
+
 }  // namespace
 
 void read_in_pieces(const fs::path& path, const std::function<void(std::string_view piece)>& take) {
@@ -71,7 +81,7 @@ std::string unique_suffix() {
 }
 
 AtomicFile::AtomicFile(fs::path path)
-    : path_(std::move(path)),
+    : path_(plain_file_at(std::move(path))),
       partial_(path_.parent_path() /
                fmt::format(".{}.{}{}", path_.filename().string(), unique_suffix(), kPartial)),
       descriptor_(open(partial_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {

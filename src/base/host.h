@@ -25,8 +25,13 @@ class Host {
   virtual bool wants_stop() = 0;
 
  private:
+  friend int64_t own_peak_bytes();
   Host* outer_;
+  int64_t earlier_peak_;
 };
+
+/// The process's peak of resident memory, unless it is one that a host has reached before its call.
+int64_t own_peak_bytes();
 
 /// For a path that is used all through a run. It is absolute under a host, which may change its working
 /// folder.

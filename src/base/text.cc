@@ -1,7 +1,7 @@
 #include "base/text.h"
 
 #include <fmt/ranges.h>
-#include <iconv.h>
+#include <unicode/utf8.h>
 
 #include <algorithm>
 #include <charconv>
@@ -14,32 +14,10 @@ namespace {
 
 /// The length of the UTF-8 character that starts the text, or 0 if none does.
 size_t character_length(std::string_view text) {
-  const auto byte = [&](size_t i) { return i < text.size() ? static_cast<uint8_t>(text[i]) : 0; };
-  const int first = byte(0);
-  if (first < 0x80) return 1;
-  if (first < 0xC2 || first > 0xF4) return 0;
-  const size_t length = 2 + (first >= 0xE0 ? 1 : 0) + (first >= 0xF0 ? 1 : 0);
-  for (size_t i = 1; i < length; ++i) {
-    if ((byte(i) & 0xC0) != 0x80) return 0;
-  }
-  const bool overlong = (first == 0xE0 && byte(1) < 0xA0) || (first == 0xF0 && byte(1) < 0x90);
-  const bool not_a_character = (first == 0xED && byte(1) > 0x9F) || (first == 0xF4 && byte(1) > 0x8F);
-  return overlong || not_a_character ? 0 : length;
-}
-
-/// Bytes that are not text in this encoding come back as they are.
-std::string to_utf8(std::string bytes, const char* encoding) {
-  iconv_t converter = iconv_open("UTF-8", encoding);
-  if (reinterpret_cast<intptr_t>(converter) == -1) return bytes;
-  std::string text(3 * bytes.size(), '\0');
-  char* in = bytes.data();
-  char* out = text.data();
-  size_t in_left = bytes.size();
-  size_t out_left = text.size();
-  iconv(converter, &in, &in_left, &out, &out_left);
-  iconv_close(converter);
-  text.resize(text.size() - out_left);
-  return in_left == 0 ? text : bytes;
+  size_t length = 0;
+  UChar32 character = 0;
+  U8_NEXT(text, length, text.size(), character);  // NOLINT(bugprone-inc-dec-in-conditions)
+  return character < 0 ? 0 : length;
 }
 
 template <class T>
@@ -89,13 +67,6 @@ bool is_utf8(std::string_view text) {
     text.remove_prefix(length);
   }
   return true;
-}
-
-std::string decode_text(std::string_view bytes) {
-  if (bytes.starts_with("\xEF\xBB\xBF")) return std::string(bytes.substr(3));
-  if (bytes.starts_with("\xFF\xFE")) return to_utf8(std::string(bytes.substr(2)), "UTF-16LE");
-  if (bytes.starts_with("\xFE\xFF")) return to_utf8(std::string(bytes.substr(2)), "UTF-16BE");
-  return is_utf8(bytes) ? std::string(bytes) : to_utf8(std::string(bytes), "WINDOWS-1252");
 }
 
 std::string printable(std::string_view text) {

@@ -15,8 +15,6 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 std::vector<std::string_view> split_lines(std::string_view text);
 
 bool is_utf8(std::string_view text);
-/// A text file's content as UTF-8, from UTF-8, UTF-16 or Windows-1252, without a byte-order mark.
-std::string decode_text(std::string_view bytes);
 /// One line that is safe to show on a terminal: control characters and stray bytes become \xNN.
 std::string printable(std::string_view text);
 

@@ -4,7 +4,8 @@
 namespace gradus {
 
 void devices_command(Arguments& arguments) {
-  for (const std::string& line : list_devices(take_settings(arguments).finish())) fmt::println("{}", line);
+  for (const std::string& line : list_devices(RunConfig(take_settings(arguments).finish())))
+    fmt::println("{}", line);
 }
 
 }  // namespace gradus

@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "train/inference/evaluation.h"
+#include "train/resolve/resolve.h"
 
 namespace gradus {
 namespace {

@@ -6,6 +6,7 @@
 #include "base/messages.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "train/resolve/resolve.h"
 #include "train/storage/run_files.h"
 
 namespace gradus {

@@ -2,6 +2,7 @@
 #include "base/signals.h"
 #include "cli/commands.h"
 #include "net/mpi/job.h"
+#include "settings/run_config.h"
 
 namespace gradus {
 
@@ -16,15 +17,15 @@ void leave() {
 }  // namespace
 
 Launch launch_of(const Settings& settings) {
-  return settings.get<bool>("mpi.enabled") ? Launch::from_environment() : Launch();
+  return RunConfig(settings).mpi.enabled ? Launch::from_environment() : Launch();
 }
 
 void on_all_ranks(const Settings& settings, const std::function<void(const Ranks&)>& work) {
   const Launch launch = launch_of(settings);
   if (launch.size == 1) return work({});
   if (launch.rank > 0) silence_warnings();
-  const Ranks ranks(join_job(launch, settings.find<std::string>("mpi.library"),
-                             settings.get<double>("mpi.timeout_seconds")));
+  const auto mpi = RunConfig(settings).mpi;
+  const Ranks ranks(join_job(launch, mpi.library, mpi.timeout_seconds));
   if (const std::string theirs = ranks.from_leader(std::string(version())); theirs != version()) {
     throw error("rank 0", "runs gradus {}, and this one {}", theirs, version())
         .fix("install the same version on every host");

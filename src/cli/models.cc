@@ -1,6 +1,7 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "train/resolve/resolve.h"
 #include "train/setup/model_settings.h"
 
 namespace gradus {
@@ -17,14 +18,10 @@ void list_models() {
   }
 }
 
-void summarize(Settings settings) {
-  const Model& model = model_of(settings);
-  const auto classes = settings.find<std::vector<std::string>>("data.classes");
-  settings.fill_in("model.num_classes", classes ? std::ssize(*classes) : model.classes);
-  const Shape size = settings.find<Shape>("model.input_size").value_or(model.input);
-  const Census census = census_of(settings, {size[0], size[1], model.input[2]});
-  fmt::print("{}, for {} x {} x {} and {} classes\n{}", model.name, size[0], size[1], model.input[2],
-             settings.get<int64_t>("model.num_classes"), to_text(census));
+void summarize(const RunConfig& config) {
+  const Shape& image = config.image;
+  fmt::print("{}, for {} x {} x {} and {} classes\n{}", config.model.name, image[0], image[1], image[2],
+             config.model.num_classes, to_text(census_of(config, image)));
 }
 
 }  // namespace
@@ -36,7 +33,7 @@ void models_command(Arguments& arguments) {
   SettingsReader reader = take_settings(arguments);
   if (name) reader.read_override("model.name", *name);
   const Settings settings = reader.finish();
-  if (settings.is_given("model.name")) return summarize(settings);
+  if (!RunConfig(settings).model.name.empty()) return summarize(resolve_model(settings));
   for (const Setting& setting : setting_table()) {
     if (settings.is_given(setting.name))
       throw error(settings.place(setting.name), "needs a model").fix("write `gradus models NAME [settings]`");

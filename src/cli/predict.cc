@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "train/inference/prediction.h"
+#include "train/resolve/resolve.h"
 
 namespace gradus {
 namespace {

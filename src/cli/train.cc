@@ -12,8 +12,8 @@ void run(Arguments& arguments, bool searches) {
   SettingsReader reader;
   if (searches) reader.read_override("search.enabled", "true");  // UpStride's keys mean other things then.
   reader = take_settings(arguments, std::move(reader));
-  Settings settings = reader.finish();
-  if (searches) settings.set("search.enabled", true);  // The config.yaml of a training says false.
+  if (searches) reader.read_override("search.enabled", "true");  // The config.yaml of a training says false.
+  const Settings settings = reader.finish();
   on_all_ranks(settings, [&](const Ranks& ranks) {
     train(settings, {ranks, reader.notes(), reader.upstride_config()});
   });

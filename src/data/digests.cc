@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include <fmt/ranges.h>
 #include "base/digest.h"
 #include "base/environment.h"
 #include "base/error.h"
@@ -88,6 +89,14 @@ void read_digests(const Dataset& data, Split& split, int threads) {
   const std::string name = fmt::format("{} {}", std::ranges::find(splits, &split) - splits.begin(),
                                        fs::absolute(split.origin).lexically_normal().string());
   read_files(split, cache_home() / "gradus" / "digests" / sha256(name).substr(0, 32), threads);
+}
+
+std::string sample_of_digests(const Split& split) {
+  std::vector<uint64_t> digests = split.digests;
+  std::erase(digests, 0);
+  std::vector<uint64_t> lowest(std::min<size_t>(digests.size(), 8));
+  std::ranges::partial_sort_copy(digests, lowest);
+  return fmt::format("{:016x}", fmt::join(lowest, " "));
 }
 
 std::string content_digest(const Dataset& data) {

@@ -11,6 +11,9 @@ namespace gradus {
 /// start reads only the files whose stamp has changed.
 void read_digests(const Dataset& data, Split& split, int threads);
 
+/// The eight lowest digests of a split, in hexadecimal. Data that has one of them shares examples with it.
+std::string sample_of_digests(const Split& split);
+
 /// One hash of the digests of all splits.
 std::string content_digest(const Dataset& data);
 

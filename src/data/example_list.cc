@@ -54,9 +54,15 @@ std::vector<bool> ExampleList::find_trained(const Split& split, bool by_name) co
   std::unordered_set<uint64_t> digests;
   std::unordered_set<uint64_t> names;
   std::multimap<uint64_t, const Entry*> validated;
+  std::unordered_set<uint64_t> validation_keys;
+  int64_t readable = 0;
   for (const Entry& entry : entries_) {
-    if (entry.split == kValidation) validated.emplace(entry.digest, &entry);
+    if (entry.split == kValidation) {
+      validated.emplace(entry.digest, &entry);
+      validation_keys.insert({entry.digest, entry.name_key});
+    }
     if (entry.split == kValidation || entry.digest == 0) continue;
+    ++readable;
     digests.insert(entry.digest);
     if (by_name && entry.name_key != 0) names.insert(entry.name_key);
   }
@@ -74,11 +80,18 @@ std::vector<bool> ExampleList::find_trained(const Split& split, bool by_name) co
     is_trained[i] = false;
     validated.erase(same);
   }
+  if (!by_name || std::ranges::count(is_trained, true) >= readable) return is_trained;
+  for (int64_t i = 0; i < split.size(); ++i) {
+    if (!validation_keys.contains(split.digests[i]) && !validation_keys.contains(name_key_of(split, i)))
+      is_trained[i] = true;
+  }
   return is_trained;
 }
 
 void ExampleList::restore(Dataset& data) const {
-  if (!data.train.read) return;
+  if (!data.train.read)
+    throw error("data.skip_missing", "is for picture files, and {} has none", data.name)
+        .fix("restore the data, or start a new run");
   struct Found {
     const Split* split = nullptr;  // Null if it is missing.
     int64_t index = 0;

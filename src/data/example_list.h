@@ -19,8 +19,9 @@ class ExampleList {
   ExampleList(std::string_view bytes, const std::string& place);
 
   int64_t trained() const;
-  /// Which examples of a split the run has trained on, under any name or label. With `by_name`, also those
-  /// that have such an example's name and other content. What the run validated on is never among them.
+  /// Which examples of a split the run has trained on, under any name or label. What the run validated on is
+  /// never among them. With `by_name`, also those that have such an example's name and other content; and if
+  /// some are not found even so, all new examples, which may be those in another format.
   std::vector<bool> find_trained(const Split& split, bool by_name) const;
   /// Makes the splits of the data the listed ones. Reading a picture that it lacks throws MissingPicture.
   void restore(Dataset& data) const;

@@ -167,9 +167,9 @@ Outage Loader::outage(std::set<int64_t> lost) const {
   }
   std::vector<std::string> names;
   for (const int64_t index : lost) names.push_back(split_.name_of(index));
-  return Outage(printable(fmt::format("{} that could be read at the start {} gone or changed: {}",
+  return Outage{printable(fmt::format("{} that could be read at the start {} gone or changed: {}",
                                       counted(std::ssize(names), "picture"),
-                                      names.size() == 1 ? "has" : "have", some_of(names))));
+                                      names.size() == 1 ? "has" : "have", some_of(names)))};
 }
 
 void Loader::make_scratch() {

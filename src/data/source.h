@@ -19,6 +19,9 @@ struct SourceOptions {
   const Dataset* arrays = nullptr;
   /// Whether a class that `classes` lacks comes after those, and is not refused.
   bool allows_other_classes = false;
+  /// Whether a table's row whose file has gone is passed over, and not refused.
+  bool skips_missing = false;
+  std::string encoding = "UTF-8";  ///< Of a table, and of the names of class folders that are not UTF-8.
 };
 
 inline constexpr std::string_view kArraysSource = "<arrays>";

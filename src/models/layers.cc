@@ -6,6 +6,7 @@
 #include "graph/variance_scaling.h"
 #include "nn/algebra_init.h"
 #include "nn/drop_path.h"
+#include "nn/scope.h"
 #include "nn/whitening.h"
 #include "ops/channels.h"
 
@@ -38,6 +39,18 @@ Tensor padding_correction(Value x, Value y, int64_t kernel, int64_t stride, Size
     }
   }
   return Tensor::of(figures, {1, y.dim(1), y.dim(2), 1});
+}
+
+/// A function does not say where its head begins, so that is the layer of its last kernel.
+Head head_around(Value kernel, const Scope& root) {
+  const auto layer_of = [](Value parameter) {
+    return parameter.name().substr(0, parameter.name().rfind('.'));
+  };
+  Head head{.is_linear = kernel.rank() == 2};
+  for (const Variable parameter : root.parameters()) {
+    if (layer_of(parameter) == layer_of(kernel)) head.parameters.push_back(parameter);
+  }
+  return head;
 }
 
 }  // namespace
@@ -80,6 +93,8 @@ Value Layers::apply(const std::function<Value(const Scope&, Value)>& network, Va
     count += element_count(parameter.shape());
     if (parameter.rank() >= 2) assembly_->kernels.push_back({parameter});
   }
+  if (!assembly_->kernels.empty())
+    ScopeTree::of(scope_).head = head_around(assembly_->kernels.back().weight, scope_);
   return note("function", logits, std::nullopt, count);
 }
 
@@ -245,7 +260,14 @@ Value Layers::classify(Value features, const std::function<Value(const Layers&, 
     x = from_algebra(*algebra_, x, wanted.exit);
     last.algebra_ = algebras().data();
   }
-  return from_algebra(*last.algebra_, flatten(head(last, x)), wanted.exit);
+  ScopeTree& tree = ScopeTree::of(scope_);
+  const auto body = std::ssize(tree.parameters);
+  const Value logits = flatten(head(last, x));
+  tree.head.parameters.insert(tree.head.parameters.end(), tree.parameters.begin() + body,
+                              tree.parameters.end());
+  tree.head.is_linear &= assembly_->layers.back().kind == "dense" &&
+                         (last.components() == 1 || wanted.exit == "basic" || wanted.exit == "avg_pool");
+  return from_algebra(*last.algebra_, logits, wanted.exit);
 }
 
 Value Layers::classify(Value features, const std::string& name, const Initializer& weight) const {

@@ -127,7 +127,8 @@ class Layers {
   Value begin(Value images);
   /// Counts the stem or a block. If the algebra ends there, converts all the values that are still needed.
   void end_block(std::initializer_list<Value*> live);
-  /// Real logits [N, classes], from dropout and `head`, which is in the classifier's algebra.
+  /// Real logits [N, classes], from dropout and `head`, which is in the classifier's algebra. Its parameters
+  /// are the model's Head.
   Value classify(Value features, const std::function<Value(const Layers&, Value)>& head) const;
   /// The same, where the head is a dense layer of this name.
   Value classify(Value features, const std::string& name, const Initializer& weight) const;

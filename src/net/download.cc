@@ -177,6 +177,7 @@ std::optional<std::string> transfer(const RemoteFile& file, PartialFile& partial
       response.is_transient = !response.headers.contains("content-length") && !partial.is_web_page();
       if (!response.is_transient) partial.clear();
     }
+    if (response.status == 401 && !file.token.empty()) throw expired_token(file.url);
     if (partial.size() > furthest) backoff.reset();
     furthest = std::max(furthest, partial.size());
     if (!backoff.wait_after(response)) return response.failure;
@@ -188,12 +189,18 @@ std::optional<std::string> transfer(const RemoteFile& file, PartialFile& partial
 void fetch(const RemoteFile& file, const fs::path& path, const std::string& advice) {
   PartialFile partial(file, path);
   partial.start_from(partial_files(path));
+  Backoff backoff(file.url);
   for (bool is_resumed = partial.size() > 0;; is_resumed = false) {
     if (const std::optional<std::string> failure = transfer(file, partial))
       throw download_failure(file.url, *failure, advice);
     if (partial.matches_hash()) return partial.commit(path);
-    // The fault may lie in the bytes of an earlier process.
-    if (!is_resumed) throw download_failure(file.url, "it does not match its checksum", advice);
+    // The fault may lie in the bytes of an earlier process. And without a length, a broken connection looks
+    // like the end.
+    HttpResponse mismatch;
+    mismatch.failure = "it does not match its checksum";
+    mismatch.is_transient = !file.size;
+    if (!is_resumed && !backoff.wait_after(mismatch))
+      throw download_failure(file.url, mismatch.failure, advice);
   }
 }
 
@@ -201,6 +208,13 @@ void fetch(const RemoteFile& file, const fs::path& path, const std::string& advi
 
 Error download_failure(const std::string& url, const std::string& cause, const std::string& advice) {
   return error(without_secrets(url), "the download failed: {}", cause).fix(advice);
+}
+
+Error expired_token(const std::string& url) {
+  return error(without_secrets(url), "the server answered 401: the token has expired, or is invalid")
+      .fix(
+          "run `hf auth login` or set a new HF_TOKEN; for a public model, set "
+          "HF_HUB_DISABLE_IMPLICIT_TOKEN=1");
 }
 
 void download(const RemoteFile& file, const fs::path& path, const std::string& advice) {

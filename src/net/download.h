@@ -22,5 +22,6 @@ struct RemoteFile {
 void download(const RemoteFile& file, const fs::path& path, const std::string& advice);
 
 Error download_failure(const std::string& url, const std::string& cause, const std::string& advice);
+Error expired_token(const std::string& url);
 
 }  // namespace gradus

@@ -73,7 +73,7 @@ HttpResponse ask_for_headers(const std::string& url) {
       std::clamp(parse_number(variable("HF_HUB_ETAG_TIMEOUT")).value_or(10), 0.001, 86400.0);
   for (Backoff backoff(url);;) {
     HttpResponse response = perform(request);
-    if ((response.status == 405 || response.status == 501) && !request.receive) {
+    if ((response.status == 403 || response.status == 405 || response.status == 501) && !request.receive) {
       request.receive = [](std::string_view) { return false; };
     } else if (response.outcome == HttpResponse::Outcome::timed_out) {
       throw download_failure(url,
@@ -92,12 +92,7 @@ struct Blob {
 
 Blob look_up(const std::string& url) {
   const HttpResponse response = ask_for_headers(url);
-  if (response.status == 401 && !token().empty()) {
-    throw error(without_secrets(url), "the hub answered 401: the token has expired, or is invalid")
-        .fix(
-            "run `hf auth login` or set a new HF_TOKEN; for a public model, set "
-            "HF_HUB_DISABLE_IMPLICIT_TOKEN=1");
-  }
+  if (response.status == 401 && !token().empty()) throw expired_token(url);
   if (response.status == 401 || response.status == 403 || response.status == 404) {
     throw error(without_secrets(url), "the hub answered {}", response.status)
         .fix("check the name, which is no file here either; a private or gated model needs HF_TOKEN");

@@ -61,6 +61,10 @@ Effect Scope::effect() const {
   return effect;
 }
 
+bool Head::has(Variable parameter) const {
+  return std::ranges::any_of(parameters, [&](Variable own) { return own.is(parameter); });
+}
+
 void ScopeTree::change(Variable variable, std::function<Value(Value)> next) {
   for (StateChange& earlier : changes) {
     if (!earlier.variable.is(variable)) continue;

@@ -20,6 +20,14 @@ struct RunningStatistic {
   double momentum = 0;
 };
 
+/// The layers that turn features into logits, and so belong to one set of classes.
+struct Head {
+  bool has(Variable parameter) const;
+
+  std::vector<Variable> parameters;  ///< Those of an auxiliary head too.
+  bool is_linear = true;  ///< Whether the logits are linear in them, so that they can start from zero.
+};
+
 /// What the trainer adds to a scope's options.
 struct ScopeHooks {
   /// i32 [N, 2], a pair for each example, such as its epoch and index. Dropout then depends on that pair
@@ -47,6 +55,7 @@ struct ScopeTree {
   ScopeHooks hooks;
   std::vector<Variable> parameters;
   std::vector<Variable> states;
+  Head head;
   std::vector<StateChange> changes;
   std::vector<RunningStatistic> statistics;
   std::map<std::string, int> random_calls;  ///< How often each scope has drawn a mask.

@@ -46,7 +46,7 @@ Transform scale_by_radam(Betas betas, Epsilon epsilon);
 
 /// A transform that treats each update alone: function(scope, parameter, u).
 template <class Function>
-Transform each(Function function) {
+Transform each(const Function& function) {
   return [=](const Scope& scope, Updates updates) {
     for (Update& update : updates) update.value = function(scope, update.parameter, update.value);
     return updates;

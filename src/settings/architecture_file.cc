@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "formats/text_file.h"
 #include "settings/keys.h"
 
 namespace gradus {
@@ -40,7 +41,7 @@ SettingType architecture_type() {
 void read_architecture_file(Settings& settings) {
   if (!settings.get("model.architecture").is_string()) return;
   const auto path = settings.get<std::string>("model.architecture");
-  const std::string text = decode_text(read_file(path, kLargestArchitecture));
+  const std::string text = read_text_file(path, kLargestArchitecture);
   const Yaml tree = parse_yaml(text, path);
   if (tree.kind != Yaml::Kind::map) {
     throw error(path, "holds no widths")

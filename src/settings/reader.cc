@@ -1,6 +1,7 @@
 #include "settings/reader.h"
 
 #include "base/text.h"
+#include "formats/text_file.h"
 #include "settings/architecture_file.h"
 #include "settings/flax_config.h"
 #include "settings/keys.h"
@@ -56,7 +57,7 @@ bool is_upstrides(const std::vector<Entry>& entries) {
 }  // namespace
 
 void SettingsReader::read_file(const fs::path& path) {
-  const std::string text = decode_text(gradus::read_file(path, kLargestFile));
+  const std::string text = read_text_file(path, kLargestFile);
   const bool is_flax = lower_case(path.extension().string()) == ".py";
   read_tree((is_flax ? parse_flax_config : parse_yaml)(text, path.string()), path.string(), is_flax);
 }

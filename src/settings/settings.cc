@@ -25,6 +25,10 @@ void Settings::give(const Setting& setting, const Yaml& value, const std::string
   slot.value = *read;
 }
 
+void Settings::take(std::string_view name, Json value, std::string origin) {
+  slots_.at(name) = {std::move(value), std::move(origin)};
+}
+
 void Settings::set(std::string_view name, Json value) { slots_.at(name).value = std::move(value); }
 
 void Settings::fill_in(std::string_view name, Json value) {

@@ -10,7 +10,8 @@ namespace gradus {
 
 struct Model;
 
-/// A checked value for each setting of the table, and where the user gave it.
+/// A checked value for each setting of the table, and where the user gave it. Only the readers and the
+/// resolver look values up by name; all other code has a RunConfig.
 class Settings {
  public:
   Settings();
@@ -28,6 +29,8 @@ class Settings {
 
   /// Checks and takes what the user gave. `origin` is such as "a.yaml, line 3".
   void give(const Setting& setting, const Yaml& value, const std::string& origin);
+  /// The same for a value that has been checked before.
+  void take(std::string_view name, Json value, std::string origin);
   /// Takes a value that was worked out.
   void set(std::string_view name, Json value);
   /// The same, where the value is still null.

@@ -13,8 +13,23 @@ enum class SettingKind : uint8_t {
   operational,  ///< Changes results by rounding at most.
 };
 
+/// The member of a RunConfig that holds a setting's value.
+struct Member {
+  template <class T>
+    requires(!std::is_same_v<T, Member>)
+  Member(T& member) : assign([&](const Json& value) { member = value.is_null() ? T() : value.get<T>(); }) {}
+  template <class T>
+  Member(std::optional<T>& member)
+      : assign([&](const Json& value) {
+          member = value.is_null() ? std::optional<T>() : std::optional<T>(std::in_place, value.get<T>());
+        }) {}
+
+  std::function<void(const Json& value)> assign;
+};
+
 struct Setting {
   std::string_view name;
+  Member member;
   SettingType type;
   Json fallback;  ///< Null: off, or worked out from the data and the model.
   SettingKind kind;

@@ -9,9 +9,9 @@
 
 namespace gradus {
 
-BadFiles::BadFiles(const Settings& settings, const Dataset& data, Ranks ranks)
-    : is_strict_(settings.get<bool>("data.strict")),
-      source_(settings.get<std::string>("data.source")),
+BadFiles::BadFiles(const RunConfig& config, const Dataset& data, Ranks ranks)
+    : is_strict_(config.data.strict),
+      source_(config.data.source),
       files_(data.train.size() + data.validation.size() + data.architecture.size()),
       ranks_(std::move(ranks)) {}
 

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "data/loader.h"
-#include "settings/settings.h"
+#include "settings/run_config.h"
 #include "train/ranks/ranks.h"
 
 namespace gradus {
@@ -12,7 +12,7 @@ namespace gradus {
 /// at the first with data.strict. Among several ranks, the leader warns and counts.
 class BadFiles {
  public:
-  BadFiles(const Settings& settings, const Dataset& data, Ranks ranks);
+  BadFiles(const RunConfig& config, const Dataset& data, Ranks ranks);
 
   /// The options, for the loader of one more split, which reports here.
   Loader::Options watching(Loader::Options options);

@@ -3,12 +3,9 @@
 #include <algorithm>
 
 #include "base/stopwatch.h"
-#include "base/table.h"
-#include "data/sources/sources.h"
-#include "models/models.h"
 #include "train/experiment.h"
 #include "train/ranks/agreement.h"
-#include "train/setup/resolve.h"
+#include "train/resolve/resolve.h"
 
 namespace gradus {
 namespace {
@@ -16,29 +13,12 @@ namespace {
 constexpr int kWarmUpUpdates = 2;
 constexpr size_t kFewestUpdates = 3;
 
-Dataset data_for(Settings& settings) {
-  const Model* model = find_named(models(), settings.find<std::string>("model.name").value_or(""));
-  if (model == nullptr || settings.is_given("data.source") || settings.is_given("data.download_dir"))
-    return open_data(settings);
-  const Shape size = settings.find<Shape>("model.input_size").value_or(model->input);
-  if (!settings.is_given("data.classes")) settings.fill_in("model.num_classes", model->classes);
-  Dataset data = draw_shapes({size[0], size[1], model->input[2]});
-  const auto classes =
-      settings.find<int32_t>("model.num_classes").value_or(settings.get("data.classes").size());
-  for (Split* split : {&data.train, &data.validation}) {
-    for (int32_t& label : split->labels) label %= classes;
-  }
-  return data;
-}
-
 }  // namespace
 
 BenchResult bench(Settings settings, double seconds, bool with_profile, const Ranks& ranks) {
-  check_settings(settings);
-  Dataset data = data_for(settings);
-  resolve(settings, data, ranks);
-  check_agreement(settings, data, ranks);
-  Experiment experiment(std::move(settings), std::move(data), ranks);
+  Resolved run = resolve_benchmark(std::move(settings), ranks);
+  check_agreement(run.config, run.data, ranks);
+  Experiment experiment(std::move(run.config), std::move(run.data), ranks);
   const Batch* batch = nullptr;
   const auto load_once = [&](const Position& slice) -> const Batch& {
     if (batch == nullptr || batch->size() != slice.count)
@@ -68,7 +48,7 @@ BenchResult bench(Settings settings, double seconds, bool with_profile, const Ra
     spent += times.emplace_back(time_update());
   std::ranges::sort(times);
 
-  return {.model = experiment.settings.get<std::string>("model.name"),
+  return {.model = experiment.config.model.name,
           .batch = bind_batch(experiment.programs.images.shape(),
                               experiment.timeline.at(0).count / experiment.timeline.at(0).steps),
           .processes = ranks.size(),

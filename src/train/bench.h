@@ -3,7 +3,7 @@
 #include "backends/cpu/limits.h"
 #include "gradus/tensor.h"
 #include "runtime/profile.h"
-#include "settings/settings.h"
+#include "settings/run_config.h"
 #include "train/ranks/ranks.h"
 
 namespace gradus {

@@ -6,7 +6,7 @@
 
 #include "base/stopwatch.h"
 #include "train/report/sample_sheet.h"
-#include "train/setup/resolve.h"
+#include "train/resolve/resolve.h"
 #include "train/setup/summary.h"
 
 namespace gradus {
@@ -69,15 +69,15 @@ void estimate_time(Experiment& run, Checkup& result) {
   }
   int64_t evaluations = timeline.epochs() + 1;  // One is for the report.
   if (timeline.trains_architecture()) {
-    const auto warmup = run.settings.get<int64_t>("search.warmup_epochs");
+    const auto warmup = run.config.search.warmup_epochs;
     const Position at = timeline.at(timeline.first_step(warmup) + timeline.pass().steps());
     add_steps(at, run.data.architecture, (timeline.epochs() - warmup) * timeline.pass(at.phase).examples());
     evaluations = 2 * timeline.epochs() - warmup;
   }
 
-  const int64_t evaluated = evaluated_examples(run.settings, run.data.validation.size());
+  const int64_t evaluated = evaluated_examples(run.config, run.data.validation.size());
   if (evaluated == 0) return;
-  const int64_t count = std::min({evaluated, run.memory.cut.slice, run.settings.get<int64_t>("batch_size")});
+  const int64_t count = std::min({evaluated, run.memory.cut.slice, run.config.batch_size});
   add(measure(run, run.data.validation, run.validation_loader.options(), count,
               [&](const auto& load) { run.learner.evaluate(load(0, count), last); }),
       evaluations * evaluated);
@@ -109,10 +109,8 @@ void describe_data(const Dataset& data, const Survey& found, ThreadPool& pool, C
 }  // namespace
 
 Checkup check(Settings settings, const std::vector<std::string>& notes) {
-  check_settings(settings);
-  Dataset data = open_data(settings);
-  resolve(settings, data);
-  Experiment experiment(std::move(settings), std::move(data));
+  Resolved run = resolve_trial(std::move(settings));
+  Experiment experiment(std::move(run.config), std::move(run.data));
   Checkup result{.summary = summary_of(experiment, nullptr, notes),
                  .val_examples = experiment.data.validation.size(),
                  .parameters = experiment.programs.parameters,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "settings/settings.h"
+#include "settings/run_config.h"
 
 namespace gradus {
 

@@ -6,24 +6,19 @@
 #include "base/text.h"
 #include "optim/effects.h"
 #include "runtime/backend.h"
-#include "train/search/search_settings.h"
 #include "train/setup/pretrained.h"
 #include "train/storage/checkpoint.h"
 
 namespace gradus {
 namespace {
 
-Loader::Options loading(const Settings& settings, const char* transforms, bool shuffle) {
-  return {parse_transforms(settings.get(transforms), transforms), shuffle, settings.get<uint64_t>("seed")};
-}
-
-std::vector<float> class_weights(const Settings& settings, const Dataset& data) {
-  const Json given = settings.get("loss.class_weights");
+std::vector<float> class_weights(const RunConfig& config, const Dataset& data) {
+  const Json& given = config.loss.class_weights;
   if (given.is_null()) return {};
   if (given.is_array() && given.size() == data.classes.size()) return given.get<std::vector<float>>();
   if (given.is_array()) {
-    throw error(settings.place("loss.class_weights"), "has {} weights, but there are {} classes",
-                given.size(), data.classes.size())
+    throw error(config.place("loss.class_weights"), "has {} weights, but there are {} classes", given.size(),
+                data.classes.size())
         .fix("give one for each class, in order");
   }
   std::vector<int64_t> examples(data.classes.size());
@@ -37,14 +32,12 @@ std::vector<float> class_weights(const Settings& settings, const Dataset& data) 
 }
 
 /// The training batches, with what only the loss needs.
-Loader::Options learning_batches(const Settings& settings, const Dataset& data, const Ranks& ranks) {
-  Loader::Options options = training_batches(settings);
-  options.balanced = settings.get<bool>("data.balanced_sampling");
-  options.class_weights = class_weights(settings, data);
-  options.mixing = {
-      settings.get<double>("data.mixup_alpha"), settings.get<double>("data.cutmix_alpha"),
-      settings.get<int64_t>("batch_size") * settings.get<int64_t>("gradient_accumulation_steps")};
-  if (!ranks.is_alone()) options.stride = settings.get<int64_t>("batch_size");
+Loader::Options learning_batches(const RunConfig& config, const Dataset& data, const Ranks& ranks) {
+  Loader::Options options = training_batches(config);
+  options.balanced = config.data.balanced_sampling;
+  options.class_weights = class_weights(config, data);
+  options.mixing = {config.data.mixup_alpha, config.data.cutmix_alpha, config.update_size()};
+  if (!ranks.is_alone()) options.stride = config.batch_size;
   return options;
 }
 
@@ -67,61 +60,63 @@ void start_moving_average(const Programs& programs, Session& session) {
 }
 
 /// A run keeps its way of cutting a step, unless it is given another limit, device or ranks.
-Progress starting_point(const Settings& settings, const ModelFile* checkpoint, const Ranks& ranks) {
+Progress starting_point(const RunConfig& config, const ModelFile* checkpoint, const Ranks& ranks) {
   Progress progress = checkpoint ? checkpoint->progress() : Progress();
   if (checkpoint) {
-    const Settings earlier = checkpoint->settings();
-    const auto differs = [&](const char* name) { return earlier.get(name) != settings.get(name); };
-    if (differs("memory_limit") || std::ranges::any_of(kDeviceSettings, differs) ||
+    const RunConfig earlier(checkpoint->settings());
+    if (earlier.memory_limit != config.memory_limit || earlier.device != config.device ||
         progress.processes != ranks.size())
       progress.cut = {};
+    if (earlier.checkpoint.best_by != config.checkpoint.best_by)
+      progress.best = progress.last_gain = progress.latest.step == progress.step ? progress.latest : Score();
   }
   return Progress::from_text(ranks.from_leader(progress.to_text())).value_or(Progress());
 }
 
 }  // namespace
 
-Loader::Options training_batches(const Settings& settings) {
-  return loading(settings, "data.train_transforms", settings.get<bool>("data.shuffle"));
+Loader::Options training_batches(const RunConfig& config) {
+  return {parse_transforms(config.data.train_transforms, "data.train_transforms"), config.data.shuffle,
+          config.seed};
 }
 
-Loader::Options validation_batches(const Settings& settings) {
-  return loading(settings, "data.val_transforms", false);
+Loader::Options validation_batches(const RunConfig& config) {
+  return {parse_transforms(config.data.val_transforms, "data.val_transforms"), false, config.seed};
 }
 
-Experiment::Experiment(Settings resolved, Dataset source, Ranks processes, ModelFile* checkpoint)
+Experiment::Experiment(RunConfig resolved, Dataset source, Ranks processes, ModelFile* checkpoint)
     : ranks(std::move(processes)),
-      settings(std::move(resolved)),
-      progress(starting_point(settings, checkpoint, ranks)),
+      config(std::move(resolved)),
+      progress(starting_point(config, checkpoint, ranks)),
       data(std::move(source)),
-      device(device_of(settings, ranks)),
-      cpus(cpus_of(settings, ranks, progress)),
+      device(device_of(config, ranks)),
+      cpus(cpus_of(config, ranks, progress)),
       resources(resources_of(cpus.threads, ranks)),
-      bad_files(settings, data, ranks),
+      bad_files(config, data, ranks),
       train_loader(data.train, data.image,
-                   caching(pictures, bad_files.watching(learning_batches(settings, data, ranks))),
+                   caching(pictures, bad_files.watching(learning_batches(config, data, ranks))),
                    *resources.pool),
       validation_loader(data.validation, data.image,
-                        caching(pictures, bad_files.watching(validation_batches(settings))), *resources.pool),
+                        caching(pictures, bad_files.watching(validation_batches(config))), *resources.pool),
       architecture_loader(
-          is_search(settings)
+          config.search.enabled
               ? std::make_unique<Loader>(
                     data.architecture, data.image,
-                    caching(pictures, bad_files.watching(learning_batches(settings, data, ranks))),
+                    caching(pictures, bad_files.watching(learning_batches(config, data, ranks))),
                     *resources.pool)
               : nullptr),
-      search(Search::of(settings, train_loader.image(), resources, ranks)),
-      programs(settings, train_loader.image(), static_cast<bool>(data.train.read),
-               search ? &*search : nullptr, ranks),
-      timeline(settings, data, programs.has_batch_norm),
-      sharing(settings, programs.has_batch_norm, ranks.size()),
-      memory(plan_memory(settings, train_loader, validation_loader, programs, timeline, resources, ranks,
+      search(Search::of(config, train_loader.image(), resources, ranks)),
+      programs(config, train_loader.image(), static_cast<bool>(data.train.read), search ? &*search : nullptr,
+               ranks),
+      timeline(config, data, programs.has_batch_norm),
+      sharing(config, programs.has_batch_norm, ranks.size()),
+      memory(plan_memory(config, train_loader, validation_loader, programs, timeline, resources, ranks,
                          progress.cut)),
-      learner(programs, open_backend(settings, within(resources, memory.cut)),
+      learner(programs, open_backend(config, within(resources, memory.cut)),
               programs.accumulates || memory.cut.slice < sharing.most_examples(timeline)) {
-  pictures.allow(plan_picture_cache(memory_of(settings, ranks), data, timeline, memory));
+  pictures.allow(plan_picture_cache(memory_of(config, ranks), data, timeline, memory));
   if (data.train.budget)
-    memory.decoding.grant(*data.train.budget, memory_of(settings, ranks).bytes - memory.peak_bytes);
+    memory.decoding.grant(*data.train.budget, memory_of(config, ranks).bytes - memory.peak_bytes);
   progress.cut = memory.cut;
   progress.threads = cpus.threads;
   progress.processes = ranks.size();
@@ -131,7 +126,7 @@ Experiment::Experiment(Settings resolved, Dataset source, Ranks processes, Model
   if (checkpoint) {
     restore_variables(*checkpoint, *this);
   } else if (ranks.leads()) {
-    notes = load_pretrained(settings, programs.weights, learner.session());
+    notes = load_pretrained(config, programs.weights, programs.head, learner.session());
   }
   if (programs.result.is_average && ranks.leads()) start_moving_average(programs, learner.session());
   copy_from_leader();
@@ -157,7 +152,7 @@ void Experiment::copy_from_leader() {
 }
 
 Position Experiment::begin_step(int64_t steps_done) {
-  if (timeline.at(steps_done).opens_phase && settings.get<bool>("resizing.reset_optimizer")) {
+  if (timeline.at(steps_done).opens_phase && config.resizing.reset_optimizer) {
     for (const auto& [variable, next] : programs.apply.effect.assignments) {
       if (variable.name().starts_with("state.optimizer.")) learner.session().initialize(variable);
     }

@@ -11,16 +11,16 @@
 
 namespace gradus {
 
-Loader::Options training_batches(const Settings& settings);
-Loader::Options validation_batches(const Settings& settings);
+Loader::Options training_batches(const RunConfig& config);
+Loader::Options validation_batches(const RunConfig& config);
 
 /// All the parts of a run, checked and planned. Making one writes nothing.
 struct Experiment {
-  /// From resolved settings and data: at the run's start, or where the leader's checkpoint left it.
-  Experiment(Settings resolved, Dataset source, Ranks processes = {}, ModelFile* checkpoint = nullptr);
+  /// At the run's start, or where the leader's checkpoint left it.
+  Experiment(RunConfig resolved, Dataset source, Ranks processes = {}, ModelFile* checkpoint = nullptr);
 
   Ranks ranks;
-  Settings settings;
+  const RunConfig config;
   Progress progress;
   Dataset data;
   Device device;

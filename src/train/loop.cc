@@ -49,7 +49,7 @@ void finish_step(Experiment& run, Observers observers, const Experiment::Started
   progress.awaits_evaluation = at.closes_pass || progress.step == run.timeline.steps();
 
   for (Observer* observer : observers) observer->on_step(at, result);
-  if (at.reaches(run.settings.get<int64_t>("log_every_steps")))
+  if (at.reaches(run.config.log_every_steps))
     report(run, observers, Report::Kind::step, std::exchange(progress.since_log, {}));
   if (progress.awaits_evaluation) report(run, observers, Report::Kind::train, progress.in_epoch);
 }
@@ -57,8 +57,8 @@ void finish_step(Experiment& run, Observers observers, const Experiment::Started
 bool is_awaited(const Experiment& run, Observers observers, const Position& at) {
   constexpr int64_t kLongestLead = 500;
   return !run.learner.runs_ahead() || at.closes_pass || at.step + 1 == run.timeline.steps() ||
-         at.reaches(run.settings.get<int64_t>("log_every_steps")) || at.reaches(kLongestLead) ||
-         stop_requested() || std::ranges::any_of(observers, [&](auto* one) { return one->awaits(at); });
+         at.reaches(run.config.log_every_steps) || at.reaches(kLongestLead) || stop_requested() ||
+         std::ranges::any_of(observers, [&](auto* one) { return one->awaits(at); });
 }
 
 /// One step; or, on a device that computes while the next batch is loaded, all up to one that is awaited.
@@ -83,10 +83,10 @@ void train_steps(Experiment& run, Observers observers) {
 
 /// A signal cuts it short, and the run then begins with it when it is resumed.
 void evaluate(Experiment& run, Observers observers) {
-  const auto batch = run.settings.get<int64_t>("batch_size");
+  const auto batch = run.config.batch_size;
 
   Loader& loader = run.validation_loader;
-  const int64_t examples = evaluated_examples(run.settings, loader.size());
+  const int64_t examples = evaluated_examples(run.config, loader.size());
   const Ranks& ranks = run.ranks;
   const Part own = part_of(examples, ranks.rank(), ranks.size());
   const int64_t slice = std::min(batch, run.memory.cut.slice);
@@ -113,6 +113,7 @@ void evaluate(Experiment& run, Observers observers) {
   tally = ranks.sum(tally);
   if (tally.examples < examples) run.bad_files.collect();
   run.progress.awaits_evaluation = false;
+  if (tally.examples == 0) run.progress.latest = {};
   report(run, observers, Report::Kind::eval, tally);
 }
 

@@ -83,8 +83,8 @@ struct Progress {
   int64_t skipped_in_a_row = 0;
   int64_t first_bad_step = 0;  ///< Of those in a row.
 
-  Score latest, best;
-  Score last_gain;  ///< The last one that early stopping counted as a gain.
+  Score latest, best;  ///< The first is none if the last validation had no examples.
+  Score last_gain;     ///< The last one that early stopping counted as a gain.
   Plateau plateau;
   RateSweep sweep;
 };

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "train/inference/export.h"
 #include "train/report/report.h"
+#include "train/resolve/resolve.h"
 #include "train/step/freezing.h"
 #include "train/step/objective.h"
 #include "train/storage/weights.h"
@@ -37,7 +38,7 @@ NormStatistics measure(Experiment& run, SampleSize size) {
   return done == batches ? means : NormStatistics();
 }
 
-fs::path export_for_tensorrt(const RunFiles& files, SavedModel& model, const Settings& run,
+fs::path export_for_tensorrt(const RunFiles& files, SavedModel& model, const RunConfig& config,
                              const std::string& precision) {
   struct Variant {
     std::string_view name, folder;
@@ -49,17 +50,13 @@ fs::path export_for_tensorrt(const RunFiles& files, SavedModel& model, const Set
                               {"int8", "TensorRT_INT8", ExportPrecision::signed_int8}});
   const Variant& variant = *find_named(kVariants, precision);
   const fs::path path = files.export_folder() / variant.folder / "model.onnx";
-  Settings settings = settings_of(model.file).finish();
-  for (const char* name : kDeviceSettings) settings.set(name, run.get(name));
-  for (const char* name : kDataPlaceSettings) settings.set(name, run.get(name));
-  export_onnx(path, model, settings, variant.precision);
+  export_onnx(path, model, settings_of(model.file, config), variant.precision);
   return path;
 }
 
 std::string result_line(const Experiment& run, const SavedModel& model, const Scorecard& scores) {
   const int64_t step = model.file.step();
-  const bool is_best =
-      run.settings.find<int64_t>("early_stopping.patience") && step == run.progress.best.step;
+  const bool is_best = run.config.early_stopping.patience && step == run.progress.best.step;
   std::string weights = is_best ? "the best checkpoint's weights" : "the last weights";
   if (model.file.has_moving_average())
     weights = is_best ? "the best checkpoint's moving average" : "the moving average";
@@ -102,9 +99,9 @@ void fit_statistics(Experiment& run, SampleSize size) {
 bool trains_soundly(Experiment& run) {
   const Programs& programs = run.programs;
   const Scope scope =
-      hooked_scope(programs.graph, {.training = true}, Freezing(run.settings).hooks(programs.keys));
+      hooked_scope(programs.graph, {.training = true}, Freezing(run.config).hooks(programs.keys));
   const Value logits =
-      on_whole_batches(programs.present, [&] { return logits_of(run.settings, scope, programs.images); });
+      on_whole_batches(programs.present, [&] { return logits_of(run.config, scope, programs.images); });
   const Batch& batch =
       run.train_loader.load(run.position().epoch, 0, std::min(run.memory.cut.slice, run.train_loader.size()));
   return is_finite(run.learner.session().eval(
@@ -116,7 +113,7 @@ std::vector<fs::path> hand_over(Experiment& run, const RunFiles& files) {
   const Progress& progress = run.progress;
   if (progress.step < run.timeline.steps()) {
     print_line(fmt::format("stopped early: the validation {} has not gained since epoch {}",
-                           run.settings.get<std::string>("checkpoint.best_by"), progress.last_gain.epoch));
+                           run.config.checkpoint.best_by, progress.last_gain.epoch));
   }
   if (progress.best.step > 0) {
     print_line(fmt::format("best: {} (epoch {})", printable(files.checkpoint(progress.best.step).string()),
@@ -127,11 +124,11 @@ std::vector<fs::path> hand_over(Experiment& run, const RunFiles& files) {
   Session& session = run.learner.session();
   load_weights(model, run.programs.weights, session);
   save_variables(files.exported(), run.programs.weights, session,
-                 model_metadata(run.settings, run.data, model.file.step()), Checksum::no);
+                 model_metadata(run.config, run.data, model.file.step()), Checksum::no);
   export_onnx(files.exported_onnx(), run);
   std::vector<fs::path> exported{files.exported(), files.exported_onnx()};
-  if (const auto precision = run.settings.find<std::string>("export.tensorrt_precision"))
-    exported.push_back(export_for_tensorrt(files, model, run.settings, *precision));
+  if (const auto precision = run.config.exports.tensorrt_precision)
+    exported.push_back(export_for_tensorrt(files, model, run.config, *precision));
 
   const Review scored = review(run);
   print_line(result_line(run, model, scored.scores));

@@ -3,8 +3,6 @@
 #include "base/messages.h"
 #include "base/signals.h"
 #include "base/text.h"
-#include "data/digests.h"
-#include "data/example_list.h"
 #include "runtime/backend.h"
 #include "train/loop.h"
 #include "train/observers/checkpointer.h"
@@ -19,11 +17,11 @@
 #include "train/observers/upstride_layout.h"
 #include "train/observers/wandb_reporter.h"
 #include "train/ranks/agreement.h"
+#include "train/resolve/resolve.h"
 #include "train/result.h"
 #include "train/search/result.h"
 #include "train/search/search_log.h"
 #include "train/setup/model_settings.h"
-#include "train/setup/resolve.h"
 #include "train/setup/summary.h"
 #include "train/storage/run_folder.h"
 
@@ -31,13 +29,13 @@ namespace gradus {
 namespace {
 
 std::unique_ptr<Observer> tensorboard_log(const RunFiles& files, Experiment& experiment) {
-  if (has_upstride_layout(experiment.settings))
+  if (has_upstride_layout(experiment.config))
     return std::make_unique<UpstrideLog>(files.tensorboard(), experiment);
   return std::make_unique<TensorBoardLog>(files.tensorboard(), experiment);
 }
 
 void print_layers(const Experiment& experiment) {
-  const std::string text = to_text(census_of(experiment.settings, experiment.validation_loader.image()));
+  const std::string text = to_text(census_of(experiment.config, experiment.validation_loader.image()));
   for (const std::string_view line : split_lines(trim(text))) print_line(line);
 }
 
@@ -51,7 +49,7 @@ bool run_observed(Experiment& experiment, const RunFiles& files, Observer& log,
   Console console(experiment.progress.step, experiment.timeline.steps());
   Checkpointer checkpointer(files, experiment);
   std::vector<Observer*> observers{&divergence, &metrics, &log, &console};
-  if (finds_rate(experiment.settings)) observers.front() = &finder;  // Such a run is meant to diverge.
+  if (experiment.config.finds_rate()) observers.front() = &finder;  // Such a run is meant to diverge.
   observers.insert(observers.end(), deciders.begin(), deciders.end());
   observers.push_back(&checkpointer);
   observers.insert(observers.end(), services.begin(), services.end());
@@ -80,7 +78,7 @@ std::runtime_error with_advice(const Outage& outage, const Experiment& experimen
   return std::runtime_error(fmt::format(
       "{}\n  fix: restore them, and the same command goes on from step {}; or go on without them, by "
       "adding --data.skip_missing --run_dir={}",
-      text, experiment.progress.step, printable(experiment.settings.get<std::string>("run_dir"))));
+      text, experiment.progress.step, printable(experiment.config.run_dir)));
 }
 
 [[noreturn]] void stop(const Progress& progress) {
@@ -89,10 +87,11 @@ std::runtime_error with_advice(const Outage& outage, const Experiment& experimen
 }
 
 void run_training(Experiment& experiment, const RunFiles& files, const TrainOptions& options) {
-  Json config = options.upstride_config.is_null() ? experiment.settings.to_json() : options.upstride_config;
-  config.erase("server");
-  ServerReporter server(files, experiment, config);
-  WandbReporter wandb(files, experiment, config);
+  Json described =
+      options.upstride_config.is_null() ? experiment.config.settings.to_json() : options.upstride_config;
+  described.erase("server");
+  ServerReporter server(files, experiment, described);
+  WandbReporter wandb(files, experiment, described);
   EpochCallback callback(experiment, options.on_epoch);
   EarlyStopping early_stopping(experiment);
   PlateauWatch plateau(experiment);
@@ -102,7 +101,7 @@ void run_training(Experiment& experiment, const RunFiles& files, const TrainOpti
   if (!is_over) stop(experiment.progress);
 
   std::vector<fs::path> exported;
-  if (finds_rate(experiment.settings)) {
+  if (experiment.config.finds_rate()) {
     report_sweep(experiment.progress.sweep, files.rate_plot());
   } else {
     exported = hand_over(experiment, files);
@@ -135,35 +134,19 @@ void follow(Experiment& experiment) {
   }
 }
 
-/// Gives the data the examples of the run in run_dir, of which some may be missing.
-void follow_example_list(const Settings& settings, Dataset& data, const Ranks& ranks) {
-  const RunFiles run{settings.find<std::string>("run_dir").value_or("")};
-  if (ranks.leads() && (run.folder.empty() || !path_exists(run.examples()))) {
-    throw error(settings.place("data.skip_missing"), "needs a run that has listed its examples")
-        .fix("name the run to go on with in run_dir, or leave this out");
-  }
-  const std::string list = ranks.from_leader(ranks.leads() ? read_file(run.examples()) : "");
-  ExampleList(list, run.examples().string()).restore(data);
-}
-
 }  // namespace
 
 fs::path train(Settings settings, const TrainOptions& options) {
   const Ranks& ranks = options.ranks;
-  check_settings(settings);
-  Dataset data = open_data(settings, options.arrays);
-  const int threads = cpus_of(settings, ranks).threads;
-  for (Split* split : data.splits()) read_digests(data, *split, threads);
-  resolve(settings, data, ranks);
-  if (settings.get<bool>("data.skip_missing")) follow_example_list(settings, data, ranks);
-  check_agreement(settings, data, ranks);
+  Resolved run = resolve_training(std::move(settings), options.arrays, ranks);
+  check_agreement(run.config, run.data, ranks);
   if (!ranks.leads()) {
-    Experiment experiment(std::move(settings), std::move(data), ranks);
+    Experiment experiment(std::move(run.config), std::move(run.data), ranks);
     follow(experiment);
     return {};
   }
-  RunFolder folder(settings, data);
-  Experiment experiment(std::move(settings), std::move(data), ranks, folder.checkpoint());
+  RunFolder folder(run.config, std::move(run.marker));
+  Experiment experiment(std::move(run.config), std::move(run.data), ranks, folder.checkpoint());
   const std::vector<std::string> summary = summary_of(experiment, folder.checkpoint(), options.notes);
   const RunFiles& files = folder.files();
 
@@ -171,7 +154,7 @@ fs::path train(Settings settings, const TrainOptions& options) {
   folder.prepare(experiment);
   if (!options.upstride_config.is_null())
     write_file(files.upstride_config(), to_block_yaml(options.upstride_config));
-  if (experiment.settings.get<bool>("log_layers")) print_layers(experiment);
+  if (experiment.config.log_layers) print_layers(experiment);
   for (const std::string& line : summary) print_line(line);
   try {
     experiment.search ? run_search(experiment, files, *experiment.search, options)

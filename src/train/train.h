@@ -1,7 +1,7 @@
 #pragma once
 
 #include "data/dataset.h"
-#include "settings/settings.h"
+#include "settings/run_config.h"
 #include "train/observers/epoch_callback.h"
 #include "train/ranks/ranks.h"
 

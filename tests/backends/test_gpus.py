@@ -8,7 +8,9 @@ import pytest
 from harness import BIN, ROOT, assert_close, assert_same_run, checkpoints, examples, write_idx
 
 MOCK = BIN / "libmock_gpu.so"
-needs_no_real_plugin = pytest.mark.skipif((ROOT / ".deps/gpu").exists(), reason="it would be found first")
+needs_no_real_plugin = pytest.mark.skipif(
+    (ROOT / ".deps/gpu").exists(), reason="the real plugin would be found first"
+)
 
 
 class Machine:

@@ -5,7 +5,7 @@
 namespace gradus::test {
 namespace {
 
-TEST(CpuBudget, U1AQuotaIsRoundedDownToAtLeastOneThread) {
+TEST(CpuBudget, AQuotaIsRoundedDownToAtLeastOneThread) {
   for (const auto& [quota, cpus, threads] :
        {std::tuple{"200000", "2", 2}, {"250000", "2.5", 2}, {"50000", "0.5", 1}}) {
     const TemporaryFolder v1;
@@ -33,7 +33,7 @@ TEST(CpuBudget, TheAffinityCountsWhereTheQuotaIsLooserOrAbsent) {
   EXPECT_EQ(cpu_budget(6, root.path()).threads, 6);
 }
 
-TEST(CpuBudget, U2ProcessesShareTheCpusThatTheyHaveInCommon) {
+TEST(CpuBudget, ProcessesShareTheCpusThatTheyHaveInCommon) {
   const TemporaryFolder root;
   const std::vector<int> eight{0, 1, 2, 3, 4, 5, 6, 7};
   EXPECT_EQ(cpu_share(eight, std::vector(4, eight), root.path()).threads, 2);

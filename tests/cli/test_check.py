@@ -41,7 +41,7 @@ def test_it_tells_what_training_would_and_writes_only_the_sheet(gradus, photos):
     assert result["peak_memory_bytes"] / 2**20 == pytest.approx(planned, abs=2)
 
 
-def test_i5_every_bad_file_is_listed(gradus, photos):
+def test_every_bad_file_is_listed(gradus, photos):
     cut, empty, link, page = (
         f"photos/{name}.jpg" for name in ("train/<b>/cut", "train/猫/empty", "train/猫/link", "val/猫/page")
     )

@@ -62,3 +62,13 @@ def test_threads_that_cannot_start_are_explained(gradus, data):
     assert process.returncode == 1
     assert "of 1000 threads could start" in process.stderr
     assert "fix: lower the threads setting" in process.stderr
+
+
+def test_an_output_that_is_a_link_is_followed_and_a_pipe_is_refused(gradus, data):
+    run = gradus.train(data(), num_epochs=1)
+    (gradus.folder / "link.onnx").symlink_to("real.onnx")
+    gradus("export", run.folder, "--output=link.onnx")
+    assert (gradus.folder / "real.onnx").read_bytes() == (run.folder / "export/model.onnx").read_bytes()
+    os.mkfifo(gradus.folder / "pipe")
+    assert "is no plain file" in gradus("export", run.folder, "--output=pipe", status=1).stderr
+    assert (gradus.folder / "pipe").is_fifo()

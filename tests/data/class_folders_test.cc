@@ -109,7 +109,9 @@ TEST_F(ClassFolders, ClassesAreInTheOrderOfNumbersOrCodePointsOrTheList) {
   EXPECT_THAT(open({"2", "7", "10", "1"}).train.labels, ElementsAre(3, 2, 0));
   EXPECT_THAT(refusal({"1", "2"}), HasSubstr("\"10\" is not among the classes in data.classes"));
   add({"猫/x.jpg", "été chaud/x.jpg", "a/x.jpg", "Z/x.jpg", "caf\xE9/x.jpg"});
-  EXPECT_THAT(open().classes, ElementsAre("1", "10", "2", "Z", "a", "café", "été chaud", "猫"));
+  EXPECT_THAT(refusal(), HasSubstr("--data.encoding=windows-1252"));
+  EXPECT_THAT(open_source(root, "", {.encoding = "windows-1252"}).classes,
+              ElementsAre("1", "10", "2", "Z", "a", "café", "été chaud", "猫"));
 }
 
 TEST_F(ClassFolders, LinksAreFollowedAndLoopsEnd) {

@@ -48,7 +48,7 @@ TEST_F(LabelTable, ATableReadsTheSameHoweverItIsSaved) {
       "\xEF\xBB\xBF" + clean,
       clean + clean,
       "My photos,\nExported,today\n,\n" + clean,
-      "sep=;\nFile Name;CLASS;;\n007;NA;;\n;;;\na, b.jpg;01;;\nin\\\xE9.png;th\xE9;;",
+      "sep=;\nFile Name;CLASS;;\n007;NA;;\n;;;\na, b.jpg;01;;\nin\\é.png;thé;;",
       "Fotos\nDatei;Klasse\n007;NA\na, b.jpg;01\nin/é.png;thé\n",
       "007|NA\ra, b.jpg|01\rin/é.png|thé\r",
       "NA\t007\n01\ta, b.jpg\nthé\tin/é.png\n",

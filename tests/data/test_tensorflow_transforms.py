@@ -1,5 +1,5 @@
-"""The transforms that follow TensorFlow's rules. JAX and Python's colorsys share most of them. The tests
-against TensorFlow itself run where it is installed."""
+"""The transforms that follow TensorFlow's rules. JAX and Python's colorsys share most of them. TensorFlow's
+own results are recorded."""
 
 import colorsys
 
@@ -9,20 +9,16 @@ import pytest
 from PIL import Image
 
 from pictures import assert_same_distribution, coordinates, distance, load, scene
+from record_tensorflow import BOXES, COLOURS, FILTERS, RECORDED, SCALES, SIZES
 
 EXACT = 0.01
-SIZES = [(13, 21), (36, 50), (80, 31)]
+TENSORFLOW = np.load(RECORDED)
 
 
 @pytest.fixture
 def photo(tmp_path):
-    Image.fromarray(scene(36, 50)).save(tmp_path / "photo.png")
+    Image.fromarray(TENSORFLOW["photo"]).save(tmp_path / "photo.png")
     return tmp_path / "photo.png"
-
-
-@pytest.fixture(scope="module")
-def tf():
-    return pytest.importorskip("tensorflow")
 
 
 def floats(path):
@@ -115,34 +111,22 @@ def test_a_distorted_box_has_a_uniform_height_and_covers_a_tenth(tmp_path):
     assert (boxes(path, 3, [0.9, 1], [3, 4]) == [0, 0, 40, 40]).all()
 
 
-@pytest.mark.parametrize(
-    "name", ["nearest", "bilinear", "bicubic", "area", "gaussian", "lanczos3", "lanczos5", "mitchellcubic"]
-)
-def test_resizing_equals_tensorflows(tf, photo, name):
+@pytest.mark.parametrize("name", FILTERS)
+def test_resizing_equals_tensorflows(photo, name):
     for size in SIZES:
-        expected = tf.image.resize(floats(photo), size, name).numpy()
+        expected = TENSORFLOW[f"{name} {size}"]
         # TensorFlow rounds the position of a bicubic sample to 1/1024 of a pixel.
         limit = 255 / 1024 if name == "bicubic" else EXACT
         assert max(distance(x, expected) for x in resized(photo, size, name.replace("llcubic", "ll"))) < limit
 
 
-@pytest.mark.parametrize(
-    ("name", "amount"), [("brightness", -0.3), ("contrast", 1.3), ("saturation", 1.6), ("hue", -0.08)]
-)
-def test_colours_equal_tensorflows_also_below_zero(tf, photo, name, amount):
-    pixels = (floats(photo) / 255 - 0.45) / 0.25
-    expected = getattr(tf.image, f"adjust_{name}")(pixels, amount).numpy()
+@pytest.mark.parametrize(("name", "amount"), COLOURS)
+def test_colours_equal_tensorflows_also_below_zero(photo, name, amount):
     ours = jittered(photo, [{"normalize": {"mean": 0.45, "std": 0.25}}], **{name: amount})
-    assert distance(ours, 255 * expected) < EXACT
+    assert distance(ours, 255 * TENSORFLOW[name]) < EXACT
 
 
-@pytest.mark.parametrize("scale", [[0.8, 1], [0.05, 0.6]])
-def test_boxes_are_distributed_like_tensorflows(tf, tmp_path, scale):
-    def theirs(seed):
-        start, size, _ = tf.image.stateless_sample_distorted_bounding_box(
-            [30, 40, 3], [[[0, 0, 1, 1]]], [seed, 0], 0.1, [0.75, 1.33], scale, max_attempts=15
-        )
-        return [*start.numpy()[:2], *size.numpy()[:2]]
-
-    ours = boxes(coordinates(tmp_path, 30, 40), 1500, scale, [0.75, 1.33])
-    assert_same_distribution(ours, [theirs(seed) for seed in range(1500)])
+@pytest.mark.parametrize("scale", SCALES)
+def test_boxes_are_distributed_like_tensorflows(tmp_path, scale):
+    ours = boxes(coordinates(tmp_path, 30, 40), BOXES, scale, [0.75, 1.33])
+    assert_same_distribution(ours, np.int64(TENSORFLOW[f"boxes {scale}"]))

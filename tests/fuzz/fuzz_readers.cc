@@ -20,16 +20,17 @@
 #include "formats/images/orientation.h"
 #include "formats/safetensors.h"
 #include "formats/tensorboard/event_files.h"
+#include "formats/text_file.h"
 #include "formats/tfrecord.h"
 #include "models/recording.h"
 #include "settings/budget.h"
 #include "settings/flax_config.h"
 #include "settings/reader.h"
+#include "settings/timm_config.h"
 #include "settings/upstride/config.h"
 #include "train/progress.h"
 #include "train/search/alpha_file.h"
 #include "train/search/latency_file.h"
-#include "train/setup/timm_config.h"
 
 namespace gradus {
 namespace {
@@ -280,7 +281,8 @@ void fuzz_slice(std::string_view input) {
 Seeds slice_seeds() { return {"train[:80.5%]", "test[ -10 : 90 ]"}; }
 
 void fuzz_flax(std::string_view input) {
-  expect(parse_flax_config(decode_text(input), "config.py").items.size() % 2 == 0, "each key has a value");
+  expect(parse_flax_config(decode_text(input, "config.py"), "config.py").items.size() % 2 == 0,
+         "each key has a value");
 }
 
 Seeds flax_seeds() {

@@ -9,7 +9,7 @@ import yaml
 from PIL import Image
 from safetensors.numpy import save_file
 
-from harness import opencv_logits, as_arguments, assert_close, identical, relative_distance, write_idx
+from harness import as_arguments, assert_close, identical, opencv_logits, relative_distance, write_idx
 
 # The side of the images, and the model's settings.
 CASES = {
@@ -100,7 +100,8 @@ def assert_runtimes_agree(gradus, run, side):
     pixels = np.ascontiguousarray(images.transpose(0, 3, 1, 2), np.float32) / 255
     (logits,) = session.run(None, {"image": pixels})
     assert_close(log_softmax(logits), np.log(predictions(gradus, run, images)))
-    assert_close(log_softmax(opencv_logits(run.folder / "export/model.onnx", pixels)), log_softmax(logits))
+    largest = np.abs(logits).max()  # Rounding is relative to it.
+    assert_close(opencv_logits(run.folder / "export/model.onnx", pixels) / largest, logits / largest)
 
 
 def log_softmax(logits):

@@ -163,10 +163,23 @@ def test_a_connection_that_keeps_breaking_gets_there_while_it_makes_progress(gra
     assert not list(cache_of(gradus).rglob("*.incomplete"))
 
 
-@pytest.mark.parametrize("refuses_head", ["/stored", "/"])
-def test_servers_may_refuse_head_and_tell_no_sizes(gradus, data, hub, refuses_head):
+def test_a_connection_without_a_length_may_break(gradus, data, hub):
+    ends = iter([1000])
+    hub.tells_sizes, hub.spoil = False, lambda body: body[: next(ends, None)]
+    gradus.train(data(), **SETTINGS)
+
+
+def test_a_token_may_expire_between_two_requests(gradus, data, hub):
+    hub.refuse = lambda request: request.command == "GET" and (401, {})
+    assert "the token has expired" in failure(gradus, data)
+
+
+@pytest.mark.parametrize(("refuses_head", "status"), [("/stored", 405), ("/", 405), ("/", 403)])
+def test_servers_may_refuse_head_and_tell_no_sizes(gradus, data, hub, refuses_head, status):
     hub.tells_sizes = False
-    hub.refuse = lambda request: request.command == "HEAD" and request.path.startswith(refuses_head) and (405, {})
+    hub.refuse = lambda request: (
+        request.command == "HEAD" and request.path.startswith(refuses_head) and (status, {})
+    )
     gradus.train(data(), **SETTINGS)
 
 

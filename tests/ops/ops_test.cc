@@ -50,7 +50,7 @@ TEST_P(Ops, TiesShareAGradientAndReluHasNoneAtZero) {
   EXPECT_THAT(eval(grad(sum(stop_gradient(x) * 2 + x), x)), ElementsAre(1, 1, 1));
 }
 
-TEST_P(Ops, M6ExtremeLogitsGiveAFiniteLossAndGradient) {
+TEST_P(Ops, ExtremeLogitsGiveAFiniteLossAndGradient) {
   const Value logits = graph.variable("logits", Tensor::of({1e4, -1e4, 1e4, -1e4}, {2, 2}));
   const Value labels = constant(graph, Tensor::of<int32_t>({0, 1}));
   for (const double smoothing : {0.0, 0.1}) {  // In exact arithmetic log p is (0, -2e4), and p is (1, 0).

@@ -1,5 +1,5 @@
-#include "settings/reader.h"
 #include "support/support.h"
+#include "train/resolve/steps.h"
 #include "train/step/optimizer.h"
 #include "train/step/schedule.h"
 
@@ -7,14 +7,19 @@
 namespace gradus::test {
 namespace {
 
-Settings settings_of(const std::string& optimizer, const std::string& schedule = "") {
+RunConfig config_of(const std::string& optimizer, const std::string& schedule = "") {
   SettingsReader reader;
   reader.read_override("optimizer.learning_rate", "0.1");
   reader.read_override("optimizer", "{" + optimizer + "}");
   reader.read_override("schedule", "{" + schedule + "}");
   Settings settings = reader.finish();
   resolve_optimizer(settings);
-  return settings;
+  return RunConfig(settings);
+}
+
+RunSchedule schedule_of(const std::string& schedule, int64_t updates_per_epoch, int64_t updates) {
+  const RunConfig config = config_of("", schedule);
+  return {config.optimizer, config.schedule, updates_per_epoch, updates};
 }
 
 GRADUS_ON_EACH_BACKEND(NamedOptimizers);
@@ -37,7 +42,7 @@ TEST_P(NamedOptimizers, FollowTheirEquations) {  // The loss is w^2 / 2, so the 
   for (const auto& [optimizer, expected] : after_1_2_and_8) {
     const Variable w = graph.variable(optimizer, 1.0);
     const Effect step =
-        optim::apply(optimizer_of(settings_of("epsilon: 1e-7, " + optimizer), rate, {}), {{w, w}});
+        optim::apply(optimizer_of(config_of("epsilon: 1e-7, " + optimizer).optimizer, rate, {}), {{w, w}});
     Session session = open();
     std::vector<double> path;
     for (int t = 1; t <= 8; ++t) {
@@ -53,9 +58,9 @@ TEST_P(NamedOptimizers, FollowTheirEquations) {  // The loss is w^2 / 2, so the 
 TEST_P(NamedOptimizers, ClipValuesAndThenEachTensorAlone) {
   const Variable a = graph.variable("a", Tensor::of({3, -40}));
   const Variable b = graph.variable("b", Tensor::of({0.3, 0.4}));
-  const Settings settings = settings_of("momentum: 0, clip_value: 4, clip_tensor_norm: 1");
+  const RunConfig config = config_of("momentum: 0, clip_value: 4, clip_tensor_norm: 1");
   const optim::Updates updates =
-      optimizer_of(settings, constant(graph, -1.0), {})(Scope(graph), {{a, a}, {b, b}});
+      optimizer_of(config.optimizer, constant(graph, -1.0), {})(Scope(graph), {{a, a}, {b, b}});
   EXPECT_THAT(eval(updates[0].value), ElementsAre(testing::FloatEq(0.6), testing::FloatEq(-0.8)));
   EXPECT_THAT(eval(updates[1].value), ElementsAre(0.3F, 0.4F));
 }
@@ -76,8 +81,8 @@ TEST(NamedSchedules, ByEpochHoldOneRateThroughEach) {
       {"inverse_time, period_epochs: 2, staircase: true", {{1, 0.1}, {10, 0.0166667}}},
       {"warmup_cosine, final_learning_rate: 0.001", {{10, 0.0975773}, {50, 0.0505}, {99, 0.00102443}}}};
   for (const auto& [name, rates] : by_epoch) {
-    const RunSchedule schedule(settings_of("", "interval: epoch, min_learning_rate: 1e-7, name: " + name), 7,
-                               700);
+    const RunSchedule schedule =
+        schedule_of("interval: epoch, min_learning_rate: 1e-7, name: " + name, 7, 700);
     for (const auto& [epoch, rate] : rates) {
       for (const int64_t update : {7 * epoch, 7 * epoch + 6})
         EXPECT_NEAR(schedule.rate(update, 0), rate, 5e-6 * rate) << name << " at " << update;
@@ -87,7 +92,7 @@ TEST(NamedSchedules, ByEpochHoldOneRateThroughEach) {
 
 TEST(NamedSchedules, ByUpdateSpanTheRun) {
   const auto check = [](const std::string& name, int64_t updates, const Rates& rates) {
-    const RunSchedule schedule(settings_of("", "name: " + name), 7, updates);
+    const RunSchedule schedule = schedule_of("name: " + name, 7, updates);
     for (const auto& [update, rate] : rates)
       EXPECT_NEAR(schedule.rate(update, 0), rate, 5e-6 * rate) << name << " at " << update;
   };
@@ -98,18 +103,18 @@ TEST(NamedSchedules, ByUpdateSpanTheRun) {
 }
 
 TEST(NamedSchedules, OneCycleMovesTheMomentumOfSgdAgainstTheRate) {
-  const RunSchedule schedule(settings_of("", "name: one_cycle, min_momentum: 0.8"), 7, 200);
+  const RunSchedule schedule = schedule_of("name: one_cycle, min_momentum: 0.8", 7, 200);
   for (const auto& [update, momentum] : Rates{{0, 0.95}, {30, 0.875}, {60, 0.8000189}, {199, 0.95}})
     EXPECT_NEAR(schedule.momentum(update), momentum, 1e-7);
-  EXPECT_FALSE(cycles_momentum(settings_of("momentum: 0", "name: one_cycle")));
-  EXPECT_FALSE(cycles_momentum(settings_of("name: adam", "name: one_cycle")));
+  EXPECT_FALSE(cycles_momentum({.name = "sgd", .momentum = 0}, {.name = "one_cycle"}));
+  EXPECT_FALSE(cycles_momentum({.name = "adam", .momentum = 0.9}, {.name = "one_cycle"}));
 }
 
 TEST(NamedSchedules, APlateauNeitherPassesTheFloorNorRisesToIt) {
   const std::string plateau = "name: plateau, factor: 0.5, min_learning_rate: ";
-  EXPECT_EQ(RunSchedule(settings_of("", plateau + "0.03"), 1, 9).rate(0, 1), 0.05);
-  EXPECT_EQ(RunSchedule(settings_of("", plateau + "0.03"), 1, 9).rate(0, 2), 0.03);
-  EXPECT_EQ(RunSchedule(settings_of("", plateau + "0.5"), 1, 9).rate(0, 2), 0.1);
+  EXPECT_EQ(schedule_of(plateau + "0.03", 1, 9).rate(0, 1), 0.05);
+  EXPECT_EQ(schedule_of(plateau + "0.03", 1, 9).rate(0, 2), 0.03);
+  EXPECT_EQ(schedule_of(plateau + "0.5", 1, 9).rate(0, 2), 0.1);
 }
 
 }  // namespace

@@ -15,7 +15,7 @@ from harness import public_data
 
 
 @pytest.mark.parametrize("name", ["timm/resnet18.a1_in1k", "timm/resnet50.a1_in1k"])
-def test_f5_pretrained_weights_give_timms_probabilities_and_logits(gradus, name):
+def test_pretrained_weights_give_timms_probabilities_and_logits(gradus, name):
     photos = sorted(public_data("flowers").glob("val/*/*.jpg"))[::5]
     try:
         for file in ("config.json", "model.safetensors"):

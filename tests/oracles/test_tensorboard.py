@@ -71,7 +71,9 @@ def test_a_resumed_run_shows_each_step_once_and_rising(load):
 def test_a_run_is_its_layers_and_a_few_groups(load, model, groups):
     nodes = nodes_of(load(model))
     expected = {*groups.split(), "loss", "evaluation", "gradients", "optimizer", "state", "step"}
-    expected |= {"evaluation_2"} if "bn1" in groups else set()  # The call that measures batch-norm statistics.
+    expected |= (
+        {"evaluation_2"} if "bn1" in groups else set()
+    )  # The call that measures batch-norm statistics.
     assert {name.split("/")[0] for name in nodes if "/" in name} == expected
     assert sum("/" not in name for name in nodes) < 25
 

@@ -1,3 +1,4 @@
+import graphlib
 import re
 
 from harness import ROOT
@@ -49,3 +50,23 @@ def test_the_settings_page_is_the_table(gradus):
 def test_each_environment_has_its_pins():
     for wanted in ROOT.glob("environments/*.yml"):
         assert wanted.with_suffix(".pins").read_text()
+
+
+def test_only_the_readers_and_the_resolver_look_settings_up_by_name():
+    lookup = re.compile(r'\.(get|find|is_given|set|fill_in)(<[^(]*>)?\("[a-z_.]+"')
+    files = {
+        path.relative_to(ROOT / "src")
+        for path in ROOT.glob("src/**/*.[ch]*")
+        if "ettings" in path.read_text()
+    }
+    readers = {path.parent for path in files if lookup.search((ROOT / "src" / path).read_text())}
+    assert {str(folder) for folder in readers if folder.parts[0] != "settings"} == {"train/resolve"}
+
+
+def test_the_python_package_has_no_import_circle():
+    imports = {
+        path.stem: set(re.findall(r"from gradus\.(\w+) import", path.read_text()))
+        for path in ROOT.glob("python/gradus/*.py")
+    }
+    order = list(graphlib.TopologicalSorter(imports).static_order())
+    assert order.index("_graph") < order.index("_tensor") < order.index("_session")

@@ -176,3 +176,17 @@ def test_a_damaged_recording_is_refused_or_computes():
         except gd.Error:
             refused += 1
     assert refused > 100
+
+
+def test_a_convolutional_head_gets_the_classifiers_rate():
+    def network(scope, images, classes):
+        gate = gd.sigmoid(nn.dense(scope["gate"], gd.global_avg_pool(images), 1))
+        return gate * gd.global_avg_pool(nn.conv2d(scope["head"], images, classes, 1))
+
+    def weights(**optimizer):
+        run = gd.train((IMAGES, LABELS), model=network, num_train_steps=1, optimizer=optimizer)
+        return load_file(run / "export/model.safetensors")
+
+    plain, scaled, fast = weights(), weights(classifier_factor=10), weights(learning_rate=0.1)
+    assert (scaled["gate.weight"] == plain["gate.weight"]).all()
+    assert_close(scaled["head.weight"], fast["head.weight"])

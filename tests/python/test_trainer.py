@@ -2,6 +2,7 @@
 
 import json
 import multiprocessing
+import os
 import signal
 import subprocess
 import sys
@@ -236,3 +237,12 @@ def test_an_average_is_that_of_the_command_line(gradus, data):
     assert gd.load(run, use="averaged").predict(IMAGES).shape == (20, 10)
     with pytest.raises(gd.Error, match="only 3 exist"):
         gd.average(run, last=4)
+
+
+def test_memory_that_the_program_has_freed_does_not_count(tmp_path):
+    script = (
+        "import gradus, numpy; numpy.ones(1 << 26);"
+        "gradus.train('shapes', num_train_steps=1, steps_per_eval=0, memory_limit='300MiB')"
+    )
+    env = os.environ | {"PYTHONPATH": str(ROOT / "build/release/python")}
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=env, check=True)

@@ -6,7 +6,7 @@
 #include "net/mpi/job.h"
 #include "settings/reader.h"
 #include "train/experiment.h"
-#include "train/setup/resolve.h"
+#include "train/resolve/resolve.h"
 
 namespace gradus {
 namespace {
@@ -18,10 +18,8 @@ std::string digest(std::span<const std::byte> bytes) {
 void dump(const char* config, const Ranks& ranks) {
   SettingsReader reader;
   reader.read_file(config);
-  Settings settings = reader.finish();
-  Dataset data = open_data(settings);
-  resolve(settings, data);
-  Experiment run(settings, data, ranks);
+  const Resolved resolved = resolve_trial(reader.finish());
+  Experiment run(resolved.config, resolved.data, ranks);
 
   Json seen{{"examples", Json::array()}};
   const auto load = [&](const Position& at) -> const Batch& {

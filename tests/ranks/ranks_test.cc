@@ -3,7 +3,7 @@
 #include "settings/reader.h"
 #include "support/support.h"
 #include "train/experiment.h"
-#include "train/setup/resolve.h"
+#include "train/resolve/resolve.h"
 
 namespace gradus::test {
 namespace {
@@ -20,9 +20,9 @@ TEST(Sharing, SharesFollowEachOtherAndHoldWholeGroupsOrAPartOfOne) {
     const int64_t group = *rc::gen::inRange(1, 9);
     const int64_t groups = *rc::gen::inRange(1, 14);
     const int64_t count = *rc::gen::inRange<int64_t>(1, group * groups + 1);
-    const Sharing sharing(
-        settings_from(fmt::format("{{batch_size: {}, model: {{norm_group: {}}}}}", group * groups, group)),
-        true, ranks);
+    const Sharing sharing(RunConfig(settings_from(fmt::format("{{batch_size: {}, model: {{norm_group: {}}}}}",
+                                                              group * groups, group))),
+                          true, ranks);
     int64_t next = 0;
     for (int rank = 0; rank < ranks; ++rank) {
       const Position share = sharing.share({.count = count}, rank);
@@ -64,12 +64,10 @@ class Twins : public Communicator {
 /// Runs the first update, and returns the number of values in its weights.
 int64_t run_update(const std::shared_ptr<Twins>& twins, const std::string& more,
                    const std::string& model = "resnet20", int64_t batch = 8, int64_t side = 8) {
-  Settings settings = settings_from(
-      fmt::format("model.name: {}\nmodel.input_size: {}\nbatch_size: {}\n{}", model, side, batch, more));
-  Dataset data = open_data(settings);
-  resolve(settings, data);
-  Experiment run(settings, data, Ranks(twins));
-  for (int64_t step = 0; step < settings.get<int64_t>("gradient_accumulation_steps"); ++step) {
+  const Resolved resolved = resolve_trial(settings_from(
+      fmt::format("model.name: {}\nmodel.input_size: {}\nbatch_size: {}\n{}", model, side, batch, more)));
+  Experiment run(resolved.config, resolved.data, Ranks(twins));
+  for (int64_t step = 0; step < run.config.gradient_accumulation_steps; ++step) {
     run.train(run.timeline.at(step), [&](const Position& at) -> const Batch& {
       return run.train_loader.load(0, at.first, at.count);
     });

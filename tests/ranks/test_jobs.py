@@ -71,7 +71,7 @@ def photos(tmp_path):
 
 
 @pytest.mark.parametrize("victim", [0, 1])
-def test_p4_a_killed_rank_ends_the_job_and_the_same_command_resumes_it(gradus, long, victim):
+def test_a_killed_rank_ends_the_job_and_the_same_command_resumes_it(gradus, long, victim):
     job = gradus.on(2, LOOPBACK_TCP)
     with job.started(**long, checkpoint__every_steps=10, run_dir="cut") as launcher:
         read_until(launcher, "train steps: 30")
@@ -87,7 +87,7 @@ def test_p4_a_killed_rank_ends_the_job_and_the_same_command_resumes_it(gradus, l
     assert_same_run(resumed, job.train(**long))
 
 
-def test_p4_a_bad_picture_on_one_rank_ends_a_strict_job(gradus, photos):
+def test_a_bad_picture_on_one_rank_ends_a_strict_job(gradus, photos):
     start = time.monotonic()
     stderr = gradus.on(2)("train", *as_arguments(photos), "--data.strict=true", status=2).stderr
     assert time.monotonic() - start < 10
@@ -102,7 +102,7 @@ def test_the_leader_warns_once_of_another_ranks_bad_picture(gradus, photos):
     assert_close(together.weights, alone.weights)
 
 
-def test_p4_a_rank_that_never_joins(gradus):
+def test_a_rank_that_never_joins(gradus):
     start = time.monotonic()
     job = launch(gradus, [*TRAIN, "--mpi.timeout_seconds=2"], ["sleep", 50])
     assert 2 < time.monotonic() - start < 12
@@ -111,7 +111,7 @@ def test_p4_a_rank_that_never_joins(gradus):
 
 
 @pytest.mark.parametrize("victim", [0, 1])
-def test_p5_a_signal_to_one_rank_stops_all_at_one_update(gradus, long, victim):
+def test_a_signal_to_one_rank_stops_all_at_one_update(gradus, long, victim):
     job = gradus.on(2)
     with job.started(**long, run_dir="cut") as launcher:
         read_until(launcher, "train steps: 10")
@@ -161,7 +161,7 @@ def test_a_mistake_that_all_ranks_meet_is_told_once(gradus, mistake):
     assert gradus.on(3)("train", mistake, status=2).stderr.count("error: ") == 1
 
 
-def test_u2_ranks_on_a_host_share_its_cpus_and_memory(gradus, long):
+def test_ranks_on_a_host_share_its_cpus_and_memory(gradus, long):
     cpus = len(os.sched_getaffinity(0))
     with gradus.on(2).started(**long, run_dir="shared") as launcher:
         lines = [launcher.stdout.readline() for _ in range(20)]
@@ -226,7 +226,9 @@ def test_after_a_signal_a_rank_that_hangs_is_not_awaited_for_long(gradus, long):
 
 
 def test_a_rank_that_is_busy_for_longer_than_the_timeout_is_awaited(gradus, data):
-    run = gradus.on(2).train(data(8, 8000, shape=(32, 32, 3)), num_epochs=1, mpi__timeout_seconds=2, threads=1)
+    run = gradus.on(2).train(
+        data(8, 8000, shape=(32, 32, 3)), num_epochs=1, mpi__timeout_seconds=2, threads=1
+    )
     assert "report: " in run.stdout  # The leader alone scores all the images for it.
 
 

@@ -38,7 +38,7 @@ def assert_same_log(actual, expected):
 
 
 @pytest.mark.parametrize("ranks", [2, 3])
-def test_p1_ten_updates_with_an_uneven_last_batch(gradus, data, ranks):
+def test_ten_updates_with_an_uneven_last_batch(gradus, data, ranks):
     common = {"data__source": data(9 * 32 + 7), "batch_size": 32, "num_epochs": 1, "log_every_steps": 1}
     alone, together = gradus.train(**common), gradus.on(ranks).train(**common)
     assert together.logged("step", "examples") == [32] * 9 + [7]
@@ -48,7 +48,7 @@ def test_p1_ten_updates_with_an_uneven_last_batch(gradus, data, ranks):
 
 
 @pytest.mark.parametrize(("ranks", "model"), [(2, "mnist_cnn"), (3, "resnet20")])
-def test_p1_each_example_is_used_once_and_all_ranks_hold_the_same_bits(gradus, data, ranks, model):
+def test_each_example_is_used_once_and_all_ranks_hold_the_same_bits(gradus, data, ranks, model):
     settings = {"data": {"source": data(66, shape=COLOUR)}, "model": {"name": model}, "batch_size": 32}
     settings |= {"num_epochs": 1, "optimizer": {"name": "adamw", "clip_norm": 0.1}}
     seen = seen_by_each(gradus, ranks, **settings)
@@ -151,7 +151,7 @@ def test_an_update_that_is_not_finite_on_one_rank_is_skipped_by_all(gradus):
 
 
 @pytest.mark.parametrize(("images", "ranks"), [(101, 2), (101, 3), (2, 3)])
-def test_p2_each_validation_image_counts_once(gradus, data, images, ranks):
+def test_each_validation_image_counts_once(gradus, data, images, ranks):
     common = {"data__source": data(64, images), "batch_size": 16, "num_epochs": 2}
     alone, together = gradus.train(**common), gradus.on(ranks).train(**common)
     assert together.logged("eval", "examples") == [images] * 2
@@ -161,7 +161,7 @@ def test_p2_each_validation_image_counts_once(gradus, data, images, ranks):
     assert scores == expected
 
 
-def test_p3_copies_of_one_image_are_augmented_as_on_one_process(gradus):
+def test_copies_of_one_image_are_augmented_as_on_one_process(gradus):
     images, labels = examples(1, COLOUR)[0].repeat(12, 0), examples(12)[1]
     source = write_idx(gradus.folder / "data", (images, labels), (images, labels))
     settings = {

@@ -17,13 +17,13 @@ def config(tmp_path):
 
 
 @pytest.mark.parametrize("rate", ["1e-3", "1E-3", "1.0e-3", "0.001", "+.001"])
-def test_c1_every_spelling_of_a_rate_is_the_same_number(gradus, data, config, rate):
+def test_every_spelling_of_a_rate_is_the_same_number(gradus, data, config, rate):
     gradus.env |= {"LC_ALL": "de_DE.UTF-8", "LANG": "de_DE.UTF-8"}
     for given in (config(f"optimizer:\n  learning_rate: {rate}\n"), f"--optimizer.learning_rate={rate}"):
         assert gradus.train(data(), given, num_epochs=1).config["optimizer"]["learning_rate"] == 0.001
 
 
-def test_c2_class_names_stay_as_written(gradus, data, config):
+def test_class_names_stay_as_written(gradus, data, config):
     names = ["no", "yes", "on", "off", "NO", "007", "1.10", "null", "~", "None"]
     listed = f"[{', '.join(names)}]"
     for given in (config(f"data:\n  classes: {listed}\n"), f"--data.classes={listed}"):
@@ -49,7 +49,7 @@ def test_c2_class_names_stay_as_written(gradus, data, config):
         ("lr: 0.1\n", "lr", 1, "optimizer.learning_rate"),
     ],
 )
-def test_c3_an_unknown_key_is_refused_before_data_is_read(gradus, config, text, key, line, nearest):
+def test_an_unknown_key_is_refused_before_data_is_read(gradus, config, text, key, line, nearest):
     message = gradus.refuses("no-such-data", config(text))
     assert f'c.yaml, line {line}: "{key}" is not a setting' in message
     assert f"did you mean {nearest}?" in message
@@ -66,13 +66,13 @@ def test_c3_an_unknown_key_is_refused_before_data_is_read(gradus, config, text, 
         '{"seed": 1,\n\n"seed": 2}',
     ],
 )
-def test_c4_a_key_set_twice_is_refused_with_both_lines(gradus, config, text):
+def test_a_key_set_twice_is_refused_with_both_lines(gradus, config, text):
     message = gradus.refuses(config(text))
     assert "line 3" in message
     assert "already set on line 1" in message
 
 
-def test_c5_an_override_wins_and_the_saved_config_repeats_the_run(gradus, data, config):
+def test_an_override_wins_and_the_saved_config_repeats_the_run(gradus, data, config):
     file = config(
         "num_epochs: 50\noptimizer: {name: adam, learning_rate: 1e-5}\ndata: {train_transforms: [flip]}\n"
     )
@@ -124,7 +124,7 @@ def test_c5_an_override_wins_and_the_saved_config_repeats_the_run(gradus, data, 
         ("seed: 1\n---\nseed: 2", "line 3: a second document", "a file of its own"),
     ],
 )
-def test_c6_a_wrong_value_is_refused_with_what_is_allowed(gradus, config, text, where, allowed):
+def test_a_wrong_value_is_refused_with_what_is_allowed(gradus, config, text, where, allowed):
     cause, fix = gradus.refuses(config(text)).splitlines()
     assert where in cause
     assert allowed in fix
@@ -148,15 +148,18 @@ CLEAN = "batch_size: 8\ndata:\n  classes: [café, thé]\n"
         CLEAN.replace("\n", "\r"),
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
-        CLEAN.encode("cp1252"),
         "---\n" + CLEAN.replace("\n", " \t\n\t\n") + "optimizer:\n---\n",
         json.dumps(yaml.safe_load(CLEAN), indent="\t"),
     ],
-    ids=["crlf", "cr", "bom", "utf16", "cp1252", "untidy", "json"],
+    ids=["crlf", "cr", "bom", "utf16", "untidy", "json"],
 )
 def test_a_config_as_people_save_it_reads_like_a_clean_one(gradus, data, config, content):
     saved = gradus.train(data(classes=2), config(content), num_epochs=1).config
     assert (saved["batch_size"], saved["data"]["classes"]) == (8, ["café", "thé"])
+
+
+def test_a_config_in_another_encoding_is_refused_with_its_line(gradus, data, config):
+    assert "line 3 is not text in UTF-8" in gradus.refuses(data(classes=2), config(CLEAN.encode("cp1252")))
 
 
 def test_the_forms_of_an_override_and_the_order_of_files(gradus, data, config):

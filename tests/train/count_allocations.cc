@@ -6,7 +6,7 @@
 #include "data/sources/sources.h"
 #include "settings/reader.h"
 #include "train/experiment.h"
-#include "train/setup/resolve.h"
+#include "train/resolve/resolve.h"
 
 #ifndef __SANITIZE_ADDRESS__  // Which has an allocator of its own.
 
@@ -46,10 +46,8 @@ int64_t allocations_in_steps(const std::map<std::string, std::string>& overrides
   reader.read_override("batch_size", "16");
   for (const auto& [key, value] : overrides) reader.read_override(key, value);
   const int64_t at_start = allocations;
-  Settings settings = reader.finish();
-  Dataset data = draw_shapes();
-  resolve(settings, data);
-  Experiment run(settings, data);
+  const Resolved resolved = resolve_trial(reader.finish());
+  Experiment run(resolved.config, resolved.data);
   EXPECT_GT(allocations, at_start) << "the count does not work";
 
   int64_t before = 0;

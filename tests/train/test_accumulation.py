@@ -14,12 +14,12 @@ def cut(batch, steps):
 @pytest.mark.parametrize(
     "optimizer", ["{name: sgd}", "{name: adamw, learning_rate: 0.001, weight_decay: 0.1}"]
 )
-def test_a1_steps_of_8_8_and_3_make_the_update_of_19(gradus, data, optimizer):
+def test_steps_of_8_8_and_3_make_the_update_of_19(gradus, data, optimizer):
     common = {"data__source": data(19), "num_epochs": 2, "optimizer": optimizer}
     assert_close(gradus.train(**common, **cut(8, 3)).weights, gradus.train(**common, **cut(19, 1)).weights)
 
 
-def test_a2_an_epoch_ends_its_last_update_and_carries_nothing_over(gradus, data):
+def test_an_epoch_ends_its_last_update_and_carries_nothing_over(gradus, data):
     common = {
         "data__source": data(80),
         "num_epochs": 2,
@@ -33,7 +33,7 @@ def test_a2_an_epoch_ends_its_last_update_and_carries_nothing_over(gradus, data)
     assert_close(accumulated.weights, plain.weights)
 
 
-def test_a3_accumulated_batch_norm_is_ghost_batch_norm_and_says_so(gradus, data):
+def test_accumulated_batch_norm_is_ghost_batch_norm_and_says_so(gradus, data):
     common = {"data__source": data(64, shape=(8, 8, 3)), "model__name": "resnet20", "num_epochs": 1}
     accumulated = gradus.train(**common, **cut(8, 4))
     assert "statistics are taken over 8 examples, not the update's 32" in accumulated.stdout
@@ -59,7 +59,7 @@ def test_the_steps_of_a_norm_group_log_and_stop_together(gradus, data):
     assert_close(whole.weights, gradus.train(**common | cut(32, 1), num_train_steps=4).weights)
 
 
-def test_a4_with_frozen_statistics_the_cut_does_not_matter(gradus, data):
+def test_with_frozen_statistics_the_cut_does_not_matter(gradus, data):
     folder = data(160, shape=(8, 8, 3))
     start = gradus.train(folder, model__name="resnet20", num_epochs=1)
     common = {"model__weights": start.export, "model__freeze_statistics": True, "num_epochs": 1}
@@ -71,7 +71,7 @@ def test_a4_with_frozen_statistics_the_cut_does_not_matter(gradus, data):
     assert {"conv1.weight", "bn1.weight"} <= moved
 
 
-def test_a5_the_schedule_the_decay_and_the_average_act_once_an_update(gradus, data):
+def test_the_schedule_the_decay_and_the_average_act_once_an_update(gradus, data):
     common = {"data__source": data(96), "num_epochs": 3, "ema__decay": 0.8, "optimizer__weight_decay": 0.5}
     common["schedule"] = "{name: warmup_cosine, warmup_epochs: 1}"
     runs = [gradus.train(**common, **cut(32 // k, k), log_every_steps=k) for k in (4, 1)]
@@ -81,7 +81,7 @@ def test_a5_the_schedule_the_decay_and_the_average_act_once_an_update(gradus, da
     assert_close(accumulated, plain)
 
 
-def test_a6_one_clip_on_the_whole_gradient(gradus, data):
+def test_one_clip_on_the_whole_gradient(gradus, data):
     common = {"data__source": data(96), "num_epochs": 1, "optimizer": "{clip_norm: 0.05, learning_rate: 0.5}"}
     accumulated = gradus.train(**common, **cut(8, 4), log_every_steps=4)
     plain = gradus.train(**common, **cut(32, 1), log_every_steps=1)
@@ -90,14 +90,14 @@ def test_a6_one_clip_on_the_whole_gradient(gradus, data):
     assert_close(accumulated.weights, plain.weights)
 
 
-def test_a7_logged_losses_agree_line_by_line(gradus, data):
+def test_logged_losses_agree_line_by_line(gradus, data):
     runs = [gradus.train(data(128), num_epochs=2, log_every_steps=k, **cut(32 // k, k)) for k in (1, 2, 4)]
     assert len(runs[0].logged("step", "loss")) == 8
     for run in runs[1:]:
         assert_close(run.logged("step", "loss"), runs[0].logged("step", "loss"))
 
 
-def test_a8_a_run_that_stops_inside_an_update_goes_on_inside_it(gradus, data):
+def test_a_run_that_stops_inside_an_update_goes_on_inside_it(gradus, data):
     common = {"data__source": data(64, shape=(8, 8, 3)), "model__name": "resnet20", **cut(8, 4)}
     common |= {"num_epochs": 2, "log_every_steps": 5}
     stopped = gradus.train(**common, num_train_steps=6, run_dir="cut")

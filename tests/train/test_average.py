@@ -28,7 +28,7 @@ def steps_read(process):
     return [int(line[-20:-12]) for line in process.stdout.splitlines() if line.startswith("reading: ")]
 
 
-def test_v1_the_mean_of_checkpoints_is_a_model_like_any_other(gradus, data):
+def test_the_mean_of_checkpoints_is_a_model_like_any_other(gradus, data):
     common = {"data__source": data(shape=(8, 8, 3)), "model__name": "resnet20", "learning_rate": 0.1}
     run = gradus.train(**common, num_epochs=3, run_dir="run")
     gradus("average", "run")
@@ -55,7 +55,7 @@ def test_v1_the_mean_of_checkpoints_is_a_model_like_any_other(gradus, data):
     assert "at step 3, from" in gradus.train(**common, num_epochs=4, run_dir="run").stdout
 
 
-def test_v2_counters_and_ignored_tensors_come_from_the_newest(gradus, average, data):
+def test_counters_and_ignored_tensors_come_from_the_newest(gradus, average, data):
     inputs = [
         {"n": torch.tensor(n), "big": torch.tensor(2**60 + n), "mask": torch.tensor([n > 300])}
         | {name: torch.tensor([float(n)]) for name in ("w", "head.w", "bn.running_var")}
@@ -71,7 +71,7 @@ def test_v2_counters_and_ignored_tensors_come_from_the_newest(gradus, average, d
 
 
 @pytest.mark.parametrize(("dtype", "count", "value"), [(torch.float16, 8, 60000), (torch.bfloat16, 300, 1)])
-def test_v3_sums_do_not_overflow_or_stall(average, dtype, count, value):
+def test_sums_do_not_overflow_or_stall(average, dtype, count, value):
     one = {"w": torch.full((3,), value, dtype=dtype)}
     torch.testing.assert_close(average([one] * count), one, rtol=0, atol=0)
 
@@ -87,7 +87,7 @@ def test_each_16_bit_mean_is_rounded_as_pytorch_rounds(average, dtype):
 
 
 @pytest.mark.parametrize("batches", [2, 3])
-def test_v4_recomputed_statistics_are_those_of_update_bn(gradus, batches):
+def test_recomputed_statistics_are_those_of_update_bn(gradus, batches):
     images, labels = examples(40, (8, 8, 3))
     folder = write_idx(gradus.folder / "data", (images, labels), (images, labels))
     run = gradus.train(folder, model__name="resnet20", batch_size=16, data__shuffle=False, num_epochs=3)
@@ -117,14 +117,14 @@ def test_v4_recomputed_statistics_are_those_of_update_bn(gradus, batches):
         ({"b": np.array([1, np.nan], "f4")}, 'odd: "b" holds NaN'),
     ],
 )
-def test_v5_inputs_that_differ_are_refused(gradus, change, cause):
+def test_inputs_that_differ_are_refused(gradus, change, cause):
     sound = {"a": np.ones(2, "f4"), "b": np.ones(2, "f4")}
     save_file(sound, gradus.folder / "sound")
     save_file({name: x for name, x in (sound | change).items() if x is not None}, gradus.folder / "odd")
     assert cause in gradus.fails("average", "sound", "odd", "sound", "--output=mean")
 
 
-def test_v5_other_classes_are_refused(gradus, data):
+def test_other_classes_are_refused(gradus, data):
     first, second = (
         gradus.train(data(classes=2), data__classes=names).export for names in ("[a, b]", "[a, c]")
     )
@@ -132,7 +132,7 @@ def test_v5_other_classes_are_refused(gradus, data):
     assert f'{second}: has "c" as class 1, but {first} has "b"' in message
 
 
-def test_v6_the_last_and_the_best(gradus, data, misleading_data):
+def test_the_last_and_the_best(gradus, data, misleading_data):
     for steps in (2, 9, 10, 100):
         gradus.train(
             data(), num_train_steps=steps, steps_per_eval=0, checkpoint__every_epochs=0, run_dir="run"

@@ -23,7 +23,12 @@ def photos(tmp_path):
 
 @pytest.mark.parametrize(
     ("ranks", "settings"),
-    [(1, {}), (2, {}), (1, {"device": "xla"}), (1, {"model__algebra": "complex", "model__algebra_norm": "whitening"})],
+    [
+        (1, {}),
+        (2, {}),
+        (1, {"device": "xla"}),
+        (1, {"model__algebra": "complex", "model__algebra_norm": "whitening"}),
+    ],
     ids=["plain", "ranks", "xla", "whitening"],
 )
 def test_a_run_with_bad_files_equals_one_without_them(gradus, photos, ranks, settings):
@@ -47,7 +52,12 @@ def test_an_update_of_bad_files_alone_moves_nothing(gradus, photos):
 
 @pytest.fixture
 def long(photos):
-    return SMALL | {"data__source": photos, "batch_size": 4, "gradient_accumulation_steps": 2, "num_epochs": 100}
+    return SMALL | {
+        "data__source": photos,
+        "batch_size": 4,
+        "gradient_accumulation_steps": 2,
+        "num_epochs": 100,
+    }
 
 
 def interrupt(gradus, settings, spoil):
@@ -63,7 +73,7 @@ def test_a_folder_that_vanishes_stops_the_run_until_it_is_back(gradus, photos, l
     job = gradus.on(ranks) if ranks > 1 else gradus
     stderr, status = interrupt(job, long, lambda: (photos / folder).rename(gradus.folder / "away"))
     assert status == 1
-    assert re.search(rf'(16|8) pictures that could be read at the start have gone.*photos/{folder}', stderr)
+    assert re.search(rf"(16|8) pictures that could be read at the start have gone.*photos/{folder}", stderr)
     assert f"goes on from step {max(checkpoints(gradus.folder / 'cut'))};" in stderr
     assert not (gradus.folder / "cut/export/model.onnx").exists()
     (gradus.folder / "away").rename(photos / folder)
@@ -96,6 +106,18 @@ def test_the_run_goes_on_without_lost_pictures_as_its_message_says(gradus, photo
     assert "needs a run" in gradus.refuses(**long, data__skip_missing=True)
 
 
+@pytest.mark.parametrize("source", [".", "labels.csv"])
+def test_the_run_goes_on_without_a_whole_class(gradus, source):
+    photos = write_photos(gradus.folder / "three", {"a": 10, "b": 10, "c": 10})
+    rows = [f"{file.relative_to(photos)},{file.parent.name}" for file in photos.glob("*/*")]
+    (photos / "labels.csv").write_text("\n".join(["file,label", *rows]))
+    gradus.train(photos / source, **SMALL, num_epochs=1, run_dir="run")
+    (photos / "a").rename(gradus.folder / "away")
+    run = gradus.train(photos / source, **SMALL, num_epochs=2, data__skip_missing=True, run_dir="run")
+    assert "goes on without 10 of its 30 pictures" in run.stdout
+    assert run.config["data"]["classes"] == ["a", "b", "c"]
+
+
 def test_eval_refuses_when_no_validation_file_can_be_read(gradus, photos):
     write_photos(photos / "train", {"a": 50, "b": 50})
     run = gradus.train(photos, num_epochs=1)
@@ -107,13 +129,18 @@ def test_eval_refuses_when_no_validation_file_can_be_read(gradus, photos):
 @pytest.mark.parametrize("name", ["000.png", "007.png", "007.webp", "007.tif", "007.jpg"])
 def test_a_picture_that_does_not_fit_the_memory_limit_is_refused_by_name(gradus, photos, name):
     small = gradus.train(photos, num_epochs=1)
-    Image.new("RGB", (6000, 6000), "red").save(photos / "train/a" / name, progressive=True, compression="tiff_lzw")
+    Image.new("RGB", (6000, 6000), "red").save(
+        photos / "train/a" / name, progressive=True, compression="tiff_lzw"
+    )
     limited = ["--memory_limit=100MiB", "--threads=2"]
     for command in (["train", photos], ["check", photos], ["predict", small.folder, photos]):
         process, peak = gradus.peak_of(*command, *limited, status=2)
         assert f"{name}: is too large" in process.stdout + process.stderr
         assert peak < 100
-    assert gradus.measure(photos, num_epochs=1, memory_limit="1GiB", threads=2).logged("train", "examples")[0] >= 32
+    assert (
+        gradus.measure(photos, num_epochs=1, memory_limit="1GiB", threads=2).logged("train", "examples")[0]
+        >= 32
+    )
 
 
 def test_large_pictures_take_turns_within_the_limit(gradus, photos):

@@ -16,7 +16,7 @@ from safetensors.numpy import load_file
 from harness import assert_close, assert_same_run, identical, metadata_of, progress_of, write_idx
 
 
-def test_r10_the_newest_stay_and_the_best_besides(gradus, misleading_data):
+def test_the_newest_stay_and_the_best_besides(gradus, misleading_data):
     def kept(keep):
         checkpoint = f"{{every_steps: 1, keep: {keep}, best_by: loss}}"
         run = gradus.train(misleading_data, batch_size=4, num_train_steps=11, checkpoint=checkpoint)
@@ -111,7 +111,7 @@ def test_early_stopping_ignores_gains_below_min_delta(gradus, data):
     assert progress_of(run.checkpoints[3])["best"]["step"] == 3
 
 
-def test_u6_a_long_run_does_not_grow(gradus, data):
+def test_a_long_run_does_not_grow(gradus, data):
     def usage(pid):
         status = Path(f"/proc/{pid}/status").read_text()
         figures = [int(re.search(rf"{field}:\s*(\d+)", status)[1]) for field in ("VmRSS", "Threads")]

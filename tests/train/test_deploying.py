@@ -47,7 +47,7 @@ def classify(tmp_path):
     return runpy.run_path(tmp_path / "classify.py")["classify"]
 
 
-def test_x2_the_manuals_script_serves_a_grey_model(trained, classify):
+def test_the_manuals_script_serves_a_grey_model(trained, classify):
     gradus, _ = trained
     settings = {"model__input_size": 24, "batch_size": 8, "num_epochs": 1}
     run = gradus.train("photos", **settings, data__channels=1, run_dir="grey")
@@ -57,7 +57,7 @@ def test_x2_the_manuals_script_serves_a_grey_model(trained, classify):
     np.testing.assert_allclose(list(theirs.values()), line["probabilities"], atol=1e-2)
 
 
-def test_x2_the_manuals_script_needs_only_the_onnx_file(trained, classify, tmp_path):
+def test_the_manuals_script_needs_only_the_onnx_file(trained, classify, tmp_path):
     gradus, run = trained
     session = onnxruntime.InferenceSession(run.folder / "export/model.onnx")
     lines = predictions(gradus, "run", "photos/val")
@@ -109,7 +109,7 @@ def test_a_bad_file_gets_its_line_and_a_formula_stays_text(trained):
     )
 
 
-def test_i4_a_photo_is_classified_upright(trained):
+def test_a_photo_is_classified_upright(trained):
     gradus, _ = trained
     upright, exif = Image.fromarray(scene(60, 90)), Image.Exif()
     upright.save(gradus.folder / "upright.png")

@@ -35,7 +35,7 @@ def all_finite(folder):
 
 
 @pytest.mark.parametrize("steps", [1, 4])
-def test_m3_an_update_that_is_not_finite_is_skipped_whole(gradus, poisoned, steps):
+def test_an_update_that_is_not_finite_is_skipped_whole(gradus, poisoned, steps):
     run = gradus.train(**poisoned(96, 41), batch_size=32 // steps, gradient_accumulation_steps=steps)
     before, skipped, after = (load_file(run.checkpoints[update * steps]) for update in (1, 2, 3))
     assert identical(skipped, before)
@@ -52,7 +52,7 @@ def test_an_update_that_was_lost_before_a_stop_stays_lost(gradus, poisoned):
     assert_same_run(gradus.train(**common, run_dir="cut"), gradus.train(**common))
 
 
-def test_m4_a_run_that_stays_not_finite_fails_after_ten_updates(gradus, poisoned):
+def test_a_run_that_stays_not_finite_fails_after_ten_updates(gradus, poisoned):
     common = poisoned(60, slice(12, None)) | {"batch_size": 4, "run_dir": "run"}
     best = gradus.train(**common, num_train_steps=2).checkpoints[2]
     with gradus.started(**common | {"checkpoint": "{every_steps: 1, keep: 2}"}) as process:

@@ -37,7 +37,7 @@ def test_the_figures_are_those_of_pytorch(gradus, data):
     assert [[int(word) for word in line.split()[1:]] for line in lines[-10:]] == confusion.tolist()
 
 
-def test_m2_top_5_is_left_out_with_two_classes(gradus, data):
+def test_top_5_is_left_out_with_two_classes(gradus, data):
     run = gradus.train(data(classes=2), num_epochs=1)
     assert "top5_accuracy" not in gradus.evaluate(run.folder)
     assert "note: top-5 is left out" in gradus("eval", run.folder).stdout

@@ -65,7 +65,7 @@ def run(gradus, data):
     )
 
 
-def test_x1_a_checkpoint_with_dropout_and_batch_norm_gives_the_logits_of_evaluation(gradus, run):
+def test_a_checkpoint_with_dropout_and_batch_norm_gives_the_logits_of_evaluation(gradus, run):
     assert gradus("export", run.checkpoints[2]).stdout.endswith("run/export/step-00000002.onnx\n")
     path = run.folder / "export/step-00000002.onnx"
     pixels, labels = examples(10, (8, 12, 3), seed=1)
@@ -79,7 +79,7 @@ def test_x1_a_checkpoint_with_dropout_and_batch_norm_gives_the_logits_of_evaluat
     assert operators_of(path) == {"Sub": 1, "Div": 1, "Conv": 21, "Relu": 19, "Add": 9, **head}
 
 
-def test_x3_the_file_that_a_run_writes_takes_any_batch(gradus, run):
+def test_the_file_that_a_run_writes_takes_any_batch(gradus, run):
     path, (pixels, labels) = run.folder / "export/model.onnx", examples(10, (8, 12, 3), seed=1)
     assert_close(loss_of(path, pixels, labels), run.logged("eval", "loss")[-1])
     for batch in (1, 2, 7):
@@ -88,7 +88,7 @@ def test_x3_the_file_that_a_run_writes_takes_any_batch(gradus, run):
     assert (gradus.folder / "again.onnx").read_bytes() == path.read_bytes()
 
 
-def test_x4_the_metadata_names_the_classes_and_the_output(gradus, data):
+def test_the_metadata_names_the_classes_and_the_output(gradus, data):
     names = ["b, c", 'say "a"', "猫"]
     run = gradus.train(data(classes=3), data__classes=json.dumps(names, ensure_ascii=False), num_epochs=1)
     properties = properties_of(run.folder / "export/model.onnx")
@@ -106,7 +106,7 @@ def test_a_flattened_image_needs_no_transpose(gradus, data):
     assert operators_of(path) == {"Conv": 2, "Relu": 3, "AveragePool": 2, "Flatten": 1, "Gemm": 2}
 
 
-def test_v1_an_average_and_a_moving_average_export(gradus, run):
+def test_an_average_and_a_moving_average_export(gradus, run):
     gradus("average", "run")
     for use in ("averaged", "ema"):
         gradus("export", "run", "--use", use)
@@ -114,7 +114,10 @@ def test_v1_an_average_and_a_moving_average_export(gradus, run):
         assert_close(loss, gradus.evaluate("run", "--use", use)["loss"])
 
 
-@pytest.mark.parametrize("name", ["resnet50", "mobilenetv2_100", "mobilenetv3_small_100", "mobilenetv3_large_100", "efficientnet_b0"])
+@pytest.mark.parametrize(
+    "name",
+    ["resnet50", "mobilenetv2_100", "mobilenetv3_small_100", "mobilenetv3_large_100", "efficientnet_b0"],
+)
 def test_timms_weights_give_timms_logits_in_onnx_runtime_and_opencv(gradus, name):
     torch.manual_seed(0)
     model = timm.create_model(name, num_classes=7)

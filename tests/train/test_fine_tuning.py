@@ -7,7 +7,7 @@ import torch
 from PIL import Image
 from safetensors.numpy import load_file, save_file
 
-from harness import assert_close, examples, identical, state_of, write_idx
+from harness import as_arguments, assert_close, checkpoints, examples, identical, state_of, write_idx
 from pictures import load, scene
 
 CONFIG = {"input_size": [3, 32, 32], "crop_pct": 0.8, "mean": [0.4, 0.5, 0.6], "std": [0.2, 0.3, 0.4]}
@@ -34,7 +34,7 @@ def body_of(weights):
     return {name: value for name, value in weights.items() if not name.startswith("classifier")}
 
 
-def test_f1_the_body_is_loaded_and_the_head_is_fresh(gradus, pretrained, three_classes):
+def test_the_body_is_loaded_and_the_head_is_fresh(gradus, pretrained, three_classes):
     run = gradus.train(three_classes, model__weights=pretrained, **UNCHANGED)
     stored = body_of(load_file(pretrained / "model.safetensors"))
     assert_close(body_of(run.weights), stored)
@@ -47,13 +47,13 @@ def test_f1_the_body_is_loaded_and_the_head_is_fresh(gradus, pretrained, three_c
     ("tensor", "cause"),
     [(None, 'has no tensor "bn1.bias"'), (np.zeros(3, "f4"), '"bn1.bias" is [3], but the model\'s is [16]')],
 )
-def test_f2_a_body_that_differs_is_refused(gradus, pretrained, three_classes, tensor, cause):
+def test_a_body_that_differs_is_refused(gradus, pretrained, three_classes, tensor, cause):
     weights = load_file(pretrained / "model.safetensors") | {"bn1.bias": tensor}
     save_file({name: value for name, value in weights.items() if value is not None}, gradus.folder / "w")
     assert cause in gradus.refuses(three_classes, model__weights="w", model__name="mobilenetv3_small_100")
 
 
-def test_f3_what_is_frozen_does_not_move_and_has_no_optimizer_state(gradus, pretrained, three_classes):
+def test_what_is_frozen_does_not_move_and_has_no_optimizer_state(gradus, pretrained, three_classes):
     common = {"model__weights": pretrained, "num_train_steps": 20, "optimizer__weight_decay": 0.1}
     run = gradus.train(three_classes, **common, model__freeze="['conv_*', bn1, blocks]", model__dropout=0.1)
     stored = body_of(load_file(pretrained / "model.safetensors"))
@@ -84,7 +84,7 @@ def test_frozen_layers_cost_no_backward_pass(gradus):
     }
 
 
-def test_f4_grey_images_get_the_sum_of_the_first_filter(gradus, pretrained, data):
+def test_grey_images_get_the_sum_of_the_first_filter(gradus, pretrained, data):
     grey = data(shape=(32, 32))
     run = gradus.train(grey, model__weights=pretrained, **UNCHANGED)
     colour = load_file(pretrained / "model.safetensors")["conv_stem.weight"]
@@ -93,7 +93,7 @@ def test_f4_grey_images_get_the_sum_of_the_first_filter(gradus, pretrained, data
     assert "normalize" in gradus.refuses(grey, model__weights=pretrained, data__train_transforms=three)
 
 
-def test_f5_the_weights_bring_their_preprocessing_and_another_one_warns(gradus, pretrained, three_classes):
+def test_the_weights_bring_their_preprocessing_and_another_one_warns(gradus, pretrained, three_classes):
     run = gradus.train(three_classes, model__weights=pretrained, num_train_steps=1, batch_size=8)
     assert run.config["data"]["val_transforms"] == [
         {"resize": {"size": 40, "filter": "bicubic"}},
@@ -152,7 +152,10 @@ def test_recomputing_says_that_frozen_statistics_stay(gradus, pretrained, three_
     run = gradus.train(three_classes, model__weights=pretrained, num_epochs=2)
     stdout = gradus("average", run.folder, "--recompute-norm").stdout
     assert "the run froze its batch-norm statistics" in stdout
-    assert "recomputed:" in gradus("average", run.folder, "--recompute-norm", "--model.freeze_statistics=false").stdout
+    assert (
+        "recomputed:"
+        in gradus("average", run.folder, "--recompute-norm", "--model.freeze_statistics=false").stdout
+    )
 
 
 @pytest.mark.parametrize(
@@ -160,8 +163,16 @@ def test_recomputing_says_that_frozen_statistics_stay(gradus, pretrained, three_
     [
         ({}, 300, "rate 0.0001 (the classifier's: 0.03),"),
         ({"learning_rate": 0.001}, 1, "rate 0.001,"),
-        ({"learning_rate": 0.001, "optimizer__classifier_factor": 10}, 10, "rate 0.001 (the classifier's: 0.01),"),
-        ({"schedule": "{name: multi_step, milestones: [1], learning_rates: [0.002]}"}, 1, "rate 0.0001 then 0.002,"),
+        (
+            {"learning_rate": 0.001, "optimizer__classifier_factor": 10},
+            10,
+            "rate 0.001 (the classifier's: 0.01),",
+        ),
+        (
+            {"schedule": "{name: multi_step, milestones: [1], learning_rates: [0.002]}"},
+            1,
+            "rate 0.0001 then 0.002,",
+        ),
     ],
 )
 def test_a_given_rate_is_multiplied_only_by_a_given_factor(gradus, data, given, factor, line):
@@ -193,7 +204,8 @@ def repository(gradus, pretrained):
 
 
 @pytest.mark.parametrize(
-    "preprocessing", [{"crop_mode": "center"}, {"crop_mode": "squash"}, {"crop_mode": "squash", "input_size": [3, 32, 48]}]
+    "preprocessing",
+    [{"crop_mode": "center"}, {"crop_mode": "squash"}, {"crop_mode": "squash", "input_size": [3, 32, 48]}],
 )
 def test_pictures_are_prepared_as_timm_prepares_them(gradus, repository, three_classes, preprocessing):
     folder = repository(preprocessing)
@@ -219,4 +231,29 @@ def test_a_config_for_another_function_is_refused(gradus, repository, three_clas
 
 def test_the_rates_in_model_args_are_honoured(gradus, repository, three_classes):
     folder = repository(model_args={"drop_rate": 0.25, "num_classes": 1000, "global_pool": "avg"})
-    assert gradus.train(three_classes, model__weights=folder, num_train_steps=1).config["model"]["dropout"] == 0.25
+    assert (
+        gradus.train(three_classes, model__weights=folder, num_train_steps=1).config["model"]["dropout"]
+        == 0.25
+    )
+
+
+@pytest.mark.parametrize(
+    ("model", "side", "settings"),
+    [
+        ("upstride/SqueezeNet", 33, {}),
+        ("upstride/PdartsCIFAR", 29, {}),
+        ("mnist_cnn", 8, {"search__enabled": True}),
+    ],
+)
+def test_every_kind_of_head_is_fine_tuned_to_other_classes(gradus, data, model, side, settings):
+    common = {"num_train_steps": 2, "batch_size": 2, "steps_per_eval": 0}
+    start = gradus.train(data(4, 0, shape=(side, side, 3), classes=4), model__name=model, **common)
+    other = data(20, 0, "other", shape=(side, side, 3), classes=2)
+    process = gradus(
+        "train", other, *as_arguments(common | settings), f"--model.weights={start.export}", "--run_dir=run"
+    )
+    assert "are for other classes" in process.stdout
+    weights = load_file(checkpoints(gradus.folder / "run")[2])
+    kernels = [name for name, x in start.weights.items() if x.ndim > 1 and x.shape != weights[name].shape]
+    assert len(kernels) == (2 if "Pdarts" in model else 1)
+    assert all(len(weights[name]) == 2 and weights[name].any() for name in kernels)

@@ -63,7 +63,9 @@ def test_overwritten_weights_are_another_run_and_missing_ones_are_not(gradus, da
 
 def bytes_read_by(gradus, *arguments):
     """A process's count of bytes includes those of the children that it has waited for."""
-    script = "import subprocess, sys; subprocess.run(sys.argv[1:]); print(open('/proc/self/io').read().split()[1])"
+    script = (
+        "import subprocess, sys; subprocess.run(sys.argv[1:]); print(open('/proc/self/io').read().split()[1])"
+    )
     command = [sys.executable, "-c", script, BIN / "gradus", *arguments]
     process = subprocess.run(command, cwd=gradus.folder, env=gradus.env, capture_output=True, text=True)
     return int(process.stdout.split()[-1]), process.stderr
@@ -99,7 +101,7 @@ def test_eval_never_scores_what_the_run_trained_on(gradus, photos):
     photos.rename(gradus.folder / "moved")
     result = gradus.evaluate(run.folder, "moved")
     assert result["examples"] == 5
-    assert "left out, since the model was trained on them: 36 images" in result["notes"]
+    assert any(re.match("left out, .*trained on.*: 36 images", note) for note in result["notes"])
 
 
 def test_a_training_picture_that_was_edited_or_moved_to_validation_is_not_scored(gradus, photos):
@@ -149,3 +151,21 @@ def test_renamed_class_folders_are_never_matched_by_their_place_in_the_alphabet(
     assert [one["examples"] for one in gradus.evaluate(run.folder)["classes"]] == [0, 2]
     (photos / "b").rename(photos / "yak")
     assert "has none of the model's classes" in gradus.fails("eval", run.folder)
+
+
+def test_training_pictures_in_another_format_are_not_scored(gradus, photos):
+    run = gradus.train(photos, num_epochs=1)
+    for file in list(photos.glob("*/*")):
+        Image.open(file).save(file.with_suffix(".png"))
+        file.unlink()
+    assert "has no image that the model was not trained on" in gradus.fails("eval", run.folder)
+
+
+def test_an_export_outside_its_run_knows_its_data_after_a_change(gradus, photos):
+    export = gradus.train(photos, num_epochs=1).export.rename(gradus.folder / "moved.safetensors")
+    Image.new("RGB", (8, 8)).save(photos / "a/new.png")
+    assert gradus.evaluate(export, photos)["examples"] == 4
+    assert (
+        gradus.evaluate(export, write_photos(gradus.folder / "other", {"a": 9, "b": 9}, seed=1))["examples"]
+        == 18
+    )

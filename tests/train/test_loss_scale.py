@@ -42,7 +42,7 @@ def test_an_overflow_halves_it_and_skips_the_update_quietly(gradus, steep):
     assert not identical(run.weights, gradus.train(**steep, device="xla", num_train_steps=1).weights)
 
 
-def test_r1_a_resume_keeps_it(gradus, steep):
+def test_a_resume_keeps_it(gradus, steep):
     steep |= {"device": "xla", "gradient_accumulation_steps": 2}
     gradus.train(**steep | {"num_epochs": 1}, run_dir="cut")
     assert_same_run(gradus.train(**steep, run_dir="cut"), gradus.train(**steep))

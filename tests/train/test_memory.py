@@ -20,7 +20,7 @@ def large(data):
 @pytest.mark.parametrize(
     ("group", "way"), [(8, "in slices of 16 examples"), (64, "some activations are computed twice")]
 )
-def test_u7_a_step_that_does_not_fit_is_cut_and_stays_the_same(gradus, large, group, way):
+def test_a_step_that_does_not_fit_is_cut_and_stays_the_same(gradus, large, group, way):
     common = large | {"model__norm_group": group, "num_train_steps": 1}
     start = gradus.train(**common, optimizer__learning_rate=0).weights
     free, limited = gradus.train(**common), gradus.train(**common, memory_limit="330MiB")
@@ -62,7 +62,7 @@ def test_the_plan_of_a_small_run_has_room_for_the_code(gradus, data, settings):
     assert run.peak < run.planned
 
 
-def test_u7_where_nothing_fits_the_error_gives_a_limit_that_does(gradus, large):
+def test_where_nothing_fits_the_error_gives_a_limit_that_does(gradus, large):
     message = gradus.refuses(**large, memory_limit="50MiB")
     assert "allows 52,428,800" in message
     assert "model.norm_group" in message
@@ -112,7 +112,12 @@ def test_large_pictures_are_planned_for(gradus):
 
 @pytest.mark.parametrize("limit", [100, 200])
 def test_planning_a_deep_model_stays_under_the_limit(gradus, data, limit):
-    arguments = [data(8, shape=(32, 32, 3)), "--model.name=upstride/PdartsCIFAR", "--batch_size=8", "--threads=2"]
+    arguments = [
+        data(8, shape=(32, 32, 3)),
+        "--model.name=upstride/PdartsCIFAR",
+        "--batch_size=8",
+        "--threads=2",
+    ]
     process, peak = gradus.peak_of("train", *arguments, f"--memory_limit={limit}MiB", status=2)
     assert "are needed" in process.stderr
     assert peak < limit

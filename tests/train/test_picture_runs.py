@@ -57,7 +57,7 @@ def test_bad_files_are_refused_above_a_tenth_or_at_once_if_strict(gradus, tmp_pa
     assert stderr.startswith(f"error: {cut}: cannot be read as JPEG: it is cut short\n  fix: ")
 
 
-def test_i4_turned_pictures_train_and_evaluate_as_upright_ones(gradus, tmp_path):
+def test_turned_pictures_train_and_evaluate_as_upright_ones(gradus, tmp_path):
     turned, upright = (write_pictures(tmp_path / name, 8) for name in ("turned", "upright"))
     for path in turned.rglob("*.png"):
         exif = Image.Exif()
@@ -67,7 +67,7 @@ def test_i4_turned_pictures_train_and_evaluate_as_upright_ones(gradus, tmp_path)
     assert_same_run(gradus.train(turned, **PLAIN), gradus.train(upright, **PLAIN))
 
 
-def test_i8_i9_i10_classes_keep_their_places_and_names_in_every_output(gradus, tmp_path):
+def test_classes_keep_their_places_and_names_in_every_output(gradus, tmp_path):
     names = ["猫", "été chaud", "10"]
     gradus.env["LC_ALL"] = "C"
     for label, name in enumerate(names):
@@ -92,7 +92,7 @@ def test_i8_i9_i10_classes_keep_their_places_and_names_in_every_output(gradus, t
         assert f"<th>{name}<" in (run.folder / "report.html").read_text()
 
 
-def test_i12_a_faulty_table_is_refused_before_training(gradus, tmp_path):
+def test_a_faulty_table_is_refused_before_training(gradus, tmp_path):
     write_pictures(tmp_path, 2)
     (tmp_path / "t.csv").write_text("file,label\ntrain/a/00.png,a\ngone.png,b\ntrain/b/01.png,\n")
     assert 'line 3: there is no file "gone.png"; line 4: the label is empty' in gradus.refuses("t.csv")

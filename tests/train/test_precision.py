@@ -5,7 +5,7 @@ from harness import relative_distance
 HAS_BF16 = "avx512_bf16" in Path("/proc/cpuinfo").read_text()
 
 
-def test_u5_bf16_is_near_fp32_on_any_cpu_with_one_warning_where_it_is_imitated(gradus, data):
+def test_bf16_is_near_fp32_on_any_cpu_with_one_warning_where_it_is_imitated(gradus, data):
     common = {"data__source": data(), "num_train_steps": 1}
     start = gradus.train(**common, optimizer__learning_rate=0).weights
     exact, rounded = gradus.train(**common), gradus.train(**common, precision="bf16")

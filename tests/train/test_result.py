@@ -33,7 +33,9 @@ def test_after_an_early_stop_the_best_checkpoint_is_the_result(gradus, misleadin
     best = int(np.argmin(losses))
     assert best < len(losses) - 1
     assert identical(run.weights, model_of(run.checkpoints[4 * best + 4], "state.ema." if decay else ""))
-    assert f"(epoch {best + 1}, step {4 * best + 4}), accuracy: {100 * accuracies[best]:.2f}" in result_line(run)
+    assert f"(epoch {best + 1}, step {4 * best + 4}), accuracy: {100 * accuracies[best]:.2f}" in result_line(
+        run
+    )
     assert ("moving average" in result_line(run), "best" in result_line(run)) == (bool(decay), True)
     assert f"of step {4 * best + 4}, is right" in (run.folder / "report.html").read_text()
     assert_close(gradus.evaluate(run.folder)["loss"], losses[best])
@@ -44,6 +46,22 @@ def test_after_an_early_stop_the_best_checkpoint_is_the_result(gradus, misleadin
     assert gradus("export", run.folder, "--use=last").stdout.endswith("model-last.onnx\n")
     picture = write_photos(gradus.folder / "new", {"a": 1})
     assert gradus("predict", run.folder, picture).stdout == gradus("predict", run.export, picture).stdout
+
+
+@pytest.mark.parametrize(
+    "change", [{"steps_per_eval": 0, "num_epochs": 4}, {"checkpoint__best_by": "accuracy", "num_epochs": 2}]
+)
+def test_a_best_checkpoint_that_can_no_longer_be_compared_is_not_the_result(gradus, misleading_data, change):
+    settings = {
+        "early_stopping__patience": 9,
+        "checkpoint__best_by": "loss",
+        "num_epochs": 2,
+        "run_dir": "run",
+    }
+    first = gradus.train(misleading_data, batch_size=8, **settings)
+    assert not identical(first.weights, first.last_weights)
+    run = gradus.train(misleading_data, batch_size=8, **settings | change)
+    assert identical(run.weights, run.last_weights)
 
 
 def test_the_moving_average_is_validated_and_exported(gradus, data):
@@ -82,14 +100,21 @@ def test_untrained_statistics_are_measured_as_update_bn_does(gradus, data, decay
 def test_running_statistics_serve_once_they_have_settled_or_if_they_came_with_weights(gradus, data):
     common = {"data__source": data(280, shape=(8, 8, 3)), "model__name": "resnet20", "model__factor": 8}
     settled = gradus.train(**common, batch_size=2, num_epochs=1)
-    tuned = gradus.train(**common, model__weights=settled.export, model__freeze_statistics=False, num_epochs=1)
+    tuned = gradus.train(
+        **common, model__weights=settled.export, model__freeze_statistics=False, num_epochs=1
+    )
     for run in (settled, tuned):
         assert identical(run.weights, run.last_weights)
         assert_close(gradus.evaluate(run.folder, "--use=last")["loss"], run.logged("eval", "loss")[-1])
 
 
 def test_slow_statistics_are_measured_however_long_the_run_is(gradus, data):
-    settings = {"model__name": "upstride/ResNet20CIFAR", "model__factor": 16, "batch_size": 2, "num_epochs": 1}
+    settings = {
+        "model__name": "upstride/ResNet20CIFAR",
+        "model__factor": 16,
+        "batch_size": 2,
+        "num_epochs": 1,
+    }
     run = gradus.train(data(3000, shape=(8, 8, 3)), **settings)
     assert not identical(run.weights, run.last_weights)
 
@@ -98,16 +123,27 @@ def test_slow_statistics_are_measured_however_long_the_run_is(gradus, data):
 def test_a_model_with_slow_statistics_validates_as_it_trains(gradus, model):
     arrays = examples(32, (32, 32, 3), classes=2)
     settings = {"model__name": model, "model__factor": 4, "optimizer__name": "adam", "learning_rate": 0.003}
-    run = gradus.train(write_idx(gradus.folder / "data", arrays, arrays), **settings, batch_size=32, num_epochs=12)
+    run = gradus.train(
+        write_idx(gradus.folder / "data", arrays, arrays), **settings, batch_size=32, num_epochs=12
+    )
     assert all(loss < 100 for loss in run.logged("eval", "loss"))
     assert gradus.evaluate(run.export)["accuracy"] >= run.logged("train", "accuracy")[-1] - 0.1
-    gradus("average", run.folder, "--last=1")
-    assert identical(load_file(run.folder / "averaged/model.safetensors"), run.weights)
+    stdout = gradus("average", run.folder, "--last=1").stdout
+    is_slow = model.endswith("ResNet101")  # The other's statistics are only young.
+    assert identical(load_file(run.folder / "averaged/model.safetensors"), run.weights) == is_slow
+    assert ("--recompute-norm" in stdout) != is_slow
 
 
 def test_the_checkpoint_of_a_stop_has_statistics_that_fit_too(gradus, data):
-    settings = {"model__name": "upstride/ResNet101", "model__factor": 8, "batch_size": 16, "log_every_steps": 1}
-    with gradus.started(data(6400, shape=(32, 32, 3)), **settings, learning_rate=1e-5, run_dir="run") as process:
+    settings = {
+        "model__name": "upstride/ResNet101",
+        "model__factor": 8,
+        "batch_size": 16,
+        "log_every_steps": 1,
+    }
+    with gradus.started(
+        data(6400, shape=(32, 32, 3)), **settings, learning_rate=1e-5, run_dir="run"
+    ) as process:
         read_until(process, "train steps: 2")
         process.send_signal(signal.SIGTERM)
         process.communicate()
@@ -151,7 +187,11 @@ def test_training_and_eval_break_a_tie_for_the_top_5_alike(gradus, data):
 
 def test_what_leaves_the_run_folder_describes_only_the_model(gradus, data):
     start = gradus.train(data(), num_epochs=1, run_dir="private_start").export
-    private = {"title": "private title", "server__url": "http://127.0.0.1:1/private", "run_dir": "private_run"}
+    private = {
+        "title": "private title",
+        "server__url": "http://127.0.0.1:1/private",
+        "run_dir": "private_run",
+    }
     run = gradus.train(data(name="private_data"), model__weights=start, num_epochs=2, **private)
     gradus("export", run.checkpoints[2], "--output=from_checkpoint.safetensors")
     gradus("average", run.folder, "--output=mean.safetensors")

@@ -47,7 +47,7 @@ def lose_checkpoints_after(step, run):
             path.unlink()
 
 
-def test_r1_a_run_resumes_from_any_step(gradus, recipe):
+def test_a_run_resumes_from_any_step(gradus, recipe):
     recipe |= {"schedule": "{name: warmup_cosine, warmup_epochs: 1}", "num_epochs": 4}
     recipe["checkpoint"] = "{every_steps: 1, keep: 0}"
     unbroken, run = gradus.train(**recipe), gradus.train(**recipe, run_dir="cut")
@@ -61,7 +61,7 @@ def test_r1_a_run_resumes_from_any_step(gradus, recipe):
         assert progress_of(run.checkpoints[28]) == progress_of(unbroken.checkpoints[28])
 
 
-def test_r2_other_threads_take_the_same_batches(gradus, data):
+def test_other_threads_take_the_same_batches(gradus, data):
     common = {"data__source": data(40), "batch_size": 8, "log_every_steps": 1, "num_epochs": 4}
     common["data__train_transforms"] = "[{pad: 1}, {random_crop: 8}, flip]"
     gradus.train(**common, threads=1, num_train_steps=12, run_dir="cut")
@@ -80,7 +80,7 @@ def test_a_run_keeps_its_threads_where_it_can(gradus, data):
     assert f"the run had {many} threads and now has" in gradus.train(data(), run_dir="many").stdout
 
 
-def test_r3_the_best_score_outlives_a_resume(gradus, misleading_data):
+def test_the_best_score_outlives_a_resume(gradus, misleading_data):
     common = {"batch_size": 8, "checkpoint": "{best_by: loss, keep: 1}", "run_dir": "run"}
     first = gradus.train(misleading_data, **common, num_epochs=1)
     content = first.checkpoints[4].read_bytes()
@@ -92,7 +92,7 @@ def test_r3_the_best_score_outlives_a_resume(gradus, misleading_data):
     assert progress_of(second.checkpoints[12])["best"]["loss"] == best
 
 
-def test_r4_a_kill_during_a_save_leaves_only_sound_checkpoints(gradus, data):
+def test_a_kill_during_a_save_leaves_only_sound_checkpoints(gradus, data):
     common = {"data__source": data(shape=(16, 16)), "batch_size": 8, "log_every_steps": 1}
     folder, chance = gradus.folder / "cut", random.Random(0)
     for _ in range(20):
@@ -124,7 +124,7 @@ DAMAGE = {
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
-def test_r5_a_damaged_checkpoint_is_passed_over_and_never_in_silence(gradus, data, damage):
+def test_a_damaged_checkpoint_is_passed_over_and_never_in_silence(gradus, data, damage):
     folder = data()
     run = gradus.train(folder, num_epochs=2, run_dir="run")
     newest = run.checkpoints[2]
@@ -145,7 +145,7 @@ def test_r5_a_damaged_checkpoint_is_passed_over_and_never_in_silence(gradus, dat
     assert "holds no sound checkpoint" in gradus.refuses(folder, run_dir="run")
 
 
-def test_r6_no_room_for_a_checkpoint_is_found_before_training(gradus, data):
+def test_no_room_for_a_checkpoint_is_found_before_training(gradus, data):
     process = subprocess.run(
         [BIN / "gradus", "train", data(), "--run_dir=run"],
         cwd=gradus.folder,
@@ -158,7 +158,7 @@ def test_r6_no_room_for_a_checkpoint_is_found_before_training(gradus, data):
     assert not [path for path in (gradus.folder / "run").rglob("*") if path.is_file()]
 
 
-def test_r6_a_save_that_fails_loses_no_earlier_checkpoint(gradus, data):
+def test_a_save_that_fails_loses_no_earlier_checkpoint(gradus, data):
     folder, source = gradus.folder / "run", data()
     with gradus.started(source, **ENDLESS, checkpoint__keep=2, steps_per_eval=0, run_dir=folder) as process:
         read_until(process, "train epoch: 3,")
@@ -177,7 +177,7 @@ def test_r6_a_save_that_fails_loses_no_earlier_checkpoint(gradus, data):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_r7_a_signal_saves_the_step_that_it_meets(gradus, recipe, number):
+def test_a_signal_saves_the_step_that_it_meets(gradus, recipe, number):
     with gradus.started(**recipe, **ENDLESS, checkpoint__every_epochs=0, run_dir="cut") as process:
         read_until(process, "train steps: 9,")
         assert "in use by another process" in gradus("train", "--run_dir=cut", status=2).stderr
@@ -221,7 +221,7 @@ def test_a_signal_ends_a_run_whose_output_nobody_reads(gradus, data):
     os.close(writer)
 
 
-def test_r8_a_run_goes_on_for_more_epochs_and_names_each_change(gradus, data):
+def test_a_run_goes_on_for_more_epochs_and_names_each_change(gradus, data):
     folder = data(classes=2)
     common = {"schedule__name": "warmup_cosine", "data__classes": "[a, b]", "run_dir": "run"}
     first = gradus.train(folder, **common, num_epochs=2)

@@ -43,7 +43,7 @@ def test_the_cifar_recipe_learns(gradus):
     )  # Chance is 0.1. benchmarks/learning_curve.py compares with PyTorch.
 
 
-def test_m1_evaluation_counts_each_image_once_at_any_batch_size(gradus, data):
+def test_evaluation_counts_each_image_once_at_any_batch_size(gradus, data):
     common = {"data__source": data(64, 103, shape=(8, 8, 3)), "model__name": "resnet20"}
     trained = gradus.train(**common, batch_size=16, num_epochs=2)
     # The only step is half an update, so the weights that are evaluated are those that were loaded.
@@ -58,7 +58,7 @@ def test_m1_evaluation_counts_each_image_once_at_any_batch_size(gradus, data):
 
 
 @pytest.mark.parametrize("steps", [1, 2])
-def test_m5_a_last_example_alone_in_its_norm_group_is_left_out(gradus, data, steps):
+def test_a_last_example_alone_in_its_norm_group_is_left_out(gradus, data, steps):
     folder = data(17, shape=(4, 4, 3))
     run = gradus.train(
         folder, model__name="resnet20", batch_size=8, gradient_accumulation_steps=steps, num_epochs=2
@@ -69,7 +69,7 @@ def test_m5_a_last_example_alone_in_its_norm_group_is_left_out(gradus, data, ste
     assert gradus.train(folder, batch_size=8, num_epochs=1).logged("train", "examples") == [17]
 
 
-def test_u1_the_summary_gives_the_threads_and_the_reason(gradus, data):
+def test_the_summary_gives_the_threads_and_the_reason(gradus, data):
     cpus = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {min(cpus)})
     try:

@@ -13,7 +13,7 @@ def events(run, name):
     ).Reload()
 
 
-def test_r9_a_resumed_run_shows_each_step_once(gradus, data):
+def test_a_resumed_run_shows_each_step_once(gradus, data):
     common = {"data__source": data(50), "batch_size": 1, "log_every_steps": 10, "run_dir": "run"}
     first = gradus.train(**common, num_epochs=3)
     checkpoints(first.folder)[150].unlink()

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "data/sources/sources.h"
+#include "formats/text_file.h"
 
 // A record is its label bytes, then 32 x 32 bytes of red, of green and of blue.
 namespace gradus {
@@ -64,7 +65,7 @@ std::vector<std::string> read_classes(const Variant& variant, const fs::path& fi
     for (int64_t label = 0; label < variant.classes; ++label) classes.push_back(std::to_string(label));
     return classes;
   }
-  const std::string text = decode_text(read_file(file, 1 << 20));
+  const std::string text = read_text_file(file, 1 << 20);
   for (const std::string_view line : split_lines(text)) {
     if (printable(trim(line)) != trim(line))
       throw error(file.string(), "\"{}\" is no plain name", line).fix("write one name a line, in UTF-8");

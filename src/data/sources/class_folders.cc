@@ -6,6 +6,7 @@
 #include "data/sources/file_spelling.h"
 #include "data/sources/picture_files.h"
 #include "data/sources/sources.h"
+#include "formats/text_file.h"
 
 namespace gradus {
 namespace {
@@ -54,6 +55,15 @@ struct Listing {
   Names folders, pictures, others;
 };
 
+std::string class_name(const fs::path& parent, const std::string& folder, const std::string& encoding) {
+  return printable(
+      is_utf8(folder)
+          ? folder
+          : decode_text(
+                folder, (parent / folder).string(), encoding,
+                "rename the folder, or name the encoding of its name, as in --data.encoding=windows-1252"));
+}
+
 bool holds_pictures(const fs::path& folder) {
   const Listing listing(folder);
   return !listing.pictures.empty() || std::ranges::any_of(listing.folders, [&](const auto& name) {
@@ -86,7 +96,9 @@ struct LeftOut {
 class Reader {
  public:
   explicit Reader(const SourceOptions& options)
-      : listed_(options.classes), allows_other_classes_(options.allows_other_classes && !listed_.empty()) {
+      : listed_(options.classes),
+        allows_other_classes_(options.allows_other_classes && !listed_.empty()),
+        encoding_(options.encoding) {
     for (const std::string& name : listed_) as_known(name);
   }
 
@@ -107,7 +119,7 @@ class Reader {
     loose_.add(root, listing.pictures);
     PictureFiles files(root);
     for (const std::string& folder : listing.folders) {
-      const std::string name = as_known(class_name(folder));
+      const std::string name = as_known(class_name(root, folder, encoding_));
       const bool is_known = listed_.empty() ? brings_classes || labels_.numbers.contains(name)
                                             : std::ranges::count(listed_, name) > 0;
       if (!holds_pictures(root / folder)) {
@@ -172,6 +184,7 @@ class Reader {
 
   const Names& listed_;
   bool allows_other_classes_;
+  std::string encoding_;
   Dataset dataset_{.image = {0, 0, 3}};
   Numbering labels_;
   std::map<std::string, std::string> spellings_;
@@ -221,7 +234,7 @@ std::optional<Dataset> read_class_folders(const fs::path& folder, const SourceOp
   std::string train = find_split(folders, options.splits.train.name);
   if (train.empty()) train = choose_split(folders, kTrainNames);
   const auto is_listed = [&](const std::string& name) {
-    return std::ranges::count(classes, class_name(name)) > 0;
+    return std::ranges::count(classes, class_name(folder, name, options.encoding)) > 0;
   };
   const bool all_listed = std::ranges::all_of(folders, is_listed);
   if (!all_listed && !train.empty() && holds_classes(train))

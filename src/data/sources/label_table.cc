@@ -10,6 +10,7 @@
 #include "data/sources/picture_files.h"
 #include "data/sources/sources.h"
 #include "data/sources/table_layout.h"
+#include "formats/text_file.h"
 
 namespace gradus {
 namespace {
@@ -51,10 +52,14 @@ class TableReader {
         listed_(options.classes),
         allowed_(options.allows_other_classes ? std::set<std::string>()
                                               : std::set(listed_.begin(), listed_.end())),
-        choices_(options.splits) {}
+        choices_(options.splits),
+        skips_missing_(options.skips_missing),
+        encoding_(options.encoding) {}
 
   Dataset read() && {
-    read_rows(decode_text(read_file(source_, kMostTableBytes)));
+    read_rows(decode_text(
+        read_file(source_, kMostTableBytes), source_, encoding_,
+        "save the table as CSV in UTF-8, or name its encoding, as in --data.encoding=windows-1252"));
     deal_rows();
     faults_.throw_if_any(source_);
     if (dataset_.train.size() == 0)
@@ -114,7 +119,7 @@ class TableReader {
     }
     row.fields.resize(layout.width);
     std::string& file = row.fields[layout.file];
-    const std::string label = class_name(row.fields[layout.label]);
+    const std::string label = printable(row.fields[layout.label]);
     const std::string split = layout.split ? lower_case(row.fields[*layout.split]) : "train";
     int64_t bytes = size_of_file(root_ / file);
     if (bytes < 0) {
@@ -122,6 +127,7 @@ class TableReader {
       bytes = size_of_file(root_ / file);
     }
 
+    if (bytes < 0 && skips_missing_) return;
     if (bytes < 0) {
       faults_.add(row.line, "there is no file " + quoted_field(file),
                   fmt::format("mend or remove the row (paths start at {})", absolute_root_));
@@ -211,6 +217,8 @@ class TableReader {
   const std::vector<std::string>& listed_;
   std::set<std::string> allowed_;
   SplitChoices choices_;
+  bool skips_missing_;
+  std::string encoding_;
   PackedNames names_;
   std::vector<Row> rows_;
   Numbering labels_, splits_;

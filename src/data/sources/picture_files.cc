@@ -130,8 +130,6 @@ bool is_picture_name(std::string_view name) {
   return std::ranges::any_of(kEndings, [&](const char* ending) { return lower.ends_with(ending); });
 }
 
-std::string class_name(std::string_view text) { return printable(decode_text(text)); }
-
 void order_classes(Dataset& dataset, const std::vector<std::string>& listed) {
   const std::vector<std::string> found = std::move(dataset.classes);
   dataset.classes = listed.empty() ? in_order(found) : listed;

@@ -58,8 +58,6 @@ bool is_picture_name(std::string_view name);
 /// What operating systems and tools leave lying about.
 bool is_litter(const std::string& name);
 
-/// What a folder's name or a table's field says, as one line of UTF-8.
-std::string class_name(std::string_view text);
 /// Puts the classes in the listed order, with any others after them, or else in the order of their names.
 /// The labels follow. Warns of classes that a split lacks.
 void order_classes(Dataset& dataset, const std::vector<std::string>& listed);

@@ -8,6 +8,7 @@
 #include "data/sources/picture_files.h"
 #include "data/sources/record_files.h"
 #include "data/sources/sources.h"
+#include "formats/text_file.h"
 
 namespace gradus {
 namespace {
@@ -29,7 +30,7 @@ Error damaged(const fs::path& file, std::string_view cause) {
 template <class Function>
 void with_json(const fs::path& file, Function function) {
   try {
-    function(Document::parse(decode_text(read_file(file, kMostDescriptionBytes))));
+    function(Document::parse(read_text_file(file, kMostDescriptionBytes)));
   } catch (const Document::exception& failure) {
     const std::string_view text = failure.what();
     throw damaged(file, text.substr(text.find(' ') + 1));
@@ -102,9 +103,9 @@ void read_info(RecordFolder& records, const Document& info, const SplitChoices& 
 std::vector<std::string> classes_in(const fs::path& folder, const std::string& key) {
   std::vector<std::string> classes;
   if (const fs::path file = folder / (key + ".labels.txt"); size_of_file(file) >= 0) {
-    const std::string text = decode_text(read_file(file, kMostDescriptionBytes));
+    const std::string text = read_text_file(file, kMostDescriptionBytes);
     for (const std::string_view line : split_lines(text)) {
-      if (!trim(line).empty()) classes.push_back(class_name(trim(line)));
+      if (!trim(line).empty()) classes.push_back(printable(trim(line)));
     }
   } else if (const fs::path features = folder / "features.json"; size_of_file(features) >= 0) {
     with_json(features, [&](const Document& all) {

@@ -3,6 +3,7 @@
 #include "data/sources/picture_files.h"
 #include "data/sources/record_files.h"
 #include "data/sources/sources.h"
+#include "formats/text_file.h"
 #include "formats/yaml.h"
 
 namespace gradus {
@@ -30,14 +31,14 @@ std::vector<std::string> names_under(const Yaml& map, std::string_view key, cons
 std::optional<Dataset> read_upstride_folder(const fs::path& folder, const SourceOptions& options) {
   const fs::path file = folder / "dataset_info.yaml";
   if (size_of_file(file) < 0) return std::nullopt;
-  const std::string text = decode_text(read_file(file, kMostDescriptionBytes));
+  const std::string text = read_text_file(file, kMostDescriptionBytes);
   if (text.find("tfrecord") == std::string::npos) return std::nullopt;  // Other tools use the name too.
   const Yaml info = parse_yaml(text, file.string());
 
   RecordFolder records{file};
   if (const Yaml* names = info.find("class_names"); names != nullptr && !names->is_null()) {
     for (const std::string& name : names_under(info, "class_names", file))
-      records.classes.push_back(class_name(name));
+      records.classes.push_back(printable(name));
   }
   const Yaml* splits = info.find("splits");
   if (splits == nullptr || splits->kind != Yaml::Kind::map) throw misfit(file, info, "splits is not a map");

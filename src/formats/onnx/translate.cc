@@ -144,7 +144,9 @@ std::string write_elementwise(Builder& builder, Value y, const char* type) {
 
 std::string write_add(Builder& builder, Value y) {
   const Values parts = y.rank() < 2 ? Values() : parts_side_by_side(y, y.dim(-1));
-  if (parts.empty()) return write_elementwise(builder, y, "Add");
+  // OpenCV takes Log(Add(Exp(x), z)) for a Softplus, whatever z is.
+  const bool adds_exp = is_op(input_of(y, 0), kExp) || is_op(input_of(y, 1), kExp);
+  if (parts.empty()) return write_elementwise(builder, y, adds_exp ? "Sum" : "Add");
   Operation operation{.type = "Concat", .attributes = {{"axis", y.rank() == 4 ? 1 : -1}}, .source = y};
   for (const Value part : parts) operation.inputs.push_back(name_of(builder, part));
   return builder.add(operation);

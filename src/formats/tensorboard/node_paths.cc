@@ -25,6 +25,11 @@ std::string as_path(const std::string& name) {
   return path.empty() || path.ends_with('/') ? path + "_" : path;
 }
 
+std::string evaluation_name(int number) {
+  if (number == 0) return "";
+  return number == 1 ? "evaluation" : fmt::format("evaluation_{}", number);
+}
+
 /// For each node, the part of the graph that it is drawn in: empty for the model itself.
 std::vector<std::string> node_parts(const Wiring& graph) {
   std::vector<std::string> parts(graph.size());
@@ -32,9 +37,14 @@ std::vector<std::string> node_parts(const Wiring& graph) {
     if (graph.stages[id] != Stage::forward) {
       parts[id] = graph.stages[id] == Stage::gradients ? "gradients" : "optimizer";
     } else if (const int number = graph.evaluations[id]; number > 0) {
-      parts[id] = number == 1 ? "evaluation" : fmt::format("evaluation_{}", number);
+      parts[id] = evaluation_name(number);
     } else if (!graph.learned[id] && !graph.users[id].empty()) {
       parts[id] = parts[graph.users[id].front()];
+    } else if (!graph.learned[id] && !graph.nodes[id].inputs.empty()) {  // Nothing uses it.
+      int neighbour = id;
+      while (neighbour > 0 && (!graph.learned[neighbour] || graph.nodes[neighbour].inputs.empty()))
+        --neighbour;
+      parts[id] = evaluation_name(graph.evaluations[neighbour]);
     }
   }
   return parts;

@@ -1,45 +1,61 @@
+#include "formats/text_file.h"
 #include "settings/sections/sections.h"
 
 namespace gradus {
+namespace {
 
-std::vector<Setting> data_settings() {
+SettingType encoding() {
+  return {"the name of an encoding, such as windows-1252, GBK or Shift_JIS",
+          {{"type", "string"}},
+          [](const Yaml& given, const std::string&) {
+            return is_encoding(given.text) ? std::optional<Json>(given.text) : std::nullopt;
+          }};
+}
+
+}  // namespace
+
+std::vector<Setting> data_settings(SettingValues& config) {
   using namespace setting_type;
   using enum SettingKind;
   return {
-      {"data.source", path(), "shapes", operational,
+      {"data.source", config.data.source, path(), "shapes", operational,
        "A folder, a table of files and labels, or shapes, mnist, fashion_mnist, cifar10 or cifar100. A run "
        "knows its data by a "
        "fingerprint, so the folder may move."},
-      {"data.root", path(), nullptr, operational,
+      {"data.root", config.data.root, path(), nullptr, operational,
        "Where the paths in a table start. By default at the table's own folder."},
-      {"data.strict", flag(), false, operational,
+      {"data.encoding", config.data.encoding, encoding(), "UTF-8", operational,
+       "Of a table without a byte-order mark, and of the names of class folders that are not UTF-8."},
+      {"data.strict", config.data.strict, flag(), false, operational,
        "Whether a picture that cannot be read ends the run. If not, up to a tenth are left out."},
-      {"data.skip_missing", flag(), false, operational,
+      {"data.skip_missing", config.data.skip_missing, flag(), false, operational,
        "Whether the run in run_dir goes on without those of its pictures that have gone or changed."},
-      {"data.download_dir", path(), nullptr, operational,
+      {"data.download_dir", config.data.download_dir, path(), nullptr, operational,
        "Where named data sets are kept. By default ~/.cache/gradus, and ~/tensorflow_datasets for those that "
        "TensorFlow Datasets prepares."},
-      {"data.classes", names(), nullptr, identity,
+      {"data.classes", config.data.classes, names(), nullptr, identity,
        "The name of each label, in order. By default from the data."},
-      {"data.channels", whole(1, 1024), nullptr, identity,
+      {"data.channels", config.data.channels, whole(1, 1024), nullptr, identity,
        "With 1, picture files are read in grey. By default they are RGB."},
-      {"data.train_split", split(), nullptr, identity, "What trains. By default the split named train."},
-      {"data.val_split", split(), nullptr, identity,
+      {"data.train_split", config.data.train_split, split(), nullptr, identity,
+       "What trains. By default the split named train."},
+      {"data.val_split", config.data.val_split, split(), nullptr, identity,
        "What validates. By default the split named validation, or else test."},
-      {"data.shuffle", flag(), true, identity, "Whether each epoch has an order of its own."},
-      {"data.balanced_sampling", flag(), false, identity,
+      {"data.shuffle", config.data.shuffle, flag(), true, identity,
+       "Whether each epoch has an order of its own."},
+      {"data.balanced_sampling", config.data.balanced_sampling, flag(), false, identity,
        "Whether training draws each class equally often, with replacement."},
-      {"data.drop_last", flag(), false, identity,
+      {"data.drop_last", config.data.drop_last, flag(), false, identity,
        "Whether to leave out the last update of an epoch if it is short."},
-      {"data.val_fraction", fraction(), 0.1, identity,
+      {"data.val_fraction", config.data.val_fraction, fraction(), 0.1, identity,
        "The part of each class that is held out where the data has no validation split."},
-      {"data.train_transforms", transforms(), nullptr, identity,
+      {"data.train_transforms", config.data.train_transforms, transforms(), nullptr, identity,
        "By default those usual for the data. [] gives pixel / 255."},
-      {"data.val_transforms", transforms(), nullptr, identity,
+      {"data.val_transforms", config.data.val_transforms, transforms(), nullptr, identity,
        "By default the training transforms without their randomness."},
-      {"data.mixup_alpha", number({.most = 1000}), 0.0, identity,
+      {"data.mixup_alpha", config.data.mixup_alpha, number({.most = 1000}), 0.0, identity,
        "Blends in another example, with a share from Beta(alpha, alpha); 0 for no mixup."},
-      {"data.cutmix_alpha", number({.most = 1000}), 0.0, identity,
+      {"data.cutmix_alpha", config.data.cutmix_alpha, number({.most = 1000}), 0.0, identity,
        "Pastes in a box of another example, with such a share of the area; 0 for no CutMix."},
   };
 }

@@ -21,18 +21,18 @@ SettingType class_weights() {
 
 }  // namespace
 
-std::vector<Setting> loss_settings() {
+std::vector<Setting> loss_settings(SettingValues& config) {
   using namespace setting_type;
   using enum SettingKind;
   return {
-      {"loss.label_smoothing", number({.most = 1}), 0.0, identity,
+      {"loss.label_smoothing", config.loss.label_smoothing, number({.most = 1}), 0.0, identity,
        "The weight of the uniform distribution in each target."},
-      {"loss.class_weights", class_weights(), nullptr, identity,
+      {"loss.class_weights", config.loss.class_weights, class_weights(), nullptr, identity,
        "Each class's weight in the gradient. balanced is the inverse of its share of the training examples."},
-      {"loss.l2_penalty", number(), 0.0, identity,
+      {"loss.l2_penalty", config.loss.l2_penalty, number(), 0.0, identity,
        "Adds this times the sum of the kernels' squares to the loss, in evaluation too. Biases and batch "
        "norms are left out."},
-      {"loss.l2_kernels", one_of({"all", "model"}), "all", identity,
+      {"loss.l2_kernels", config.loss.l2_kernels, one_of({"all", "model"}), "all", identity,
        "With model, the kernels for which an upstride/ model fixes a penalty, or none, keep that."},
   };
 }

@@ -35,54 +35,55 @@ SettingType model_name() {
 
 }  // namespace
 
-std::vector<Setting> model_settings() {
+std::vector<Setting> model_settings(SettingValues& config) {
   using namespace setting_type;
   using enum SettingKind;
   return {
-      {"model.name", model_name(), nullptr, identity,
+      {"model.name", config.model.name, model_name(), nullptr, identity,
        "By default mnist_cnn for images below 32 pixels, resnet20 up to 64, and else resnet18. A search "
        "takes FBNet in place of the ResNets."},
-      {"model.num_classes", whole(1, 1 << 20), nullptr, identity, "By default from the data."},
-      {"model.input_size", size(), nullptr, identity,
+      {"model.num_classes", config.model.num_classes, whole(1, 1 << 20), nullptr, identity,
+       "By default from the data."},
+      {"model.input_size", config.model.input_size, size(), nullptr, identity,
        "By default what the transforms give. The default transforms resize to it."},
-      {"model.weights", path(), nullptr, identity,
+      {"model.weights", config.model.weights, path(), nullptr, identity,
        "Weights to start from: a timm model's name on the hub, a folder with its config.json, or a "
        ".safetensors file."},
-      {"model.architecture", architecture_type(), nullptr, identity,
+      {"model.architecture", config.model.architecture, architecture_type(), nullptr, identity,
        "The widths that `gradus search` found. By default each is the widest."},
-      {"model.factor", whole(1, 1024), 1, identity,
+      {"model.factor", config.model.factor, whole(1, 1024), 1, identity,
        "Divides the widths of the layers, except in P-DARTS and FBNet."},
-      {"model.dropout", fraction(), nullptr, identity,
+      {"model.dropout", config.model.dropout, fraction(), nullptr, identity,
        "The dropout rate before the classifier. By default the model's own."},
-      {"model.drop_path", fraction(), nullptr, identity,
+      {"model.drop_path", config.model.drop_path, fraction(), nullptr, identity,
        "The rate at which an example skips a residual branch. It grows to this with depth, or in P-DARTS "
        "with the epochs. By default the model's own."},
-      {"model.auxiliary_weight", number(), 0.4, identity,
+      {"model.auxiliary_weight", config.model.auxiliary_weight, number(), 0.4, identity,
        "The weight in the gradient of the auxiliary head's loss, in P-DARTS. 0 leaves the head out."},
-      {"model.algebra", one_of(names_of(algebras())), "real", identity,
+      {"model.algebra", config.model.algebra, one_of(names_of(algebras())), "real", identity,
        "The numbers that the layers compute with. With real ones, the next six settings have no effect."},
-      {"model.algebra_span", one_of({"all", "body", "classifier"}), "all", identity,
-       "The part of the model that is in the algebra."},
-      {"model.algebra_blocks", whole(1), nullptr, identity,
+      {"model.algebra_span", config.model.algebra_span, one_of({"all", "body", "classifier"}), "all",
+       identity, "The part of the model that is in the algebra."},
+      {"model.algebra_blocks", config.model.algebra_blocks, whole(1), nullptr, identity,
        "Only the first so many blocks are in the algebra, counting the stem as one. The classifier is then "
        "real."},
-      {"model.to_algebra", one_of({"basic", "learned", "joint", "grayscale"}), "basic", identity,
-       "How real channels enter the algebra. basic makes them its first component."},
-      {"model.from_algebra", conversion_from_algebra(), "basic", identity,
+      {"model.to_algebra", config.model.to_algebra, one_of({"basic", "learned", "joint", "grayscale"}),
+       "basic", identity, "How real channels enter the algebra. basic makes them its first component."},
+      {"model.from_algebra", config.model.from_algebra, conversion_from_algebra(), "basic", identity,
        "How channels become real again. basic takes the first component."},
-      {"model.algebra_init", one_of({"glorot", "he", "glorot_ind", "he_ind"}), nullptr, identity,
-       "The initial weights of the layers in the algebra. By default the model's own."},
-      {"model.algebra_norm", one_of({"component", "whitening"}), nullptr, identity,
+      {"model.algebra_init", config.model.algebra_init, one_of({"glorot", "he", "glorot_ind", "he_ind"}),
+       nullptr, identity, "The initial weights of the layers in the algebra. By default the model's own."},
+      {"model.algebra_norm", config.model.algebra_norm, one_of({"component", "whitening"}), nullptr, identity,
        "Whether batch norm treats each component alone, or decorrelates them. By default the model's own."},
-      {"model.norm_group", whole(1, 1 << 20), nullptr, identity,
+      {"model.norm_group", config.model.norm_group, whole(1, 1 << 20), nullptr, identity,
        "Consecutive examples that share batch-norm statistics. By default batch_size; or a divisor of it, or "
        "a multiple that divides the update."},
-      {"model.norm_by_device", flag(), false, identity,
+      {"model.norm_by_device", config.model.norm_by_device, flag(), false, identity,
        "Whether model.norm_group is by default one device's share of a step."},
-      {"model.freeze", names(), nullptr, identity,
+      {"model.freeze", config.model.freeze, names(), nullptr, identity,
        "Patterns of the parameters that are not trained, such as [conv1, bn1, 'layer[12].*']. A frozen batch "
        "norm keeps its statistics."},
-      {"model.freeze_statistics", flag(), false, identity,
+      {"model.freeze_statistics", config.model.freeze_statistics, flag(), false, identity,
        "Whether batch norm trains with its running statistics, and leaves them as they are."},
   };
 }

@@ -38,33 +38,38 @@ SettingType address() {
 
 }  // namespace
 
-std::vector<Setting> monitoring_settings() {
+std::vector<Setting> monitoring_settings(SettingValues& config) {
   using namespace setting_type;
   using enum SettingKind;
   constexpr bool kSecret = true;
   return {
-      {"title", line(), nullptr, operational, "What the monitoring server calls the run."},
-      {"description", text("text", [](const std::string& given) { return is_utf8(given); }), nullptr,
-       operational, "What it says about the run."},
+      {"title", config.title, line(), nullptr, operational, "What the monitoring server calls the run."},
+      {"description", config.description,
+       text("text", [](const std::string& given) { return is_utf8(given); }), nullptr, operational,
+       "What it says about the run."},
 
-      {"server.url", address(), nullptr, operational,
+      {"server.url", config.server.url, address(), nullptr, operational,
        "The monitoring server that the run reports to. By default nothing is sent."},
-      {"server.user", line(), nullptr, operational, "For HTTP Basic authentication. It is never saved.",
-       kSecret},
-      {"server.password", line(), nullptr, operational, "That user's password. It is never saved.", kSecret},
-      {"server.token", line(), nullptr, operational, "A bearer token, in place of both. It is never saved.",
-       kSecret},
-      {"server.id", line(), nullptr, operational, "The server's id of the run. By default it assigns one."},
-      {"server.upload", flag(), false, operational, "Whether to send it the export."},
-      {"server.timeout_seconds", number({.least = 0.1, .most = 86400}), 10.0, operational,
-       "How long a call may take, or an upload stall."},
+      {"server.user", config.server.user, line(), nullptr, operational,
+       "For HTTP Basic authentication. It is never saved.", kSecret},
+      {"server.password", config.server.password, line(), nullptr, operational,
+       "That user's password. It is never saved.", kSecret},
+      {"server.token", config.server.token, line(), nullptr, operational,
+       "A bearer token, in place of both. It is never saved.", kSecret},
+      {"server.id", config.server.id, line(), nullptr, operational,
+       "The server's id of the run. By default it assigns one."},
+      {"server.upload", config.server.upload, flag(), false, operational, "Whether to send it the export."},
+      {"server.timeout_seconds", config.server.timeout_seconds, number({.least = 0.1, .most = 86400}), 10.0,
+       operational, "How long a call may take, or an upload stall."},
 
-      {"wandb.enabled", flag(), false, operational,
+      {"wandb.enabled", config.wandb.enabled, flag(), false, operational,
        "Whether to report to Weights & Biases, through its Python client and with that client's login."},
-      {"wandb.project", line(), nullptr, operational, "The project there. By default the client chooses."},
-      {"wandb.run_name", line(), nullptr, operational,
+      {"wandb.project", config.wandb.project, line(), nullptr, operational,
+       "The project there. By default the client chooses."},
+      {"wandb.run_name", config.wandb.run_name, line(), nullptr, operational,
        "The run's name there. By default the service chooses."},
-      {"wandb.python", path(), "python3", operational, "A Python that has the wandb package."},
+      {"wandb.python", config.wandb.python, path(), "python3", operational,
+       "A Python that has the wandb package."},
   };
 }
 

@@ -1,18 +1,18 @@
 #pragma once
 
-#include "settings/table.h"
+#include "settings/run_config.h"
 
 // The rows of the table of settings, one file a subject.
 namespace gradus {
 
-std::vector<Setting> run_settings();
-std::vector<Setting> model_settings();
-std::vector<Setting> data_settings();
-std::vector<Setting> optimizer_settings();
-std::vector<Setting> loss_settings();
-std::vector<Setting> search_settings();
-std::vector<Setting> output_settings();
-std::vector<Setting> monitoring_settings();
+std::vector<Setting> run_settings(SettingValues& config);
+std::vector<Setting> model_settings(SettingValues& config);
+std::vector<Setting> data_settings(SettingValues& config);
+std::vector<Setting> optimizer_settings(SettingValues& config);
+std::vector<Setting> loss_settings(SettingValues& config);
+std::vector<Setting> search_settings(SettingValues& config);
+std::vector<Setting> output_settings(SettingValues& config);
+std::vector<Setting> monitoring_settings(SettingValues& config);
 
 namespace setting_type {
 inline SettingType fraction() { return number({.most = 1, .below_most = true}); }

@@ -5,6 +5,7 @@
 
 #include "base/table.h"
 #include "base/text.h"
+#include "formats/text_file.h"
 #include "settings/keys.h"
 #include "settings/settings.h"
 
@@ -61,7 +62,7 @@ Yaml value_of_words(const std::string& name, const SettingType& type, const std:
 }  // namespace
 
 void Config::read_file(const fs::path& path) {
-  const Yaml tree = parse_yaml(decode_text(gradus::read_file(path, kLargestFile)), path.string());
+  const Yaml tree = parse_yaml(read_text_file(path, kLargestFile), path.string());
   if (tree.kind != Yaml::Kind::map || tree.items.empty()) {
     throw error(path.string(), "holds no settings")
         .fix("write lines such as `num_epochs: 60`, with a space after the colon");

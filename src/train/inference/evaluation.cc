@@ -4,9 +4,9 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "train/inference/model_data.h"
 #include "train/inference/network.h"
 #include "train/ranks/agreement.h"
+#include "train/resolve/resolve.h"
 #include "train/step/objective.h"
 #include "train/storage/weights.h"
 
@@ -85,19 +85,19 @@ int64_t Scorecard::confused(int32_t label, int32_t predicted) const {
 }
 
 Scorecard evaluate(SavedModel& model, Settings settings, const Ranks& ranks) {
-  resolve_device(settings, ranks);
-  const Dataset data = open_unseen_data(model.file, settings);
-  check_agreement(settings, data, ranks);
-  Network network(settings, data, Network::Mode::evaluation, ranks);
+  const Resolved resolved = resolve_evaluation(model.file, std::move(settings), ranks);
+  const RunConfig& config = resolved.config;
+  const Dataset& data = resolved.data;
+  check_agreement(config, data, ranks);
+  Network network(config, data, Network::Mode::evaluation, ranks);
   if (ranks.leads()) load_weights(model, weights_of(network.scope), network.session);
   ranks.copy_from_leader(weights_of(network.scope), network.session);
   const Value labels = network.graph.placeholder("label", {i32, {kBatch}});
   const Value weights = network.graph.placeholder("label_weight", {f32, {kBatch}});
-  const Value loss =
-      sum(weights * cross_entropy(network.logits, labels, settings.get<double>("loss.label_smoothing")));
+  const Value loss = sum(weights * cross_entropy(network.logits, labels, config.loss.label_smoothing));
 
   const int64_t batch_size = network.batch_size;
-  int64_t examples = evaluated_examples(settings, network.loader.size());
+  int64_t examples = evaluated_examples(config, network.loader.size());
   if (examples == 0)
     examples = network.loader.size();  // The run skipped evaluation, but now it is asked for.
   Scorecard result(data.classes);
@@ -130,7 +130,7 @@ Scorecard evaluate(SavedModel& model, Settings settings, const Ranks& ranks) {
   }
 
   result.loss /= static_cast<double>(result.examples);
-  if (const Value penalty = l2_penalty_of(settings, assemble(settings, network.scope, network.images)))
+  if (const Value penalty = l2_penalty_of(config, assemble(config, network.scope, network.images)))
     result.loss += network.session.eval(penalty).item();
   if (std::ssize(result.classes) < kTop)
     result.notes.push_back(fmt::format("top-5 is left out, since there are only {} classes", classes));

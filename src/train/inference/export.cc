@@ -10,8 +10,8 @@
 #include "data/sources/tfds_names.h"
 #include "train/inference/calibration.h"
 #include "train/inference/classifier.h"
-#include "train/inference/model_data.h"
 #include "train/inference/preprocessing.h"
+#include "train/resolve/resolve.h"
 #include "train/storage/weights.h"
 
 namespace gradus {
@@ -23,17 +23,17 @@ std::string as_json(const std::vector<float>& figures) {
 }
 
 /// The weights are the session's variables of the same names, which lie in `holder`.
-onnx::Model described_model(const Settings& settings, const std::vector<std::string>& classes, Value images,
+onnx::Model described_model(const RunConfig& config, const std::vector<std::string>& classes, Value images,
                             Value logits, const Graph& holder, Session& session) {
   const int64_t channels = images.dim(3);
-  const Preprocessing preprocessing(settings, channels);
+  const Preprocessing preprocessing(config, channels);
   onnx::Model model = onnx::translate(
       images, logits, preprocessing.normalization, [holder, &session](const std::string& name) {
         const std::optional<Variable> variable = holder.find_variable(name);
         if (!variable) throw std::logic_error(fmt::format("the session has no variable \"{}\"", name));
         return session.read(*variable);
       });
-  model.name = settings.get<std::string>("model.name");
+  model.name = config.model.name;
   const char* unusual_channels = channels == 1 ? "grey" : "as in training";
   model.metadata = {{"classes", Json(classes).dump()},
                     {"output", "logits"},
@@ -55,19 +55,19 @@ void save(const fs::path& path, const onnx::Model& model) {
   onnx::write(path, model);
 }
 
-void export_int8(const fs::path& path, SavedModel& saved, Settings& settings, onnx::Element element) {
-  const auto source = settings.get<std::string>("data.source");
+void export_int8(const fs::path& path, SavedModel& saved, Settings settings, onnx::Element element) {
+  const std::string source = RunConfig(settings).data.source;
   if (!path_exists(source) && source != "shapes" && !is_tfds_name(source) &&
       find_named(named_downloads(), source) == nullptr) {
     throw error(source, "is not here, and int8 is calibrated on the training data")
         .fix("give its place, as in `gradus export MODEL DATA --precision int8`");
   }
-  Dataset data = open_training_data(saved.file, settings);
+  auto [config, data, marker] = resolve_training_data(saved.file, std::move(settings));
   data.validation = data.train;  // The training images, as evaluation would see them.
-  Network network(settings, data, Network::Mode::evaluation);
+  Network network(config, data, Network::Mode::evaluation);
   load_weights(saved, weights_of(network.scope), network.session);
   onnx::Model model =
-      described_model(settings, data.classes, network.images, network.logits, network.graph, network.session);
+      described_model(config, data.classes, network.images, network.logits, network.graph, network.session);
   onnx::to_int8(model, element, [&](const Values& values) { return calibrate(network, values); });
   save(path, model);
 }
@@ -75,24 +75,25 @@ void export_int8(const fs::path& path, SavedModel& saved, Settings& settings, on
 }  // namespace
 
 void export_onnx(const fs::path& path, SavedModel& model, Settings settings, ExportPrecision precision) {
-  const Shape image = resolve_without_data(settings, model.file);
-  if (precision == ExportPrecision::int8) return export_int8(path, model, settings, onnx::Element::uint8);
+  const RunConfig config = resolve_inference(model.file, std::move(settings));
+  if (precision == ExportPrecision::int8)
+    return export_int8(path, model, config.settings, onnx::Element::uint8);
   if (precision == ExportPrecision::signed_int8)
-    return export_int8(path, model, settings, onnx::Element::int8);
-  const Classifier classifier(settings, image);
+    return export_int8(path, model, config.settings, onnx::Element::int8);
+  const Classifier classifier(config);
   Session session(classifier.graph, cpu_backend({.threads = 1}));
   load_weights(model, weights_of(classifier.scope), session);
-  onnx::Model described = described_model(settings, classes_of(model.file, settings), classifier.images,
+  onnx::Model described = described_model(config, classes_of(model.file, config), classifier.images,
                                           classifier.logits, classifier.graph, session);
   if (precision == ExportPrecision::fp16) onnx::to_fp16(described);
   save(path, described);
 }
 
 void export_onnx(const fs::path& path, Experiment& experiment) {
-  const Classifier classifier(experiment.settings, experiment.validation_loader.image());
-  onnx::write(path, described_model(experiment.settings, experiment.data.classes, classifier.images,
-                                    classifier.logits, experiment.learner.programs().graph,
-                                    experiment.learner.session()));
+  const Classifier classifier(experiment.config);
+  onnx::write(
+      path, described_model(experiment.config, experiment.data.classes, classifier.images, classifier.logits,
+                            experiment.learner.programs().graph, experiment.learner.session()));
 }
 
 void export_safetensors(const fs::path& path, SavedModel& model, ExportPrecision precision) {

@@ -5,26 +5,26 @@
 
 namespace gradus {
 
-Network::Network(const Settings& settings, const Dataset& data, Mode mode, const Ranks& ranks)
-    : resources(resources_of(cpus_of(settings, ranks).threads, ranks)),
-      bad_files(settings, data, ranks),
+Network::Network(const RunConfig& config, const Dataset& data, Mode mode, const Ranks& ranks)
+    : resources(resources_of(cpus_of(config, ranks).threads, ranks)),
+      bad_files(config, data, ranks),
       split(mode == Mode::training ? data.train : data.validation),
-      loader(split, data.image,
-             bad_files.watching(mode == Mode::training ? training_batches(settings)
-                                                       : validation_batches(settings)),
-             *resources.pool),
-      scope(hooked_scope(graph, {.training = mode == Mode::training}, Freezing(settings).hooks())),
+      loader(
+          split, data.image,
+          bad_files.watching(mode == Mode::training ? training_batches(config) : validation_batches(config)),
+          *resources.pool),
+      scope(hooked_scope(graph, {.training = mode == Mode::training}, Freezing(config).hooks())),
       images(graph.placeholder("image",
                                {f32, {kBatch, loader.image()[0], loader.image()[1], loader.image()[2]}})),
       present(graph.placeholder("present", {f32, {kBatch}})),
       logits(on_whole_batches(present,
                               [&] {
-                                const Value built = logits_of(settings, scope, images);
+                                const Value built = logits_of(config, scope, images);
                                 meter = StatisticsMeter(scope, images, present);
                                 return built;
                               })),
-      batch_size(examples_that_fit(settings, loader, images, logits, weights_of(scope), resources,
+      batch_size(examples_that_fit(config, loader, images, logits, weights_of(scope), resources,
                                    mode == Mode::evaluation, ranks)),
-      session(graph, open_backend(settings, resources)) {}
+      session(graph, open_backend(config, resources)) {}
 
 }  // namespace gradus

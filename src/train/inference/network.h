@@ -12,7 +12,7 @@ struct Network {
     training,    ///< On the training images, each batch a norm group.
   };
 
-  Network(const Settings& settings, const Dataset& data, Mode mode, const Ranks& ranks = {});
+  Network(const RunConfig& config, const Dataset& data, Mode mode, const Ranks& ranks = {});
 
   BackendResources resources;
   BadFiles bad_files;

@@ -10,6 +10,7 @@
 #include "data/loader.h"
 #include "data/sources/picture_files.h"
 #include "train/inference/preprocessing.h"
+#include "train/resolve/resolve.h"
 #include "train/setup/device.h"
 #include "train/storage/weights.h"
 
@@ -73,11 +74,10 @@ std::vector<double> probabilities_from(std::span<const float> logits) {
 
 Predictor::Predictor(SavedModel model, Settings settings)
     : model_(std::move(model)),
-      settings_(std::move(settings)),
-      image_(resolve_without_data(settings_, model_.file)),
-      classes_(classes_of(model_.file, settings_)),
-      classifier_(settings_, image_),
-      resources_{std::make_shared<ThreadPool>(cpus_of(settings_).threads)} {}
+      config_(resolve_inference(model_.file, std::move(settings))),
+      classes_(classes_of(model_.file, config_)),
+      classifier_(config_),
+      resources_{std::make_shared<ThreadPool>(cpus_of(config_).threads)} {}
 
 void Predictor::predict(const std::vector<std::string>& pictures, const Take& take) {
   if (channels() != 1 && channels() != 3) {
@@ -102,14 +102,14 @@ void Predictor::predict(const ImageArray& images, const Take& take) {
 }
 
 Session& Predictor::session_for(const Loader& loader) {
-  const int64_t examples = std::min(loader.size(), settings_.get<int64_t>("batch_size"));
+  const int64_t examples = std::min(loader.size(), config_.batch_size);
   if (session_ && examples <= planned_for_) return *session_;
   session_.reset();  // The plan counts on its memory.
   const std::vector<Variable> weights = weights_of(classifier_.scope);
   batch_size_ =
-      examples_that_fit(settings_, loader, classifier_.images, classifier_.logits, weights, resources_, true);
+      examples_that_fit(config_, loader, classifier_.images, classifier_.logits, weights, resources_, true);
   planned_for_ = examples;
-  Session session(classifier_.graph, open_backend(settings_, resources_));
+  Session session(classifier_.graph, open_backend(config_, resources_));
   load_weights(model_, weights, session);
   return session_.emplace(std::move(session));
 }
@@ -117,7 +117,7 @@ Session& Predictor::session_for(const Loader& loader) {
 void Predictor::predict(const Split& split, const Shape& source_image, const Take& take) {
   std::map<int64_t, std::string> faults;
   Loader loader(split, source_image,
-                {.transforms = parse_transforms(transforms_for_pictures(settings_), "data.val_transforms"),
+                {.transforms = parse_transforms(transforms_for_pictures(config_), "data.val_transforms"),
                  .on_bad_file = [&](int64_t index, const Error& fault) { faults[index] = fault.what(); }},
                 *resources_.pool);
   Session& session = session_for(loader);

@@ -22,7 +22,7 @@ class Predictor {
  public:
   Predictor(SavedModel model, Settings settings);
   const std::vector<std::string>& classes() const { return classes_; }
-  int64_t channels() const { return image_[2]; }
+  int64_t channels() const { return config_.image[2]; }
 
   /// These tell `take` of each image in turn.
   using Take = std::function<void(const Prediction&)>;
@@ -34,12 +34,11 @@ class Predictor {
   Session& session_for(const Loader& loader);
 
   SavedModel model_;
-  Settings settings_;
-  Shape image_;
+  RunConfig config_;
   std::vector<std::string> classes_;
   Classifier classifier_;
   BackendResources resources_;
-  std::shared_ptr<DecodeBudget> budget_ = first_decode_budget(settings_);
+  std::shared_ptr<DecodeBudget> budget_ = first_decode_budget(config_);
   std::optional<Session> session_;
   int64_t planned_for_ = 0;  // So many examples.
   int64_t batch_size_ = 0;

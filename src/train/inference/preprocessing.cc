@@ -55,9 +55,9 @@ void compose(onnx::Normalization& so_far, const Json& next) {
 
 }  // namespace
 
-Json transforms_for_pictures(const Settings& settings) {
-  Json list = without_randomness(settings.get("data.val_transforms"));
-  auto size = settings.get<Shape>("model.input_size");
+Json transforms_for_pictures(const RunConfig& config) {
+  Json list = without_randomness(config.data.val_transforms);
+  auto size = config.model.input_size;
   bool pads = false;
   for (const Json& item : list) {
     if (item.contains("resize") || item.contains("center_resized_crop") ||
@@ -76,9 +76,9 @@ Json transforms_for_pictures(const Settings& settings) {
   return list;
 }
 
-Preprocessing::Preprocessing(const Settings& settings, int64_t channels)
+Preprocessing::Preprocessing(const RunConfig& config, int64_t channels)
     : steps(Json::array()), normalization{std::vector<float>(channels, 0), std::vector<float>(channels, 1)} {
-  for (const Json& item : transforms_for_pictures(settings)) {
+  for (const Json& item : transforms_for_pictures(config)) {
     const std::string& name = item.begin().key();
     const Json& argument = item.front();
     if (name == "normalize") {

@@ -15,7 +15,7 @@ void Checkpointer::on_report(const Report& report) {
   if (!report.is_score()) return;
   Progress& progress = run_.progress;
   progress.latest = report.score();
-  if (progress.latest.gain_over(progress.best, run_.settings.get<std::string>("checkpoint.best_by")) > 0)
+  if (progress.latest.gain_over(progress.best, run_.config.checkpoint.best_by) > 0)
     progress.best = progress.latest;
 }
 
@@ -25,9 +25,9 @@ void Checkpointer::between_steps() {
 }
 
 bool Checkpointer::is_due(const Position& at) const {
-  const auto epochs = run_.settings.get<int64_t>("checkpoint.every_epochs");
-  const auto minutes = run_.settings.get<double>("checkpoint.every_minutes");
-  return at.reaches(run_.settings.find<int64_t>("checkpoint.every_steps").value_or(0)) ||
+  const auto epochs = run_.config.checkpoint.every_epochs;
+  const auto minutes = run_.config.checkpoint.every_minutes;
+  return at.reaches(run_.config.checkpoint.every_steps) ||
          (at.closes_epoch && epochs > 0 && (at.epoch + 1) % epochs == 0) ||
          (minutes > 0 && since_saved_.seconds() >= 60 * minutes);
 }
@@ -65,11 +65,11 @@ void Checkpointer::write() {
     since_saved_ = {};
   }
   remove_oldest();
-  if (has_upstride_layout(run_.settings)) link_epochs(files_, run_.timeline);
+  if (has_upstride_layout(run_.config)) link_epochs(files_, run_.timeline);
 }
 
 void Checkpointer::remove_oldest() const {
-  const auto keep = run_.settings.get<int64_t>("checkpoint.keep");
+  const auto keep = run_.config.checkpoint.keep;
   const std::vector<int64_t> steps = files_.checkpoint_steps();
   for (int64_t i = 0; keep > 0 && i < std::ssize(steps) - keep; ++i) {
     std::error_code ignored;  // One that stays is no reason to stop.

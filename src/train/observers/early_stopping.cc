@@ -6,14 +6,14 @@ namespace gradus {
 void EarlyStopping::on_report(const Report& report) {
   if (!report.is_score() || !run_.position().closes_epoch) return;
   const Score score = report.score();
-  if (score.gain_over(run_.progress.last_gain, run_.settings.get<std::string>("checkpoint.best_by")) >
-      run_.settings.get<double>("early_stopping.min_delta"))
+  if (score.gain_over(run_.progress.last_gain, run_.config.checkpoint.best_by) >
+      run_.config.early_stopping.min_delta)
     run_.progress.last_gain = score;
 }
 
 bool EarlyStopping::ends_run() const {
   const Progress& progress = run_.progress;
-  const std::optional<int64_t> patience = run_.settings.find<int64_t>("early_stopping.patience");
+  const std::optional<int64_t> patience = run_.config.early_stopping.patience;
   return patience && progress.last_gain.step > 0 && progress.latest.step == progress.step &&
          run_.position().closes_epoch && progress.latest.epoch - progress.last_gain.epoch >= *patience;
 }

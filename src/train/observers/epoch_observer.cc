@@ -5,9 +5,9 @@
 namespace gradus {
 namespace {
 
-bool has_rate_by_epoch(const Settings& settings) {
-  const Json name = settings.get("schedule.name");
-  return name == "plateau" || (name != "constant" && settings.get("schedule.interval") == "epoch");
+bool has_rate_by_epoch(const RunConfig& config) {
+  const std::string& name = config.schedule.name;
+  return name == "plateau" || (name != "constant" && config.schedule.interval == "epoch");
 }
 
 }  // namespace
@@ -42,7 +42,7 @@ void EpochObserver::between_steps() {
   const auto examples = static_cast<double>(sums.examples);
   add_means("", sums.loss / examples, sums.correct / examples, sums.top5 / examples);
   if (validation_) add_means("val_", validation_->loss, validation_->accuracy, validation_->top5_accuracy);
-  if (has_rate_by_epoch(run_.settings)) add("lr", rate_);
+  if (has_rate_by_epoch(run_.config)) add("lr", rate_);
   on_epoch(at.epoch, figures);
 }
 

@@ -9,8 +9,6 @@
 
 namespace gradus {
 
-bool finds_rate(const Settings& settings) { return settings.get("schedule.name") == "lr_finder"; }
-
 void RateFinder::on_step(const Position& at, const StepResult& result) {
   constexpr double kDecay = 0.7;
   constexpr double kMostRise = 4;

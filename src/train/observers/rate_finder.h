@@ -6,8 +6,6 @@
 
 namespace gradus {
 
-bool finds_rate(const Settings& settings);
-
 /// Notes each update's loss while the rate rises, and ends the run once that loss takes off.
 class RateFinder : public Observer {
  public:

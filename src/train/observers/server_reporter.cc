@@ -14,10 +14,6 @@ namespace {
 constexpr size_t kLongestReply = 1 << 16;
 constexpr size_t kLongestId = 256;
 
-std::string text_of(const Settings& settings, std::string_view name) {
-  return settings.find<std::string>(name).value_or("");
-}
-
 /// Empty unless the value is a whole number, or a string that can name a run in an address.
 std::string as_id(const Json& value) {
   if (value.is_number_integer()) return value.dump();
@@ -32,12 +28,9 @@ std::string saved_id(const fs::path& file, const std::string& url) {
   return saved.is_object() && saved.value("url", Json()) == url ? as_id(saved.value("id", Json())) : "";
 }
 
-Json registration(const Settings& settings, Json args) {
+Json registration(const RunConfig& config, Json args) {
   for (const char* key : {"title", "description"}) args.erase(key);
-  return {{"args", args},
-          {"description", text_of(settings, "description")},
-          {"title", text_of(settings, "title")},
-          {"git_tag", ""}};
+  return {{"args", args}, {"description", config.description}, {"title", config.title}, {"git_tag", ""}};
 }
 
 /// Why the call did not succeed, or nothing if it did.
@@ -48,32 +41,31 @@ std::string failure_of(const HttpResponse& response) {
 
 }  // namespace
 
-ServerReporter::ServerReporter(RunFiles files, const Experiment& experiment, const Json& config)
+ServerReporter::ServerReporter(RunFiles files, const Experiment& experiment, const Json& described)
     : EpochObserver(experiment),
-      settings_(experiment.settings),
+      config_(experiment.config),
       files_(std::move(files)),
-      url_(text_of(settings_, "server.url")),
-      id_(text_of(settings_, "server.id")) {
-  const auto has = [&](std::string_view name) { return !settings_.get(name).is_null(); };
-  const bool has_login = has("server.user") || has("server.token");
-  if (url_.empty() && (has_login || has("server.password") || settings_.get<bool>("server.upload")))
+      url_(config_.server.url),
+      id_(config_.server.id) {
+  const bool has_login = !config_.server.user.empty() || !config_.server.token.empty();
+  if (url_.empty() && (has_login || !config_.server.password.empty() || config_.server.upload))
     print_warning("server.url is not set, so nothing is sent to a monitoring server");
   if (url_.empty()) return;
   if (!has_login) {
     print_warning("neither server.user nor server.token is set, so nothing is sent to the monitoring server");
     return;
   }
-  if (!has("server.password") && !has("server.token"))
+  if (config_.server.password.empty() && config_.server.token.empty())
     print_warning("server.password is not set, so the monitoring server gets no figures");
   while (url_.ends_with('/')) url_.pop_back();
   if (id_.empty()) id_ = saved_id(files_.server_id(), url_);
 
   const Programs& programs = experiment.programs;
-  const Json size{{"n_flops", census_of(settings_, experiment.train_loader.image()).flops},
+  const Json size{{"n_flops", census_of(config_, experiment.train_loader.image()).flops},
                   {"n_params", programs.parameters - programs.frozen_parameters}};
   outbox_.emplace(
       [](std::string_view failure) { print_warning(fmt::format("monitoring server: {}", failure)); });
-  if (id_.empty()) outbox_->post([this, body = registration(settings_, config)] { register_run(body); });
+  if (id_.empty()) outbox_->post([this, body = registration(config_, described)] { register_run(body); });
   outbox_->post([this, size] { put("the model's size", "model_info", size); });
 }
 
@@ -87,17 +79,16 @@ void ServerReporter::on_epoch(int64_t epoch, const Json& figures) {
 
 void ServerReporter::throw_if_refused() const {
   if (!is_refused_) return;
-  throw error(settings_.place("server.url"), "{} does not accept the credentials (401)", url_)
+  throw error(config_.place("server.url"), "{} does not accept the credentials (401)", url_)
       .fix("correct server.token, or server.user and server.password; the run goes on from its checkpoint");
 }
 
 void ServerReporter::finish(const std::vector<fs::path>& exported) {
   if (!outbox_) return;
-  if (const int64_t dropped = outbox_->drain(settings_.get<double>("server.timeout_seconds")); dropped > 0)
+  if (const int64_t dropped = outbox_->drain(config_.server.timeout_seconds); dropped > 0)
     print_warning(
         fmt::format("monitoring server: it is too slow, so its last {} reports are not sent", dropped));
-  if (settings_.get<bool>("server.upload") && !exported.empty())
-    outbox_->post([this, exported] { upload(exported); });
+  if (config_.server.upload && !exported.empty()) outbox_->post([this, exported] { upload(exported); });
   outbox_->wait();
   throw_if_refused();
 }
@@ -142,19 +133,18 @@ void ServerReporter::upload(const std::vector<fs::path>& exported) {
 
 HttpRequest ServerReporter::request_to(std::string_view method, const std::string& route) const {
   return {.url = url_ + route,
-          .token = text_of(settings_, "server.token"),
+          .token = config_.server.token,
           .receive = [](std::string_view) { return true; },
           .method = std::string(method),
-          .user = text_of(settings_, "server.user"),
-          .password = text_of(settings_, "server.password"),
-          .timeout_seconds = settings_.get<double>("server.timeout_seconds"),
+          .user = config_.server.user,
+          .password = config_.server.password,
+          .timeout_seconds = config_.server.timeout_seconds,
           .is_cancelled = [outbox = outbox_ ? &*outbox_
                                             : nullptr] { return outbox != nullptr && outbox->is_closing(); }};
 }
 
 bool ServerReporter::may_report() const {
-  return !id_.empty() &&
-         !(settings_.get("server.token").is_null() && settings_.get("server.password").is_null());
+  return !id_.empty() && !(config_.server.token.empty() && config_.server.password.empty());
 }
 
 /// A failure that repeats is told once.

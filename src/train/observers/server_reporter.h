@@ -13,8 +13,8 @@ namespace gradus {
 /// are made in order, on a thread of their own, and one that fails costs a warning.
 class ServerReporter : public EpochObserver {
  public:
-  /// Starts on the registration of this config, and on the model's size.
-  ServerReporter(RunFiles files, const Experiment& experiment, const Json& config);
+  /// Starts on the registration of the described run, and on the model's size.
+  ServerReporter(RunFiles files, const Experiment& experiment, const Json& described);
 
   /// Whether the registration was refused for its credentials.
   bool ends_run() const override { return is_refused_; }
@@ -34,7 +34,7 @@ class ServerReporter : public EpochObserver {
   bool may_report() const;
   void send(std::string_view what, const HttpRequest& request);
 
-  const Settings settings_;
+  const RunConfig config_;
   const RunFiles files_;
   std::string url_;
   std::string id_;

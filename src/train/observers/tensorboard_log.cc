@@ -17,7 +17,7 @@ TensorBoardLog::TensorBoardLog(const fs::path& folder, Experiment& experiment) :
   const int64_t last = progress.step == 0 ? -1 : progress.step;
   remove_events_after(folder / "train", last);
   remove_events_after(folder / "validation", progress.awaits_evaluation ? last - 1 : last);
-  if (!run_.settings.get<bool>("tensorboard.enabled")) return;
+  if (!run_.config.tensorboard.enabled) return;
   train_ = writer_with_graph(folder / "train", run_.learner.programs().graph);
   validation_.emplace(folder / "validation");
 }

@@ -18,7 +18,7 @@ double norm_of(const Tensor& tensor) {
 
 }  // namespace
 
-bool has_upstride_layout(const Settings& settings) { return settings.get("layout") == "upstride"; }
+bool has_upstride_layout(const RunConfig& config) { return config.layout == "upstride"; }
 
 void link_epochs(const RunFiles& files, const Timeline& timeline) {
   std::error_code ignored;  // Not every file system has links, and the run does not need them.
@@ -51,21 +51,21 @@ UpstrideLog::UpstrideLog(const fs::path& folder, Experiment& experiment) : run_(
   remove_events_after(folder / "grads", last);
   remove_events_after(folder / "validation", progress.awaits_evaluation ? last - 1 : last);
   remove_events_after(folder / "metrics", progress.step - 1);
-  if (!run_.settings.get<bool>("tensorboard.enabled")) return;
+  if (!run_.config.tensorboard.enabled) return;
 
   train_ = writer_with_graph(folder / "train", run_.learner.programs().graph);
   validation_.emplace(folder / "validation");
-  if (run_.settings.get("schedule.interval") == "update" &&
-      run_.settings.get("schedule.name") != "constant" && run_.settings.get("schedule.name") != "plateau")
+  if (run_.config.schedule.interval == "update" && run_.config.schedule.name != "constant" &&
+      run_.config.schedule.name != "plateau")
     metrics_.emplace(folder / "metrics");
-  if (run_.settings.get<bool>("tensorboard.histograms")) gradients_.emplace(folder / "grads");
+  if (run_.config.tensorboard.histograms) gradients_.emplace(folder / "grads");
 }
 
 void UpstrideLog::on_step(const Position& at, const StepResult& result) {
   if (!metrics_) return;
   const auto rate_and_momentum = [&](const char* unit, int64_t count) {
     metrics_->scalar(fmt::format("learning rate by {}", unit), at.learning_rate, count);
-    if (run_.settings.get("optimizer.name") == "sgd")
+    if (run_.config.optimizer.name == "sgd")
       metrics_->scalar(fmt::format("momentum by {}", unit), at.momentum, count);
   };
   rate_and_momentum("steps", at.step);

@@ -8,7 +8,7 @@
 // What `layout: upstride` changes in the files of a run. Epochs count from 0 in them.
 namespace gradus {
 
-bool has_upstride_layout(const Settings& settings);
+bool has_upstride_layout(const RunConfig& config);
 
 /// Gives each checkpoint that ends an epoch a link ckpt-EPOCH.safetensors, and lists those in an index.
 void link_epochs(const RunFiles& files, const Timeline& timeline);

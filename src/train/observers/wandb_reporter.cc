@@ -47,29 +47,26 @@ pid_t spawn(std::vector<std::string> command, int input, const fs::path& log) {
 
 }  // namespace
 
-WandbReporter::WandbReporter(const RunFiles& files, const Experiment& experiment, const Json& config)
+WandbReporter::WandbReporter(const RunFiles& files, const Experiment& experiment, const Json& described)
     : EpochObserver(experiment), feed_(files.wandb() / "feed.jsonl"), log_(files.wandb() / "follower.log") {
-  if (!experiment.settings.get<bool>("wandb.enabled")) return;
+  if (!experiment.config.wandb.enabled) return;
   try {
-    start(experiment.settings, config);
+    start(experiment.config, described);
   } catch (const std::exception& failure) {
     print_warning(fmt::format("wandb: the run is not reported ({}); check wandb.python", failure.what()));
   }
 }
 
-void WandbReporter::start(const Settings& settings, const Json& config) {
-  const Json opening{{"project", settings.get("wandb.project")},
-                     {"name", settings.get("wandb.run_name")},
-                     {"config", config}};
+void WandbReporter::start(const RunConfig& config, const Json& described) {
+  const Json opening{
+      {"project", config.wandb.project}, {"name", config.wandb.run_name}, {"config", described}};
   make_writable_folder(feed_.parent_path());
   write_file(feed_, opening.dump() + "\n");
 
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) throw std::system_error(errno, std::generic_category(), "pipe");
   pipe_ = ends[1];
-  follower_ =
-      spawn({settings.get<std::string>("wandb.python"), "-c", kFollower, fs::absolute(feed_).string()},
-            ends[0], log_);
+  follower_ = spawn({config.wandb.python, "-c", kFollower, fs::absolute(feed_).string()}, ends[0], log_);
 }
 
 void WandbReporter::on_epoch(int64_t epoch, const Json& figures) {

@@ -11,7 +11,7 @@ namespace gradus {
 /// wandb_follower.py, a process of its own, hands them to the service's client until its stdin closes.
 class WandbReporter : public EpochObserver {
  public:
-  WandbReporter(const RunFiles& files, const Experiment& experiment, const Json& config);
+  WandbReporter(const RunFiles& files, const Experiment& experiment, const Json& described);
   WandbReporter(const WandbReporter&) = delete;
   WandbReporter& operator=(const WandbReporter&) = delete;
   /// Leaves the follower to end by itself.
@@ -22,7 +22,7 @@ class WandbReporter : public EpochObserver {
 
  private:
   void on_epoch(int64_t epoch, const Json& figures) override;
-  void start(const Settings& settings, const Json& config);
+  void start(const RunConfig& config, const Json& described);
   /// Warns once it has failed.
   bool is_following();
   void close_pipe();

@@ -6,20 +6,20 @@
 
 namespace gradus {
 
-void check_agreement(const Settings& settings, const Dataset& data, const Ranks& ranks) {
+void check_agreement(const RunConfig& config, const Dataset& data, const Ranks& ranks) {
   if (ranks.is_alone()) return;
   const std::string own_data = fingerprint(data) + content_digest(data);
   std::vector<std::string> differences;
   if (ranks.from_leader(own_data) != own_data) differences.emplace_back("the data");
 
   SettingsReader reader;
-  reader.read_text(ranks.from_leader(settings.to_json().dump()), "the settings of rank 0");
+  reader.read_text(ranks.from_leader(config.settings.to_json().dump()), "the settings of rank 0");
   const Settings theirs = reader.finish();
   for (const SettingKind kind : {SettingKind::identity, SettingKind::length}) {
-    for (std::string& setting : differences_between(theirs, settings, kind))
+    for (std::string& setting : differences_between(theirs, config.settings, kind))
       differences.push_back(std::move(setting));
   }
-  for (std::string& setting : differences_between(theirs, settings, SettingKind::operational)) {
+  for (std::string& setting : differences_between(theirs, config.settings, SettingKind::operational)) {
     if (setting.starts_with("steps_per_eval ") || setting.starts_with("device "))
       differences.push_back(std::move(setting));
   }

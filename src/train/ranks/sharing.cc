@@ -7,9 +7,8 @@
 namespace gradus {
 namespace {
 
-int64_t team_count(const Settings& settings, int64_t ranks) {
-  return std::clamp<int64_t>(settings.get<int64_t>("batch_size") / settings.get<int64_t>("model.norm_group"),
-                             1, ranks);
+int64_t team_count(const RunConfig& config, int64_t ranks) {
+  return std::clamp<int64_t>(config.batch_size / config.model.norm_group, 1, ranks);
 }
 
 /// The part of the ranks that holds this one.
@@ -22,15 +21,15 @@ Part part_of(int64_t total, int64_t index, int64_t parts) {
   return {first, ceil_div((index + 1) * total, parts) - first};
 }
 
-std::shared_ptr<Communicator> join_team(const Settings& settings, const Ranks& ranks) {
+std::shared_ptr<Communicator> join_team(const RunConfig& config, const Ranks& ranks) {
   return ranks.all()->split(
-      static_cast<int>(team_of(ranks.rank(), ranks.size(), team_count(settings, ranks.size()))));
+      static_cast<int>(team_of(ranks.rank(), ranks.size(), team_count(config, ranks.size()))));
 }
 
-Sharing::Sharing(const Settings& settings, bool has_batch_norm, int ranks)
+Sharing::Sharing(const RunConfig& config, bool has_batch_norm, int ranks)
     : ranks_(ranks),
-      group_(has_batch_norm ? settings.get<int64_t>("model.norm_group") : 1),
-      teams_(has_batch_norm ? team_count(settings, ranks) : ranks) {}
+      group_(has_batch_norm ? config.model.norm_group : 1),
+      teams_(has_batch_norm ? team_count(config, ranks) : ranks) {}
 
 Position Sharing::share(const Position& step, int rank) const {
   const int64_t team = team_of(rank, ranks_, teams_);

@@ -17,12 +17,12 @@ struct Part {
 Part part_of(int64_t total, int64_t index, int64_t parts);
 
 /// This rank's team. All ranks must call it together.
-std::shared_ptr<Communicator> join_team(const Settings& settings, const Ranks& ranks);
+std::shared_ptr<Communicator> join_team(const RunConfig& config, const Ranks& ranks);
 
 /// Which examples of a step each rank computes.
 class Sharing {
  public:
-  Sharing(const Settings& settings, bool has_batch_norm, int ranks);
+  Sharing(const RunConfig& config, bool has_batch_norm, int ranks);
 
   /// It may have no examples.
   Position share(const Position& step, int rank) const;

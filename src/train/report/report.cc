@@ -203,8 +203,8 @@ void write_report(const RunFiles& files, const Experiment& experiment, const std
                   const std::string& sections) {
   const std::string opening =
       fmt::format("{0}<title>{1} on {2}</title><h1>{1} on {2}</h1>\n<p>{3} steps on {4} images. {5}</p>\n",
-                  kHead, escaped(experiment.settings.get<std::string>("model.name")),
-                  escaped(experiment.data.name), with_commas(experiment.progress.step),
+                  kHead, escaped(experiment.config.model.name), escaped(experiment.data.name),
+                  with_commas(experiment.progress.step),
                   with_commas(experiment.data.train.size() + experiment.data.architecture.size()), verdict);
   write_file(files.report(), opening + curves_section(files.metrics()) + sections);
 }

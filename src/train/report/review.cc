@@ -16,17 +16,17 @@ constexpr int64_t kMostMistakes = 24;
 }  // namespace
 
 Review review(Experiment& experiment) {
-  const Settings& settings = experiment.settings;
+  const RunConfig& config = experiment.config;
   const Split& split = experiment.data.validation;
   Loader& loader = experiment.validation_loader;
-  const int64_t examples = evaluated_examples(settings, loader.size());
+  const int64_t examples = evaluated_examples(config, loader.size());
   Review result{Scorecard(experiment.data.classes)};
   if (examples == 0) return result;
 
   const Value images = experiment.programs.images;
-  const Value logits = logits_of(settings, Scope(images.graph()), images);
-  const Preprocessing preprocessing(settings, images.dim(3));
-  const int64_t slice = std::min(experiment.memory.cut.slice, settings.get<int64_t>("batch_size"));
+  const Value logits = logits_of(config, Scope(images.graph()), images);
+  const Preprocessing preprocessing(config, images.dim(3));
+  const int64_t slice = std::min(experiment.memory.cut.slice, config.batch_size);
   auto& [scores, worst] = result;
   experiment.train_loader.release();
   for (int64_t first = 0; first < examples; first += slice) {

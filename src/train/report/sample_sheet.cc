@@ -61,8 +61,8 @@ std::string sample_sheet(const Experiment& experiment, const Survey::Faults& bad
   options.mixing.update_size = rows;
   Loader loader(chosen, data.image, std::move(options), *experiment.resources.pool);
 
-  Settings as_in_training = experiment.settings;
-  as_in_training.set("data.val_transforms", as_in_training.get("data.train_transforms"));
+  RunConfig as_in_training = experiment.config;
+  as_in_training.data.val_transforms = as_in_training.data.train_transforms;
   const Preprocessing preprocessing(as_in_training, loader.image()[2]);
   std::vector<Thumbnail> samples;
   for (int64_t first = 0; first < chosen.size(); first += rows) {

@@ -30,16 +30,16 @@ struct Timed {
 
 /// One thread, unless the settings ask for more. A single image gains little from them, and its time then
 /// depends on how fast the cores answer each other, which varies widely.
-BackendResources for_timing(const Settings& settings, BackendResources resources) {
-  if (settings.get("threads").is_null()) resources.pool = std::make_shared<ThreadPool>(1);
+BackendResources for_timing(const RunConfig& config, BackendResources resources) {
+  if (!config.threads) resources.pool = std::make_shared<ThreadPool>(1);
   return resources;
 }
 
 /// Holds its weights and its compiled program.
 class Timer {
  public:
-  Timer(Timed& timed, const Settings& settings, const BackendResources& resources)
-      : timed_(timed), session_(graph_, open_backend(settings, for_timing(settings, resources))) {
+  Timer(Timed& timed, const RunConfig& config, const BackendResources& resources)
+      : timed_(timed), session_(graph_, open_backend(config, for_timing(config, resources))) {
     Shape one = timed.input;
     one.insert(one.begin(), 1);
     const Tensor image({f32, one});
@@ -66,8 +66,8 @@ class Timer {
   std::vector<Fetch> fetches_;
 };
 
-Timed network(const Architecture& widths, const Settings& settings, const Shape& image) {
-  Timed timed{model_of(settings), image, options_of(settings, image[2])};
+Timed network(const Architecture& widths, const RunConfig& config, const Shape& image) {
+  Timed timed{model_of(config), image, options_of(config, image[2])};
   timed.options.widths = widths;
   return timed;
 }
@@ -82,9 +82,9 @@ std::string signature(const Timed& part) {
 
 }  // namespace
 
-CostTable measure_latencies(const SearchSpace& space, const Settings& settings, const Shape& image,
+CostTable measure_latencies(const SearchSpace& space, const RunConfig& config, const Shape& image,
                             const BackendResources& resources) {
-  const ModelOptions options = options_of(settings, image[2]);
+  const ModelOptions options = options_of(config, image[2]);
   std::map<std::string, Timed> distinct;
   std::vector<std::map<SearchSpace::Ends, const Timed*>> entries;
   for (const SearchSpace::Part& part : space.parts) {
@@ -94,12 +94,12 @@ CostTable measure_latencies(const SearchSpace& space, const Settings& settings, 
       own[ends] = &distinct.emplace(signature(timed), timed).first->second;
     }
   }
-  Timed narrowest = network(space.architecture(space.narrowest()), settings, image);
-  Timed widest = network(space.architecture(space.widest()), settings, image);
-  std::array networks{Timer(narrowest, settings, resources), Timer(widest, settings, resources)};
+  Timed narrowest = network(space.architecture(space.narrowest()), config, image);
+  Timed widest = network(space.architecture(space.widest()), config, image);
+  std::array networks{Timer(narrowest, config, resources), Timer(widest, config, resources)};
   for (int round = 0, parts = 0; round < kRounds; ++round) {
     for (auto& [text, timed] : distinct) {
-      Timer(timed, settings, resources).run(kBurstSeconds);
+      Timer(timed, config, resources).run(kBurstSeconds);
       if (parts++ % kPartsBetweenNetworks > 0) continue;
       for (Timer& timer : networks) timer.run(10 * kBurstSeconds);
     }
@@ -121,10 +121,10 @@ CostTable measure_latencies(const SearchSpace& space, const Settings& settings, 
   return table;
 }
 
-double measure_latency(const Architecture& widths, const Settings& settings, const Shape& image,
+double measure_latency(const Architecture& widths, const RunConfig& config, const Shape& image,
                        const BackendResources& resources) {
-  Timed timed = network(widths, settings, image);
-  Timer(timed, settings, resources).run(kLoneNetworkSeconds);
+  Timed timed = network(widths, config, image);
+  Timer(timed, config, resources).run(kLoneNetworkSeconds);
   return timed.least;
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "formats/text_file.h"
 #include "formats/yaml.h"
 #include "settings/types.h"
 
@@ -62,7 +63,7 @@ CostTable parse_latencies(const std::string& text, const std::string& place, con
 }
 
 CostTable read_latencies(const fs::path& path, const SearchSpace& space, const std::string& network) {
-  return parse_latencies(decode_text(read_file(path, kLargestFile)), path.string(), space, network);
+  return parse_latencies(read_text_file(path, kLargestFile), path.string(), space, network);
 }
 
 }  // namespace gradus

@@ -55,7 +55,7 @@ std::optional<Choice> best_move(const Search& search, const Alphas& alphas, cons
 std::string cost_in_words(Experiment& experiment, const Search& search, const Choice& choice) {
   std::string text = search.in_words(search.cost(choice));
   if (search.measure == "latency") {
-    const double measured = measure_latency(search.space.architecture(choice), experiment.settings,
+    const double measured = measure_latency(search.space.architecture(choice), experiment.config,
                                             experiment.validation_loader.image(), experiment.resources);
     text += fmt::format(" by the table, and {} when timed here", search.in_words(measured));
   }
@@ -95,7 +95,7 @@ Choice fitted_to_target(const Search& search, const Alphas& alphas, Choice choic
 }
 
 void finish_search(const RunFiles& files, Experiment& experiment, const Search& search) {
-  const Settings& settings = experiment.settings;
+  const RunConfig& config = experiment.config;
   const Alphas alphas = current_alphas(experiment);
   const Choice found = likeliest(alphas);
   const Choice choice = fitted_to_target(search, alphas, found);
@@ -109,10 +109,9 @@ void finish_search(const RunFiles& files, Experiment& experiment, const Search& 
                            search.in_words(search.cost(found))));
   }
 
-  const std::string text =
-      architecture_text(settings.get<std::string>("model.name"), search.space.architecture(choice));
+  const std::string text = architecture_text(config.model.name, search.space.architecture(choice));
   write_file(files.architecture(), text);
-  const std::optional<std::string> copy = settings.find<std::string>("search.output");
+  const std::optional<std::string>& copy = config.search.output;
   if (copy) write_file(*copy, text);
   print_line("cost: " + cost_in_words(experiment, search, choice));
   print_line("architecture: " + copy.value_or(files.architecture().string()));

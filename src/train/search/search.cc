@@ -4,7 +4,6 @@
 
 #include "train/search/latency.h"
 #include "train/search/latency_file.h"
-#include "train/search/search_settings.h"
 #include "train/setup/model_settings.h"
 #include "train/storage/run_files.h"
 
@@ -14,58 +13,56 @@ namespace {
 /// By default the widest network must gain this much in the loss over the narrowest to be worth its cost.
 constexpr double kLossOfSpan = 0.2;
 
-CostTable latencies(const Search& search, const Settings& settings, const Shape& image,
+CostTable latencies(const Search& search, const RunConfig& config, const Shape& image,
                     const BackendResources& resources) {
-  const RunFiles files{settings.find<std::string>("run_dir").value_or("")};
+  const RunFiles files{config.run_dir};
   if (!files.folder.empty() && path_exists(files.marker()) && path_exists(files.latencies()))
     return read_latencies(files.latencies(), search.space, search.network);
-  if (const auto path = settings.find<std::string>("search.latency_table"))
+  if (const auto path = config.search.latency_table)
     return read_latencies(*path, search.space, search.network);
-  return measure_latencies(search.space, settings, image, resources);
+  return measure_latencies(search.space, config, image, resources);
 }
 
-CostTable leaders_latencies(const Search& search, const Settings& settings, const Shape& image,
+CostTable leaders_latencies(const Search& search, const RunConfig& config, const Shape& image,
                             const BackendResources& resources, const Ranks& ranks) {
   std::string text;
   if (ranks.leads())
-    text = latency_text(latencies(search, settings, image, resources), search.space, search.network);
+    text = latency_text(latencies(search, config, image, resources), search.space, search.network);
   return parse_latencies(ranks.from_leader(text), "the latencies", search.space, search.network);
 }
 
-std::string network_in_words(const Settings& settings, const Shape& image) {
-  const auto factor = settings.get<int64_t>("model.factor");
-  return fmt::format("{}{} on {} x {} x {} with {} classes", settings.get<std::string>("model.name"),
+std::string network_in_words(const RunConfig& config, const Shape& image) {
+  const auto factor = config.model.factor;
+  return fmt::format("{}{} on {} x {} x {} with {} classes", config.model.name,
                      factor == 1 ? "" : fmt::format(" at factor {}", factor), image[0], image[1], image[2],
-                     settings.get<int64_t>("model.num_classes"));
+                     config.model.num_classes);
 }
 
 }  // namespace
 
-std::optional<Search> Search::of(const Settings& settings, const Shape& image,
+std::optional<Search> Search::of(const RunConfig& config, const Shape& image,
                                  const BackendResources& resources, const Ranks& ranks) {
-  if (!is_search(settings)) return std::nullopt;
-  const Census widest = census_of(settings, image);
-  Search search{SearchSpace(widest.parts, settings.get<bool>("search.share_masks")),
-                network_in_words(settings, image), settings.get<std::string>("search.cost")};
+  if (!config.search.enabled) return std::nullopt;
+  const Census widest = census_of(config, image);
+  Search search{SearchSpace(widest.parts, config.search.share_masks), network_in_words(config, image),
+                config.search.cost};
   if (search.space.narrowest() == search.space.widest()) {
-    throw error(settings.place("model.name"), "{} has no widths to search",
-                settings.get<std::string>("model.name"))
+    throw error(config.place("model.name"), "{} has no widths to search", config.model.name)
         .fix("choose mnist_cnn, or upstride/FBNet_MobileNetV2CIFARUP, ...CIFAR or ...Imagenet");
   }
   search.costs = search.measure == "latency"
-                     ? leaders_latencies(search, settings, image, resources, ranks)
-                     : CostTable::counted(search.space, options_of(settings, image[2]), widest,
+                     ? leaders_latencies(search, config, image, resources, ranks)
+                     : CostTable::counted(search.space, options_of(config, image[2]), widest,
                                           search.measure == "flops" ? &Census::flops : &Census::parameters);
-  search.weight = settings.find<double>("search.cost_weight").value_or(search.usual_weight());
+  search.weight = config.search.cost_weight.value_or(search.usual_weight());
 
-  const std::optional<Budget> target =
-      Budget::parse(settings.find<std::string>("search.target").value_or(""));
+  const std::optional<Budget> target = Budget::parse(config.search.target);
   if (!target) return search;
   const double least = search.cost(search.space.narrowest());
   search.target = target->amount * (1 + 1e-12);  // A sum that equals it may be rounded up.
   if (*search.target >= least) return search;
-  throw error(settings.place("search.target"), "{} is below the {} of the narrowest network",
-              target->to_text(), search.in_words(least))
+  throw error(config.place("search.target"), "{} is below the {} of the narrowest network", target->to_text(),
+              search.in_words(least))
       .fix("raise it, or choose a smaller model or model.input_size");
 }
 

@@ -2,7 +2,7 @@
 
 #include "backends/cpu/backend.h"
 #include "settings/budget.h"
-#include "settings/settings.h"
+#include "settings/run_config.h"
 #include "train/ranks/ranks.h"
 #include "train/search/cost_table.h"
 
@@ -15,7 +15,7 @@ struct Search {
 
   /// Nothing unless the settings ask for one. It takes the latencies that the run has saved, or else those of
   /// search.latency_table, or else measures them, on the leader. Refuses a target that no network meets.
-  static std::optional<Search> of(const Settings& settings, const Shape& image,
+  static std::optional<Search> of(const RunConfig& config, const Shape& image,
                                   const BackendResources& resources, const Ranks& ranks = {});
 
   double cost(const SearchSpace::Choice& choice) const { return costs.of(space, choice); }

@@ -30,7 +30,7 @@ SearchLog::SearchLog(RunFiles files, Experiment& experiment, const SearchSpace& 
     remove_events_after(folder / name, last, is_whole ? "" : kSuffix);
   history_ = read_alphas(files_.alphas(), space_);
   history_.erase(history_.upper_bound(is_whole ? last : last - 1), history_.end());
-  if (!run_.settings.get<bool>("tensorboard.enabled")) return;
+  if (!run_.config.tensorboard.enabled) return;
 
   train_ = writer_with_graph(folder / "train", run_.programs.graph);
   validation_.emplace(folder / "validation");
@@ -43,7 +43,7 @@ bool SearchLog::has_ended_pass() const {
 }
 
 int64_t SearchLog::epoch_of(const Position& at) const {
-  return at.epoch + (has_upstride_layout(run_.settings) ? 0 : 1);
+  return at.epoch + (has_upstride_layout(run_.config) ? 0 : 1);
 }
 
 void SearchLog::on_report(const Report& report) {

@@ -36,7 +36,7 @@ Value steered_weight(const Search& search, double target, const std::vector<Vari
 
 }  // namespace
 
-Supernet::Supernet(const Search& search, const Settings& settings, const Graph& graph)
+Supernet::Supernet(const Search& search, const RunConfig& config, const Graph& graph)
     : temperature(graph.placeholder("temperature")),
       noise_key(graph.placeholder("noise_key", {i32, {1, 2}})) {
   const Scope scope = Scope(graph)["architecture"];
@@ -49,11 +49,11 @@ Supernet::Supernet(const Search& search, const Settings& settings, const Graph& 
     squares = squares + sum(square(alpha));
     plain.push_back(softmax(alpha / temperature));
     drawn.push_back(
-        settings.get<bool>("search.noise")
+        config.search.noise
             ? softmax((alpha + gumbel_noise(scope[layers[0]], noise_key, alpha.dim(0))) / temperature)
             : plain.back());
   }
-  const Value penalty = settings.get<double>("search.l2_penalty") * squares;
+  const Value penalty = config.search.l2_penalty * squares;
   for_evaluation = {masks_from(search.space, plain), penalty};
   for_weights = {masks_from(search.space, drawn), penalty};
 

@@ -2,7 +2,7 @@
 
 #include "gradus/nn.h"
 #include "nn/scope.h"
-#include "settings/settings.h"
+#include "settings/run_config.h"
 
 namespace gradus {
 
@@ -17,7 +17,7 @@ struct Masking {
 
 /// The part of a search's graph that decides the widths.
 struct Supernet {
-  Supernet(const Search& search, const Settings& settings, const Graph& graph);
+  Supernet(const Search& search, const RunConfig& config, const Graph& graph);
 
   Value temperature;
   Value noise_key;               ///< i32 [1, 2], which all the steps of an update share.

@@ -12,12 +12,14 @@
 namespace gradus {
 namespace {
 
-DeviceOptions device_options_of(const Settings& settings) {
-  return {settings.find<std::string>("xla.plugin"), settings.get<bool>("gpu.preallocate"),
-          settings.find<double>("gpu.memory_fraction"), settings.get<int>("num_devices")};
+DeviceOptions device_options_of(const RunConfig& config) {
+  return {config.device.plugin, config.device.preallocate, config.device.memory_fraction,
+          config.device.count};
 }
 
 bool cpu_has_bf16() { return cpu::bf16_hardware() != cpu::Bf16Hardware::none; }
+
+}  // namespace
 
 /// NVIDIA's tensor cores have fp16 from the seventh generation on, and bf16 from the eighth.
 std::string fastest_precision(const OpenDevice& device) {
@@ -30,56 +32,28 @@ std::string fastest_precision(const OpenDevice& device) {
   return oldest == 7 ? "fp16" : "fp32";
 }
 
-/// "place: cause" and "fix: advice" without the place.
 std::pair<std::string, std::string> cause_and_fix(const Error& lack) {
   const std::vector<std::string_view> said = split_lines(lack.what());
   return {std::string(said.front().substr(said.front().find(": ") + 2)), std::string(trim(said.back()))};
 }
 
-}  // namespace
-
-void resolve_device(Settings& settings, const Ranks& ranks) {
-  if (settings.get("num_devices") == 0 && !ranks.is_alone()) settings.set("num_devices", 1);
-  const bool is_auto = settings.get("device") == "auto";
-  if (is_auto || settings.get("precision") == "auto" || settings.get("num_devices") == 0) {
-    const OpenDevice device = device_of(settings, ranks).open;
-    if (is_auto) settings.set("device", device.name.kind);
-    if (settings.get("precision") == "auto") settings.set("precision", fastest_precision(device));
-    if (settings.get("num_devices") == 0) settings.set("num_devices", device.xla.count);
-    if (device.passed_over) {
-      const auto [cause, fix] = cause_and_fix(*device.passed_over);
-      print_warning(fmt::format("the GPU is not used ({}); {}", cause, fix));
-    }
-  }
-
-  if (!settings.get<bool>("model.norm_by_device") || !settings.get("model.norm_group").is_null()) return;
-  const auto batch = settings.get<int64_t>("batch_size");
-  const auto devices = settings.get<int64_t>("num_devices") * ranks.size();
-  if (batch % devices != 0) {
-    throw error(settings.place("batch_size"), "{} does not give {} devices a norm group each", batch, devices)
-        .fix(fmt::format("choose a multiple of {}", devices));
-  }
-  settings.fill_in("model.norm_group", batch / devices);
-}
-
-Device device_of(const Settings& settings, const Ranks& ranks) {
-  const DeviceOptions options = device_options_of(settings);
+Device device_of(const RunConfig& config, const Ranks& ranks) {
+  const DeviceOptions options = device_options_of(config);
   if (options.count > 1 && !ranks.is_alone()) {
-    throw error(settings.place("num_devices"), "is {}, but each of several processes takes one device",
+    throw error(config.place("num_devices"), "is {}, but each of several processes takes one device",
                 options.count)
         .fix("start a process for each device, and set num_devices to 1");
   }
-  Device device{open_device(settings.get<std::string>("device"), options, ranks.rank_on_host())};
+  Device device{open_device(config.device.name, options, ranks.rank_on_host())};
   const DeviceName& name = device.open.name;
   const auto& [client, first, count] = device.open.xla;
   device.description = name.text();
   if (client) {
     device.description +=
         fmt::format(" ({}{})", count > 1 ? fmt::format("{} x ", count) : "", client->devices()[0].kind);
-    if (!settings.get("memory_limit").is_null())
-      device.warnings.emplace_back("memory_limit does not bind what XLA takes");
+    if (config.memory_limit) device.warnings.emplace_back("memory_limit does not bind what XLA takes");
   }
-  const auto precision = settings.get<std::string>("precision");
+  const auto& precision = config.precision;
   const bool is_cpu = !client || client->devices()[0].kind == "cpu";
   if (is_cpu && (precision == "fp16" || (precision == "bf16" && (name.kind != "cpu" || !cpu_has_bf16())))) {
     device.warnings.push_back(
@@ -88,14 +62,14 @@ Device device_of(const Settings& settings, const Ranks& ranks) {
   return device;
 }
 
-std::vector<std::string> list_devices(const Settings& settings) {
+std::vector<std::string> list_devices(const RunConfig& config) {
   std::vector<std::string> lines;
   const auto add = [&](const std::string& name, const std::string& facts) {
     lines.push_back(fmt::format("{:<10} {}", name, printable(facts)));
   };
-  add("cpu", fmt::format("{}, {}", counted(cpus_of(settings).threads, "thread"),
-                         in_mebibytes(memory_budget().bytes)));
-  DeviceOptions all = device_options_of(settings);
+  add("cpu",
+      fmt::format("{}, {}", counted(cpus_of(config).threads, "thread"), in_mebibytes(memory_budget().bytes)));
+  DeviceOptions all = device_options_of(config);
   all.count = 0;
   for (const std::string name : {"gpu", "xla"}) {
     try {
@@ -120,9 +94,9 @@ BackendResources resources_of(int threads, const Ranks& ranks) {
           .rank_on_host = ranks.rank_on_host()};
 }
 
-std::shared_ptr<Backend> open_backend(const Settings& settings, const BackendResources& resources) {
+std::shared_ptr<Backend> open_backend(const RunConfig& config, const BackendResources& resources) {
   const OpenDevice device =
-      open_device(settings.get<std::string>("device"), device_options_of(settings), resources.rank_on_host);
+      open_device(config.device.name, device_options_of(config), resources.rank_on_host);
   std::shared_ptr<Backend> backend = device.name.kind == "cpu" ? cpu_backend_on(resources) : nullptr;
   if (!backend) backend = device.xla.client ? xla_backend(device.xla, resources.pool) : reference_backend();
   if (device.xla.client && resources.processes > 1) {  // MPI sums in the host's memory.
@@ -131,16 +105,15 @@ std::shared_ptr<Backend> open_backend(const Settings& settings, const BackendRes
         {[](const Node& node) { return node.op == &kAllReduce ? 1 : 0; }, [](int) { return 0; }},
         [resources](int) { return cpu_backend_on(resources); });
   }
-  if (settings.get("precision") == "fp16") return with_pass(std::move(backend), multiply_in_fp16);
-  return settings.get("precision") == "bf16" ? with_pass(std::move(backend), multiply_in_bf16) : backend;
+  if (config.precision == "fp16") return with_pass(std::move(backend), multiply_in_fp16);
+  return config.precision == "bf16" ? with_pass(std::move(backend), multiply_in_bf16) : backend;
 }
 
-CpuBudget cpus_of(const Settings& settings, const Ranks& ranks, const Progress& earlier) {
+CpuBudget cpus_of(const RunConfig& config, const Ranks& ranks, const Progress& earlier) {
   CpuBudget budget = ranks.cpus();
   if (earlier.processes == ranks.size() && earlier.threads > 0 && earlier.threads < budget.threads)
     budget = {earlier.threads, "as before the resume"};
-  if (const std::optional<int> threads = settings.find<int>("threads"))
-    budget = {*threads, "the threads setting"};
+  if (const std::optional<int> threads = config.threads) budget = {*threads, "the threads setting"};
   const auto fewest = static_cast<int>(ranks.least(budget.threads));
   return fewest < budget.threads ? CpuBudget{fewest, "the fewest of any rank"} : budget;
 }

@@ -1,19 +1,15 @@
 #pragma once
 
-#include <array>
-
 #include "backends/cpu/backend.h"
 #include "backends/devices.h"
-#include "settings/settings.h"
+#include "settings/run_config.h"
 #include "train/ranks/ranks.h"
 
 namespace gradus {
 
-inline constexpr std::array kDeviceSettings{"device", "num_devices", "xla.plugin", "gpu.preallocate",
-                                            "gpu.memory_fraction"};
-
-/// Replaces `auto` in the device and the precision, and a num_devices of 0, with what they stand for here.
-void resolve_device(Settings& settings, const Ranks& ranks = {});
+std::string fastest_precision(const OpenDevice& device);
+/// The two lines of an error, "place: cause" and "fix: advice", without the place.
+std::pair<std::string, std::string> cause_and_fix(const Error& lack);
 
 /// Where a run computes.
 struct Device {
@@ -23,16 +19,16 @@ struct Device {
 };
 
 /// Throws if it lacks a plugin or a driver.
-Device device_of(const Settings& settings, const Ranks& ranks);
+Device device_of(const RunConfig& config, const Ranks& ranks);
 /// A line for each device, with its memory or with what it lacks.
-std::vector<std::string> list_devices(const Settings& settings);
+std::vector<std::string> list_devices(const RunConfig& config);
 
 BackendResources resources_of(int threads, const Ranks& ranks);
 /// The device's back end, at the settings' precision.
-std::shared_ptr<Backend> open_backend(const Settings& settings, const BackendResources& resources);
+std::shared_ptr<Backend> open_backend(const RunConfig& config, const BackendResources& resources);
 
 /// Unless the settings say otherwise, a run keeps the threads that it had, if the machine has as many. All
 /// ranks get the same number, so that they round alike and their weights stay identical.
-CpuBudget cpus_of(const Settings& settings, const Ranks& ranks = {}, const Progress& earlier = {});
+CpuBudget cpus_of(const RunConfig& config, const Ranks& ranks = {}, const Progress& earlier = {});
 
 }  // namespace gradus

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/host.h"
 #include "base/shape.h"
 #include "base/text.h"
 #include "data/loader.h"
@@ -49,9 +50,11 @@ int64_t bucket_bytes(const Programs& programs, const Ranks& ranks) {
 
 /// What compiled programs take, as measured: in themselves, and for each thread's copy of the stages of each
 /// training program. One that computes tensors again has more steps, and more stages.
-int64_t compiler_bytes(const Graph& graph, int64_t copies, bool recomputes) {
-  return std::ssize(GraphData::of(graph).nodes) * (recomputes ? 1200 + 160 * copies : 1000 + 104 * copies);
+int64_t compiler_bytes(int64_t nodes, int64_t copies, bool recomputes) {
+  return nodes * (recomputes ? 1200 + 160 * copies : 1000 + 104 * copies);
 }
+
+int64_t node_count(const Graph& graph) { return std::ssize(GraphData::of(graph).nodes); }
 
 /// The sizes of the batches that all these counts of examples are cut into.
 std::set<int64_t, std::greater<>> batch_sizes(const Shape& counts, int64_t most) {
@@ -89,10 +92,10 @@ int64_t working_bytes(const Backend& backend, const Values& outputs, const Effec
   return backend.working_bytes(extract(graph, std::move(request), examples));
 }
 
-Error refusal(const Settings& settings, const Ranks& ranks, int64_t needed, std::string_view advice,
+Error refusal(const RunConfig& config, const Ranks& ranks, int64_t needed, std::string_view advice,
               std::string_view bound = "") {
-  const MemoryBudget budget = memory_of(settings, ranks);
-  return error(settings.place("memory_limit"), "{}{} bytes ({}) are needed, and {} allows {} ({})", bound,
+  const MemoryBudget budget = memory_of(config, ranks);
+  return error(config.place("memory_limit"), "{}{} bytes ({}) are needed, and {} allows {} ({})", bound,
                with_commas(needed), in_mebibytes(round_up(needed, kMebibyte)), budget.reason,
                with_commas(budget.bytes), in_mebibytes(budget.bytes))
       .fix(fmt::format("allow more memory, use fewer threads, or {}", advice));
@@ -100,25 +103,24 @@ Error refusal(const Settings& settings, const Ranks& ranks, int64_t needed, std:
 
 class Planner {
  public:
-  Planner(const Settings& settings, const Loader& training, const Loader& validation,
-          const Programs& programs, const Timeline& timeline, const BackendResources& resources,
-          const Ranks& ranks)
-      : settings_(settings),
+  Planner(const RunConfig& config, const Loader& training, const Loader& validation, const Programs& programs,
+          const Timeline& timeline, const BackendResources& resources, const Ranks& ranks)
+      : config_(config),
         programs_(programs),
         timeline_(timeline),
         resources_(resources),
         ranks_(ranks),
-        sharing_(settings, programs.has_batch_norm, ranks.size()),
+        sharing_(config, programs.has_batch_norm, ranks.size()),
         examples_(sharing_.most_examples(timeline)),
-        decoding_({&training, &validation}, resources.pool->size(), memory_of(settings, ranks).bytes),
+        decoding_({&training, &validation}, resources.pool->size(), memory_of(config, ranks).bytes),
         overhead_(decoding_, ranks),
-        evaluated_(evaluated_examples(settings, validation.size())),
+        evaluated_(evaluated_examples(config, validation.size())),
         measured_(programs.result.measured.empty() || !ranks.leads()
                       ? 0
                       : std::min(programs.result.group, training.size())) {}
 
   MemoryPlan fastest(const MemoryCut& earlier) const {
-    const int64_t whole_limit = memory_of(settings_, ranks_).bytes;
+    const int64_t whole_limit = memory_of(config_, ranks_).bytes;
     const int64_t limit = whole_limit - decoding_.margin();
     const int64_t group = programs_.has_batch_norm ? std::min(examples_, programs_.norm_group) : 1;
     if (earlier.slice > 0 &&
@@ -131,9 +133,9 @@ class Planner {
 
     // Finding out what a large graph needs would itself pass the limit.
     constexpr int64_t kSmallCompilation = 32 * kMebibyte;
-    if (const int64_t compiling = compiler_bytes(programs_.graph, 1, true);
+    if (const int64_t compiling = compiler_bytes(node_count(programs_.graph), 1, true);
         compiling > kSmallCompilation && overhead_.bytes() + compiling > limit) {
-      throw refusal(settings_, ranks_, fixed_bytes(group, true), "choose a smaller model", "over ");
+      throw refusal(config_, ranks_, fixed_bytes(group, true), "choose a smaller model", "over ");
     }
     int64_t least = INT64_MAX;
     for (int64_t groups = ceil_div(examples_, group);; groups = ceil_div(groups, 2)) {
@@ -150,7 +152,7 @@ class Planner {
       least = std::min(least, plan.peak_bytes);
       if (plan.peak_bytes > fixed_bytes(group, true) + working) break;  // The step cannot get that small.
     }
-    throw refusal(settings_, ranks_, least + decoding_.margin(),
+    throw refusal(config_, ranks_, least + decoding_.margin(),
                   group > 1 ? "lower model.norm_group or model.input_size"
                             : "choose a smaller model or model.input_size");
   }
@@ -163,14 +165,16 @@ class Planner {
     if (is_in_pieces(slice) || !programs_.kept_gradients.empty())
       variables.insert(variables.end(), programs_.pending.begin(), programs_.pending.end());
     const int64_t copies = resources_.pool->size() * std::ssize(step_sizes(0, slice));
+    const int64_t measuring = programs_.result.measuring_nodes;
     return overhead_.bytes() + bucket_bytes(programs_, ranks_) +
-           compiler_bytes(programs_.graph, copies, recomputes) + variable_bytes(variables) +
+           compiler_bytes(node_count(programs_.graph) - measuring, copies, recomputes) +
+           compiler_bytes(measuring, resources_.pool->size(), false) + variable_bytes(variables) +
            batch_bytes(programs_.images, std::max(slice, measured_)) + resized_bytes(slice);
   }
 
   /// A shorter batch can need more than a full one, where its size does not divide into stages.
   MemoryPlan with(const MemoryCut& cut) const {
-    const std::shared_ptr<Backend> backend = open_backend(settings_, within(resources_, cut));
+    const std::shared_ptr<Backend> backend = open_backend(config_, within(resources_, cut));
     int64_t working = 0;
     for (int64_t phase = 0; phase < programs_.phases(); ++phase) {
       const Programs& own = programs_.in_phase(phase);
@@ -182,14 +186,13 @@ class Planner {
     // The leader goes through all of them once more, for the report.
     const Shape evaluated{part_of(evaluated_, ranks_.rank(), ranks_.size()).count,
                           ranks_.leads() ? evaluated_ : 0};
-    for (const int64_t size :
-         batch_sizes(evaluated, std::min(cut.slice, settings_.get<int64_t>("batch_size"))))
+    for (const int64_t size : batch_sizes(evaluated, std::min(cut.slice, config_.batch_size)))
       working = std::max(
           working, working_bytes(*backend, {programs_.evaluation.loss, programs_.evaluation.top5}, {}, size));
     if (measured_ > 0)
       working =
           std::max(working, working_bytes(*backend, programs_.result.meter.batch_values(), {}, measured_));
-    return {cut, std::max(fixed_bytes(cut.slice, cut.working_limit > 0) + working, peak_resident_bytes()),
+    return {cut, std::max(fixed_bytes(cut.slice, cut.working_limit > 0) + working, own_peak_bytes()),
             decoding_};
   }
 
@@ -214,7 +217,7 @@ class Planner {
     return most;
   }
 
-  const Settings& settings_;
+  const RunConfig& config_;
   const Programs& programs_;
   const Timeline& timeline_;
   const BackendResources& resources_;
@@ -234,13 +237,13 @@ BackendResources within(BackendResources resources, const MemoryCut& cut) {
   return resources;
 }
 
-MemoryBudget memory_of(const Settings& settings, const Ranks& ranks) {
-  const std::optional<std::string> given = settings.find<std::string>("memory_limit");
+MemoryBudget memory_of(const RunConfig& config, const Ranks& ranks) {
+  const std::optional<std::string>& given = config.memory_limit;
   return given ? MemoryBudget{parse_bytes(*given).value_or(0), "memory_limit"} : ranks.memory();
 }
 
-std::shared_ptr<DecodeBudget> first_decode_budget(const Settings& settings) {
-  return std::make_shared<DecodeBudget>(memory_of(settings, {}).bytes / 2);
+std::shared_ptr<DecodeBudget> first_decode_budget(const RunConfig& config) {
+  return std::make_shared<DecodeBudget>(memory_of(config, {}).bytes / 2);
 }
 
 DecodingPlan::DecodingPlan(std::initializer_list<const Loader*> loaders, int thread_count, int64_t limit)
@@ -255,10 +258,10 @@ void DecodingPlan::grant(DecodeBudget& budget, int64_t spare) const {
   budget.divide(threads, allowance, std::max<int64_t>(spare, 0) + bytes() - threads * allowance);
 }
 
-MemoryPlan plan_memory(const Settings& settings, const Loader& training, const Loader& validation,
+MemoryPlan plan_memory(const RunConfig& config, const Loader& training, const Loader& validation,
                        const Programs& programs, const Timeline& timeline, const BackendResources& resources,
                        const Ranks& ranks, const MemoryCut& earlier) {
-  const Planner planner(settings, training, validation, programs, timeline, resources, ranks);
+  const Planner planner(config, training, validation, programs, timeline, resources, ranks);
   const MemoryPlan own = planner.fastest(earlier);
   const int64_t limit = ranks.least(own.cut.working_limit > 0 ? own.cut.working_limit : INT64_MAX);
   const MemoryCut common{ranks.least(own.cut.slice), limit == INT64_MAX ? 0 : limit};
@@ -279,19 +282,20 @@ int64_t plan_picture_cache(const MemoryBudget& budget, const Dataset& data, cons
   return bytes;
 }
 
-int64_t examples_that_fit(const Settings& settings, const Loader& loader, Value images, Value logits,
+int64_t examples_that_fit(const RunConfig& config, const Loader& loader, Value images, Value logits,
                           const std::vector<Variable>& weights, const BackendResources& resources,
                           bool may_cut, const Ranks& ranks) {
-  const std::shared_ptr<Backend> backend = open_backend(settings, resources);
+  const std::shared_ptr<Backend> backend = open_backend(config, resources);
   const int threads = resources.pool->size();
   const Split& split = loader.split();
-  const int64_t limit = memory_of(settings, ranks).bytes;
+  const int64_t limit = memory_of(config, ranks).bytes;
   const DecodingPlan decoding({&loader}, threads, limit);
   const Overhead overhead(decoding, ranks);
-  const int64_t fixed = compiler_bytes(images.graph(), threads, false) + variable_bytes(weights);
+  const int64_t fixed = compiler_bytes(node_count(images.graph()), threads, false) + variable_bytes(weights);
   const auto own = [&](int64_t all) { return part_of(all, ranks.rank(), ranks.size()).count; };
-  const Shape counts{own(split.size()), own(evaluated_examples(settings, split.size()))};
-  for (auto examples = settings.get<int64_t>("batch_size");; examples = ceil_div(examples, 2)) {
+  const Shape counts{own(split.size()), own(evaluated_examples(config, split.size()))};
+  for (int64_t examples = may_cut ? config.batch_size : config.model.norm_group;;
+       examples = ceil_div(examples, 2)) {
     int64_t working = 0;
     for (const int64_t size : batch_sizes(counts, examples))
       working = std::max(working, working_bytes(*backend, {logits}, {}, size));
@@ -302,7 +306,7 @@ int64_t examples_that_fit(const Settings& settings, const Loader& loader, Value 
       return examples;
     }
     if (examples == 1 || !may_cut)
-      throw refusal(settings, ranks, peak + decoding.margin(),
+      throw refusal(config, ranks, peak + decoding.margin(),
                     may_cut ? "choose a smaller model" : "lower model.norm_group");
   }
 }

@@ -11,12 +11,12 @@
 namespace gradus {
 
 /// The memory_limit setting, or else this rank's share of what the machine allows.
-MemoryBudget memory_of(const Settings& settings, const Ranks& ranks);
+MemoryBudget memory_of(const RunConfig& config, const Ranks& ranks);
 
 BackendResources within(BackendResources resources, const MemoryCut& cut);
 
 /// The memory for pictures until a plan has divided it: half of the limit.
-std::shared_ptr<DecodeBudget> first_decode_budget(const Settings& settings);
+std::shared_ptr<DecodeBudget> first_decode_budget(const RunConfig& config);
 
 /// The room that a plan keeps for decoding pictures, judged by a sample of them.
 struct DecodingPlan {
@@ -44,7 +44,7 @@ struct MemoryPlan {
 /// The fastest way to run a step within the limit: whole, or else in slices of whole norm groups, or else a
 /// group at a time, with some activations computed twice. The way of an earlier part of the run comes first.
 /// All ranks take the way of the one with the least room. Throws if none fits.
-MemoryPlan plan_memory(const Settings& settings, const Loader& training, const Loader& validation,
+MemoryPlan plan_memory(const RunConfig& config, const Loader& training, const Loader& validation,
                        const Programs& programs, const Timeline& timeline, const BackendResources& resources,
                        const Ranks& ranks, const MemoryCut& earlier);
 
@@ -52,9 +52,10 @@ MemoryPlan plan_memory(const Settings& settings, const Loader& training, const L
 int64_t plan_picture_cache(const MemoryBudget& budget, const Dataset& data, const Timeline& timeline,
                            MemoryPlan& plan);
 
-/// How many of a loader's examples a model may take at once, forward only: batch_size, or else as many as the
-/// limit allows, if the batch may be cut. It must be called before the model's variables take their memory.
-int64_t examples_that_fit(const Settings& settings, const Loader& loader, Value images, Value logits,
+/// How many of a loader's examples a model may take at once, forward only: a norm group, or if the batch may
+/// be cut, as much of batch_size as the limit allows. It must be called before the model's variables take
+/// their memory.
+int64_t examples_that_fit(const RunConfig& config, const Loader& loader, Value images, Value logits,
                           const std::vector<Variable>& weights, const BackendResources& resources,
                           bool may_cut, const Ranks& ranks = {});
 

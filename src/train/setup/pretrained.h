@@ -1,23 +1,21 @@
 #pragma once
 
-#include "gradus/optim.h"
+#include "base/files.h"
 #include "gradus/session.h"
-#include "settings/settings.h"
+#include "nn/scope.h"
+#include "settings/run_config.h"
 
 // Starting from the weights that model.weights names.
 namespace gradus {
 
-/// Weights that describe themselves bring settings for what the user left unset. The images are [H, W, C].
-void adopt_from_weights(Settings& settings, const Shape& image);
+/// The config.json that comes with the weights, in their folder or on the hub.
+std::optional<fs::path> timm_config_file(const std::string& weights);
 
 /// A hash of the tensors in model.weights. Nothing if there is no such file on this machine.
-std::optional<std::string> pretrained_digest(const Settings& settings);
+std::optional<std::string> pretrained_digest(const RunConfig& config);
 
 /// Returns what the user should know of it.
-std::vector<std::string> load_pretrained(const Settings& settings, const std::vector<Variable>& weights,
-                                         Session& session);
-
-/// Multiplies the updates of the last dense layer among these weights.
-optim::Transform scale_classifier(const std::vector<Variable>& weights, double factor);
+std::vector<std::string> load_pretrained(const RunConfig& config, const std::vector<Variable>& weights,
+                                         const Head& head, Session& session);
 
 }  // namespace gradus

@@ -1,9 +1,7 @@
 #include "train/setup/summary.h"
 
 #include "base/text.h"
-#include "train/observers/rate_finder.h"
-#include "train/search/search_settings.h"
-#include "train/step/optimizer.h"
+#include "settings/unread.h"
 
 namespace gradus {
 namespace {
@@ -51,7 +49,7 @@ std::vector<std::string> rank_notes(const Experiment& experiment) {
 
 std::string memory_line(const Experiment& experiment) {
   const auto& [cut, peak, decoding] = experiment.memory;
-  const MemoryBudget budget = memory_of(experiment.settings, experiment.ranks);
+  const MemoryBudget budget = memory_of(experiment.config, experiment.ranks);
   std::string line = fmt::format("{} at the peak, of the {} that {} allows", in_mebibytes(peak),
                                  in_mebibytes(budget.bytes), budget.reason);
   if (experiment.device.open.xla.client) line = "XLA takes what a step needs";
@@ -62,24 +60,23 @@ std::string memory_line(const Experiment& experiment) {
 
 /// Every rate that the run will use.
 std::string rates_in_words(const Experiment& experiment) {
-  const Settings& settings = experiment.settings;
-  const auto name = settings.get<std::string>("schedule.name");
+  const RunConfig& config = experiment.config;
+  const auto& name = config.schedule.name;
   const auto times = [&](double factor) {
     const auto scaled = [&](double rate) { return fmt::format("{:.6g}", rate * factor); };
-    std::string text = scaled(settings.get<double>("optimizer.learning_rate"));
-    const auto later = settings.find<std::vector<double>>("schedule.learning_rates");
-    for (size_t i = 0; name == "multi_step" && later && i < later->size(); ++i)
-      text += " then " + scaled((*later)[i]);
-    const auto last = settings.get<double>("schedule.final_learning_rate");
+    std::string text = scaled(config.optimizer.learning_rate);
+    const std::vector<double>& later = config.schedule.learning_rates;
+    for (size_t i = 0; name == "multi_step" && i < later.size(); ++i) text += " then " + scaled(later[i]);
+    const auto last = config.schedule.final_learning_rate;
     if (last > 0 && (name == "warmup_cosine" || name == "polynomial")) text += " to " + scaled(last);
-    const auto least = settings.get<double>("schedule.min_learning_rate");
+    const auto least = config.schedule.min_learning_rate;
     return least > 0 ? text + " but at least " + scaled(least) : text;
   };
   std::string words = "rate " + times(1);
-  if (const auto factor = settings.get<double>("optimizer.classifier_factor"); factor != 1)
+  if (const auto factor = config.optimizer.classifier_factor; factor != 1)
     words += fmt::format(" (the classifier's: {})", times(factor));
   if (experiment.search)
-    words += fmt::format(" (the architecture's: {})", settings.get<double>("search.optimizer.learning_rate"));
+    words += fmt::format(" (the architecture's: {})", config.search.optimizer.learning_rate);
   return words;
 }
 
@@ -108,8 +105,7 @@ std::string search_line(const Experiment& experiment, const Search& search) {
   const Pass& pass = experiment.timeline.pass(experiment.programs.phases() - 1);
   return fmt::format("{}, trained on {} in {} more an epoch, after {} of warm-up",
                      counted(std::ssize(search.space.masks), "mask"), counted(pass.examples(), "image"),
-                     counted(pass.steps(), "step"),
-                     counted(experiment.settings.get<int64_t>("search.warmup_epochs"), "epoch"));
+                     counted(pass.steps(), "step"), counted(experiment.config.search.warmup_epochs, "epoch"));
 }
 
 std::string cost_line(const Search& search) {
@@ -121,23 +117,23 @@ std::string cost_line(const Search& search) {
 
 /// What differs from the run as its checkpoint left it.
 std::vector<std::string> resume_notes(const Experiment& experiment, const ModelFile& checkpoint) {
-  const Settings before = checkpoint.settings();
+  const RunConfig before(checkpoint.settings());
   const Timeline& timeline = experiment.timeline;
   const int64_t step = experiment.progress.step;
   std::vector<std::string> notes;
   for (const SettingKind kind : {SettingKind::length, SettingKind::operational}) {
-    for (const std::string& setting : differences_between(before, experiment.settings, kind))
+    for (const std::string& setting : differences_between(before.settings, experiment.config.settings, kind))
       notes.push_back("changed since the checkpoint: " + setting);
   }
   const Timeline earlier(before, experiment.data, experiment.learner.programs().has_batch_norm);
-  const bool has_end = before.get("schedule.name") != "constant" && before.get("schedule.name") != "plateau";
+  const bool has_end = before.schedule.name != "constant" && before.schedule.name != "plateau";
   const Position next = timeline.at(step);
   const int64_t weight_step = next.trains_architecture ? timeline.first_step(next.epoch + 1) : step;
   if (has_end && earlier.steps() != timeline.steps() && weight_step < timeline.steps()) {
-    notes.push_back(fmt::format(
-        "the {} schedule now ends at step {}, not {}, and goes on at a rate of {:.4g}",
-        before.get<std::string>("schedule.name"), with_commas(timeline.steps()), with_commas(earlier.steps()),
-        timeline.at(weight_step, experiment.progress.plateau.cuts).learning_rate));
+    notes.push_back(
+        fmt::format("the {} schedule now ends at step {}, not {}, and goes on at a rate of {:.4g}",
+                    before.schedule.name, with_commas(timeline.steps()), with_commas(earlier.steps()),
+                    timeline.at(weight_step, experiment.progress.plateau.cuts).learning_rate));
   }
   if (const int processes = checkpoint.progress().processes; processes != experiment.ranks.size()) {
     notes.push_back(fmt::format(
@@ -159,29 +155,28 @@ std::vector<std::string> resume_notes(const Experiment& experiment, const ModelF
 
 std::vector<std::string> summary_of(const Experiment& experiment, const ModelFile* checkpoint,
                                     const std::vector<std::string>& notes) {
-  const Settings& settings = experiment.settings;
+  const RunConfig& config = experiment.config;
   const Dataset& data = experiment.data;
   const Timeline& timeline = experiment.timeline;
   const Programs& programs = experiment.learner.programs();
   const Shape& image = experiment.train_loader.image();
-  const auto text = [&](std::string_view name) { return settings.find<std::string>(name).value_or(""); };
-  const auto batch = settings.get<int64_t>("batch_size");
-  const auto accumulation = settings.get<int64_t>("gradient_accumulation_steps");
-  const auto group = settings.get<int64_t>("model.norm_group");
+  const auto batch = config.batch_size;
+  const auto accumulation = config.gradient_accumulation_steps;
+  const auto group = config.model.norm_group;
 
   std::vector<std::string> lines;
   const auto add = [&](std::string_view label, const std::string& value) {
     lines.push_back(fmt::format("{:<11} {}", fmt::format("{}:", label), printable(value)));
   };
-  add("run folder", text("run_dir"));
-  add("model", fmt::format("{}, {}{}", text("model.name"), counted(programs.parameters, "parameter"),
-                           text("model.weights").empty() ? "" : ", from " + text("model.weights")));
+  add("run folder", config.run_dir);
+  add("model", fmt::format("{}, {}{}", config.model.name, counted(programs.parameters, "parameter"),
+                           config.model.weights ? ", from " + *config.model.weights : ""));
   if (programs.frozen_parameters > 0) add("frozen", counted(programs.frozen_parameters, "parameter"));
   add("data", fmt::format("{}, {} training and {} validation images, {} x {} x {}, {} classes", data.name,
                           with_commas(data.train.size()), with_commas(data.validation.size()), image[0],
                           image[1], image[2], data.classes.size()));
   add("device",
-      fmt::format("{}, {}, {}", experiment.device.description, text("precision"), threads_line(experiment)));
+      fmt::format("{}, {}, {}", experiment.device.description, config.precision, threads_line(experiment)));
   add("batch", fmt::format("{} a step x {} = {} an update", counted(batch, "example"),
                            counted(accumulation, "step"), with_commas(batch * accumulation)));
   if (!experiment.ranks.is_alone()) add("sharing", sharing_line(experiment));
@@ -191,11 +186,11 @@ std::vector<std::string> summary_of(const Experiment& experiment, const ModelFil
             "statistics are taken over {}{}", counted(group, "example"),
             group == batch * accumulation ? "" : fmt::format(", not the update's {}", batch * accumulation)));
   }
-  if (settings.get<bool>("model.freeze_statistics")) add("batch norm", "statistics stay as they are");
-  const bool nesterov = text("optimizer.name") == "sgd" && settings.get<bool>("optimizer.nesterov");
+  if (config.model.freeze_statistics) add("batch norm", "statistics stay as they are");
+  const bool nesterov = config.optimizer.name == "sgd" && config.optimizer.nesterov;
   add("optimizer",
-      fmt::format("{}{}, {}, {}", text("optimizer.name"), nesterov ? " with Nesterov momentum" : "",
-                  rates_in_words(experiment), text("schedule.name")));
+      fmt::format("{}{}, {}, {}", config.optimizer.name, nesterov ? " with Nesterov momentum" : "",
+                  rates_in_words(experiment), config.schedule.name));
   add("length", fmt::format("{} an epoch, {} in all", counted(timeline.pass().steps(), "step"),
                             with_commas(timeline.steps())));
   if (experiment.search) {
@@ -206,8 +201,8 @@ std::vector<std::string> summary_of(const Experiment& experiment, const ModelFil
           "the run ends before the architecture's first pass, so nothing is searched; see "
           "search.warmup_epochs");
   }
-  if (!settings.get("resizing.scales").is_null()) add("resizing", phases_line(experiment));
-  if (const auto decay = settings.find<double>("ema.decay"))
+  if (!config.resizing.scales.empty()) add("resizing", phases_line(experiment));
+  if (const auto decay = config.ema.decay)
     add("average", fmt::format("a moving one of the weights, with a decay of {}", *decay));
   add("memory", memory_line(experiment));
   if (checkpoint) {
@@ -229,21 +224,18 @@ std::vector<std::string> summary_of(const Experiment& experiment, const ModelFil
         fmt::format("no validation image is of {}, so no score covers those classes; add pictures of them",
                     some_of(names)));
   }
-  if (data.validation.size() == 0 || settings.get("steps_per_eval") == 0) {
-    if (settings.find<int64_t>("early_stopping.patience"))
+  if (data.validation.size() == 0 || config.steps_per_eval == 0) {
+    if (config.early_stopping.patience)
       add("note", "early_stopping.patience has no effect without evaluation");
-    if (text("schedule.name") == "plateau")
+    if (config.schedule.name == "plateau")
       add("note", "the plateau schedule has no effect without evaluation");
   }
-  if (finds_rate(settings)) add("note", "the rate rises from 1e-06 to 10; nothing is evaluated or exported");
-  for (const std::string& note : unread_settings(settings)) add("note", note);
-  for (const std::string& note : unread_search_settings(settings)) add("note", note);
-  const auto warmup =
-      settings.get<double>("schedule.warmup_epochs") * static_cast<double>(timeline.pass().steps());
-  if (warmup > static_cast<double>(timeline.steps()) && text("schedule.name") == "warmup_cosine")
+  if (config.finds_rate()) add("note", "the rate rises from 1e-06 to 10; nothing is evaluated or exported");
+  for (const std::string& note : unread_settings(config.settings)) add("note", note);
+  const auto warmup = config.schedule.warmup_epochs * static_cast<double>(timeline.pass().steps());
+  if (warmup > static_cast<double>(timeline.steps()) && config.schedule.name == "warmup_cosine")
     add("note", "the run ends before its warm-up does");
-  if (normalization(settings.get("data.train_transforms")) !=
-      normalization(settings.get("data.val_transforms")))
+  if (normalization(config.data.train_transforms) != normalization(config.data.val_transforms))
     add("note", "training and validation images are normalized differently");
   if (const int64_t together = timeline.at(0).steps; together > 1)
     add("note", fmt::format("the {} steps of a norm group run, log and stop together", together));

@@ -16,10 +16,10 @@ bool matches(const std::string& pattern, const std::string& name) {
 
 }  // namespace
 
-Freezing::Freezing(const Settings& settings)
-    : patterns_(settings.find<std::vector<std::string>>("model.freeze").value_or(std::vector<std::string>())),
-      place_(settings.place("model.freeze")),
-      all_statistics_(settings.get<bool>("model.freeze_statistics")) {}
+Freezing::Freezing(const RunConfig& config)
+    : patterns_(config.model.freeze),
+      place_(config.place("model.freeze")),
+      all_statistics_(config.model.freeze_statistics) {}
 
 bool Freezing::is_frozen(const std::string& name) const {
   return std::ranges::any_of(patterns_, [&](const std::string& pattern) { return matches(pattern, name); });

@@ -2,7 +2,7 @@
 
 #include "gradus/graph.h"
 #include "nn/scope.h"
-#include "settings/settings.h"
+#include "settings/run_config.h"
 
 namespace gradus {
 
@@ -10,7 +10,7 @@ namespace gradus {
 /// parameters whose names it matches and for all those of the layers whose names it matches.
 class Freezing {
  public:
-  explicit Freezing(const Settings& settings);
+  explicit Freezing(const RunConfig& config);
 
   bool keeps_statistics(const std::string& layer) const;
   ScopeHooks hooks(Value example_keys = {}) const {

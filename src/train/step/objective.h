@@ -6,11 +6,11 @@
 namespace gradus {
 
 /// The model that the settings name, applied to images.
-Value logits_of(const Settings& settings, const Scope& scope, Value images);
+Value logits_of(const RunConfig& config, const Scope& scope, Value images);
 /// What loss.l2_penalty adds to the loss of each example. No value where that is nothing.
-Value l2_penalty_of(const Settings& settings, const Assembly& model);
+Value l2_penalty_of(const RunConfig& config, const Assembly& model);
 /// Builds the model in the scope, and scores it on the placeholders of `batch`.
-Programs::Score score_of(const Settings& settings, const Scope& scope, const Programs& batch,
+Programs::Score score_of(const RunConfig& config, const Scope& scope, const Programs& batch,
                          bool may_lack_examples, const Masking& masking);
 
 }  // namespace gradus

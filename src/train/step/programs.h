@@ -3,7 +3,7 @@
 #include "gradus/optim.h"
 #include "nn/scope.h"
 #include "ops/normalization.h"
-#include "settings/settings.h"
+#include "settings/run_config.h"
 #include "train/ranks/ranks.h"
 #include "train/search/supernet.h"
 #include "train/step/loss_scale.h"
@@ -22,7 +22,7 @@ std::vector<Variable> weights_of(const Scope& scope);
 /// a rank computes its share of an update in one piece, `whole` does it all.
 struct Programs {
   /// For a model that takes images of this [H, W, C]. Picture files may turn out to be bad.
-  Programs(const Settings& settings, const Shape& image, bool may_lack_examples, const Search* search,
+  Programs(const RunConfig& config, const Shape& image, bool may_lack_examples, const Search* search,
            const Ranks& ranks);
 
   /// The programs that train in a Position's phase. They share the graph and its variables.
@@ -63,6 +63,7 @@ struct Programs {
   Update apply, whole;
 
   std::vector<Variable> weights;  ///< Parameters and running statistics: all that an export holds.
+  Head head;
   std::vector<Variable> state;    ///< The optimizer's, and the moving average.
   std::vector<Variable> pending;  ///< The sums of an update under way. The next update starts them anew.
   /// Each parameter with the variable that keeps its last gradient. Empty unless histograms are wanted.
@@ -75,12 +76,12 @@ struct Programs {
   bool trains_architecture = false;
 
  private:
-  void build_training(const Settings& settings, bool may_lack_examples);
+  void build_training(const RunConfig& config, bool may_lack_examples);
   /// From `training`, with the optimizer that the settings name.
-  void build_updates(const Settings& settings, const std::vector<Variable>& trained,
+  void build_updates(const RunConfig& config, const std::vector<Variable>& trained,
                      const std::vector<StateChange>& changes);
-  std::shared_ptr<const Programs> for_architecture(const Settings& settings, bool may_lack_examples) const;
-  std::shared_ptr<const Programs> for_images(const Settings& settings, const Shape& image,
+  std::shared_ptr<const Programs> for_architecture(const RunConfig& config, bool may_lack_examples) const;
+  std::shared_ptr<const Programs> for_images(const RunConfig& config, const Shape& image,
                                              bool may_lack_examples) const;
 
   std::shared_ptr<Communicator> ranks_;

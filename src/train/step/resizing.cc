@@ -7,8 +7,8 @@
 namespace gradus {
 namespace {
 
-std::vector<double> scales_of(const Settings& settings) {
-  return settings.find<std::vector<double>>("resizing.scales").value_or(std::vector{1.0});
+std::vector<double> scales_of(const RunConfig& config) {
+  return config.resizing.scales.empty() ? std::vector{1.0} : config.resizing.scales;
 }
 
 /// Rounded down, but 0.29 of 100 is 29.
@@ -56,14 +56,15 @@ void resize_image(const Tensor& from, const Tensor& to, int64_t example) {
 
 }  // namespace
 
-std::vector<int64_t> phase_starts(const Settings& settings, int64_t epochs) {
-  const size_t count = scales_of(settings).size();
-  const std::vector<double> portions = settings.find<std::vector<double>>("resizing.portions")
-                                           .value_or(std::vector(count, 1 / static_cast<double>(count)));
-  const std::string place = settings.place("resizing.portions");
+std::vector<int64_t> phase_starts(const RunConfig& config, int64_t epochs) {
+  const size_t count = scales_of(config).size();
+  const std::vector<double> portions = config.resizing.portions.empty()
+                                           ? std::vector(count, 1 / static_cast<double>(count))
+                                           : config.resizing.portions;
+  const std::string place = config.place("resizing.portions");
   if (portions.size() != count) {
     throw error(place, "has {} parts, but resizing.scales has {}", portions.size(),
-                settings.get("resizing.scales").size())
+                config.resizing.scales.size())
         .fix("give one for each scale");
   }
   if (const double total = std::reduce(portions.begin(), portions.end()); std::abs(total - 1) > 1e-6)
@@ -73,13 +74,13 @@ std::vector<int64_t> phase_starts(const Settings& settings, int64_t epochs) {
   return starts;
 }
 
-std::vector<Shape> phase_images(const Settings& settings, const Shape& image) {
+std::vector<Shape> phase_images(const RunConfig& config, const Shape& image) {
   std::vector<Shape> images;
-  for (const double scale : scales_of(settings)) {
+  for (const double scale : scales_of(config)) {
     const Shape scaled{part_of(image[0], scale), part_of(image[1], scale), image[2]};
     images.push_back(std::abs(scale - 1) > 1e-3 ? scaled : image);
     if (std::min(images.back()[0], images.back()[1]) > 0) continue;
-    throw error(settings.place("resizing.scales"), "{} leaves nothing of {} x {} pixels", scale, image[0],
+    throw error(config.place("resizing.scales"), "{} leaves nothing of {} x {} pixels", scale, image[0],
                 image[1])
         .fix("raise it");
   }

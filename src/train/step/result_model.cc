@@ -16,7 +16,7 @@ constexpr double kPyTorchMomentum = 0.1;
 constexpr double kForgotten = 1e-6;
 
 std::string stand_in(const Graph& graph, const std::string& name, bool is_measured, bool is_average) {
-  const std::string measured = std::string(kMeasuredPrefix) + name;
+  std::string measured = std::string(kMeasuredPrefix) + name;
   if (is_measured && graph.find_variable(measured)) return measured;
   const std::string average = std::string(kMovingAveragePrefix) + name;
   return is_average && graph.find_variable(average) ? average : name;
@@ -34,20 +34,21 @@ Value on_whole_batches(Value present, const std::function<Value()>& build) {
   return result;
 }
 
-ResultModel::ResultModel(const Settings& settings, Value images, Value present, bool has_batch_norm)
-    : is_average(!settings.get("ema.decay").is_null()),
-      group(std::min(kLargestGroup, settings.get<int64_t>("model.norm_group"))) {
-  if (!has_batch_norm || !settings.get("model.weights").is_null()) return;
+ResultModel::ResultModel(const RunConfig& config, Value images, Value present, bool has_batch_norm)
+    : is_average(config.ema.decay.has_value()), group(std::min(kLargestGroup, config.model.norm_group)) {
+  if (!has_batch_norm || config.model.weights) return;
   const Graph graph = images.graph();
-  ScopeHooks hooks = Freezing(settings).hooks();
+  ScopeHooks hooks = Freezing(config).hooks();
   hooks.measures_in_evaluation = true;
   hooks.substitute = [&](const std::string& name) { return stand_in(graph, name, false, is_average); };
   const Scope measuring = hooked_scope(graph, {}, hooks);
+  const int64_t nodes_before = std::ssize(GraphData::of(graph).nodes);
   on_whole_batches(present, [&] {
-    const Value logits = logits_of(settings, measuring, images);
+    const Value logits = logits_of(config, measuring, images);
     meter = StatisticsMeter(measuring, images, present);
     return logits;
   });
+  measuring_nodes = std::ssize(GraphData::of(graph).nodes) - nodes_before;
   for (const RunningStatistic& statistic : ScopeTree::of(measuring).statistics) {
     least_momentum = std::min(least_momentum, statistic.momentum);
     const std::string name = std::string(kMeasuredPrefix) +
@@ -73,8 +74,8 @@ std::vector<Variable> ResultModel::measured_variables() const {
 bool ResultModel::has_slow_statistics() const { return least_momentum < kPyTorchMomentum; }
 
 bool ResultModel::needs_measuring(int64_t norm_groups) const {
-  return !measured.empty() && (is_average || has_slow_statistics() ||
-                               std::pow(1 - least_momentum, norm_groups) > kForgotten);
+  return !measured.empty() &&
+         (is_average || has_slow_statistics() || std::pow(1 - least_momentum, norm_groups) > kForgotten);
 }
 
 }  // namespace gradus

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "settings/settings.h"
+#include "settings/run_config.h"
 #include "train/step/norm_statistics.h"
 
 namespace gradus {
@@ -18,7 +18,7 @@ inline constexpr std::string_view kMeasuredPrefix = "state.measured.";
 struct ResultModel {
   ResultModel() = default;
   /// In the graph of a model that has been built for training, with its moving average.
-  ResultModel(const Settings& settings, Value images, Value present, bool has_batch_norm);
+  ResultModel(const RunConfig& config, Value images, Value present, bool has_batch_norm);
 
   /// In which a model reads the result's variables.
   Scope scope(const Graph& graph) const;
@@ -30,7 +30,8 @@ struct ResultModel {
 
   bool is_average = false;
   StatisticsMeter meter;
-  int64_t group = 0;  ///< The examples of each batch that is measured.
+  int64_t measuring_nodes = 0;  ///< Those that the meter has added to the graph.
+  int64_t group = 0;            ///< The examples of each batch that is measured.
   double least_momentum = 1;
   /// Each running statistic that began untrained, with the variable that the result has for it.
   std::vector<std::pair<Variable, Variable>> measured;

@@ -1,19 +1,19 @@
 #pragma once
 
 #include "gradus/optim.h"
-#include "settings/settings.h"
+#include "settings/run_config.h"
 
 namespace gradus {
 
 /// Whether the momentum follows the schedule, and so is an input of the step.
-bool cycles_momentum(const Settings& settings);
+bool cycles_momentum(const OptimizerConfig& optimizer, const ScheduleConfig& schedule);
 
-/// The rate and the momentum of each update of a run, as the settings describe them.
+/// The rate and the momentum of each update of a run.
 class RunSchedule {
  public:
   RunSchedule() = default;
-  /// Refuses settings that do not fit each other.
-  RunSchedule(const Settings& settings, int64_t updates_per_epoch, int64_t total_updates);
+  RunSchedule(const OptimizerConfig& optimizer, const ScheduleConfig& schedule, int64_t updates_per_epoch,
+              int64_t total_updates);
 
   /// After so many cuts for a plateau.
   double rate(int64_t update, int64_t cuts) const;

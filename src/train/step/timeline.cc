@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "base/shape.h"
-#include "train/search/search_settings.h"
 #include "train/step/resizing.h"
 
 namespace gradus {
@@ -26,31 +25,28 @@ Position Position::slice(int64_t offset, int64_t most) const {
   return part;
 }
 
-int64_t evaluated_examples(const Settings& settings, int64_t examples) {
-  const auto steps = settings.get<int64_t>("steps_per_eval");
-  return steps < 0 ? examples : std::min(examples, steps * settings.get<int64_t>("batch_size"));
+int64_t evaluated_examples(const RunConfig& config, int64_t examples) {
+  const auto steps = config.steps_per_eval;
+  return steps < 0 ? examples : std::min(examples, steps * config.batch_size);
 }
 
-int64_t steps_together(const Settings& settings, bool has_batch_norm) {
-  return has_batch_norm
-             ? ceil_div(settings.get<int64_t>("model.norm_group"), settings.get<int64_t>("batch_size"))
-             : 1;
+int64_t steps_together(const RunConfig& config, bool has_batch_norm) {
+  return has_batch_norm ? ceil_div(config.model.norm_group, config.batch_size) : 1;
 }
 
-Pass::Pass(const Settings& settings, int64_t examples, int64_t together, bool normalizes)
-    : batch_(settings.get<int64_t>("batch_size")),
-      accumulation_(settings.get<int64_t>("gradient_accumulation_steps")),
+Pass::Pass(const RunConfig& config, int64_t examples, int64_t together, bool normalizes)
+    : batch_(config.batch_size),
+      accumulation_(config.gradient_accumulation_steps),
       together_(together),
       examples_(examples) {
-  if (settings.get<bool>("data.drop_last")) examples_ -= examples % (batch_ * accumulation_);
+  if (config.data.drop_last) examples_ -= examples % (batch_ * accumulation_);
   if (examples_ == 0) {
-    throw error(settings.place("data.drop_last"),
+    throw error(config.place("data.drop_last"),
                 "leaves nothing: an update takes {} examples, and there are {}", batch_ * accumulation_,
                 examples)
         .fix("lower batch_size or gradient_accumulation_steps, or set data.drop_last to false");
   }
-  drops_lone_example_ =
-      normalizes && examples_ > 1 && examples_ % settings.get<int64_t>("model.norm_group") == 1;
+  drops_lone_example_ = normalizes && examples_ > 1 && examples_ % config.model.norm_group == 1;
   if (drops_lone_example_) --examples_;
 }
 
@@ -73,20 +69,22 @@ Position Pass::at(int64_t step) const {
           .closes_pass = end == steps()};
 }
 
-Timeline::Timeline(const Settings& settings, const Dataset& data, bool has_batch_norm)
-    : weights_(settings, data.train.size(), steps_together(settings, has_batch_norm), has_batch_norm),
-      warmup_epochs_(settings.get<int64_t>("search.warmup_epochs")),
-      temperature_(settings.get<double>("search.temperature")),
-      temperature_decay_(settings.get<double>("search.temperature_decay")),
-      steps_(settings.get<int64_t>("num_train_steps")) {
-  if (is_search(settings))
-    architecture_ = Pass(settings, data.architecture.size(), steps_together(settings, has_batch_norm), false);
-  if (steps_ <= 0) steps_ = first_step(settings.get<int64_t>("num_epochs"));
+Timeline::Timeline(const RunConfig& config, const Dataset& data, bool has_batch_norm)
+    : weights_(config, data.train.size(), steps_together(config, has_batch_norm), has_batch_norm),
+      warmup_epochs_(config.search.warmup_epochs),
+      temperature_(config.search.temperature),
+      temperature_decay_(config.search.temperature_decay),
+      steps_(config.num_train_steps) {
+  if (config.search.enabled)
+    architecture_ = Pass(config, data.architecture.size(), steps_together(config, has_batch_norm), false);
+  if (steps_ <= 0) steps_ = first_step(config.num_epochs);
   epochs_ = epoch_of(steps_ - 1) + 1;
   const Position last = weights_.at(std::min(steps_ - first_step(epochs_ - 1), weights_.steps()) - 1);
-  schedule_ = RunSchedule(settings, weights_.updates(), (epochs_ - 1) * weights_.updates() + last.update + 1);
-  if (is_search(settings)) architecture_schedule_ = RunSchedule(architecture_settings(settings), 1, epochs_);
-  phases_ = phase_starts(settings, epochs_);
+  schedule_ = RunSchedule(config.optimizer, config.schedule, weights_.updates(),
+                          (epochs_ - 1) * weights_.updates() + last.update + 1);
+  if (config.search.enabled)
+    architecture_schedule_ = RunSchedule(config.search.optimizer, config.search.schedule, 1, epochs_);
+  phases_ = phase_starts(config, epochs_);
   steps_ = at(steps_ - 1).step + 1;
 }
 

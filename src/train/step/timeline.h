@@ -35,10 +35,10 @@ struct Position {
 };
 
 /// How many of so many validation examples an evaluation takes.
-int64_t evaluated_examples(const Settings& settings, int64_t examples);
+int64_t evaluated_examples(const RunConfig& config, int64_t examples);
 
 /// How many steps share a norm group, and so run as one.
-int64_t steps_together(const Settings& settings, bool has_batch_norm);
+int64_t steps_together(const RunConfig& config, bool has_batch_norm);
 
 /// One pass over a split, cut into updates and steps. What it leaves out depends on the size of an update,
 /// never on how that is cut into steps.
@@ -47,7 +47,7 @@ class Pass {
   /// One of no steps.
   Pass() = default;
   /// `together` steps run as one. `normalizes` says whether they take batch-norm statistics.
-  Pass(const Settings& settings, int64_t examples, int64_t together, bool normalizes);
+  Pass(const RunConfig& config, int64_t examples, int64_t together, bool normalizes);
 
   /// As if the run were this pass alone.
   Position at(int64_t step) const;
@@ -69,7 +69,7 @@ class Pass {
 /// that trains the architecture. No update spans two passes.
 class Timeline {
  public:
-  Timeline(const Settings& settings, const Dataset& data, bool has_batch_norm);
+  Timeline(const RunConfig& config, const Dataset& data, bool has_batch_norm);
 
   /// The rate is that after so many cuts for a plateau.
   Position at(int64_t step, int64_t cuts = 0) const;

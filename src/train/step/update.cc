@@ -4,6 +4,7 @@
 
 #include "optim/effects.h"
 #include "train/step/optimizer.h"
+#include "train/step/schedule.h"
 
 namespace gradus {
 
@@ -17,7 +18,7 @@ Terms Terms::mapped(const std::function<Value(const std::string& name, Value ter
   return terms;
 }
 
-Programs::Update update_from(Terms terms, const Settings& settings, const Programs& programs) {
+Programs::Update update_from(Terms terms, const RunConfig& config, const Programs& programs) {
   if (terms.mean_weight) {
     const Value scale = where(*terms.mean_weight, 1 / *terms.mean_weight, 0);
     for (auto& [parameter, gradient] : terms.gradients) gradient = gradient * scale;
@@ -35,13 +36,15 @@ Programs::Update update_from(Terms terms, const Settings& settings, const Progra
   }
   const Value is_applied = optim::is_finite(total);
 
+  const bool cycles = !programs.trains_architecture && cycles_momentum(config.optimizer, config.schedule);
   const optim::Transform optimizer =
-      optimizer_of(settings, programs.learning_rate, programs.momentum, programs.weights);
+      optimizer_of(programs.trains_architecture ? config.search.optimizer : config.optimizer,
+                   programs.learning_rate, cycles ? programs.momentum : Value(), programs.head);
   const auto with_own_state = [&](const Scope& scope, optim::Updates gradients) {
     return optimizer(programs.trains_architecture ? scope["architecture"] : scope, std::move(gradients));
   };
   update += optim::apply(with_own_state, terms.gradients);
-  if (const std::optional<double> decay = settings.find<double>("ema.decay"))
+  if (const std::optional<double> decay = config.ema.decay; decay && !programs.trains_architecture)
     update += optim::moving_average(Scope(programs.graph)["state"]["ema"], programs.weights, update, *decay);
   // An update of bad files alone is none: momentum and decay must not move the weights.
   update = optim::only_if(terms.mean_weight ? where(is_applied, *terms.mean_weight, 0) : is_applied, update);

@@ -16,6 +16,6 @@ struct Terms {
 };
 
 /// Clips, updates and commits, or drops an update that is not finite.
-Programs::Update update_from(Terms terms, const Settings& settings, const Programs& programs);
+Programs::Update update_from(Terms terms, const RunConfig& config, const Programs& programs);
 
 }  // namespace gradus

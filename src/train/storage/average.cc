@@ -5,6 +5,7 @@
 #include "base/environment.h"
 #include "base/messages.h"
 #include "base/text.h"
+#include "train/resolve/resolve.h"
 #include "train/storage/run_files.h"
 #include "train/storage/saved_model.h"
 #include "train/storage/weight_mean.h"
@@ -37,7 +38,7 @@ std::vector<fs::path> best_checkpoints(const RunFiles& run, int64_t count) {
   for (const fs::path& path : last_checkpoints(run, std::nullopt)) {
     const ModelFile file(path);
     if (const Score score = file.progress().latest; score.step == file.step()) scores.push_back(score);
-    figure = file.settings().get<std::string>("checkpoint.best_by");
+    figure = RunConfig(file.settings()).checkpoint.best_by;
   }
   if (count > std::ssize(scores)) {
     throw error(run.folder.string(),

@@ -22,8 +22,7 @@ void save_checkpoint(const fs::path& path, Experiment& experiment) {
       std::ranges::all_of(pending, [&](Variable sum) { return is_finite(session.read(sum)); }))
     variables.insert(variables.end(), pending.begin(), pending.end());
   save_variables(path, variables, session,
-                 checkpoint_metadata(experiment.settings, experiment.data, experiment.progress),
-                 Checksum::yes);
+                 checkpoint_metadata(experiment.config, experiment.data, experiment.progress), Checksum::yes);
 }
 
 void restore_variables(ModelFile& checkpoint, Experiment& experiment) {
@@ -52,7 +51,7 @@ void restore_variables(ModelFile& checkpoint, Experiment& experiment) {
 int64_t checkpoint_bytes(const Experiment& experiment) {
   const Programs& programs = experiment.learner.programs();
   constexpr int64_t kHeaderEntry = 128;
-  int64_t bytes = std::ssize(experiment.settings.to_yaml());
+  int64_t bytes = std::ssize(experiment.config.settings.to_yaml());
   const std::vector<Variable> measured = programs.result.measured_variables();
   for (const std::vector<Variable>* variables :
        {&programs.weights, &programs.state, &measured, &programs.pending}) {

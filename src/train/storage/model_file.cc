@@ -4,6 +4,7 @@
 
 #include "base/table.h"
 #include "base/text.h"
+#include "data/digests.h"
 #include "data/sources/downloads.h"
 #include "formats/json_reader.h"
 #include "models/own_model.h"
@@ -26,9 +27,9 @@ bool describes_model(const Setting& setting) {
 }
 
 /// A public data set is named too.
-std::string model_settings(const Settings& settings, bool names_source = true) {
-  Json tree = settings.to_json(describes_model);
-  const auto source = settings.get<std::string>("data.source");
+std::string model_description(const RunConfig& config, bool names_source = true) {
+  Json tree = config.settings.to_json(describes_model);
+  const auto& source = config.data.source;
   const bool is_public = source == "shapes" || find_named(named_downloads(), source) != nullptr;
   if (is_public && names_source) tree["data"]["source"] = source;
   return tree.dump();
@@ -54,13 +55,12 @@ std::string ModelFile::field(const std::string& name) const {
 Settings ModelFile::settings() const {
   SettingsReader reader;
   reader.read_text(field("settings"), path().string() + ", its settings");
-  Settings settings = reader.finish();
   if (const std::string recording = field(kRecording); !recording.empty()) {
-    settings.own_model =
-        std::make_shared<Model>(replayed(settings.find<std::string>("model.name").value_or(""), recording,
-                                         settings.find<int64_t>("model.num_classes").value_or(1)));
+    const ModelConfig model = RunConfig(reader.finish()).model;
+    reader.use_model(
+        std::make_shared<Model>(replayed(model.name, recording, std::max<int64_t>(model.num_classes, 1))));
   }
-  return settings;
+  return reader.finish();
 }
 
 std::vector<std::string> ModelFile::classes() const {
@@ -82,7 +82,7 @@ Progress ModelFile::progress() const {
 }
 
 std::string ModelFile::result_name(const std::string& weight) const {
-  const std::string measured = std::string(kMeasuredPrefix) + weight;
+  std::string measured = std::string(kMeasuredPrefix) + weight;
   if (is_checkpoint() && entries().contains(measured)) return measured;
   const std::string average = std::string(kMovingAveragePrefix) + weight;
   return has_moving_average_ && entries().contains(average) ? average : weight;
@@ -92,25 +92,26 @@ Metadata ModelFile::model_metadata() const {
   Metadata kept = metadata();
   if (!describes_itself()) return kept;
   for (const char* key : {kProgress, "checksum", "averaged_from"}) kept.erase(key);
-  const Settings all = settings();
-  kept["settings"] = model_settings(all, all.is_given("data.source"));
+  const bool names_source = parse_json(field("settings")).contains("/data/source"_json_pointer);
+  kept["settings"] = model_description(RunConfig(settings()), names_source);
   return kept;
 }
 
-Metadata model_metadata(const Settings& settings, const Dataset& data, int64_t step) {
+Metadata model_metadata(const RunConfig& config, const Dataset& data, int64_t step) {
   Metadata metadata{{"format", "pt"},  // What tells other tools that the layouts are PyTorch's.
                     {"gradus_format", std::to_string(kRunFormat)},
-                    {"settings", model_settings(settings)},
+                    {"settings", model_description(config)},
                     {"classes", Json(data.classes).dump()},
                     {"data_fingerprint", fingerprint(data)},
+                    {"data_sample", sample_of_digests(data.train)},
                     {"step", std::to_string(step)}};
-  if (settings.own_model) metadata[kRecording] = settings.own_model->recording;
+  if (config.settings.own_model) metadata[kRecording] = config.settings.own_model->recording;
   return metadata;
 }
 
-Metadata checkpoint_metadata(const Settings& settings, const Dataset& data, const Progress& progress) {
-  Metadata metadata = model_metadata(settings, data, progress.step);
-  metadata["settings"] = settings.to_json().dump();
+Metadata checkpoint_metadata(const RunConfig& config, const Dataset& data, const Progress& progress) {
+  Metadata metadata = model_metadata(config, data, progress.step);
+  metadata["settings"] = config.settings.to_json().dump();
   metadata[kProgress] = progress.to_text();
   return metadata;
 }

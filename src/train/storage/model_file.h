@@ -2,7 +2,7 @@
 
 #include "data/dataset.h"
 #include "formats/safetensors.h"
-#include "settings/settings.h"
+#include "settings/run_config.h"
 #include "train/progress.h"
 
 namespace gradus {
@@ -12,8 +12,6 @@ inline constexpr int kRunFormat = 1;
 
 /// What the names of a checkpoint's tensors start with, where they are not the model's own.
 inline constexpr std::string_view kStatePrefix = "state.";
-/// The settings that say where a run's data lay.
-inline constexpr std::array kDataPlaceSettings{"data.source", "data.root", "data.download_dir"};
 
 /// A checkpoint, an export, an average, or another tool's weights.
 class ModelFile : public SafetensorsFile {
@@ -27,6 +25,7 @@ class ModelFile : public SafetensorsFile {
   std::vector<std::string> classes() const;
   int64_t step() const;
   std::string data_fingerprint() const { return field("data_fingerprint"); }
+  std::string data_sample() const { return field("data_sample"); }
 
   bool is_checkpoint() const;
   /// Throws unless it is a checkpoint.
@@ -46,7 +45,7 @@ class ModelFile : public SafetensorsFile {
 
 /// The metadata with which weights describe themselves. They are passed on, so it has no path, address or
 /// title. A checkpoint's has all the settings.
-Metadata model_metadata(const Settings& settings, const Dataset& data, int64_t step);
-Metadata checkpoint_metadata(const Settings& settings, const Dataset& data, const Progress& progress);
+Metadata model_metadata(const RunConfig& config, const Dataset& data, int64_t step);
+Metadata checkpoint_metadata(const RunConfig& config, const Dataset& data, const Progress& progress);
 
 }  // namespace gradus

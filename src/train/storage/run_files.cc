@@ -23,8 +23,21 @@ std::optional<int64_t> step_in_name(const fs::path& file) {
 
 fs::path RunFiles::checkpoint(int64_t step) const { return checkpoint_folder() / checkpoint_name(step); }
 
+bool markers_differ(const Json& saved, const Json& current, const char* key) {
+  return saved.is_object() && saved.contains(key) && current.contains(key) && saved[key] != current[key];
+}
+
+Json RunFiles::read_marker() const {
+  constexpr int64_t kLargestMarker = 4096;
+  std::error_code missing;
+  const bool is_there = fs::file_size(marker(), missing) <= kLargestMarker;
+  return is_there ? Json(parse_json(read_file(marker(), kLargestMarker))) : Json();
+}
+
 std::optional<Settings> RunFiles::settings() const {
-  if (!path_exists(marker()) || !path_exists(config())) return std::nullopt;
+  if (const Json facts = read_marker();
+      !facts.is_object() || facts.value("format", Json()) != kRunFormat || !path_exists(config()))
+    return std::nullopt;
   SettingsReader reader;
   reader.read_file(config());
   return reader.finish();
@@ -65,10 +78,9 @@ std::optional<RunFiles> RunFiles::of_checkpoint(const fs::path& file) {
 std::optional<RunFiles> RunFiles::of_model(const ModelFile& file) {
   std::error_code missing;
   const RunFiles run{fs::canonical(file.path(), missing).parent_path().parent_path()};
-  if (missing || !file.describes_itself() || !path_exists(run.marker())) return std::nullopt;
-  const Json facts = parse_json(read_file(run.marker(), kLargestMarker));
-  const bool is_same =
-      facts.is_object() && facts.value("data_fingerprint", Json()) == file.data_fingerprint();
+  if (missing || !file.describes_itself()) return std::nullopt;
+  const Json facts = run.read_marker();
+  const bool is_same = facts.is_object() && facts.value(kFingerprint, Json()) == file.data_fingerprint();
   return is_same ? std::optional(run) : std::nullopt;
 }
 

@@ -4,7 +4,15 @@
 
 namespace gradus {
 
-inline constexpr int64_t kLargestMarker = 4096;
+// The keys of run.json.
+inline constexpr const char* kFingerprint = "data_fingerprint";
+inline constexpr const char* kDataDigest = "data_digest";
+inline constexpr const char* kWeightsDigest = "weights_digest";
+inline constexpr const char* kRequestDigest = "request_digest";
+
+/// A digest that one side lacks is no difference: the first release wrote none, and a run that resumes can do
+/// without its first weights.
+bool markers_differ(const Json& saved, const Json& current, const char* key);
 
 /// Where things lie in a run's folder. It only reads, so it serves while another process trains there.
 struct RunFiles {
@@ -30,6 +38,8 @@ struct RunFiles {
   fs::path checkpoint(int64_t step) const;
   fs::path epoch_index() const { return folder / "checkpoint"; }
 
+  /// Null where there is none.
+  Json read_marker() const;
   /// Those in config.yaml, or nothing before a run has begun here.
   std::optional<Settings> settings() const;
   /// The steps that have a checkpoint, rising.

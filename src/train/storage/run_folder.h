@@ -8,9 +8,9 @@ namespace gradus {
 /// The folder that a run writes to. No other process can train in it meanwhile.
 class RunFolder {
  public:
-  /// Names the folder in `settings` if the user did not, and writes nothing. Refuses one that holds a
+  /// Writes nothing. `marker` is what run.json is to hold. Refuses a folder that holds a
   /// different run, or files of someone else's that a run would replace.
-  RunFolder(Settings& settings, const Dataset& data);
+  RunFolder(const RunConfig& config, Json marker);
 
   const RunFiles& files() const { return files_; }
   /// The checkpoint to go on from, or null.

@@ -25,8 +25,10 @@ ModelFile file_in(const RunFiles& run, const std::string& use) {
     throw error(place, "has no best checkpoint, since nothing was evaluated").fix("leave --use out");
   }
   if (!is_result || best == 0 || best == newest->step()) return std::move(*newest);
-  const std::optional<Settings> settings = run.settings();
-  if ((settings ? *settings : newest->settings()).get("early_stopping.patience").is_null())
+  // The best is the result only while the run goes on being judged in the same way.
+  const RunConfig config(run.settings().value_or(newest->settings()));
+  if (!config.early_stopping.patience || newest->progress().latest.step == 0 ||
+      config.checkpoint.best_by != RunConfig(newest->settings()).checkpoint.best_by)
     return std::move(*newest);
   if (path_exists(run.checkpoint(best))) return ModelFile(run.checkpoint(best));
   print_warning(fmt::format("{} has gone, so the newest checkpoint takes the place of the best",
@@ -52,31 +54,6 @@ SavedModel open_model(const fs::path& path, const std::string& use) {
 
 void load_weights(SavedModel& model, const std::vector<Variable>& weights, Session& session) {
   load_weights(model.file, weights, session, model.set);
-}
-
-SettingsReader settings_of(const ModelFile& file) {
-  SettingsReader reader;
-  if (!file.describes_itself()) return reader;
-  const Settings theirs = file.settings();
-  if (theirs.get<bool>("search.enabled")) {
-    throw error(file.path().string(), "holds the supernet of a search, which is no model to use")
-        .fix("train what it found, with `gradus train --model.architecture=architecture.yaml`");
-  }
-  Json kept;
-  for (const Setting& setting : setting_table()) {
-    if (setting.kind == SettingKind::identity && theirs.is_given(setting.name))
-      kept[setting.name] = theirs.get(setting.name);
-  }
-  kept.erase("model.weights");
-  const std::optional<RunFiles> run = RunFiles::of_model(file);
-  const Settings with_places = run ? run->settings().value_or(theirs) : theirs;
-  for (const char* name : kDataPlaceSettings) {
-    if (with_places.is_given(name)) kept[name] = with_places.get(name);
-  }
-  kept["data.strict"] = with_places.get("data.strict");
-  reader.read_text(kept.dump(), file.path().string() + ", its settings");
-  reader.use_model(theirs.own_model);
-  return reader;
 }
 
 }  // namespace gradus

@@ -3,7 +3,7 @@
 #include "settings/reader.h"
 #include "train/storage/weights.h"
 
-// What the commands that take a MODEL share: finding its weights and its settings.
+// What the commands that take a MODEL share: finding its weights.
 
 namespace gradus {
 
@@ -23,9 +23,5 @@ struct SavedModel {
 SavedModel open_model(const fs::path& path, const std::string& use = kDefaultUse);
 
 void load_weights(SavedModel& model, const std::vector<Variable>& weights, Session& session);
-
-/// The settings that a file brings, for the user's to go on top: those that define its run, and where its
-/// data lay. An export does not know that, but the run folder that it lies in does.
-SettingsReader settings_of(const ModelFile& file);
 
 }  // namespace gradus

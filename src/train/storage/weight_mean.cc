@@ -7,11 +7,11 @@
 #include "base/messages.h"
 #include "base/signals.h"
 #include "base/text.h"
-#include "train/inference/model_data.h"
 #include "train/inference/network.h"
+#include "train/resolve/resolve.h"
+#include "train/step/result_model.h"
 #include "train/storage/saved_model.h"
 #include "train/storage/weights.h"
-#include "train/step/result_model.h"
 
 namespace gradus {
 namespace {
@@ -58,7 +58,9 @@ void check_same_classes(const ModelFile& file, const ModelFile& other) {
 /// Slow running statistics do not fit their weights, and their mean would not fit the mean of those.
 std::string averaged_name(const ModelFile& file, const std::string& name) {
   const std::string measured = std::string(kMeasuredPrefix) + name;
-  return file.entries().contains(measured) && file.is_checkpoint() && file.progress().has_slow_statistics ? measured : name;
+  return file.entries().contains(measured) && file.is_checkpoint() && file.progress().has_slow_statistics
+             ? measured
+             : name;
 }
 
 std::regex parse_pattern(const std::string& pattern) {
@@ -122,9 +124,8 @@ std::vector<double> WeightMean::mean(const std::string& name) {
 }
 
 void WeightMean::recompute_norm(Settings settings, int64_t most_batches, const Dataset* arrays) {
-  const Dataset data = open_training_data(newest(), settings, arrays);
-  settings.set("batch_size", settings.get("model.norm_group"));
-  Network network(settings, data, Network::Mode::training);
+  const Resolved run = resolve_training_data(newest(), std::move(settings), arrays);
+  Network network(run.config, run.data, Network::Mode::training);
   load_weights(files_.back(), weights_of(network.scope), network.session);
   for (const Variable parameter : network.scope.parameters()) {
     if (!is_averaged(parameter.name())) continue;
@@ -149,7 +150,7 @@ void WeightMean::recompute_norm(Settings settings, int64_t most_batches, const D
         .fix("use the data and the transforms that the model was trained with");
   }
   if (!recomputed_.empty())
-    return print_line("recomputed: batch-norm statistics, on " + printable(data.name));
+    return print_line("recomputed: batch-norm statistics, on " + printable(run.data.name));
   print_line(network.scope.states().empty()
                  ? "note: the model has no batch norm, so there is nothing to recompute"
                  : "note: the run froze its batch-norm statistics, and the weights fit those, so they stay; "
@@ -173,6 +174,11 @@ void WeightMean::write(const fs::path& path) {
   }
   if (const size_t state = newest().entries().size() - tensors.size(); state > 0)
     print_line(fmt::format("left out: {} tensors of training state", state));
+
+  const auto is_measured = [](const auto& named) { return named.first.starts_with(kMeasuredPrefix); };
+  if (recomputed_.empty() && std::ranges::any_of(newest().entries(), is_measured) &&
+      newest().is_checkpoint() && !newest().has_moving_average() && !newest().progress().has_slow_statistics)
+    print_line("note: the run was too short for its batch-norm statistics to settle; add --recompute-norm");
 
   Metadata metadata = newest().model_metadata();
   Json inputs = Json::array();

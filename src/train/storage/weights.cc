@@ -9,11 +9,6 @@
 namespace gradus {
 namespace {
 
-Shape file_shape(const Shape& s) {
-  if (s.size() == 4) return {s[3], s[2], s[0], s[1]};
-  return s.size() == 2 ? Shape{s[1], s[0]} : s;
-}
-
 /// Reads the tensor as [a, b, c], and gives its [c, b, a] the shape.
 Tensor with_ends_swapped(const Tensor& tensor, int64_t a, int64_t b, int64_t c, const Shape& shape) {
   constexpr int64_t kBlock = 16;  // A cache line of what is read.
@@ -42,6 +37,11 @@ Error mismatch(const SafetensorsFile& file, const std::string& cause) {
 }
 
 }  // namespace
+
+Shape file_shape(const Shape& s) {
+  if (s.size() == 4) return {s[3], s[2], s[0], s[1]};
+  return s.size() == 2 ? Shape{s[1], s[0]} : s;
+}
 
 bool is_finite(const Tensor& tensor) {
   return tensor.type().dtype != f32 ||

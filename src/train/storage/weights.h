@@ -12,6 +12,7 @@
 namespace gradus {
 
 bool is_finite(const Tensor& tensor);
+Shape file_shape(const Shape& s);
 /// From a file's layout to the graph's.
 Tensor in_graph_layout(const Tensor& stored);
 

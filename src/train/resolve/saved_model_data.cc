@@ -1,11 +1,10 @@
-#include "train/inference/model_data.h"
-
 #include "base/messages.h"
 #include "base/text.h"
 #include "data/digests.h"
 #include "data/example_list.h"
+#include "train/resolve/resolve.h"
+#include "train/resolve/steps.h"
 #include "train/setup/device.h"
-#include "train/setup/resolve.h"
 #include "train/storage/run_files.h"
 
 namespace gradus {
@@ -33,8 +32,9 @@ bool is_runs_place(const ModelFile& file, const Settings& settings) {
 /// and tables have the order of their names, which says nothing about the model's.
 bool is_in_label_order(const Dataset& data) {
   int64_t label = 0;
-  return !data.train.stamp ||
-         std::ranges::all_of(data.classes, [&](const std::string& name) { return parse_integer(name) == label++; });
+  return !data.train.stamp || std::ranges::all_of(data.classes, [&](const std::string& name) {
+    return parse_integer(name) == label++;
+  });
 }
 
 /// Gives each example the label that its class's name has in the model.
@@ -50,7 +50,7 @@ void match_classes(Dataset& data, const std::vector<std::string>& classes, bool 
   }
 
   check_labels(data, std::ssize(data.classes));
-  Split& scored = data.validation.size() > 0 ? data.validation : data.train;
+  const Split& scored = data.validation.size() > 0 ? data.validation : data.train;
   const int64_t before = scored.size();
   for (Split* split : {&data.train, &data.validation}) {
     if (!others.empty())
@@ -83,6 +83,12 @@ Dataset open_labelled(const ModelFile& file, Settings& settings, const Dataset* 
   return data;
 }
 
+bool holds_some_of(const Split& split, const std::string& sample) {
+  return std::ranges::any_of(split.digests, [&](uint64_t digest) {
+    return sample.find(fmt::format("{:016x}", digest)) != std::string::npos;
+  });
+}
+
 Error all_trained_on(const Dataset& data) {
   return error(data.name, "has no image that the model was not trained on")
       .fix("give other data; or, to score the training images, set data.val_split to train");
@@ -104,25 +110,27 @@ void leave_out_trained(Dataset& data, const ExampleList& list, bool is_runs_data
   }
   data.validation = filtered(data.validation, [&](int64_t i) { return !is_trained[i]; });
   if (data.validation.size() == 0) throw all_trained_on(data);
-  data.notes.push_back("left out, since the model was trained on them: " + counted(trained, "image"));
+  data.notes.push_back("left out, as pictures that the run trained on or that took their place: " +
+                       counted(trained, "image"));
 }
 
 }  // namespace
 
-Dataset open_training_data(const ModelFile& file, Settings& settings, const Dataset* arrays) {
+Resolved resolve_training_data(const ModelFile& file, Settings settings, const Dataset* arrays) {
   Dataset data = open_labelled(file, settings, arrays);
   const std::optional<Split> whole = data.validation.size() == 0 ? std::optional(data.train) : std::nullopt;
-  resolve(settings, data);
+  RunConfig config = resolve_rest(settings, data);
   if (whole && fingerprint(data) != file.data_fingerprint()) data.train = *whole;
-  return data;
+  return {std::move(config), std::move(data)};
 }
 
-Dataset open_unseen_data(const ModelFile& file, Settings& settings) {
+Resolved resolve_evaluation(const ModelFile& file, Settings settings, const Ranks& ranks) {
+  resolve_device(settings, ranks);
   Dataset data = open_labelled(file, settings, nullptr);
   const bool is_whole = data.validation.size() == 0;
-  read_digests(data, is_whole ? data.train : data.validation, cpus_of(settings).threads);
+  read_digests(data, is_whole ? data.train : data.validation, cpus_of(RunConfig(settings)).threads);
   const Split whole = is_whole ? data.train : Split();
-  resolve(settings, data);
+  RunConfig config = resolve_rest(settings, data);
   const bool is_unchanged = fingerprint(data) == file.data_fingerprint();
   const bool is_runs_data = is_unchanged || is_runs_place(file, settings);
 
@@ -131,7 +139,7 @@ Dataset open_unseen_data(const ModelFile& file, Settings& settings) {
     const bool is_chosen = settings.get("data.val_split") != file.settings().get("data.val_split");
     leave_out_trained(data, ExampleList(read_file(run->examples()), run->examples().string()), is_runs_data,
                       is_whole, is_chosen);
-  } else if (is_whole && !is_runs_data) {
+  } else if (is_whole && !is_runs_data && !holds_some_of(whole, file.data_sample())) {
     data.validation = whole;
     data.notes.emplace_back(
         "the data has no validation split, so all of it is used; only a run's folder can tell if any of it "
@@ -143,7 +151,7 @@ Dataset open_unseen_data(const ModelFile& file, Settings& settings) {
           "the data has changed, and there is no list of the run's examples; this is the part that a run "
           "would hold out now");
   }
-  return data;
+  return {std::move(config), std::move(data)};
 }
 
 }  // namespace gradus

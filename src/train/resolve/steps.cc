@@ -1,4 +1,4 @@
-#include "train/setup/resolve.h"
+#include "train/resolve/steps.h"
 
 #include <set>
 
@@ -8,13 +8,10 @@
 #include "data/source.h"
 #include "data/usual_transforms.h"
 #include "models/models.h"
-#include "train/observers/rate_finder.h"
-#include "train/search/search_settings.h"
+#include "models/own_model.h"
 #include "train/setup/device.h"
 #include "train/setup/memory_plan.h"
 #include "train/setup/model_settings.h"
-#include "train/setup/pretrained.h"
-#include "train/step/optimizer.h"
 
 namespace gradus {
 namespace {
@@ -80,25 +77,20 @@ void hold_out_for_architecture(const Settings& settings, Dataset& data) {
       .fix("raise it, or give more examples of each class");
 }
 
-}  // namespace
-
-void check_settings(const Settings& settings) {
-  const auto batch = settings.get<int64_t>("batch_size");
-  const int64_t group = settings.find<int64_t>("model.norm_group").value_or(batch);
-  const int64_t update = batch * settings.get<int64_t>("gradient_accumulation_steps");
-  if (batch % group != 0 && (group % batch != 0 || update % group != 0)) {
-    throw error(settings.place("model.norm_group"), "{} does not fit steps of {} examples and updates of {}",
-                group, batch, update)
-        .fix("choose a divisor of batch_size, or a multiple of it that divides the update");
+void resolve_own_model(Settings& settings, const Shape& image) {
+  if (!settings.own_model || !settings.own_model->recording.empty()) return;
+  const Settings usual;
+  for (const char* name :
+       {"model.architecture", "model.factor", "model.dropout", "model.algebra", "search.enabled"}) {
+    if (settings.get(name) != usual.get(name) && settings.get(name) != 0)
+      throw error(settings.place(name), "has no effect on a model that is a function").fix("leave it out");
   }
-  const auto names = settings.find<std::vector<std::string>>("data.classes");
-  const auto count = settings.find<int64_t>("model.num_classes");
-  if (names && count && std::ssize(*names) != *count) {
-    throw error(settings.place("data.classes"), "has {} names, but model.num_classes is {}", names->size(),
-                *count)
-        .fix("leave one of the two out");
-  }
+  settings.own_model = std::make_shared<Model>(
+      recorded(*settings.own_model, image, settings.get<int64_t>("model.num_classes")));
+  settings.set("model.name", settings.own_model->name);
 }
+
+}  // namespace
 
 Dataset open_data(Settings& settings, const Dataset* arrays, bool allows_other_classes) {
   if (arrays != nullptr) settings.set("data.source", kArraysSource);
@@ -115,14 +107,16 @@ Dataset open_data(Settings& settings, const Dataset* arrays, bool allows_other_c
       {split("data.train_split"), split("data.val_split")},
       downloads,
       arrays,
-      allows_other_classes};
+      allows_other_classes,
+      settings.get<bool>("data.skip_missing"),
+      settings.get<std::string>("data.encoding")};
   const auto open = [&] {
     return open_source(settings.get<std::string>("data.source"),
                        downloads ? fs::path(*downloads) : default_download_folder(), options);
   };
   Dataset data = open();
   const auto is_unused = [&](const char* name) { return !find_split(data.unused_splits, name).empty(); };
-  if (is_search(settings) && is_unused("train_arch")) {
+  if (settings.get<bool>("search.enabled") && is_unused("train_arch")) {
     if (options.splits.train.name.empty() && is_unused("train_weights")) {
       options.splits.train.name = "train_weights";
       data = open();
@@ -135,7 +129,7 @@ Dataset open_data(Settings& settings, const Dataset* arrays, bool allows_other_c
   if (!data.unused_splits.empty())
     data.notes.push_back("splits that are not used: " + some_of(data.unused_splits));
   read_in_grey_if_asked(settings, data);
-  const auto budget = first_decode_budget(settings);
+  const auto budget = first_decode_budget(RunConfig(settings));
   for (Split* part : data.splits()) part->budget = data.train.read ? budget : nullptr;
   if (const auto wanted = settings.find<int64_t>("data.channels"); wanted && wanted != data.image[2]) {
     data.warnings.push_back(fmt::format("{} is {}, but the model gets the {} of the data",
@@ -145,23 +139,56 @@ Dataset open_data(Settings& settings, const Dataset* arrays, bool allows_other_c
   return data;
 }
 
-void resolve(Settings& settings, Dataset& data, const Ranks& ranks) {
-  adopt_from_weights(settings, data.image);
+void fill_in_model_rates(Settings& settings) {
+  if (settings.get("model.name").is_null()) return;
+  const RunConfig given(settings);
+  const Model& model = model_of(given);
+  settings.fill_in("model.dropout", model.dropout);
+  if (const double rate = model.drop_path.value_or(0); rate > 0) settings.fill_in("model.drop_path", rate);
+}
+
+void resolve_device(Settings& settings, const Ranks& ranks) {
+  if (settings.get("num_devices") == 0 && !ranks.is_alone()) settings.set("num_devices", 1);
+  const bool is_auto = settings.get("device") == "auto";
+  if (is_auto || settings.get("precision") == "auto" || settings.get("num_devices") == 0) {
+    const OpenDevice device = device_of(RunConfig(settings), ranks).open;
+    if (is_auto) settings.set("device", device.name.kind);
+    if (settings.get("precision") == "auto") settings.set("precision", fastest_precision(device));
+    if (settings.get("num_devices") == 0) settings.set("num_devices", device.xla.count);
+    if (device.passed_over) {
+      const auto [cause, fix] = cause_and_fix(*device.passed_over);
+      print_warning(fmt::format("the GPU is not used ({}); {}", cause, fix));
+    }
+  }
+
+  if (!settings.get<bool>("model.norm_by_device") || !settings.get("model.norm_group").is_null()) return;
+  const auto batch = settings.get<int64_t>("batch_size");
+  const auto devices = settings.get<int64_t>("num_devices") * ranks.size();
+  if (batch % devices != 0) {
+    throw error(settings.place("batch_size"), "{} does not give {} devices a norm group each", batch, devices)
+        .fix(fmt::format("choose a multiple of {}", devices));
+  }
+  settings.fill_in("model.norm_group", batch / devices);
+}
+
+RunConfig resolve_rest(Settings settings, Dataset& data, const Ranks& ranks) {
+  const auto searches = settings.get<bool>("search.enabled");
   resolve_device(settings, ranks);
   read_in_grey_if_asked(settings, data);  // The weights may ask too.
-  if (is_search(settings)) resolve_search(settings);
+  if (searches) apply_search_recipe(settings);
   resolve_classes(settings, data);
   if (data.validation.size() == 0)
     data.validation = hold_out(data.train, settings.get<double>("data.val_fraction"));
   const Shape image = resolve_transforms(settings, data);
-  if (is_search(settings) && data.architecture.size() == 0) hold_out_for_architecture(settings, data);
-  const bool is_searched = is_search(settings) || !settings.get("model.architecture").is_null();
+  if (searches && data.architecture.size() == 0) hold_out_for_architecture(settings, data);
   resolve_own_model(settings, image);
-  settings.fill_in("model.name", default_model(image, is_searched).name);
+  settings.fill_in("model.name",
+                   default_model(image, searches || !settings.get("model.architecture").is_null()).name);
   fill_in_model_rates(settings);
   settings.fill_in("model.norm_group", settings.get("batch_size"));
   resolve_optimizer(settings);
-  if (finds_rate(settings)) settings.set("steps_per_eval", 0);
+  if (settings.get("schedule.name") == "lr_finder") settings.set("steps_per_eval", 0);
+  return RunConfig(std::move(settings), image);
 }
 
 }  // namespace gradus

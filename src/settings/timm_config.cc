@@ -1,4 +1,4 @@
-#include "train/setup/timm_config.h"
+#include "settings/timm_config.h"
 
 #include <algorithm>
 #include <numeric>
@@ -7,6 +7,7 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "formats/json_reader.h"
+#include "formats/text_file.h"
 #include "models/models.h"
 
 namespace gradus {
@@ -29,7 +30,7 @@ TimmConfig::TimmConfig(const fs::path& path) : place_(path.string()) {
         .fix("use weights such as timm/resnet18.a1_in1k");
   };
   try {
-    const auto config = parse_json(decode_text(read_file(path, kLargestConfig)));
+    const auto config = parse_json(read_text_file(path, kLargestConfig));
     const auto& given = config.at("pretrained_cfg");
     architecture_ = config.at("architecture");
     filter_ = given.value("interpolation", "bicubic");
@@ -44,7 +45,7 @@ TimmConfig::TimmConfig(const fs::path& path) : place_(path.string()) {
     const Json arguments = config.value("model_args", Json());
     for (const auto& [name, value] : arguments.items()) {
       if (name == "drop_rate" || name == "drop_path_rate") {
-        if (!value.is_null() && !(value.get<double>() >= 0 && value.get<double>() < 1)) throw unsound();
+        if (!value.is_null() && (value.get<double>() < 0 || value.get<double>() >= 1)) throw unsound();
         if (!value.is_null()) (name == "drop_rate" ? dropout_ : drop_path_) = value.get<double>();
       } else if (!changes_nothing(name, value)) {
         throw error(place_,
@@ -110,11 +111,11 @@ void TimmConfig::fill_in(Settings& settings, int64_t channels) const {
   settings.fill_in("data.val_transforms", evaluation_transforms(size, channels));
 }
 
-std::string TimmConfig::check(const Settings& settings, int64_t channels) const {
+std::string TimmConfig::check(const Json& val_transforms, int64_t channels) const {
   if (const std::optional<std::string> unknown = unknown_preprocessing())
     return "the weights expect " + *unknown;
   const Json expected = evaluation_transforms(size_, channels);
-  if (nlohmann::json(settings.get("data.val_transforms")) != nlohmann::json(expected))
+  if (nlohmann::json(val_transforms) != nlohmann::json(expected))
     print_warning("the images are not prepared as the weights expect, which may cost accuracy");
   return "the weights expect " + to_flow_yaml(expected);
 }

@@ -15,7 +15,7 @@ class TimmConfig {
   /// Gives the model and its preprocessing, where the user has set none.
   void fill_in(Settings& settings, int64_t channels) const;
   /// The preprocessing that the weights expect. Warns where the settings differ from it.
-  std::string check(const Settings& settings, int64_t channels) const;
+  std::string check(const Json& val_transforms, int64_t channels) const;
 
  private:
   Json normalization(int64_t channels) const;

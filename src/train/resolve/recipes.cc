@@ -1,0 +1,101 @@
+#include <algorithm>
+
+#include "base/table.h"
+#include "optim/catalog.h"
+#include "settings/budget.h"
+#include "train/resolve/steps.h"
+
+namespace gradus {
+namespace {
+
+/// A recipe is a list of these, each of which sees what the earlier ones have set.
+struct Defaults {
+  Json values;  ///< They replace the table's defaults, and never what the user gave.
+  Json when = Json::object();
+  Json unless = Json::object();
+  std::vector<std::string_view> unless_given;
+};
+
+void apply_recipe(const std::vector<Defaults>& recipe, Settings& settings) {
+  const auto holds = [&](const auto& item) { return settings.get(item.key()) == item.value(); };
+  for (const auto& [values, when, unless, unless_given] : recipe) {
+    if (!std::ranges::all_of(when.items(), holds) || std::ranges::any_of(unless.items(), holds) ||
+        std::ranges::any_of(unless_given, [&](std::string_view name) { return settings.is_given(name); }))
+      continue;
+    for (const auto& [name, value] : values.items()) {
+      if (!settings.is_given(name)) settings.set(name, value);
+    }
+  }
+}
+
+std::vector<Defaults> fine_tuning_recipe() {
+  const Json adamw{{"optimizer.name", "adamw"}};
+  return {
+      {.values = {{"num_epochs", 5}, {"optimizer.name", "adamw"}, {"schedule.name", "warmup_cosine"}}},
+      {.values = {{"schedule.warmup_epochs", 1.0}}, .when = {{"schedule.name", "warmup_cosine"}}},
+      {.values = {{"optimizer.learning_rate", 0.0001}, {"optimizer.weight_decay", 0.01}}, .when = adamw},
+      // Whoever gives a norm group wants live statistics, and a batch that the group fits.
+      {.values = {{"batch_size", 16}}, .unless_given = {"model.norm_group"}},
+      {.values = {{"model.freeze_statistics", true}}, .when = adamw, .unless_given = {"model.norm_group"}},
+      // The factor belongs to the recipe's rate, and must not multiply one that the user gives or looks for.
+      {.values = {{"optimizer.classifier_factor", 300.0}},
+       .when = adamw,
+       .unless = {{"schedule.name", "lr_finder"}},
+       .unless_given = {"optimizer.learning_rate", "schedule.learning_rates"}},
+  };
+}
+
+std::vector<Defaults> search_recipe() {
+  return {
+      {.values = {{"num_epochs", 90}, {"loss.l2_penalty", 1e-4}}},
+      {.values = {{"optimizer.learning_rate", 0.05}}, .when = {{"optimizer.name", "sgd"}}},
+      {.values = {{"schedule.name", "warmup_cosine"},
+                  {"schedule.interval", "epoch"},
+                  {"schedule.min_learning_rate", 1e-7}},
+       .unless_given = {"schedule.name"}},
+  };
+}
+
+void refuse_if(bool condition, const Settings& settings, std::string_view name, std::string_view fix) {
+  if (condition) throw error(settings.place(name), "does not go with a search").fix(fix);
+}
+
+void resolve_target(Settings& settings) {
+  const std::optional<Budget> target =
+      Budget::parse(settings.find<std::string>("search.target").value_or(""));
+  if (!target) return;
+  if (settings.is_given("search.cost") && settings.get("search.cost") != target->measure) {
+    throw error(settings.place("search.target"), "is a budget of {}, but search.cost is {}", target->measure,
+                settings.get<std::string>("search.cost"))
+        .fix("set search.cost to " + target->measure);
+  }
+  settings.set("search.cost", target->measure);
+}
+
+}  // namespace
+
+void apply_fine_tuning_recipe(Settings& settings) {
+  if (!settings.get<bool>("search.enabled")) apply_recipe(fine_tuning_recipe(), settings);
+}
+
+void apply_search_recipe(Settings& settings) {
+  refuse_if(!settings.get("model.architecture").is_null(), settings, "model.architecture",
+            "train it with `gradus train`, and with search.enabled false");
+  refuse_if(settings.get("model.algebra") != "real", settings, "model.algebra", "search with real numbers");
+  refuse_if(settings.get("schedule.name") == "plateau" || settings.get("schedule.name") == "lr_finder",
+            settings, "schedule.name", "leave it out, for a cosine");
+  resolve_target(settings);
+  apply_recipe(search_recipe(), settings);
+  const double last_rate = settings.get<double>("optimizer.learning_rate") / 100;
+  apply_recipe({{.values = {{"schedule.final_learning_rate", last_rate}}, .unless_given = {"schedule.name"}}},
+               settings);
+}
+
+void resolve_optimizer(Settings& settings) {
+  const optim::NamedOptimizer& named =
+      *find_named(optim::optimizers(), settings.get<std::string>("optimizer.name"));
+  apply_recipe({{.values = {{"optimizer.epsilon", named.epsilon}}}}, settings);
+  if (named.rho) settings.fill_in("optimizer.rho", *named.rho);
+}
+
+}  // namespace gradus

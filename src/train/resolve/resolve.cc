@@ -1,0 +1,126 @@
+#include "train/resolve/resolve.h"
+
+#include "base/table.h"
+#include "data/digests.h"
+#include "data/example_list.h"
+#include "data/sources/sources.h"
+#include "train/resolve/earlier_run.h"
+#include "train/resolve/steps.h"
+#include "train/setup/device.h"
+#include "train/setup/model_settings.h"
+
+namespace gradus {
+namespace {
+
+/// Refuses settings that contradict each other, whatever the data.
+void check_settings(const Settings& settings) {
+  const auto batch = settings.get<int64_t>("batch_size");
+  const int64_t group = settings.find<int64_t>("model.norm_group").value_or(batch);
+  const int64_t update = batch * settings.get<int64_t>("gradient_accumulation_steps");
+  if (batch % group != 0 && (group % batch != 0 || update % group != 0)) {
+    throw error(settings.place("model.norm_group"), "{} does not fit steps of {} examples and updates of {}",
+                group, batch, update)
+        .fix("choose a divisor of batch_size, or a multiple of it that divides the update");
+  }
+  const auto names = settings.find<std::vector<std::string>>("data.classes");
+  const auto count = settings.find<int64_t>("model.num_classes");
+  if (names && count && std::ssize(*names) != *count) {
+    throw error(settings.place("data.classes"), "has {} names, but model.num_classes is {}", names->size(),
+                *count)
+        .fix("leave one of the two out");
+  }
+  if (settings.get("schedule.name") != "multi_step") return;
+  const ScheduleConfig schedule = RunConfig(settings).schedule;
+  const std::string place = settings.place("schedule.milestones");
+  if (schedule.milestones.empty())
+    throw error(place, "a multi_step schedule needs some").fix("list the epochs, as in [30, 60]");
+  if (!std::ranges::is_sorted(schedule.milestones))
+    throw error(place, "they do not rise").fix("put them in order");
+  if (!schedule.learning_rates.empty() && schedule.learning_rates.size() != schedule.milestones.size()) {
+    throw error(settings.place("schedule.learning_rates"), "has {} rates for {} milestones",
+                schedule.learning_rates.size(), schedule.milestones.size())
+        .fix("give one for each; optimizer.learning_rate holds until the first");
+  }
+}
+
+Dataset data_for(Settings& settings) {
+  const Model* model = find_named(models(), settings.find<std::string>("model.name").value_or(""));
+  if (model == nullptr || settings.is_given("data.source") || settings.is_given("data.download_dir"))
+    return open_data(settings);
+  const Shape size = settings.find<Shape>("model.input_size").value_or(model->input);
+  if (!settings.is_given("data.classes")) settings.fill_in("model.num_classes", model->classes);
+  Dataset data = draw_shapes({size[0], size[1], model->input[2]});
+  const auto classes =
+      settings.find<int32_t>("model.num_classes").value_or(settings.get("data.classes").size());
+  for (Split* split : {&data.train, &data.validation}) {
+    for (int32_t& label : split->labels) label %= classes;
+  }
+  return data;
+}
+
+/// Gives the data the examples of the run in run_dir, of which some may be missing.
+void follow_example_list(const RunConfig& config, Dataset& data, const Ranks& ranks) {
+  const RunFiles run{config.run_dir};
+  if (ranks.leads() && (run.folder.empty() || !path_exists(run.examples()))) {
+    throw error(config.place("data.skip_missing"), "needs a run that has listed its examples")
+        .fix("name the run to go on with in run_dir, or leave this out");
+  }
+  const std::string list = ranks.from_leader(ranks.leads() ? read_file(run.examples()) : "");
+  ExampleList(list, run.examples().string()).restore(data);
+}
+
+Resolved resolve_new_run(Settings settings, Dataset data, const Ranks& ranks) {
+  adopt_from_weights(settings, data.image[2]);
+  RunConfig config = resolve_rest(std::move(settings), data, ranks);
+  return {std::move(config), std::move(data)};
+}
+
+}  // namespace
+
+Resolved resolve_training(Settings settings, const Dataset* arrays, const Ranks& ranks) {
+  // A named folder can tell where the data lies, while a folder with a default name is found by its data.
+  const auto named = settings.find<std::string>("run_dir");
+  const bool lists_classes = settings.is_given("data.classes");
+  bool resumes = inherit_settings(named.value_or(""), settings, ranks);
+  check_settings(settings);
+  Dataset data = open_data(settings, arrays, /*allows_other_classes=*/!lists_classes);
+  const int threads = cpus_of(RunConfig(settings), ranks).threads;
+  for (Split* split : data.splits()) read_digests(data, *split, threads);
+  const std::string request = request_digest(settings, data);
+  const std::string found = ranks.from_leader(named || !ranks.leads() ? "" : folder_of_request(request));
+  resumes |= inherit_settings(found, settings, ranks);
+
+  if (!resumes) adopt_from_weights(settings, data.image[2]);
+  if (resumes && !lists_classes) forget_classes_if_changed(settings, data);
+  const RunConfig config = resolve_rest(std::move(settings), data, ranks);
+  if (config.data.skip_missing) follow_example_list(config, data, ranks);
+  Json marker = marker_for(config, data);
+  if (!named) marker[kRequestDigest] = request;
+  settings = config.settings;
+  if (!named && ranks.leads())
+    settings.fill_in("run_dir", found.empty() ? default_folder(config, data, marker) : found);
+  return {RunConfig(std::move(settings), config.image), std::move(data), std::move(marker)};
+}
+
+Resolved resolve_trial(Settings settings, const Dataset* arrays, const Ranks& ranks) {
+  check_settings(settings);
+  Dataset data = open_data(settings, arrays);
+  return resolve_new_run(std::move(settings), std::move(data), ranks);
+}
+
+Resolved resolve_benchmark(Settings settings, const Ranks& ranks) {
+  check_settings(settings);
+  Dataset data = data_for(settings);
+  return resolve_new_run(std::move(settings), std::move(data), ranks);
+}
+
+RunConfig resolve_model(Settings settings) {
+  const RunConfig given(settings);
+  const Model& model = model_of(given);
+  const auto classes = settings.find<std::vector<std::string>>("data.classes");
+  settings.fill_in("model.num_classes", classes ? std::ssize(*classes) : model.classes);
+  const Shape size = settings.find<Shape>("model.input_size").value_or(model.input);
+  return RunConfig(std::move(settings), {size[0], size[1], model.input[2]});
+}
+
+}  // namespace gradus

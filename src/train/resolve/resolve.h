@@ -1,0 +1,44 @@
+#pragma once
+
+#include "data/dataset.h"
+#include "settings/reader.h"
+#include "settings/run_config.h"
+#include "train/ranks/ranks.h"
+#include "train/storage/model_file.h"
+
+// From the user's settings, the data and the weights to a RunConfig. A setting takes the first value that it
+// finds in: what the user gave, the config of the run that is resumed, the weights, a recipe, the data, and
+// its default.
+namespace gradus {
+
+struct Resolved {
+  RunConfig config;
+  Dataset data;  ///< With its classes and its validation split.
+  Json marker;   ///< What run.json is to hold. Only a training has it.
+};
+
+/// For a run, new or resumed. It names the run's folder. `arrays` take the place of data.source.
+Resolved resolve_training(Settings settings, const Dataset* arrays = nullptr, const Ranks& ranks = {});
+/// For a run that is only planned or timed, and has no folder.
+Resolved resolve_trial(Settings settings, const Dataset* arrays = nullptr, const Ranks& ranks = {});
+/// The same. Unless the settings name data, the images have the size that the model was designed for.
+Resolved resolve_benchmark(Settings settings, const Ranks& ranks);
+/// For a model without data or weights.
+RunConfig resolve_model(Settings settings);
+
+// For a saved model. Data is labelled as the model's classes are, and other classes are left out.
+
+/// The settings that a file brings, for the user's to go on top: those that define its run, and where its
+/// data lay. An export does not know that, but the run folder that it lies in does.
+SettingsReader settings_of(const ModelFile& file);
+/// The same, with the device and the data's place of a run.
+Settings settings_of(const ModelFile& file, const RunConfig& run);
+/// Without data. For another tool's file, the weights tell the number of classes and of channels.
+RunConfig resolve_inference(const ModelFile& file, Settings settings);
+/// The `train` split is what the run trained on; of other data without a validation split, all of it.
+Resolved resolve_training_data(const ModelFile& file, Settings settings, const Dataset* arrays = nullptr);
+/// The `validation` split is what the model is to be scored on: the data's own, or else all of the data, but
+/// without what the run trained on.
+Resolved resolve_evaluation(const ModelFile& file, Settings settings, const Ranks& ranks = {});
+
+}  // namespace gradus

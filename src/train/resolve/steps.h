@@ -1,0 +1,30 @@
+#pragma once
+
+#include "train/resolve/resolve.h"
+
+// The steps that the functions of resolve.h share. Each fills in settings that are still open.
+namespace gradus {
+
+/// The settings that say where a run's data lies, and how it is stored.
+inline constexpr auto kDataPlaceSettings =
+    std::to_array<std::string_view>({"data.source", "data.root", "data.download_dir", "data.encoding"});
+
+/// Reads the data that the settings name, or else takes the caller's.
+Dataset open_data(Settings& settings, const Dataset* arrays = nullptr, bool allows_other_classes = false);
+
+/// Weights that describe themselves bring a model, its transforms and the fine-tuning recipe.
+void adopt_from_weights(Settings& settings, int64_t channels);
+void apply_fine_tuning_recipe(Settings& settings);
+/// Also refuses the settings that a search cannot have.
+void apply_search_recipe(Settings& settings);
+/// Gives the optimizer its own defaults.
+void resolve_optimizer(Settings& settings);
+/// Gives model.dropout the model's own rate, and model.drop_path too where that is not 0.
+void fill_in_model_rates(Settings& settings);
+/// Replaces `auto` in the device and the precision, and a num_devices of 0, with what they stand for here.
+void resolve_device(Settings& settings, const Ranks& ranks);
+
+/// Works out all that is left, and gives the data its classes and validation split.
+RunConfig resolve_rest(Settings settings, Dataset& data, const Ranks& ranks = {});
+
+}  // namespace gradus
