@@ -4,9 +4,9 @@
 #include "base/messages.h"
 #include "interpreter.h"
 #include "models/own_model.h"
+#include "train/averaging/average.h"
 #include "train/inference/prediction.h"
 #include "train/resolve/resolve.h"
-#include "train/storage/average.h"
 #include "train/train.h"
 
 namespace gradus::python {

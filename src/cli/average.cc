@@ -1,4 +1,4 @@
-#include "train/storage/average.h"
+#include "train/averaging/average.h"
 
 #include "cli/commands.h"
 

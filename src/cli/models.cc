@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "train/resolve/resolve.h"
-#include "train/setup/model_settings.h"
+#include "train/setup/model.h"
 
 namespace gradus {
 namespace {

@@ -37,13 +37,11 @@ std::vector<int64_t> draw_balanced(const std::vector<int32_t>& labels, Random ra
 
 }  // namespace
 
-Batch::Batch(int64_t count, const Shape& image)
+Batch::Batch(int64_t count, const Shape& image, int64_t classes)
     : images({f32, {count, image[0], image[1], image[2]}}),
       labels({i32, {count}}),
       keys({i32, {count, 2}}),
-      weights({f32, {count}}),
-      partner_labels({i32, {count}}),
-      partner_weights({f32, {count}}),
+      targets({f32, {count, std::max<int64_t>(classes, 1)}}),
       present({f32, {count}}) {}
 
 std::vector<Shape> sample_picture_shapes(const Split& split, int64_t count) {
@@ -96,20 +94,20 @@ Loader::Loader(Split split, const Shape& source_image, Options options, ThreadPo
       options_(std::move(options)),
       image_(loaded_shape(options_.transforms, split_, source_image)),
       pool_(pool),
-      batch_(1, image_) {
+      batch_(1, image_, options_.classes) {
   make_scratch();
   // Now, since a thread may get its first job in any step.
   for (Scratch& scratch : scratch_) scratch.canvas.reserve(largest_shape(options_.transforms, source_image));
 }
 
 void Loader::release() {
-  batch_ = Batch(1, image_);
+  batch_ = Batch(1, image_, options_.classes);
   if (split_.read) make_scratch();
 }
 
 const Batch& Loader::load(int64_t epoch, int64_t first, int64_t count) {
   if (epoch_ != epoch) begin_epoch(epoch);
-  if (batch_.size() != count) batch_ = Batch(count, image_);
+  if (batch_.size() != count) batch_ = Batch(count, image_, options_.classes);
   faults_.assign(count, {});
   pool_.for_each(count, [&](int64_t slot, int thread) {
     // The disk can then fetch the next batch while this one is computed.
@@ -236,9 +234,12 @@ void Loader::fill(int64_t slot, int64_t position, Canvas& canvas) {
   }
   batch_.present.values()[slot] = image == nullptr ? 0 : 1;
   batch_.labels.values<int32_t>()[slot] = split_.labels[index_at(position)];
-  batch_.weights.values()[slot] = image == nullptr ? 0 : (1 - share) * weight_at(position);
-  batch_.partner_labels.values<int32_t>()[slot] = split_.labels[index_at(partner)];
-  batch_.partner_weights.values()[slot] = share * weight_at(partner);
+  const std::span<float> targets = batch_.targets.values().subspan(slot * options_.classes, options_.classes);
+  std::ranges::fill(targets, 0.0F);
+  if (image != nullptr && !targets.empty()) {
+    targets[split_.labels[index_at(position)]] = (1 - share) * weight_at(position);
+    targets[split_.labels[index_at(partner)]] += share * weight_at(partner);
+  }
   batch_.keys.values<int32_t>()[2 * slot] = static_cast<int32_t>(epoch_);
   batch_.keys.values<int32_t>()[2 * slot + 1] = static_cast<int32_t>(index_at(position));
 }

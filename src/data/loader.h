@@ -17,16 +17,16 @@ struct Outage : std::runtime_error {
 };
 
 struct Batch {
-  Batch(int64_t count, const Shape& image);
+  Batch(int64_t count, const Shape& image, int64_t classes);
   int64_t size() const { return labels.shape()[0]; }
 
   Tensor images;  ///< f32 [N, H, W, C]
   Tensor labels;  ///< i32 [N]
   Tensor keys;    ///< i32 [N, 2]: the epoch, and each example's index in its split.
-  Tensor
-      weights;  ///< f32 [N]: each label's weight in the loss. It is 0 for a bad file, whose image is zeros.
-  Tensor partner_labels, partner_weights;  ///< The same for the examples that are mixed in.
-  Tensor present;                          ///< f32 [N]: 0 for a bad file, and else 1.
+  /// f32 [N, classes]: each class's weight in the example's loss. Mixing puts weight on a second class, and a
+  /// bad file has none.
+  Tensor targets;
+  Tensor present;  ///< f32 [N]: 0 for a bad file, whose image is zeros, and else 1.
   int64_t bad_files = 0;
 };
 
@@ -49,6 +49,7 @@ class Loader {
     std::vector<ImageTransform> transforms;
     bool shuffle = false;
     uint64_t seed = 0;
+    int64_t classes = 0;  ///< The columns of the targets. With 0, the batches have no targets.
     /// Whether each position draws a class, and then one of its examples.
     bool balanced = false;
     /// By label. By default all are 1.

@@ -41,7 +41,9 @@ std::string decode_text(std::string_view bytes, const std::string& place, const 
     text.append(piece.data(), end);
   } while (status == U_BUFFER_OVERFLOW_ERROR);
   if (U_SUCCESS(status) != 0) return text;
-  throw error(place, "line {} is not text in {}", std::ranges::count(bytes.substr(0, next - bytes.data()), '\n') + 1, name).fix(advice);
+  throw error(place, "line {} is not text in {}",
+              std::ranges::count(bytes.substr(0, next - bytes.data()), '\n') + 1, name)
+      .fix(advice);
 }
 
 }  // namespace gradus

@@ -90,6 +90,12 @@ Scope hooked_scope(const Graph& graph, const ScopeOptions& options, ScopeHooks h
   return scope;
 }
 
+std::vector<Variable> weights_of(const Scope& scope) {
+  std::vector<Variable> weights = scope.parameters();
+  for (const Variable state : scope.states()) weights.push_back(state);
+  return weights;
+}
+
 bool measures_batch(const Scope& scope) {
   const ScopeHooks& hooks = ScopeTree::of(scope).hooks;
   return (scope.options().training || hooks.measures_in_evaluation) &&

@@ -63,6 +63,9 @@ struct ScopeTree {
 
 Scope hooked_scope(const Graph& graph, const ScopeOptions& options, ScopeHooks hooks);
 
+/// The parameters and running statistics that a model has made in a scope.
+std::vector<Variable> weights_of(const Scope& scope);
+
 /// Whether a batch norm here measures its batch, and moves its running statistics.
 bool measures_batch(const Scope& scope);
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/stopwatch.h"
-#include "train/experiment.h"
 #include "train/ranks/agreement.h"
 #include "train/resolve/resolve.h"
+#include "train/run/experiment.h"
 
 namespace gradus {
 namespace {

@@ -7,7 +7,7 @@
 #include "base/stopwatch.h"
 #include "train/report/sample_sheet.h"
 #include "train/resolve/resolve.h"
-#include "train/setup/summary.h"
+#include "train/run/summary.h"
 
 namespace gradus {
 namespace {

@@ -4,7 +4,6 @@
 #include "base/signals.h"
 #include "base/text.h"
 #include "runtime/backend.h"
-#include "train/loop.h"
 #include "train/observers/checkpointer.h"
 #include "train/observers/console.h"
 #include "train/observers/divergence.h"
@@ -12,24 +11,25 @@
 #include "train/observers/metrics_log.h"
 #include "train/observers/plateau.h"
 #include "train/observers/rate_finder.h"
+#include "train/observers/search_log.h"
 #include "train/observers/server_reporter.h"
 #include "train/observers/tensorboard_log.h"
 #include "train/observers/upstride_layout.h"
 #include "train/observers/wandb_reporter.h"
 #include "train/ranks/agreement.h"
+#include "train/report/search_result.h"
 #include "train/resolve/resolve.h"
 #include "train/result.h"
-#include "train/search/result.h"
-#include "train/search/search_log.h"
-#include "train/setup/model_settings.h"
-#include "train/setup/summary.h"
-#include "train/storage/run_folder.h"
+#include "train/run/loop.h"
+#include "train/run/run_folder.h"
+#include "train/run/summary.h"
+#include "train/setup/model.h"
 
 namespace gradus {
 namespace {
 
 std::unique_ptr<Observer> tensorboard_log(const RunFiles& files, Experiment& experiment) {
-  if (has_upstride_layout(experiment.config))
+  if (experiment.config.has_upstride_layout())
     return std::make_unique<UpstrideLog>(files.tensorboard(), experiment);
   return std::make_unique<TensorBoardLog>(files.tensorboard(), experiment);
 }

@@ -78,20 +78,22 @@ TEST(Loader, MixedLabelsWeighAsMuchAsTheirPixels) {
   std::iota(labels.begin(), labels.end(), 0);
   ThreadPool pool(2);
   for (const Mixing mixing : {Mixing{1, 0, 6}, Mixing{0, 1, 6}, Mixing{0.2, 1, 6}}) {
-    Loader loader(flat_images(labels), {8, 8, 1}, {.mixing = mixing}, pool);
+    Loader loader(flat_images(labels), {8, 8, 1}, {.classes = 10, .mixing = mixing}, pool);
     const Batch& batch = loader.load(0, 3, 7);
-    EXPECT_THAT(batch.partner_labels.values<int32_t>(), ElementsAre(2, 1, 0, 9, 8, 7, 6));
-    EXPECT_GT(std::ranges::max(batch.partner_weights.values()), 0.1);
+    const std::array partners{2, 1, 0, 9, 8, 7, 6};
+    double largest_share = 0;
     for (int64_t slot = 0; slot < batch.size(); ++slot) {
       const std::span<const float> pixels = batch.images.values().subspan(64 * slot, 64);
-      const double own = batch.weights.values()[slot];
-      const double other = batch.partner_weights.values()[slot];
-      EXPECT_NEAR(own + other, 1, 1e-6);
-      EXPECT_NEAR(
-          std::accumulate(pixels.begin(), pixels.end(), 0.0) / 64,
-          own * batch.labels.values<int32_t>()[slot] + other * batch.partner_labels.values<int32_t>()[slot],
-          1e-5);
+      const std::span<const float> targets = batch.targets.values().subspan(10 * slot, 10);
+      const int32_t label = batch.labels.values<int32_t>()[slot];
+      const int32_t partner = partners[slot];
+      EXPECT_NEAR(targets[label] + targets[partner], 1, 1e-6);
+      EXPECT_NEAR(std::accumulate(targets.begin(), targets.end(), 0.0), 1, 1e-6);
+      EXPECT_NEAR(std::accumulate(pixels.begin(), pixels.end(), 0.0) / 64,
+                  double{targets[label]} * label + double{targets[partner]} * partner, 1e-5);
+      largest_share = std::max<double>(largest_share, targets[partner]);
     }
+    EXPECT_GT(largest_share, 0.1);
   }
 }
 

@@ -28,9 +28,9 @@
 #include "settings/reader.h"
 #include "settings/timm_config.h"
 #include "settings/upstride/config.h"
-#include "train/progress.h"
 #include "train/search/alpha_file.h"
 #include "train/search/latency_file.h"
+#include "train/storage/progress.h"
 
 namespace gradus {
 namespace {

@@ -1,5 +1,6 @@
 import graphlib
 import re
+from pathlib import Path
 
 from harness import ROOT
 
@@ -23,6 +24,14 @@ def test_a_folder_uses_only_the_folders_above_it():
         used = PUBLIC[rest.removesuffix(".h")] if folder == "gradus" else folder
         if rest and used in ROW_OF:
             assert used == own or ROW_OF[used] < ROW_OF[own], f"{path} includes {included}"
+
+
+def test_a_folder_of_the_trainer_uses_only_the_folders_before_it():
+    order = "storage ranks setup search step resolve inference averaging run report observers .".split()
+    for path, included in includes("src/train"):
+        if included.startswith("train/") and included.endswith(".h"):
+            used = str(Path(included).relative_to("train").parent)
+            assert order.index(used) <= order.index(str(path.parent)), f"{path} includes {included}"
 
 
 def test_only_the_cpu_back_end_sees_its_libraries():

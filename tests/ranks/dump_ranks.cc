@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "net/mpi/job.h"
 #include "settings/reader.h"
-#include "train/experiment.h"
 #include "train/resolve/resolve.h"
+#include "train/run/experiment.h"
 
 namespace gradus {
 namespace {

@@ -2,8 +2,8 @@
 
 #include "settings/reader.h"
 #include "support/support.h"
-#include "train/experiment.h"
 #include "train/resolve/resolve.h"
+#include "train/run/experiment.h"
 
 namespace gradus::test {
 namespace {

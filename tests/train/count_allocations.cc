@@ -5,8 +5,8 @@
 
 #include "data/sources/sources.h"
 #include "settings/reader.h"
-#include "train/experiment.h"
 #include "train/resolve/resolve.h"
+#include "train/run/experiment.h"
 
 #ifndef __SANITIZE_ADDRESS__  // Which has an allocator of its own.
 

@@ -3,7 +3,7 @@
 
 #include "nn/channel_mask.h"
 #include "support/support.h"
-#include "train/search/result.h"
+#include "train/report/search_result.h"
 
 namespace gradus::test {
 namespace {

@@ -134,6 +134,12 @@ def test_a_model_with_slow_statistics_validates_as_it_trains(gradus, model):
     assert ("--recompute-norm" in stdout) != is_slow
 
 
+def test_a_deep_model_survives_its_first_validation(gradus, data):
+    settings = {"model__name": "upstride/ResNet101", "model__factor": 8, "batch_size": 16, "num_epochs": 1}
+    run = gradus.train(data(shape=(32, 32, 3), classes=2), **settings)
+    assert run.logged("eval", "loss")[0] < 10
+
+
 def test_the_checkpoint_of_a_stop_has_statistics_that_fit_too(gradus, data):
     settings = {
         "model__name": "upstride/ResNet101",

@@ -66,16 +66,16 @@ class Spread {
 
 }  // namespace
 
-std::vector<onnx::Interval> calibrate(Network& network, const Values& values) {
-  std::vector<int64_t> sample = Random(0).permutation(network.loader.size());
+std::vector<onnx::Interval> calibrate(InferenceModel& network, Loader& loader, const Values& values) {
+  std::vector<int64_t> sample = Random(0).permutation(loader.size());
   sample.resize(std::min(kMostImages, std::ssize(sample)));
   const std::vector<Fetch> fetches(values.begin(), values.end());
   std::vector<Spread> spreads(values.size());
   for (const auto pass : {&Spread::widen, &Spread::count}) {
     for (const int64_t position : sample) {  // One image at a time, since every activation is kept.
-      const Batch& batch = network.loader.load(0, position, 1);
+      const Batch& batch = loader.load(0, position, 1);
       if (batch.bad_files > 0) continue;
-      const Results results = network.session.run({{network.images, batch.images}}, fetches);
+      const Results results = network.session().run({{network.images, batch.images}}, fetches);
       for (size_t i = 0; i < values.size(); ++i) {
         const Tensor numbers = results[values[i]];
         if (!is_finite(numbers)) {

@@ -4,11 +4,12 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "train/inference/network.h"
+#include "train/inference/inference_model.h"
 #include "train/ranks/agreement.h"
+#include "train/ranks/bad_files.h"
 #include "train/resolve/resolve.h"
-#include "train/step/objective.h"
-#include "train/storage/weights.h"
+#include "train/step/batches.h"
+#include "train/step/task.h"
 
 namespace gradus {
 namespace {
@@ -89,35 +90,30 @@ Scorecard evaluate(SavedModel& model, Settings settings, const Ranks& ranks) {
   const RunConfig& config = resolved.config;
   const Dataset& data = resolved.data;
   check_agreement(config, data, ranks);
-  Network network(config, data, Network::Mode::evaluation, ranks);
-  if (ranks.leads()) load_weights(model, weights_of(network.scope), network.session);
-  ranks.copy_from_leader(weights_of(network.scope), network.session);
-  const Value labels = network.graph.placeholder("label", {i32, {kBatch}});
-  const Value weights = network.graph.placeholder("label_weight", {f32, {kBatch}});
-  const Value loss = sum(weights * cross_entropy(network.logits, labels, config.loss.label_smoothing));
+  InferenceModel network(config, InferenceModel::Norms::stored, ranks);
+  BadFiles bad_files(config, data, ranks);
+  Loader loader(data.validation, data.image, bad_files.watching(validation_batches(config)), network.pool());
+  network.load(model, loader);
+  const Value targets = network.graph.placeholder("target", network.logits.type());
+  const Value loss = sum(Task(config).losses(network.logits, targets));
 
-  const int64_t batch_size = network.batch_size;
-  int64_t examples = evaluated_examples(config, network.loader.size());
-  if (examples == 0)
-    examples = network.loader.size();  // The run skipped evaluation, but now it is asked for.
+  // A run may have skipped evaluation, but now it is asked for.
+  const int64_t examples =
+      config.steps_per_eval == 0 ? loader.size() : evaluated_examples(config, loader.size());
   Scorecard result(data.classes);
   result.data = data.name;
   result.notes = data.notes;
-  const size_t classes = data.classes.size();
-  const Part own = part_of(examples, ranks.rank(), ranks.size());
-  for (int64_t done = 0; done < own.count; done += batch_size) {
-    const Batch& batch = network.loader.load(0, own.first + done, std::min(batch_size, own.count - done));
-    const Results out = network.session.run(
-        {{network.images, batch.images}, {labels, batch.labels}, {weights, batch.weights}},
-        {loss, network.logits});
+  const auto logits_of_batch = [&](const Batch& batch) {
+    const Results out = network.session().run({{network.images, batch.images}, {targets, batch.targets}},
+                                              {loss, network.logits});
     result.loss += out[loss].item();
-    const Tensor logits = out[network.logits];
-    for (int64_t i = 0; i < batch.size(); ++i) {
-      if (batch.present.values()[i] == 0) continue;
-      result.count(logits.values().subspan(i * classes, classes), batch.labels.values<int32_t>()[i]);
-    }
-  }
-  network.bad_files.collect();
+    return out[network.logits];
+  };
+  for_each_output(loader, part_of(examples, ranks.rank(), ranks.size()), network.batch_size(),
+                  logits_of_batch, [&](const Output& output) {
+                    if (output.is_present()) result.count(output.logits, output.label());
+                  });
+  bad_files.collect();
   result.join(ranks);
   if (result.examples == 0) {
     throw error(data.name, "none of its {} can be read", counted(examples, "validation image"))
@@ -130,10 +126,10 @@ Scorecard evaluate(SavedModel& model, Settings settings, const Ranks& ranks) {
   }
 
   result.loss /= static_cast<double>(result.examples);
-  if (const Value penalty = l2_penalty_of(config, assemble(config, network.scope, network.images)))
-    result.loss += network.session.eval(penalty).item();
+  if (network.l2_penalty) result.loss += network.session().eval(network.l2_penalty).item();
   if (std::ssize(result.classes) < kTop)
-    result.notes.push_back(fmt::format("top-5 is left out, since there are only {} classes", classes));
+    result.notes.push_back(
+        fmt::format("top-5 is left out, since there are only {} classes", data.classes.size()));
   return result;
 }
 

@@ -9,9 +9,10 @@
 #include "data/sources/downloads.h"
 #include "data/sources/tfds_names.h"
 #include "train/inference/calibration.h"
-#include "train/inference/classifier.h"
 #include "train/inference/preprocessing.h"
+#include "train/ranks/bad_files.h"
 #include "train/resolve/resolve.h"
+#include "train/step/batches.h"
 #include "train/storage/weights.h"
 
 namespace gradus {
@@ -23,12 +24,13 @@ std::string as_json(const std::vector<float>& figures) {
 }
 
 /// The weights are the session's variables of the same names, which lie in `holder`.
-onnx::Model described_model(const RunConfig& config, const std::vector<std::string>& classes, Value images,
-                            Value logits, const Graph& holder, Session& session) {
+onnx::Model described_model(const RunConfig& config, const std::vector<std::string>& classes,
+                            const InferenceModel& network, const Graph& holder, Session& session) {
+  const Value images = network.images;
   const int64_t channels = images.dim(3);
   const Preprocessing preprocessing(config, channels);
   onnx::Model model = onnx::translate(
-      images, logits, preprocessing.normalization, [holder, &session](const std::string& name) {
+      images, network.logits, preprocessing.normalization, [holder, &session](const std::string& name) {
         const std::optional<Variable> variable = holder.find_variable(name);
         if (!variable) throw std::logic_error(fmt::format("the session has no variable \"{}\"", name));
         return session.read(*variable);
@@ -62,13 +64,13 @@ void export_int8(const fs::path& path, SavedModel& saved, Settings settings, onn
     throw error(source, "is not here, and int8 is calibrated on the training data")
         .fix("give its place, as in `gradus export MODEL DATA --precision int8`");
   }
-  auto [config, data, marker] = resolve_training_data(saved.file, std::move(settings));
-  data.validation = data.train;  // The training images, as evaluation would see them.
-  Network network(config, data, Network::Mode::evaluation);
-  load_weights(saved, weights_of(network.scope), network.session);
-  onnx::Model model =
-      described_model(config, data.classes, network.images, network.logits, network.graph, network.session);
-  onnx::to_int8(model, element, [&](const Values& values) { return calibrate(network, values); });
+  const auto [config, data, marker] = resolve_training_data(saved.file, std::move(settings));
+  InferenceModel network(config);
+  BadFiles bad_files(config, data, {});
+  Loader loader(data.train, data.image, bad_files.watching(validation_batches(config)), network.pool());
+  network.load(saved, loader);
+  onnx::Model model = described_model(config, data.classes, network, network.graph, network.session());
+  onnx::to_int8(model, element, [&](const Values& values) { return calibrate(network, loader, values); });
   save(path, model);
 }
 
@@ -80,20 +82,18 @@ void export_onnx(const fs::path& path, SavedModel& model, Settings settings, Exp
     return export_int8(path, model, config.settings, onnx::Element::uint8);
   if (precision == ExportPrecision::signed_int8)
     return export_int8(path, model, config.settings, onnx::Element::int8);
-  const Classifier classifier(config);
-  Session session(classifier.graph, cpu_backend({.threads = 1}));
-  load_weights(model, weights_of(classifier.scope), session);
-  onnx::Model described = described_model(config, classes_of(model.file, config), classifier.images,
-                                          classifier.logits, classifier.graph, session);
+  const InferenceModel network(config);
+  Session session(network.graph, cpu_backend({.threads = 1}));
+  load_weights(model, weights_of(network.scope), session);
+  onnx::Model described =
+      described_model(config, classes_of(model.file, config), network, network.graph, session);
   if (precision == ExportPrecision::fp16) onnx::to_fp16(described);
   save(path, described);
 }
 
-void export_onnx(const fs::path& path, Experiment& experiment) {
-  const Classifier classifier(experiment.config);
-  onnx::write(
-      path, described_model(experiment.config, experiment.data.classes, classifier.images, classifier.logits,
-                            experiment.learner.programs().graph, experiment.learner.session()));
+void export_onnx(const fs::path& path, const RunConfig& config, const std::vector<std::string>& classes,
+                 const Graph& graph, Session& session) {
+  onnx::write(path, described_model(config, classes, InferenceModel(config), graph, session));
 }
 
 void export_safetensors(const fs::path& path, SavedModel& model, ExportPrecision precision) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "train/experiment.h"
+#include "settings/run_config.h"
 #include "train/storage/saved_model.h"
 
 namespace gradus {
@@ -9,8 +9,9 @@ enum class ExportPrecision : uint8_t { fp32, fp16, int8, signed_int8 };
 
 /// For int8 it reads the training data that the settings name.
 void export_onnx(const fs::path& path, SavedModel& model, Settings settings, ExportPrecision precision);
-/// A run's present weights in fp32. Beside its session, this holds two copies of one tensor at a time.
-void export_onnx(const fs::path& path, Experiment& experiment);
+/// A session's present weights in fp32. Beside the session, this holds two copies of one tensor at a time.
+void export_onnx(const fs::path& path, const RunConfig& config, const std::vector<std::string>& classes,
+                 const Graph& graph, Session& session);
 
 /// The model's own tensors, without any training state, in fp32 or fp16.
 void export_safetensors(const fs::path& path, SavedModel& model, ExportPrecision precision);

@@ -1,17 +1,14 @@
 #include "train/inference/prediction.h"
 
 #include <algorithm>
-#include <cmath>
-#include <numeric>
 
 #include "base/messages.h"
-#include "base/signals.h"
 #include "base/text.h"
 #include "data/loader.h"
 #include "data/sources/picture_files.h"
 #include "train/inference/preprocessing.h"
 #include "train/resolve/resolve.h"
-#include "train/setup/device.h"
+#include "train/step/task.h"
 #include "train/storage/weights.h"
 
 namespace gradus {
@@ -63,25 +60,15 @@ std::vector<std::string> pictures_in(const std::vector<std::string>& paths) {
   return pictures;
 }
 
-std::vector<double> probabilities_from(std::span<const float> logits) {
-  const double greatest = std::ranges::max(logits);
-  std::vector<double> shares;
-  for (const float logit : logits) shares.push_back(std::exp(logit - greatest));
-  const double total = std::reduce(shares.begin(), shares.end());
-  for (double& share : shares) share /= total;
-  return shares;
-}
-
 Predictor::Predictor(SavedModel model, Settings settings)
-    : model_(std::move(model)),
-      config_(resolve_inference(model_.file, std::move(settings))),
-      classes_(classes_of(model_.file, config_)),
-      classifier_(config_),
-      resources_{std::make_shared<ThreadPool>(cpus_of(config_).threads)} {}
+    : saved_(std::move(model)),
+      config_(resolve_inference(saved_.file, std::move(settings))),
+      classes_(classes_of(saved_.file, config_)),
+      model_(config_) {}
 
 void Predictor::predict(const std::vector<std::string>& pictures, const Take& take) {
   if (channels() != 1 && channels() != 3) {
-    throw error(model_.file.path().string(), "takes images of {} channels, and pictures are grey or RGB",
+    throw error(saved_.file.path().string(), "takes images of {} channels, and pictures are grey or RGB",
                 channels())
         .fix("score such data with `gradus eval`");
   }
@@ -101,46 +88,24 @@ void Predictor::predict(const ImageArray& images, const Take& take) {
   predict(split, images.image(), take);
 }
 
-Session& Predictor::session_for(const Loader& loader) {
-  const int64_t examples = std::min(loader.size(), config_.batch_size);
-  if (session_ && examples <= planned_for_) return *session_;
-  session_.reset();  // The plan counts on its memory.
-  const std::vector<Variable> weights = weights_of(classifier_.scope);
-  batch_size_ =
-      examples_that_fit(config_, loader, classifier_.images, classifier_.logits, weights, resources_, true);
-  planned_for_ = examples;
-  Session session(classifier_.graph, open_backend(config_, resources_));
-  load_weights(model_, weights, session);
-  return session_.emplace(std::move(session));
-}
-
 void Predictor::predict(const Split& split, const Shape& source_image, const Take& take) {
   std::map<int64_t, std::string> faults;
   Loader loader(split, source_image,
                 {.transforms = parse_transforms(transforms_for_pictures(config_), "data.val_transforms"),
                  .on_bad_file = [&](int64_t index, const Error& fault) { faults[index] = fault.what(); }},
-                *resources_.pool);
-  Session& session = session_for(loader);
-  const int64_t classes = std::ssize(classes_);
-  for (int64_t first = 0; first < loader.size(); first += batch_size_) {
-    if (stop_requested()) throw Stopped();
-    faults.clear();
-    const Batch& batch = loader.load(0, first, std::min(batch_size_, loader.size() - first));
-    const Tensor logits = session.eval(classifier_.logits, {{classifier_.images, batch.images}});
-    if (!is_finite(logits)) {
-      throw error(model_.file.path().string(), "gives logits that are not finite")
-          .fix("use earlier weights, or the transforms that these were trained with");
-    }
-    for (int64_t i = 0; i < batch.size(); ++i) {
-      Prediction prediction{first + i};
-      if (faults.contains(first + i)) {
-        prediction.fault = split_lines(faults.at(first + i)).front();
-      } else {
-        prediction.probabilities = probabilities_from(logits.values().subspan(i * classes, classes));
-      }
-      take(prediction);
-    }
-  }
+                model_.pool());
+  model_.load(saved_, loader);
+  const auto logits_of_batch = [&](const Batch& batch) {
+    const Tensor logits = model_.session().eval(model_.logits, {{model_.images, batch.images}});
+    if (is_finite(logits)) return logits;
+    throw error(saved_.file.path().string(), "gives logits that are not finite")
+        .fix("use earlier weights, or the transforms that these were trained with");
+  };
+  for_each_output(
+      loader, {0, loader.size()}, model_.batch_size(), logits_of_batch, [&](const Output& output) {
+        if (output.is_present()) return take({output.index, Task::probabilities(output.logits)});
+        take({output.index, {}, std::string(split_lines(faults.extract(output.index).mapped()).front())});
+      });
 }
 
 }  // namespace gradus

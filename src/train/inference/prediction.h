@@ -1,10 +1,8 @@
 #pragma once
 
-#include "backends/cpu/backend.h"
 #include "data/sources/arrays.h"
-#include "train/inference/classifier.h"
-#include "train/setup/memory_plan.h"
-#include "train/storage/saved_model.h"
+#include "train/inference/inference_model.h"
+#include "train/step/memory_plan.h"
 
 namespace gradus {
 
@@ -31,19 +29,12 @@ class Predictor {
 
  private:
   void predict(const Split& split, const Shape& source_image, const Take& take);
-  Session& session_for(const Loader& loader);
 
-  SavedModel model_;
+  SavedModel saved_;
   RunConfig config_;
   std::vector<std::string> classes_;
-  Classifier classifier_;
-  BackendResources resources_;
+  InferenceModel model_;
   std::shared_ptr<DecodeBudget> budget_ = first_decode_budget(config_);
-  std::optional<Session> session_;
-  int64_t planned_for_ = 0;  // So many examples.
-  int64_t batch_size_ = 0;
 };
-
-std::vector<double> probabilities_from(std::span<const float> logits);
 
 }  // namespace gradus

@@ -3,8 +3,8 @@
 #include "base/messages.h"
 #include "base/text.h"
 #include "train/observers/upstride_layout.h"
-#include "train/result.h"
-#include "train/storage/checkpoint.h"
+#include "train/run/checkpoint.h"
+#include "train/run/statistics.h"
 
 namespace gradus {
 
@@ -65,7 +65,7 @@ void Checkpointer::write() {
     since_saved_ = {};
   }
   remove_oldest();
-  if (has_upstride_layout(run_.config)) link_epochs(files_, run_.timeline);
+  if (run_.config.has_upstride_layout()) link_epochs(files_, run_.timeline);
 }
 
 void Checkpointer::remove_oldest() const {

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "base/stopwatch.h"
-#include "train/observers/observer.h"
+#include "train/run/observer.h"
 
 namespace gradus {
 

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "base/messages.h"
-#include "train/result.h"
+#include "train/run/statistics.h"
 
 namespace gradus {
 namespace {

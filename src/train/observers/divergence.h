@@ -1,7 +1,7 @@
 #pragma once
 
-#include "train/experiment.h"
-#include "train/observers/observer.h"
+#include "train/run/experiment.h"
+#include "train/run/observer.h"
 
 namespace gradus {
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/files.h"
-#include "train/experiment.h"
-#include "train/observers/observer.h"
+#include "train/run/experiment.h"
+#include "train/run/observer.h"
 
 namespace gradus {
 

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "formats/archive.h"
 #include "formats/json_reader.h"
-#include "train/setup/model_settings.h"
+#include "train/setup/model.h"
 
 namespace gradus {
 namespace {

@@ -18,8 +18,6 @@ double norm_of(const Tensor& tensor) {
 
 }  // namespace
 
-bool has_upstride_layout(const RunConfig& config) { return config.layout == "upstride"; }
-
 void link_epochs(const RunFiles& files, const Timeline& timeline) {
   std::error_code ignored;  // Not every file system has links, and the run does not need them.
   for (const fs::path& file : files_in(files.folder)) {

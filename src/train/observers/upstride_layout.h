@@ -1,14 +1,12 @@
 #pragma once
 
 #include "gradus/tensorboard.h"
-#include "train/experiment.h"
-#include "train/observers/observer.h"
+#include "train/run/experiment.h"
+#include "train/run/observer.h"
 #include "train/storage/run_files.h"
 
 // What `layout: upstride` changes in the files of a run. Epochs count from 0 in them.
 namespace gradus {
-
-bool has_upstride_layout(const RunConfig& config);
 
 /// Gives each checkpoint that ends an epoch a link ckpt-EPOCH.safetensors, and lists those in an index.
 void link_epochs(const RunFiles& files, const Timeline& timeline);

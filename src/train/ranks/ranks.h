@@ -3,7 +3,7 @@
 #include "base/communicator.h"
 #include "base/machine.h"
 #include "gradus/session.h"
-#include "train/progress.h"
+#include "train/storage/progress.h"
 
 namespace gradus {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "train/experiment.h"
 #include "train/report/review.h"
+#include "train/run/experiment.h"
 #include "train/storage/run_files.h"
 
 namespace gradus {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/signals.h"
-#include "train/inference/prediction.h"
+#include "train/inference/inference_model.h"
 #include "train/inference/preprocessing.h"
 #include "train/step/objective.h"
+#include "train/step/task.h"
 
 namespace gradus {
 namespace {
@@ -27,28 +27,25 @@ Review review(Experiment& experiment) {
   const Value logits = logits_of(config, Scope(images.graph()), images);
   const Preprocessing preprocessing(config, images.dim(3));
   const int64_t slice = std::min(experiment.memory.cut.slice, config.batch_size);
-  auto& [scores, worst] = result;
+  std::vector<Mistake>& worst = result.worst;
   experiment.train_loader.release();
-  for (int64_t first = 0; first < examples; first += slice) {
-    if (stop_requested()) throw Stopped();
-    const Batch& batch = loader.load(0, first, std::min(slice, examples - first));
-    const Tensor rows = experiment.learner.session().eval(logits, {{images, batch.images}});
-    for (int64_t i = 0; i < batch.size(); ++i) {
-      if (batch.present.values()[i] == 0) continue;
-      const std::span<const float> row = rows.values().subspan(i * logits.dim(1), logits.dim(1));
-      const int32_t label = batch.labels.values<int32_t>()[i];
-      const int32_t predicted = scores.count(row, label);
-      if (predicted == label) continue;
+  const auto logits_of_batch = [&](const Batch& batch) {
+    return experiment.learner.session().eval(logits, {{images, batch.images}});
+  };
+  for_each_output(loader, {0, examples}, slice, logits_of_batch, [&](const Output& output) {
+    if (!output.is_present()) return;
+    const int32_t label = output.label();
+    const int32_t predicted = result.scores.count(output.logits, label);
+    if (predicted == label) return;
 
-      const double probability = probabilities_from(row)[predicted];
-      const double loss = row[predicted] - row[label] - std::log(probability);
-      const auto rank = std::ranges::upper_bound(worst, loss, std::greater(), &Mistake::loss);
-      if (std::isnan(loss) || rank - worst.begin() == kMostMistakes) continue;
-      worst.insert(rank, {loss, label, predicted, probability, split.name_of(first + i),
-                          Thumbnail(batch.images, i, preprocessing.normalization)});
-      if (std::ssize(worst) > kMostMistakes) worst.pop_back();
-    }
-  }
+    const double probability = Task::probabilities(output.logits)[predicted];
+    const double loss = output.logits[predicted] - output.logits[label] - std::log(probability);
+    const auto rank = std::ranges::upper_bound(worst, loss, std::greater(), &Mistake::loss);
+    if (std::isnan(loss) || rank - worst.begin() == kMostMistakes) return;
+    worst.insert(rank, {loss, label, predicted, probability, split.name_of(output.index),
+                        Thumbnail(output.batch.images, output.slot, preprocessing.normalization)});
+    if (std::ssize(worst) > kMostMistakes) worst.pop_back();
+  });
   return result;
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "train/experiment.h"
 #include "train/inference/evaluation.h"
 #include "train/report/thumbnail.h"
+#include "train/run/experiment.h"
 
 namespace gradus {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "data/survey.h"
-#include "train/experiment.h"
+#include "train/run/experiment.h"
 
 namespace gradus {
 

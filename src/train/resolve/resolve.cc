@@ -7,7 +7,7 @@
 #include "train/resolve/earlier_run.h"
 #include "train/resolve/steps.h"
 #include "train/setup/device.h"
-#include "train/setup/model_settings.h"
+#include "train/setup/model.h"
 
 namespace gradus {
 namespace {

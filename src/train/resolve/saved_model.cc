@@ -3,7 +3,7 @@
 #include "base/messages.h"
 #include "data/transforms.h"
 #include "train/resolve/steps.h"
-#include "train/setup/model_settings.h"
+#include "train/setup/model.h"
 #include "train/storage/run_files.h"
 
 namespace gradus {

@@ -10,8 +10,8 @@
 #include "models/models.h"
 #include "models/own_model.h"
 #include "train/setup/device.h"
-#include "train/setup/memory_plan.h"
-#include "train/setup/model_settings.h"
+#include "train/setup/model.h"
+#include "train/step/memory_plan.h"
 
 namespace gradus {
 namespace {

@@ -7,7 +7,7 @@
 #include "base/shape.h"
 #include "base/stopwatch.h"
 #include "train/setup/device.h"
-#include "train/setup/model_settings.h"
+#include "train/setup/model.h"
 
 namespace gradus {
 namespace {

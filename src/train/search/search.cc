@@ -4,7 +4,7 @@
 
 #include "train/search/latency.h"
 #include "train/search/latency_file.h"
-#include "train/setup/model_settings.h"
+#include "train/setup/model.h"
 #include "train/storage/run_files.h"
 
 namespace gradus {

@@ -52,11 +52,8 @@ void Learner::choose_fetches(bool in_pieces) {
 Results Learner::run(Value images, const Batch& batch, const std::vector<Fetch>& fetches) {
   const Programs& p = programs_;
   batch_feeds_.assign({{images, batch.images},
-                       {p.labels, batch.labels},
+                       {p.targets, batch.targets},
                        {p.keys, batch.keys},
-                       {p.label_weights, batch.weights},
-                       {p.partner_labels, batch.partner_labels},
-                       {p.partner_weights, batch.partner_weights},
                        {p.present, batch.present},
                        {p.learning_rate, learning_rate_},
                        {p.momentum, momentum_},

@@ -2,9 +2,9 @@
 
 #include "data/loader.h"
 #include "gradus/session.h"
-#include "train/progress.h"
 #include "train/step/programs.h"
 #include "train/step/timeline.h"
+#include "train/storage/progress.h"
 
 namespace gradus {
 

@@ -1,4 +1,5 @@
 #include "train/step/objective.h"
+#include "train/step/task.h"
 
 namespace gradus {
 namespace {
@@ -33,36 +34,28 @@ Programs::Score score_of(const RunConfig& config, const Scope& scope, const Prog
   const Value logits = model.logits;
   Value penalty = l2_penalty_of(config, model);
   if (masking.penalty) penalty = penalty ? penalty + masking.penalty : masking.penalty;
-  Programs::Score score{.logits = logits, .penalty = penalty, .cost = masking.cost};
-  const auto smoothing = config.loss.label_smoothing;
-  const auto loss_of = [&](Value targets) {
-    const Value loss = cross_entropy(logits, targets, smoothing);
-    return penalty ? loss + penalty : loss;
+
+  const Task task(config);
+  const Value targets = batch.targets;
+  const Value weights = Task::weights(targets);
+  const bool varies = is_weighted(config, may_lack_examples);
+  const auto unweighted_sum = [&](Value weighted) {
+    return sum(varies ? where(weights, weighted / weights, 0) : weighted);
   };
+  Value losses = task.losses(logits, targets);
+  if (penalty) losses = losses + weights * penalty;
   // The auxiliary head counts in the gradient, and not in the loss that is reported.
-  const auto auxiliary_loss_of = [&](Value targets) {
-    return config.model.auxiliary_weight * cross_entropy(model.auxiliary_logits, targets, smoothing);
-  };
-  if (!is_weighted(config, may_lack_examples)) {
-    score.loss = sum(loss_of(batch.labels));
-    score.correct = sum(equal(argmax(logits), batch.labels));
-    score.weighted_loss =
-        model.auxiliary_logits ? score.loss + sum(auxiliary_loss_of(batch.labels)) : score.loss;
-    return score;
-  }
-  const auto weighted = [&](const auto& figure_of) {
-    const Value own = batch.label_weights * figure_of(batch.labels);
-    return config.data.mixes() ? own + batch.partner_weights * figure_of(batch.partner_labels) : own;
-  };
-  const Value weight = batch.label_weights + batch.partner_weights;
-  const auto each_once = [&](Value figures) { return sum(where(weight, figures / weight, 0)); };
-  const Value losses = weighted(loss_of);
-  const Value hits = weighted([&](Value targets) { return equal(argmax(logits), targets); });
-  score.loss = each_once(losses);
-  score.correct = each_once(hits);
-  score.weighted_loss = sum(model.auxiliary_logits ? losses + weighted(auxiliary_loss_of) : losses);
-  score.weight = sum(weight);
-  return score;
+  const Value with_auxiliary =
+      model.auxiliary_logits
+          ? losses + config.model.auxiliary_weight * task.losses(model.auxiliary_logits, targets)
+          : losses;
+  return {.loss = unweighted_sum(losses),
+          .correct = unweighted_sum(Task::hits(logits, targets, 1)),
+          .weighted_loss = sum(with_auxiliary),
+          .weight = varies ? sum(weights) : Value(),
+          .top5 = unweighted_sum(Task::hits(logits, targets, 5)),
+          .penalty = penalty,
+          .cost = masking.cost};
 }
 
 }  // namespace gradus

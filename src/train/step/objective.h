@@ -1,6 +1,6 @@
 #pragma once
 
-#include "train/setup/model_settings.h"
+#include "train/setup/model.h"
 #include "train/step/programs.h"
 
 namespace gradus {

@@ -4,50 +4,21 @@
 #include "graph/graph_data.h"
 #include "models/models.h"
 #include "ops/all_reduce.h"
-#include "ops/primitives.h"
-#include "train/ranks/sharing.h"
 #include "train/step/freezing.h"
 #include "train/step/objective.h"
 #include "train/step/resizing.h"
+#include "train/step/sharing.h"
 #include "train/step/timeline.h"
 #include "train/step/update.h"
 
 namespace gradus {
-namespace {
-
-/// Of equal logits the first comes first, as in argmax and in a Scorecard.
-Programs::Score with_top5(Programs::Score score, const Programs& batch) {
-  const Value logits = score.logits;
-  const auto hits = [&](Value labels) {
-    const Value own = sum(logits * one_hot(labels, logits.dim(1)), {1}, {.keep_dims = true});
-    const Value is_earlier = less(reshape(iota(logits.graph(), {logits.dim(1)}), {1, logits.dim(1)}),
-                                  reshape(cast(labels, f32), {logits.dim(0), 1}));
-    return less(sum(where(is_earlier, 1 - less(logits, own), greater(logits, own)), {1}), 5);
-  };
-  const Value weight = batch.label_weights + batch.partner_weights;
-  const Value weighted =
-      batch.label_weights * hits(batch.labels) + batch.partner_weights * hits(batch.partner_labels);
-  score.top5 = sum(where(weight, weighted / weight, 0));
-  return score;
-}
-
-}  // namespace
-
-std::vector<Variable> weights_of(const Scope& scope) {
-  std::vector<Variable> weights = scope.parameters();
-  for (const Variable state : scope.states()) weights.push_back(state);
-  return weights;
-}
 
 Programs::Programs(const RunConfig& config, const Shape& image, bool may_lack_examples, const Search* search,
                    const Ranks& ranks)
     : graph(config.seed),
       images(graph.placeholder("image", {f32, {kBatch, image[0], image[1], image[2]}})),
-      labels(graph.placeholder("label", {i32, {kBatch}})),
+      targets(graph.placeholder("target", {f32, {kBatch, config.model.num_classes}})),
       keys(graph.placeholder("key", {i32, {kBatch, 2}})),
-      label_weights(graph.placeholder("label_weight", {f32, {kBatch}})),
-      partner_labels(graph.placeholder("partner_label", {i32, {kBatch}})),
-      partner_weights(graph.placeholder("partner_weight", {f32, {kBatch}})),
       present(graph.placeholder("present", {f32, {kBatch}})),
       learning_rate(graph.placeholder("learning_rate")),
       momentum(graph.placeholder("momentum")),
@@ -64,9 +35,8 @@ Programs::Programs(const RunConfig& config, const Shape& image, bool may_lack_ex
   GraphData::of(graph).share = share;
   build_training(config, may_lack_examples);
   if (!supernet) result = ResultModel(config, images, present, has_batch_norm);
-  evaluation = with_top5(score_of(config, result.scope(graph), *this, may_lack_examples,
-                                  supernet ? supernet->for_evaluation : Masking()),
-                         *this);
+  evaluation = score_of(config, result.scope(graph), *this, may_lack_examples,
+                        supernet ? supernet->for_evaluation : Masking());
   std::map<Shape, std::shared_ptr<const Programs>> by_image{{image, nullptr}};
   for (const Shape& resized : phase_images(config, image)) {
     if (!by_image.contains(resized)) by_image[resized] = for_images(config, resized, may_lack_examples);
@@ -82,8 +52,7 @@ std::shared_ptr<const Programs> Programs::for_architecture(const RunConfig& conf
                                                            bool may_lack_examples) const {
   auto other = std::make_shared<Programs>(*this);
   other->trains_architecture = true;
-  other->training =
-      with_top5(score_of(config, Scope(graph), *this, may_lack_examples, supernet->for_architecture), *this);
+  other->training = score_of(config, Scope(graph), *this, may_lack_examples, supernet->for_architecture);
   other->build_updates(config, supernet->alphas, {});
   return other;
 }
@@ -109,8 +78,7 @@ std::shared_ptr<const Programs> Programs::for_images(const RunConfig& config, co
 void Programs::build_training(const RunConfig& config, bool may_lack_examples) {
   const Freezing freezing(config);
   const Scope scope = hooked_scope(graph, {.training = true, .norm_group = norm_group}, freezing.hooks(keys));
-  training = with_top5(
-      score_of(config, scope, *this, may_lack_examples, supernet ? supernet->for_weights : Masking()), *this);
+  training = score_of(config, scope, *this, may_lack_examples, supernet ? supernet->for_weights : Masking());
   parameters = frozen_parameters = parameter_count(scope);
   weights = weights_of(scope);
   head = ScopeTree::of(scope).head;

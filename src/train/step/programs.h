@@ -11,9 +11,6 @@
 
 namespace gradus {
 
-/// The parameters and running statistics that a model has made in a scope.
-std::vector<Variable> weights_of(const Scope& scope);
-
 /// The graph of a run: what it is fed, and what each kind of step fetches.
 ///
 /// An update is a sum over its examples. `accumulate` adds one piece's part of the gradient and of the change
@@ -32,8 +29,7 @@ struct Programs {
   /// Sums over a batch.
   struct Score {
     Value loss, correct;
-    Value weighted_loss, weight;  ///< By the labels' weights. The second is set only where those matter.
-    Value logits;                 ///< Of each example.
+    Value weighted_loss, weight;  ///< By the targets' weights. The second is set only where those matter.
     Value top5;
     Value penalty, cost;  ///< The same for every example, and not summed. Each may be unset.
   };
@@ -46,7 +42,7 @@ struct Programs {
   };
 
   Graph graph;
-  Value images, labels, keys, label_weights, partner_labels, partner_weights, present;  ///< As in a Batch.
+  Value images, targets, keys, present;  ///< As in a Batch.
   Value learning_rate, momentum;
   Value epochs_done;     ///< The epoch, from 0, over the number of epochs.
   Value example_weight;  ///< 1 / the examples in the update.

@@ -2,13 +2,9 @@
 
 #include "settings/run_config.h"
 #include "train/step/norm_statistics.h"
+#include "train/storage/model_file.h"
 
 namespace gradus {
-
-/// What the names of a checkpoint's tensors start with, where they stand in for the model's own in its
-/// result.
-inline constexpr std::string_view kMovingAveragePrefix = "state.ema.";
-inline constexpr std::string_view kMeasuredPrefix = "state.measured.";
 
 /// The model that a run validates and hands over: the moving average of the weights if it keeps one, with
 /// batch-norm statistics that fit them.

@@ -10,7 +10,6 @@
 #include "models/own_model.h"
 #include "optim/effects.h"
 #include "settings/reader.h"
-#include "train/step/result_model.h"
 
 namespace gradus {
 namespace {

@@ -3,7 +3,7 @@
 #include "data/dataset.h"
 #include "formats/safetensors.h"
 #include "settings/run_config.h"
-#include "train/progress.h"
+#include "train/storage/progress.h"
 
 namespace gradus {
 
@@ -12,6 +12,9 @@ inline constexpr int kRunFormat = 1;
 
 /// What the names of a checkpoint's tensors start with, where they are not the model's own.
 inline constexpr std::string_view kStatePrefix = "state.";
+/// The same, where they stand in for the model's own in its result.
+inline constexpr std::string_view kMovingAveragePrefix = "state.ema.";
+inline constexpr std::string_view kMeasuredPrefix = "state.measured.";
 
 /// A checkpoint, an export, an average, or another tool's weights.
 class ModelFile : public SafetensorsFile {

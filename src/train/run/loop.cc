@@ -1,4 +1,4 @@
-#include "train/loop.h"
+#include "train/run/loop.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,7 @@
 
 #include "base/signals.h"
 #include "runtime/backend.h"
-#include "train/result.h"
+#include "train/run/statistics.h"
 
 namespace gradus {
 namespace {

@@ -1,12 +1,11 @@
-#include "train/search/search_log.h"
+#include "train/observers/search_log.h"
 
 #include <utility>
 
 #include "base/messages.h"
 #include "formats/tensorboard/event_files.h"
 #include "train/observers/tensorboard_log.h"
-#include "train/observers/upstride_layout.h"
-#include "train/search/result.h"
+#include "train/report/search_result.h"
 
 namespace gradus {
 namespace {
@@ -43,7 +42,7 @@ bool SearchLog::has_ended_pass() const {
 }
 
 int64_t SearchLog::epoch_of(const Position& at) const {
-  return at.epoch + (has_upstride_layout(run_.config) ? 0 : 1);
+  return at.epoch + (run_.config.has_upstride_layout() ? 0 : 1);
 }
 
 void SearchLog::on_report(const Report& report) {

@@ -1,4 +1,4 @@
-#include "train/setup/model_settings.h"
+#include "train/setup/model.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "train/storage/weight_mean.h"
+#include "train/averaging/weight_mean.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,8 +7,10 @@
 #include "base/messages.h"
 #include "base/signals.h"
 #include "base/text.h"
-#include "train/inference/network.h"
+#include "train/inference/inference_model.h"
+#include "train/ranks/bad_files.h"
 #include "train/resolve/resolve.h"
+#include "train/step/batches.h"
 #include "train/step/result_model.h"
 #include "train/storage/saved_model.h"
 #include "train/storage/weights.h"
@@ -125,23 +127,27 @@ std::vector<double> WeightMean::mean(const std::string& name) {
 
 void WeightMean::recompute_norm(Settings settings, int64_t most_batches, const Dataset* arrays) {
   const Resolved run = resolve_training_data(newest(), std::move(settings), arrays);
-  Network network(run.config, run.data, Network::Mode::training);
-  load_weights(files_.back(), weights_of(network.scope), network.session);
+  InferenceModel network(run.config, InferenceModel::Norms::measured);
+  BadFiles bad_files(run.config, run.data, {});
+  Loader loader(run.data.train, run.data.image, bad_files.watching(training_batches(run.config)),
+                network.pool());
+  SavedModel newest_model{ModelFile(newest().path()), WeightSet::stored};
+  network.load(newest_model, loader);
   for (const Variable parameter : network.scope.parameters()) {
     if (!is_averaged(parameter.name())) continue;
     const Tensor averaged({f32, newest().entries().at(parameter.name()).shape});
     std::ranges::transform(mean(parameter.name()), averaged.values().begin(),
                            [](double value) { return static_cast<float>(value); });
-    network.session.write(parameter, in_graph_layout(averaged));
+    network.session().write(parameter, in_graph_layout(averaged));
   }
-  const int64_t batch_size = network.batch_size;
-  int64_t examples = network.loader.size();
+  const int64_t batch_size = network.batch_size();
+  int64_t examples = loader.size();
   if (examples > 1 && examples % batch_size == 1) --examples;  // One example has no statistics.
   int64_t done = 0;
-  recomputed_ = network.meter.measure(network.session, [&]() -> const Batch* {
+  recomputed_ = network.meter.measure(network.session(), [&]() -> const Batch* {
     const int64_t first = done++ * batch_size;
     if (done > most_batches || first >= examples) return nullptr;
-    return &network.loader.load(0, first, std::min(batch_size, examples - first));
+    return &loader.load(0, first, std::min(batch_size, examples - first));
   });
   for (const auto& [name, values] : recomputed_) {
     const double limit = newest().entries().at(name).dtype == "F16" ? 65504 : 0x1p127;

@@ -1,14 +1,14 @@
-#include "train/storage/average.h"
+#include "train/averaging/average.h"
 
 #include <algorithm>
 
 #include "base/environment.h"
 #include "base/messages.h"
 #include "base/text.h"
+#include "train/averaging/weight_mean.h"
 #include "train/resolve/resolve.h"
 #include "train/storage/run_files.h"
 #include "train/storage/saved_model.h"
-#include "train/storage/weight_mean.h"
 
 namespace gradus {
 namespace {

@@ -1,18 +1,16 @@
 #pragma once
 
-#include "train/bad_files.h"
-#include "train/ranks/sharing.h"
+#include "train/ranks/bad_files.h"
 #include "train/search/search.h"
 #include "train/setup/device.h"
-#include "train/setup/memory_plan.h"
+#include "train/step/batches.h"
 #include "train/step/learner.h"
+#include "train/step/memory_plan.h"
 #include "train/step/resizing.h"
+#include "train/step/sharing.h"
 #include "train/storage/model_file.h"
 
 namespace gradus {
-
-Loader::Options training_batches(const RunConfig& config);
-Loader::Options validation_batches(const RunConfig& config);
 
 /// All the parts of a run, checked and planned. Making one writes nothing.
 struct Experiment {

@@ -1,4 +1,4 @@
-#include "train/bad_files.h"
+#include "train/ranks/bad_files.h"
 
 #include <utility>
 

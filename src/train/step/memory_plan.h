@@ -4,9 +4,9 @@
 #include "base/machine.h"
 #include "data/dataset.h"
 #include "data/loader.h"
-#include "train/progress.h"
 #include "train/step/programs.h"
 #include "train/step/timeline.h"
+#include "train/storage/progress.h"
 
 namespace gradus {
 

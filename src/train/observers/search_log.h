@@ -1,8 +1,8 @@
 #pragma once
 
 #include "gradus/tensorboard.h"
-#include "train/experiment.h"
-#include "train/observers/observer.h"
+#include "train/run/experiment.h"
+#include "train/run/observer.h"
 #include "train/search/alpha_file.h"
 #include "train/storage/run_files.h"
 

@@ -1,4 +1,4 @@
-#include "train/setup/memory_plan.h"
+#include "train/step/memory_plan.h"
 
 #include <algorithm>
 #include <set>
@@ -10,8 +10,8 @@
 #include "graph/op_def.h"
 #include "net/mpi/buckets.h"
 #include "runtime/backend.h"
-#include "train/ranks/sharing.h"
 #include "train/setup/device.h"
+#include "train/step/sharing.h"
 
 namespace gradus {
 namespace {
@@ -76,8 +76,8 @@ int64_t variable_bytes(const std::vector<Variable>& variables) {
   return total + total / 16 + 2 * largest;
 }
 
-int64_t batch_bytes(Value images, int64_t examples) {
-  return byte_count({f32, bind_batch(images.shape(), examples)});
+int64_t batch_bytes(Value images, int64_t classes, int64_t examples) {
+  return byte_count({f32, bind_batch(images.shape(), examples)}) + byte_count({f32, {examples, classes}});
 }
 
 int64_t working_bytes(const Backend& backend, const Values& outputs, const Effect& effect, int64_t examples) {
@@ -169,7 +169,8 @@ class Planner {
     return overhead_.bytes() + bucket_bytes(programs_, ranks_) +
            compiler_bytes(node_count(programs_.graph) - measuring, copies, recomputes) +
            compiler_bytes(measuring, resources_.pool->size(), false) + variable_bytes(variables) +
-           batch_bytes(programs_.images, std::max(slice, measured_)) + resized_bytes(slice);
+           batch_bytes(programs_.images, config_.model.num_classes, std::max(slice, measured_)) +
+           resized_bytes(slice);
   }
 
   /// A shorter batch can need more than a full one, where its size does not divide into stages.
@@ -212,7 +213,7 @@ class Planner {
     int64_t most = 0;
     for (int64_t phase = 0; phase < programs_.phases(); ++phase) {
       const Value images = programs_.in_phase(phase).images;
-      if (!images.is(programs_.images)) most = std::max(most, batch_bytes(images, slice));
+      if (!images.is(programs_.images)) most = std::max(most, batch_bytes(images, 0, slice));
     }
     return most;
   }
@@ -299,8 +300,9 @@ int64_t examples_that_fit(const RunConfig& config, const Loader& loader, Value i
     int64_t working = 0;
     for (const int64_t size : batch_sizes(counts, examples))
       working = std::max(working, working_bytes(*backend, {logits}, {}, size));
-    const int64_t peak =
-        overhead.bytes() + fixed + batch_bytes(images, std::min(examples, split.size())) + working;
+    const int64_t peak = overhead.bytes() + fixed +
+                         batch_bytes(images, loader.options().classes, std::min(examples, split.size())) +
+                         working;
     if (peak + decoding.margin() <= limit) {
       if (split.budget) decoding.grant(*split.budget, limit - peak);
       return examples;

@@ -1,9 +1,9 @@
-#include "train/storage/checkpoint.h"
+#include "train/run/checkpoint.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "train/result.h"
+#include "train/run/statistics.h"
 #include "train/storage/weights.h"
 
 // The sums of a half-filled update are saved only while they are finite. Where they are missing, the update

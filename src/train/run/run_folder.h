@@ -1,6 +1,6 @@
 #pragma once
 
-#include "train/experiment.h"
+#include "train/run/experiment.h"
 #include "train/storage/run_files.h"
 
 namespace gradus {

@@ -1,4 +1,4 @@
-#include "train/setup/summary.h"
+#include "train/run/summary.h"
 
 #include "base/text.h"
 #include "settings/unread.h"

@@ -1,4 +1,4 @@
-#include "train/search/result.h"
+#include "train/report/search_result.h"
 
 #include <fmt/ranges.h>
 

@@ -1,4 +1,4 @@
-#include "train/ranks/sharing.h"
+#include "train/step/sharing.h"
 
 #include <algorithm>
 

@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "train/experiment.h"
-#include "train/observers/observer.h"
+#include "train/run/experiment.h"
+#include "train/run/observer.h"
 
 namespace gradus {
 

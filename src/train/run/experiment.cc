@@ -1,4 +1,4 @@
-#include "train/experiment.h"
+#include "train/run/experiment.h"
 
 #include <algorithm>
 
@@ -6,40 +6,11 @@
 #include "base/text.h"
 #include "optim/effects.h"
 #include "runtime/backend.h"
+#include "train/run/checkpoint.h"
 #include "train/setup/pretrained.h"
-#include "train/storage/checkpoint.h"
 
 namespace gradus {
 namespace {
-
-std::vector<float> class_weights(const RunConfig& config, const Dataset& data) {
-  const Json& given = config.loss.class_weights;
-  if (given.is_null()) return {};
-  if (given.is_array() && given.size() == data.classes.size()) return given.get<std::vector<float>>();
-  if (given.is_array()) {
-    throw error(config.place("loss.class_weights"), "has {} weights, but there are {} classes", given.size(),
-                data.classes.size())
-        .fix("give one for each class, in order");
-  }
-  std::vector<int64_t> examples(data.classes.size());
-  for (const int32_t label : data.train.labels) ++examples[label];
-  std::vector<float> weights;
-  for (const int64_t count : examples) {
-    weights.push_back(static_cast<float>(data.train.size()) /
-                      static_cast<float>(std::ssize(examples) * std::max<int64_t>(count, 1)));
-  }
-  return weights;
-}
-
-/// The training batches, with what only the loss needs.
-Loader::Options learning_batches(const RunConfig& config, const Dataset& data, const Ranks& ranks) {
-  Loader::Options options = training_batches(config);
-  options.balanced = config.data.balanced_sampling;
-  options.class_weights = class_weights(config, data);
-  options.mixing = {config.data.mixup_alpha, config.data.cutmix_alpha, config.update_size()};
-  if (!ranks.is_alone()) options.stride = config.batch_size;
-  return options;
-}
 
 Loader::Options caching(PictureCache& cache, Loader::Options options) {
   options.cache = &cache;
@@ -74,15 +45,6 @@ Progress starting_point(const RunConfig& config, const ModelFile* checkpoint, co
 }
 
 }  // namespace
-
-Loader::Options training_batches(const RunConfig& config) {
-  return {parse_transforms(config.data.train_transforms, "data.train_transforms"), config.data.shuffle,
-          config.seed};
-}
-
-Loader::Options validation_batches(const RunConfig& config) {
-  return {parse_transforms(config.data.val_transforms, "data.val_transforms"), false, config.seed};
-}
 
 Experiment::Experiment(RunConfig resolved, Dataset source, Ranks processes, ModelFile* checkpoint)
     : ranks(std::move(processes)),
@@ -167,7 +129,7 @@ Experiment::Started Experiment::start(const Position& at, const Load& load) {
   const Position share = sharing.share(at, ranks.rank());
   if (share.count == 0) {
     rethrow_together(nullptr);
-    learner.start(Batch(1, {images.dim(1), images.dim(2), images.dim(3)}), share);
+    learner.start(Batch(1, {images.dim(1), images.dim(2), images.dim(3)}, config.model.num_classes), share);
     return {at, 1};
   }
   Started step{at};

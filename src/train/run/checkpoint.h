@@ -1,6 +1,6 @@
 #pragma once
 
-#include "train/experiment.h"
+#include "train/run/experiment.h"
 
 // A checkpoint holds a run's variables and its Progress. docs/checkpoints.md gives the format.
 namespace gradus {

@@ -1,14 +1,13 @@
-#include "train/storage/run_folder.h"
+#include "train/run/run_folder.h"
 
 #include <algorithm>
 
 #include "base/host.h"
 #include "base/text.h"
 #include "data/example_list.h"
-#include "train/observers/upstride_layout.h"
+#include "train/run/checkpoint.h"
 #include "train/search/latency_file.h"
 #include "train/setup/pretrained.h"
-#include "train/storage/checkpoint.h"
 
 namespace gradus {
 namespace {
@@ -23,7 +22,7 @@ void check_same_run(const fs::path& place, const Settings& saved, bool has_same_
     differences.push_back(std::move(setting));
   if (differences.empty()) return;
   std::string advice(
-      has_upstride_layout(config)
+      config.has_upstride_layout()
           ? "with --yaml_config choose another experiment_name; or else another run_dir and tensorboard.dir"
           : kChooseAnother);
   if (!has_same_data && differences.size() == 1 && path_exists(RunFiles{place}.examples()))
@@ -63,7 +62,7 @@ void check_unmarked_folder(const RunFiles& files, const RunConfig& config) {
                 file.filename().string())
         .fix("choose another run_dir");
   }
-  if (has_upstride_layout(config) && path_exists(files.epoch_index())) {
+  if (config.has_upstride_layout() && path_exists(files.epoch_index())) {
     throw error(files.folder.string(), "holds TensorFlow's checkpoints, which gradus does not read")
         .fix("choose another run_dir, or with --yaml_config another experiment_name");
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "train/experiment.h"
+#include "train/run/experiment.h"
 #include "train/search/alpha_file.h"
 #include "train/storage/run_files.h"
 

@@ -1,0 +1,65 @@
+#pragma once
+
+#include "backends/cpu/backend.h"
+#include "train/step/norm_statistics.h"
+#include "train/step/sharing.h"
+#include "train/storage/saved_model.h"
+
+namespace gradus {
+
+/// A model that only runs forward. It holds no optimizer and no gradients, and until it is loaded no weights.
+class InferenceModel {
+ public:
+  enum class Norms : uint8_t {
+    stored,    ///< Batch norm uses its statistics.
+    measured,  ///< It measures each batch, which is one norm group, as in training.
+  };
+
+  explicit InferenceModel(const RunConfig& config, Norms norms = Norms::stored, Ranks ranks = {});
+
+  /// Plans the memory for the loader's batches, and takes the leader's weights. It does neither again while
+  /// its plan serves.
+  void load(SavedModel& saved, const Loader& loader);
+  /// The threads, which a loader shares.
+  ThreadPool& pool();
+  Session& session() { return *session_; }
+  /// Lower than the setting where the memory limit asks for that.
+  int64_t batch_size() const { return batch_size_; }
+
+  const Graph graph;
+  const Scope scope;
+  const Value images, present;  ///< As in a Batch.
+  Value logits;
+  Value l2_penalty;       ///< Unset where there is none.
+  StatisticsMeter meter;  ///< With measured norms.
+
+ private:
+  RunConfig config_;
+  Norms norms_;
+  Ranks ranks_;
+  BackendResources resources_;
+  std::unique_ptr<Session> session_;
+  int64_t planned_for_ = 0;  // So many examples.
+  int64_t batch_size_ = 0;
+};
+
+/// What a model gives for one example of a batch.
+struct Output {
+  bool is_present() const { return batch.present.values()[slot] != 0; }
+  int32_t label() const { return batch.labels.values<int32_t>()[slot]; }
+
+  int64_t index = 0;  ///< In the split.
+  const Batch& batch;
+  int64_t slot = 0;
+  std::span<const float> logits;
+};
+
+/// Takes a part of a loader's examples through a model, in order.
+void for_each_output(Loader& loader, const Part& part, int64_t batch_size,
+                     const std::function<Tensor(const Batch&)>& logits_of_batch,
+                     const std::function<void(const Output&)>& take);
+
+/// The names of the outputs: from data.classes, or else from the file, or else their numbers.
+std::vector<std::string> classes_of(const ModelFile& file, const RunConfig& config);
+
+}  // namespace gradus
