@@ -59,8 +59,8 @@ fs::path train_run(const Request& request, const Arrays* arrays,
                    const std::optional<std::pair<std::string, nb::callable>>& model,
                    const nb::callable& on_epoch) {
   Interpreter python;
-  TrainOptions options{.on_epoch = [&](int64_t epoch, int64_t step, const Json& figures) {
-    python.call_python([&] { on_epoch(epoch, step, figures.dump()); });
+  TrainOptions options{.on_epoch = [&](int64_t epoch, int64_t step, const Json& metrics) {
+    python.call_python([&] { on_epoch(epoch, step, metrics.dump()); });
   }};
   fs::path folder;
   python.run([&] {

@@ -25,7 +25,7 @@ ModelFunction = Callable[[Scope, Tensor, int], Tensor]
 
 @dataclasses.dataclass(frozen=True)
 class Epoch:
-    """The means over an epoch. Accuracies are from 0 to 1, and a figure that was not measured is None."""
+    """The means over an epoch. Accuracies are from 0 to 1, and a metric that was not measured is None."""
 
     epoch: int
     step: int
@@ -71,9 +71,9 @@ def train(
     function = traced(given.pop("model.name")) if callable(given.get("model.name")) else None
 
     def report(epoch: int, step: int, text: str) -> None:
-        figures = json.loads(text)
+        metrics = json.loads(text)
         if on_epoch is not None:
-            on_epoch(Epoch(epoch, step, *map(figures.get, ["loss", "accuracy", "val_loss", "val_accuracy"])))
+            on_epoch(Epoch(epoch, step, *map(metrics.get, ["loss", "accuracy", "val_loss", "val_accuracy"])))
 
     with computing():
         return _core.train(request(config, given), arrays, function, report)

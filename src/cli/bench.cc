@@ -9,7 +9,7 @@
 namespace gradus {
 namespace {
 
-/// One object for each kind of kernel, the costliest first, with its figures for one step.
+/// One object for each kind of kernel, the costliest first, with its metrics for one step.
 Json kernels_of(const BenchResult& result) {
   std::vector<std::pair<std::string, Profile::Row>> rows(result.profile.rows.begin(),
                                                          result.profile.rows.end());
@@ -52,9 +52,9 @@ void print_profile(const BenchResult& result) {
                1e-9 * result.limits.bytes_per_second);
   fmt::println("{:>9} {:>6} {:>8} {:>6}  kernel", "ms a step", "calls", "GFLOP/s", "GB/s");
   for (const Json& kernel : kernels_of(result)) {
-    const auto figure = [&](const char* key) { return kernel[key].get<double>(); };
-    fmt::println("{:9.3f} {:6.3g} {:8.0f} {:6.1f}  {}", figure("ms"), figure("calls"),
-                 figure("gflops_per_second"), figure("gigabytes_per_second"),
+    const auto metric = [&](const char* key) { return kernel[key].get<double>(); };
+    fmt::println("{:9.3f} {:6.3g} {:8.0f} {:6.1f}  {}", metric("ms"), metric("calls"),
+                 metric("gflops_per_second"), metric("gigabytes_per_second"),
                  kernel["name"].get<std::string>());
   }
 }

@@ -10,9 +10,9 @@ namespace {
 constexpr int32_t kWidestTable = 30;
 constexpr int32_t kWidestJson = 2000;
 
-Json or_null(std::optional<double> figure) { return figure ? Json(*figure) : Json(); }
-std::string percent(std::optional<double> figure) {
-  return figure ? fmt::format("{:.2f}", 100 * *figure) : "-";
+Json or_null(std::optional<double> metric) { return metric ? Json(*metric) : Json(); }
+std::string percent(std::optional<double> metric) {
+  return metric ? fmt::format("{:.2f}", 100 * *metric) : "-";
 }
 
 std::vector<int64_t> confusion_row(const Scorecard& result, int32_t label) {

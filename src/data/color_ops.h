@@ -30,7 +30,7 @@ void autocontrast(Image& image);
 /// Flattens each channel's histogram.
 void equalize(Image& image);
 
-/// (x - mean) / deviation, with one figure for each channel, or one for all.
+/// (x - mean) / deviation, with one number for each channel, or one for all.
 class Normalizer {
  public:
   Normalizer(const std::vector<float>& mean, const std::vector<float>& deviation);

@@ -137,7 +137,7 @@ ImageTransform make_trivial_augment(const Argument& argument) {
 }
 
 ImageTransform make_normalize(const Argument& argument) {
-  const auto figures = [&](const char* key, double least) {
+  const auto numbers = [&](const char* key, double least) {
     const Json given =
         argument.value.is_object() && argument.value.size() == 2 ? argument.value.value(key, Json()) : Json();
     const Json list = given.is_array() && !given.empty() ? given : Json::array({given});
@@ -148,8 +148,8 @@ ImageTransform make_normalize(const Argument& argument) {
     }
     return list.get<std::vector<float>>();
   };
-  const std::vector<float> mean = figures("mean", -1e9);
-  const std::vector<float> deviation = figures("std", 1e-9);
+  const std::vector<float> mean = numbers("mean", -1e9);
+  const std::vector<float> deviation = numbers("std", 1e-9);
   const auto shape = [=](const Shape& image) {
     for (const int64_t count : {std::ssize(mean), std::ssize(deviation)}) {
       if (count != 1 && count != image[2])

@@ -63,7 +63,7 @@ Initializer normal(double stddev) {
   };
 }
 
-Initializer cut_normal(double gain, Fan kind) {
+Initializer truncated_normal(double gain, Fan kind) {
   return [=](const TensorType& type, uint64_t key) {
     constexpr double kDeviationAfterCut = 0.87962566103423978;
     const double scale = 1 / (std::sqrt(fan(type, kind) / gain) * kDeviationAfterCut);
@@ -82,7 +82,7 @@ Initializer scaled_uniform(double gain, Fan kind) {
   };
 }
 
-Initializer lecun_normal() { return cut_normal(1, Fan::in); }
+Initializer lecun_normal() { return truncated_normal(1, Fan::in); }
 
 Initializer fan_out_normal() {
   return [](const TensorType& type, uint64_t key) { return normal(std::sqrt(2 / fan(type, 2)))(type, key); };

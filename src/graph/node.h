@@ -37,7 +37,7 @@ class Attribute {
 };
 
 /// What a matmul or a convolution may count on, to be faster.
-struct Leeway {
+struct KernelHints {
   /// A result may carry rounding from its neighbours. That is not harmless everywhere: on a blank background
   /// a convolution is exactly zero, and noise would put whole regions on the other side of a ReLU.
   bool noise = false;
@@ -53,7 +53,7 @@ struct Node {
   TensorType type;
   Attribute attribute;
   std::string name;
-  Leeway leeway;
+  KernelHints hints;
   int16_t device = 0;  ///< Its position in the graph's devices.
 };
 

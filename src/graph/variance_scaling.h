@@ -7,7 +7,7 @@ namespace gradus::init {
 enum class Fan : uint8_t { in, out, mean };
 
 /// Both have the variance gain / fan. The normal is cut at two deviations.
-Initializer cut_normal(double gain, Fan kind);
+Initializer truncated_normal(double gain, Fan kind);
 Initializer scaled_uniform(double gain, Fan kind);
 
 }  // namespace gradus::init

@@ -44,14 +44,14 @@ std::string to_text(const Census& census) {
 }
 
 std::string flops_in_words(int64_t flops) {
-  auto figure = static_cast<double>(flops);
+  auto amount = static_cast<double>(flops);
   std::string_view prefix;
   for (const std::string_view larger : {"K", "M", "G"}) {
-    if (figure < 1000) break;
-    figure /= 1000;
+    if (amount < 1000) break;
+    amount /= 1000;
     prefix = larger;
   }
-  return fmt::format("{} {}FLOPs", std::round(figure * 100) / 100, prefix);
+  return fmt::format("{} {}FLOPs", std::round(amount * 100) / 100, prefix);
 }
 
 }  // namespace gradus

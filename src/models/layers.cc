@@ -16,8 +16,8 @@ namespace {
 Shape of_one_image(Value x) { return {x.shape().begin() + 1, x.shape().end()}; }
 int64_t numbers_in(Value x) { return element_count(of_one_image(x)); }
 
-Padding padding_for(Edges edges, Value x, int64_t span, int64_t stride) {
-  if (edges != Edges::same) return edges == Edges::even ? span / 2 : 0;
+Padding padding_for(PaddingMode padding_mode, Value x, int64_t span, int64_t stride) {
+  if (padding_mode != PaddingMode::same) return padding_mode == PaddingMode::symmetric ? span / 2 : 0;
   const auto total = [&](int64_t size) {
     return std::max<int64_t>((ceil_div(size, stride) - 1) * stride + span - size, 0);
   };
@@ -30,15 +30,15 @@ Tensor padding_correction(Value x, Value y, int64_t kernel, int64_t stride, Size
   const auto inside = [&](int64_t first, int64_t size) {
     return std::min(first + kernel, size) - std::max<int64_t>(first, 0);
   };
-  std::vector<float> figures;
+  std::vector<float> factors;
   for (int64_t row = 0; row < y.dim(1); ++row) {
     for (int64_t column = 0; column < y.dim(2); ++column) {
       const int64_t area =
           inside(row * stride - before.height, x.dim(1)) * inside(column * stride - before.width, x.dim(2));
-      figures.push_back(static_cast<float>(kernel * kernel) / static_cast<float>(area));
+      factors.push_back(static_cast<float>(kernel * kernel) / static_cast<float>(area));
     }
   }
-  return Tensor::of(figures, {1, y.dim(1), y.dim(2), 1});
+  return Tensor::of(factors, {1, y.dim(1), y.dim(2), 1});
 }
 
 /// A function does not say where its head begins, so that is the layer of its last kernel.
@@ -66,7 +66,9 @@ const Activation kHardSwishUnit{"hard swish", hard_swish, 5};
 Initializer glorot_uniform() { return init::scaled_uniform(1, init::Fan::mean); }
 
 Style keras_style() {
-  return {.edges = Edges::same, .weight = glorot_uniform(), .norm = {.momentum = 0.01, .epsilon = 1e-3}};
+  return {.padding_mode = PaddingMode::same,
+          .weight = glorot_uniform(),
+          .norm = {.momentum = 0.01, .epsilon = 1e-3}};
 }
 
 Layers::Layers(Scope scope, const ModelOptions& options, Assembly& assembly)
@@ -128,9 +130,10 @@ Value Layers::finish_linear(std::string_view kind, Value y, Value weight, bool b
 Value Layers::convolve(Value x, Value weight, int64_t stride, const ConvDetails& details,
                        bool is_depthwise) const {
   const int64_t span = (weight.dim(0) - 1) * details.dilation + 1;
-  const Value y = conv2d(x, real_kernel(*algebra_, weight),
-                         {stride, padding_for(details.edges.value_or(style.edges), x, span, stride),
-                          details.dilation, is_depthwise ? width(x) : 1});
+  const Value y =
+      conv2d(x, real_kernel(*algebra_, weight),
+             {stride, padding_for(details.padding_mode.value_or(style.padding_mode), x, span, stride),
+              details.dilation, is_depthwise ? width(x) : 1});
   return finish_linear(is_depthwise ? "depthwise" : "convolution", y, weight, details.bias);
 }
 
@@ -166,13 +169,13 @@ Value Layers::activate(const Activation& activation, Value x) const {
 Value Layers::add(Value a, Value b) const { return note("add", a + b, numbers_in(a)); }
 Value Layers::multiply(Value a, Value b) const { return note("multiply", a * b, numbers_in(a)); }
 
-Value Layers::max_pool(Value x, int64_t kernel, int64_t stride, Edges edges) const {
-  const Value y = gradus::max_pool(x, {kernel, stride, padding_for(edges, x, kernel, stride)});
+Value Layers::max_pool(Value x, int64_t kernel, int64_t stride, PaddingMode padding_mode) const {
+  const Value y = gradus::max_pool(x, {kernel, stride, padding_for(padding_mode, x, kernel, stride)});
   return note("max pool", y, numbers_in(y) * kernel * kernel);
 }
 
-Value Layers::avg_pool(Value x, int64_t kernel, int64_t stride, Edges edges) const {
-  const Padding padding = padding_for(edges, x, kernel, stride);
+Value Layers::avg_pool(Value x, int64_t kernel, int64_t stride, PaddingMode padding_mode) const {
+  const Padding padding = padding_for(padding_mode, x, kernel, stride);
   Value y = gradus::avg_pool(x, {kernel, stride, padding});
   if (padding != Padding())
     y = y * constant(x.graph(), padding_correction(x, y, kernel, stride, padding.before));

@@ -6,15 +6,15 @@
 namespace gradus {
 
 /// How a window is padded.
-enum class Edges : uint8_t {
-  even,   ///< By half of it on each side, as in PyTorch.
-  same,   ///< To give ceil(size / stride), with the odd one at the bottom and right, as in Keras.
-  valid,  ///< Not at all.
+enum class PaddingMode : uint8_t {
+  symmetric,  ///< By half of it on each side, as in PyTorch.
+  same,       ///< To give ceil(size / stride), with the odd one at the bottom and right, as in Keras.
+  valid,      ///< Not at all.
 };
 
 /// What the layers of a model, or of a part of it, have in common.
 struct Style {
-  Edges edges = Edges::even;  ///< Of convolutions.
+  PaddingMode padding_mode = PaddingMode::symmetric;  ///< Of convolutions.
   Initializer weight = init::fan_out_normal();
   BatchNormLayer norm;
   /// The L2 penalty that the model's authors fixed for these kernels. Nothing where they left it open.
@@ -74,7 +74,7 @@ extern const Activation kReluUnit, kRelu6Unit, kLeakyReluUnit, kSiluUnit, kSigmo
 
 struct ConvDetails {
   bool bias = false;
-  std::optional<Edges> edges;  ///< By default the style's.
+  std::optional<PaddingMode> padding_mode;  ///< By default the style's.
   int64_t dilation = 1;
 };
 
@@ -103,9 +103,11 @@ class Layers {
   Value relu(Value x) const { return activate(kReluUnit, x); }
   Value add(Value a, Value b) const;
   Value multiply(Value a, Value b) const;
-  Value max_pool(Value x, int64_t kernel, int64_t stride, Edges edges = Edges::valid) const;
+  Value max_pool(Value x, int64_t kernel, int64_t stride,
+                 PaddingMode padding_mode = PaddingMode::valid) const;
   /// Padding does not count.
-  Value avg_pool(Value x, int64_t kernel, int64_t stride, Edges edges = Edges::valid) const;
+  Value avg_pool(Value x, int64_t kernel, int64_t stride,
+                 PaddingMode padding_mode = PaddingMode::valid) const;
   /// To [N, 1, 1, C].
   Value global_pool(Value x) const;
   /// At the options' rate.

@@ -18,19 +18,19 @@ constexpr int64_t kMostSteps = 20'000;
 /// A step as it is read.
 struct Step {
   Value x(size_t input = 0) const { return inputs.at(input); }
-  Size2d pair(size_t first) const { return {figures.at(first), figures.at(first + 1)}; }
+  Size2d pair(size_t first) const { return {attributes.at(first), attributes.at(first + 1)}; }
   PoolOptions window() const { return {pair(0), pair(2), {pair(4), pair(6)}}; }
 
   Graph graph;
   Values inputs;
-  Shape shape;    ///< Of its result.
-  Shape figures;  ///< Its attribute.
+  Shape shape;  ///< Of its result.
+  Shape attributes;
 };
 
 Shape flattened(std::initializer_list<Size2d> pairs) {
-  Shape figures;
-  for (const auto& [height, width] : pairs) figures.insert(figures.end(), {height, width});
-  return figures;
+  Shape attributes;
+  for (const auto& [height, width] : pairs) attributes.insert(attributes.end(), {height, width});
+  return attributes;
 }
 
 Shape bits_of_constant(const Node& node) {
@@ -41,7 +41,7 @@ Shape bits_of_constant(const Node& node) {
 }
 
 Value constant_from(const Step& step) {
-  const Tensor bits = Tensor::of<int32_t>({step.figures.begin(), step.figures.end()}, step.shape);
+  const Tensor bits = Tensor::of<int32_t>({step.attributes.begin(), step.attributes.end()}, step.shape);
   const Tensor numbers({f32, step.shape});
   std::ranges::copy(bits.bytes(), numbers.bytes().begin());
   return constant(step.graph, numbers);
@@ -49,13 +49,13 @@ Value constant_from(const Step& step) {
 
 Shape figures_of_conv(const Node& node) {
   const auto& [stride, padding, dilation, groups] = node.attribute.get<ConvOptions>();
-  Shape figures = flattened({stride, padding.before, padding.after, dilation});
-  figures.push_back(groups);
-  return figures;
+  Shape attributes = flattened({stride, padding.before, padding.after, dilation});
+  attributes.push_back(groups);
+  return attributes;
 }
 
 Value conv_from(const Step& s) {
-  return conv2d(s.x(0), s.x(1), {s.pair(0), {s.pair(2), s.pair(4)}, s.pair(6), s.figures.at(8)});
+  return conv2d(s.x(0), s.x(1), {s.pair(0), {s.pair(2), s.pair(4)}, s.pair(6), s.attributes.at(8)});
 }
 
 Shape figures_of_pool(const Node& node) {
@@ -65,9 +65,10 @@ Shape figures_of_pool(const Node& node) {
 
 Shape figures_of_slice(const Node& node) {
   const auto& [start, step] = node.attribute.get<SliceSpec>();
-  Shape figures;
-  for (size_t axis = 0; axis < start.size(); ++axis) figures.insert(figures.end(), {start[axis], step[axis]});
-  return figures;
+  Shape attributes;
+  for (size_t axis = 0; axis < start.size(); ++axis)
+    attributes.insert(attributes.end(), {start[axis], step[axis]});
+  return attributes;
 }
 
 Value slice_from(const Step& s) {
@@ -104,12 +105,12 @@ Value of_two(const Step& s) {
   return kFunction(s.x(0), s.x(1));
 }
 
-/// Files hold these names and the order of the figures.
+/// Files hold these names and the order of the attributes.
 struct RecordedOp {
   std::string_view name;
   const OpDef* op;
   Value (*make)(const Step& step);
-  Shape (*figures)(const Node& node) = [](const Node&) { return Shape(); };
+  Shape (*attributes)(const Node& node) = [](const Node&) { return Shape(); };
 };
 
 const auto kKinds = std::to_array<RecordedOp>({
@@ -140,7 +141,7 @@ const auto kKinds = std::to_array<RecordedOp>({
     {"reshape", &kReshape, [](const Step& s) { return reshape(s.x(), s.shape); }},
     {"broadcast_to", &kBroadcast, [](const Step& s) { return broadcast_to(s.x(), s.shape); }},
     {"transpose", &kTranspose,
-     [](const Step& s) { return transpose(s.x(), {s.figures.begin(), s.figures.end()}); },
+     [](const Step& s) { return transpose(s.x(), {s.attributes.begin(), s.attributes.end()}); },
      figures_of_transpose},
     {"slice", &kSlice, slice_from, figures_of_slice},
     {"sum", &kSum, reduction_from<sum>},
@@ -223,7 +224,7 @@ std::string record(const Scope& scope, Value images, Value logits) {
       }
       inputs.push_back(numbers.at(input));
     }
-    text["steps"].push_back(Json::array({kind->name, inputs, node.type.shape, kind->figures(node)}));
+    text["steps"].push_back(Json::array({kind->name, inputs, node.type.shape, kind->attributes(node)}));
     numbers.emplace(id, numbers.size());
   }
   std::string recording = text.dump();
@@ -276,9 +277,9 @@ std::string digest_of(const Values& results) {
     Json inputs = Json::array();
     for (const int input : node.inputs) inputs.push_back(numbers.at(input));
     numbers.emplace(id, numbers.size());
-    facts +=
-        Json::array({node.op->name, inputs, node.type.shape, kind == nullptr ? Shape() : kind->figures(node)})
-            .dump();
+    facts += Json::array(
+                 {node.op->name, inputs, node.type.shape, kind == nullptr ? Shape() : kind->attributes(node)})
+                 .dump();
     if (node.op != &kVariable) continue;
     const Tensor first = data.initial_value(id);
     facts += node.name + sha256({reinterpret_cast<const char*>(first.bytes().data()), first.bytes().size()});

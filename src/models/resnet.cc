@@ -43,7 +43,7 @@ Model for_cifar(int layers) {
 Model for_imagenet(int layers, Block block, const std::vector<int>& depths) {
   const auto build = [=](Layers& s, Value x) {
     x = s.relu(s["bn1"].norm(s["conv1"].conv(x, s.narrowed(64), 7, 2)));
-    return stages_and_head(s, s.max_pool(x, 3, 2, Edges::even), block, depths);
+    return stages_and_head(s, s.max_pool(x, 3, 2, PaddingMode::symmetric), block, depths);
   };
   return {"resnet" + std::to_string(layers), "residual network", {224, 224, 3}, 1000, build, 0};
 }

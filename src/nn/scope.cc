@@ -80,7 +80,7 @@ void ScopeTree::change(Variable variable, std::function<Value(Value)> next) {
 void ScopeTree::track(const RunningStatistic& statistic) {
   statistics.push_back(statistic);
   change(statistic.variable, [statistic, group = options.norm_group](Value running) {
-    return moving_average(running, statistic.figures, statistic.momentum, group);
+    return moving_average(running, statistic.batch_stats, statistic.momentum, group);
   });
 }
 

@@ -16,7 +16,7 @@ struct StateChange {
 /// A running statistic of a norm layer.
 struct RunningStatistic {
   Variable variable;
-  Value figures;  ///< [N, ...]: what it moves toward, for each example.
+  Value batch_stats;  ///< [N, ...]: what it moves toward, for each example.
   double momentum = 0;
 };
 

@@ -125,9 +125,9 @@ Value whitening_norm(const Scope& scope, Value x, int64_t n, const BatchNormLaye
   Value covariance = reshape(running_covariance, {1, 1, n, n, channels});
   if (measures_batch(scope)) {
     const int64_t group = scope.options().norm_group;
-    const auto measured = [&](Value figures, Variable running, Value added) {
+    const auto measured = [&](Value batch_stats, Variable running, Value added) {
       const Shape shape{x.dim(0), 1, running.dim(0), n, channels};
-      const Value result = reshape(group_mean(figures, group), shape) + added;
+      const Value result = reshape(group_mean(batch_stats, group), shape) + added;
       ScopeTree::of(scope).track({running, result, layer.momentum});
       return result;
     };

@@ -130,9 +130,9 @@ Value batch_norm(const Input& x, const Moments& moments, Value weight, Value bia
   const OpCall call("batch_norm", x.place, {x, moments.mean, moments.variance, weight, bias});
   call.expect_f32();
   call.expect_rank_from(0, 2);
-  for (const Value figure : {moments.mean, moments.variance, weight, bias}) {
-    if (broadcast(figure.shape(), x.shape()) != x.shape()) {
-      throw call.error("{} does not fit the channels of {}", describe(figure), describe(x));
+  for (const Value statistic : {moments.mean, moments.variance, weight, bias}) {
+    if (broadcast(statistic.shape(), x.shape()) != x.shape()) {
+      throw call.error("{} does not fit the channels of {}", describe(statistic), describe(x));
     }
   }
   const Value scale = weight / sqrt(moments.variance + epsilon);
@@ -153,21 +153,22 @@ Value group_count(Value x, int64_t group) {
   return cast(minimum(max(present_in_group(x, group)), 1) * (share->team->rank() == 0 ? 1 : 0), i32);
 }
 
-Value moving_average(Value running, Value figures, double momentum, int64_t group) {
+Value moving_average(Value running, Value batch_stats, double momentum, int64_t group) {
   // A group with k later ones weighs momentum * (1 - momentum)^k, which its examples share.
-  const Value own_group = group_numbers(figures, group);
+  const Value own_group = group_numbers(batch_stats, group);
   const Value later = max(own_group) - own_group;
   const auto weight_of = [&](Value k) { return momentum * exp(k * finite_log(1 - momentum)); };
-  const BatchShare* share = share_of(figures);
+  const BatchShare* share = share_of(batch_stats);
   Value weight = weight_of(share == nullptr ? later : later + share->later_groups);
-  if (const Value present = presence(figures)) weight = weight * present;
-  return running + sum_to((figures - running) * (weight / group_sizes(figures, group)), running.shape());
+  if (const Value present = presence(batch_stats)) weight = weight * present;
+  return running +
+         sum_to((batch_stats - running) * (weight / group_sizes(batch_stats, group)), running.shape());
 }
 
-Value batch_mean(Value figures, const Shape& shape) {
-  const Value share = 1 / group_sizes(figures, 0);
-  const Value present = presence(figures);
-  return sum_to(figures * (present ? share * present : share), shape);
+Value batch_mean(Value batch_stats, const Shape& shape) {
+  const Value share = 1 / group_sizes(batch_stats, 0);
+  const Value present = presence(batch_stats);
+  return sum_to(batch_stats * (present ? share * present : share), shape);
 }
 
 double finite_log(double x) { return std::max(std::log(x), -80.0); }

@@ -26,12 +26,12 @@ Value unbiased_variance(Value variance, Value x, int64_t group);
 /// The number of groups in the batch x, as an i32 scalar.
 Value group_count(Value x, int64_t group);
 
-/// `running` [C] after running += momentum * (figure - running) for each group in turn.
-/// `figures` is [N, 1..., C], as batch_moments gives them.
-Value moving_average(Value running, Value figures, double momentum, int64_t group);
+/// `running` [C] after running += momentum * (statistic - running) for each group in turn.
+/// `batch_stats` is [N, 1..., C], as batch_moments gives them.
+Value moving_average(Value running, Value batch_stats, double momentum, int64_t group);
 
-/// The mean of `figures` over the examples of the batch, in the shape of a running statistic.
-Value batch_mean(Value figures, const Shape& shape);
+/// The mean of `batch_stats` over the examples of the batch, in the shape of a running statistic.
+Value batch_mean(Value batch_stats, const Shape& shape);
 
 /// log(x), kept finite at 0, so that exp(n * it) is x^n for every whole n from 0.
 double finite_log(double x);

@@ -81,7 +81,7 @@ Transform trace(const Operand& decay, bool nesterov) {
   });
 }
 
-// It keeps the way from the slow weights, not those themselves, so its state starts at zero for any weights.
+// Stores fast - slow, so the state starts at zero for any weights.
 Transform lookahead(int64_t period) {
   return [=](const Scope& scope, Updates updates) {
     if (updates.empty()) return updates;

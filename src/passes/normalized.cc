@@ -30,12 +30,12 @@ Program exploit_norms(const Program& program) {
     const int x = old[scaled].inputs[0];
     if (old[x].op != &kConv || old[x].type != node.type) continue;
     is_normalized[x] = true;
-    folds[scaled] = uses[x] == 1 && !old[x].leeway.bf16_inputs && !old[x].leeway.fp16_inputs &&
+    folds[scaled] = uses[x] == 1 && !old[x].hints.bf16_inputs && !old[x].hints.fp16_inputs &&
                     element_count(program.shape(old[x].inputs[1])) < element_count(program.shape(x));
   }
 
   return rewrite(program, [&](int id, Node node, std::vector<Node>& nodes) {
-    node.leeway.noise = is_normalized[id];
+    node.hints.noise = is_normalized[id];
     if (!folds[id]) return append(nodes, std::move(node));
     Node conv = nodes[node.inputs[0]];
     const int weight = conv.inputs[1];

@@ -47,7 +47,7 @@ const Setting& expect_setting(const Entry& entry, const std::string& origin) {
       .fix(fmt::format("did you mean {}? `gradus settings` lists them all", suggestion(entry)));
 }
 
-/// By the keys that are no slip for one of ours.
+/// Detects an UpStride config by keys that cannot be typos of ours.
 bool is_upstrides(const std::vector<Entry>& entries) {
   const auto has = [&](std::string_view key) { return std::ranges::count(entries, key, &Entry::key) > 0; };
   return has("dataloader") || has("framework") || has("model.upstride_type") ||

@@ -17,12 +17,12 @@ TEST_P(ModelLayers, SamePaddingPutsTheOddOneLastAndDoesNotCountInAnAverage) {
   const ModelOptions options;
   Assembly assembly;
   Layers s(Scope(graph), options, assembly);
-  s.style = {.edges = Edges::same, .weight = init::ones()};
+  s.style = {.padding_mode = PaddingMode::same, .weight = init::ones()};
   const Value x = reshape(range(graph, 1, 5), {1, 1, 4, 1});
   EXPECT_THAT(eval(s.conv(x, 1, 3, 2)), ElementsAre(1 + 2 + 3, 3 + 4));
-  EXPECT_THAT(eval(s.max_pool(-x, 2, 1, Edges::same)), ElementsAre(-1, -2, -3, -4));
-  EXPECT_TRUE(
-      close(open().eval(flatten(s.avg_pool(x, 3, 1, Edges::same))), Tensor::of({1.5, 2, 3, 3.5}, {1, 4})));
+  EXPECT_THAT(eval(s.max_pool(-x, 2, 1, PaddingMode::same)), ElementsAre(-1, -2, -3, -4));
+  EXPECT_TRUE(close(open().eval(flatten(s.avg_pool(x, 3, 1, PaddingMode::same))),
+                    Tensor::of({1.5, 2, 3, 3.5}, {1, 4})));
 }
 
 TEST_P(ModelLayers, DropPathTakesWholeExamplesAndKeepsTheMean) {
@@ -57,7 +57,7 @@ TEST(ScaledInitializers, HaveTheVarianceOfTheirFan) {
   };
   EXPECT_NEAR(variance(glorot_uniform()) * (180 + 540) / 2, 1, 0.04);
   EXPECT_NEAR(variance(init::scaled_uniform(2, init::Fan::in)) * 180 / 2, 1, 0.04);
-  EXPECT_NEAR(variance(init::cut_normal(2, init::Fan::out)) * 540 / 2, 1, 0.04);
+  EXPECT_NEAR(variance(init::truncated_normal(2, init::Fan::out)) * 540 / 2, 1, 0.04);
 }
 
 TEST(Census, CountsEachLayerByItsRule) {

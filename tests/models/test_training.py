@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 import yaml
@@ -102,6 +103,13 @@ def assert_runtimes_agree(gradus, run, side):
     assert_close(log_softmax(logits), np.log(predictions(gradus, run, images)))
     largest = np.abs(logits).max()  # Rounding is relative to it.
     assert_close(opencv_logits(run.folder / "export/model.onnx", pixels) / largest, logits / largest)
+    # OpenCV 4, which cannot be installed beside 5, misreads an average with padding.
+    pools = [
+        node
+        for node in onnx.load(run.folder / "export/model.onnx").graph.node
+        if node.op_type == "AveragePool"
+    ]
+    assert not any(any(onnx.helper.get_node_attr_value(pool, "pads")) for pool in pools)
 
 
 def log_softmax(logits):

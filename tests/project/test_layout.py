@@ -8,6 +8,8 @@ from harness import ROOT
 ROWS = ["base", "graph", "ops", "passes", "runtime", "net", "backends", "nn formats", "optim", "models data"]
 ROWS += ["settings", "train", "cli"]
 ROW_OF = {folder: number for number, row in enumerate(ROWS) for folder in row.split()}
+TRAINER = ["storage", "ranks", "setup", "search", "step", "resolve", "inference", "averaging", "run"]
+TRAINER += ["report", "observers", "."]
 PUBLIC = {"error": "base", "tensor": "base", "graph": "graph", "init": "graph", "ops": "ops"}
 PUBLIC |= {"session": "runtime", "nn": "nn", "optim": "optim", "tensorboard": "formats"}
 
@@ -27,11 +29,10 @@ def test_a_folder_uses_only_the_folders_above_it():
 
 
 def test_a_folder_of_the_trainer_uses_only_the_folders_before_it():
-    order = "storage ranks setup search step resolve inference averaging run report observers .".split()
     for path, included in includes("src/train"):
         if included.startswith("train/") and included.endswith(".h"):
             used = str(Path(included).relative_to("train").parent)
-            assert order.index(used) <= order.index(str(path.parent)), f"{path} includes {included}"
+            assert TRAINER.index(used) <= TRAINER.index(str(path.parent)), f"{path} includes {included}"
 
 
 def test_only_the_cpu_back_end_sees_its_libraries():

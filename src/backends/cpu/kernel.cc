@@ -20,7 +20,7 @@ Kernel convolution_kernel(const KernelRequest& request) {
       request.node().op == &kConvWeightGradient && conv.w[0] > 1 && element_count(conv.w) > 1 << 20;
   const Bf16Hardware needed =
       suits_winograd(conv) || is_large_gradient ? Bf16Hardware::tiles : Bf16Hardware::vectors;
-  if (request.node().leeway.bf16_inputs && bf16_hardware() >= needed && conv.w[2] >= 16)
+  if (request.node().hints.bf16_inputs && bf16_hardware() >= needed && conv.w[2] >= 16)
     return onednn_convolution_kernel(request);
   if (suits_winograd(conv)) return winograd_kernel(request);
   if (suits_depthwise(conv)) return depthwise_kernel(request);

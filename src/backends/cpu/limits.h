@@ -6,7 +6,7 @@
 
 namespace gradus::cpu {
 
-/// The best that the pool's threads reach together, to hold a kernel's figures against.
+/// The best that the pool's threads reach together, to hold a kernel's metrics against.
 struct Limits {
   std::string instruction_set;
   double flops_per_second = 0;  ///< Of a bare loop of fused multiply-adds.

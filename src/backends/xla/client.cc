@@ -226,8 +226,8 @@ class PjrtClient : public Client {
 
   std::optional<int64_t> memory_of(PJRT_Device* device) const {
     try {
-      const auto figures = GRADUS_PJRT(Device_MemoryStats, .device = device);
-      return figures.bytes_limit_is_set ? std::optional(figures.bytes_limit) : std::nullopt;
+      const auto stats = GRADUS_PJRT(Device_MemoryStats, .device = device);
+      return stats.bytes_limit_is_set ? std::optional(stats.bytes_limit) : std::nullopt;
     } catch (const std::runtime_error&) {  // The CPU's plugin keeps none.
       return std::nullopt;
     }

@@ -13,8 +13,8 @@ namespace {
 /// is narrow too: cuDNN has no other kind, and activations then take half the memory.
 Ssa contract(const Lowering& op, std::string_view name, std::vector<Ssa> factors, const Shape& shape,
              const std::string& attributes) {
-  std::string_view element = op.node.leeway.bf16_inputs ? "bf16" : "f32";
-  if (op.node.leeway.fp16_inputs) element = "f16";
+  std::string_view element = op.node.hints.bf16_inputs ? "bf16" : "f32";
+  if (op.node.hints.fp16_inputs) element = "f16";
   for (Ssa& factor : factors) factor = op.text.convert(factor, element);
   const Ssa product =
       op.text.op(name, factors, element, shape,
@@ -97,7 +97,7 @@ Ssa lower_convolution(const Lowering& op) {
     corner[1] = widen(rows, conv.w[0], shape[1]);
     corner[2] = widen(columns, conv.w[1], shape[2]);
   }
-  const auto both = [&](int64_t Slide::* figure) { return numbers({rows.*figure, columns.*figure}); };
+  const auto both = [&](int64_t Slide::* member) { return numbers({rows.*member, columns.*member}); };
   const Ssa result =
       contract(op, "convolution", factors, shape,
                fmt::format("dimension_numbers = #stablehlo.conv<{}>, window_strides = {}, lhs_dilation = {}, "

@@ -30,7 +30,7 @@ struct Listing {
     for (fs::directory_iterator entry(folder, failure), end; !failure && entry != end;
          entry.increment(failure)) {
       std::string name = entry->path().filename().string();
-      if (is_litter(name)) continue;
+      if (is_os_metadata(name)) continue;
       if (!entry->is_directory(dangling)) {
         (is_picture_name(name) ? pictures : others).push_back(std::move(name));
       } else if (!entry->is_symlink(dangling) || !leads_up(entry->path())) {

@@ -116,7 +116,7 @@ int64_t size_of_file(const fs::path& path) {
   return failure ? -1 : static_cast<int64_t>(size);
 }
 
-bool is_litter(const std::string& name) {
+bool is_os_metadata(const std::string& name) {
   constexpr auto kLitter = std::to_array<std::string_view>(
       {"__macosx", "thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "@eadir", "$recycle.bin",
        "system volume information", "lost+found", "__pycache__"});

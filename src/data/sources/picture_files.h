@@ -56,7 +56,7 @@ int64_t size_of_file(const fs::path& path);
 /// Whether it ends in .jpg, .png or the like, in any case.
 bool is_picture_name(std::string_view name);
 /// What operating systems and tools leave lying about.
-bool is_litter(const std::string& name);
+bool is_os_metadata(const std::string& name);
 
 /// Puts the classes in the listed order, with any others after them, or else in the order of their names.
 /// The labels follow. Warns of classes that a split lacks.

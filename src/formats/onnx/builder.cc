@@ -7,8 +7,8 @@
 
 namespace gradus::onnx {
 
-Shape channels_first(const Shape& figures) {
-  return figures.size() == 4 ? Shape{figures[0], figures[3], figures[1], figures[2]} : figures;
+Shape channels_first(const Shape& sizes) {
+  return sizes.size() == 4 ? Shape{sizes[0], sizes[3], sizes[1], sizes[2]} : sizes;
 }
 
 Tensor transposed(const Tensor& tensor, const Shape& shape, const Axes& order) {

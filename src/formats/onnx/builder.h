@@ -14,7 +14,7 @@ inline Value input_of(Value value, int input = 0) {
 }
 
 /// Figures for the axes N, H, W, C, put in the order N, C, H, W. Those of any other rank stay.
-Shape channels_first(const Shape& figures);
+Shape channels_first(const Shape& sizes);
 /// The numbers of a tensor, read as `shape`, with the axes in the given order.
 Tensor transposed(const Tensor& tensor, const Shape& shape, const Axes& order);
 /// Computes a value that does not depend on the images.

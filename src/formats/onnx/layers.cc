@@ -17,14 +17,14 @@ Affine folded(const Layer& layer, const Weights& weights) {
   const int64_t channels = layer.product.dim(-1);
   Affine affine{std::vector<float>(channels, 1), std::vector<float>(channels, 0)};
   for (const Value step : layer.steps) {
-    const std::vector<float> figures = evaluate(input_of(step, 1), weights).to_vector();
+    const std::vector<float> numbers = evaluate(input_of(step, 1), weights).to_vector();
     for (int64_t c = 0; c < channels; ++c) {
-      const float figure = figures[c % figures.size()];
+      const float number = numbers[c % numbers.size()];
       if (node_of(step).op == &kAdd) {
-        affine.shift[c] += figure;
+        affine.shift[c] += number;
       } else {
-        affine.scale[c] *= figure;
-        affine.shift[c] *= figure;
+        affine.scale[c] *= number;
+        affine.shift[c] *= number;
       }
     }
   }
@@ -46,8 +46,8 @@ std::optional<Layer> Layer::ending_in(Value value, const Builder& builder) {
   if (node.op == &kMatmul && node.attribute.get<MatmulSpec>() == MatmulSpec())
     return Layer{value, flattens_image(x) ? input_of(x) : x};
 
-  const Shape& figures = input_of(value, 1).shape();
-  const bool by_channel = figures.empty() || element_count(figures) == figures.back();
+  const Shape& numbers = input_of(value, 1).shape();
+  const bool by_channel = numbers.empty() || element_count(numbers) == numbers.back();
   if ((node.op != &kAdd && node.op != &kMultiply) || !by_channel || x.shape() != value.shape() ||
       !builder.has_one_user(x))
     return std::nullopt;

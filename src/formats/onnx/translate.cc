@@ -258,11 +258,17 @@ std::string write_pool(Builder& builder, Value y) {
   const bool averages = is_op(y, kAvgPool);
   if (!averages && !input_of(y, 0).is(input_of(y, 1))) throw unsupported(y);
   const auto& [kernel, stride, padding] = node_of(y).attribute.get<PoolSpec>();
-  Attributes attributes = window(kernel, stride, padding);
-  if (averages) attributes["count_include_pad"] = 1;
+  std::string x = name_of(builder, input_of(y));
+  // OpenCV 4 ignores count_include_pad, so zeros that count in an average are a Pad of their own.
+  if (averages && padding != Padding()) {
+    const auto& [before, after] = padding;
+    const Shape pads{0, 0, before.height, before.width, 0, 0, after.height, after.width};
+    x = builder.add(
+        {.type = "Pad", .inputs = {x, builder.add_integers("pads", pads)}, .source = input_of(y)});
+  }
   return builder.add({.type = averages ? "AveragePool" : "MaxPool",
-                      .inputs = {name_of(builder, input_of(y))},
-                      .attributes = attributes,
+                      .inputs = {x},
+                      .attributes = window(kernel, stride, averages ? Padding() : padding),
                       .source = y});
 }
 
@@ -356,10 +362,10 @@ std::string name_of(Builder& builder, Value value) {
 /// It stays outside the first convolution, whose padding is zeros of the normalised image.
 std::string write_normalization(Builder& builder, Value images, const Normalization& normalization) {
   std::string name = builder.model.input.name;
-  const auto apply = [&](const char* type, const char* called, const std::vector<float>& figures,
+  const auto apply = [&](const char* type, const char* called, const std::vector<float>& numbers,
                          float idle) {
-    if (std::ranges::count(figures, idle) == std::ssize(figures)) return;
-    const Tensor tensor = Tensor::of(figures, {1, std::ssize(figures), 1, 1});
+    if (std::ranges::count(numbers, idle) == std::ssize(numbers)) return;
+    const Tensor tensor = Tensor::of(numbers, {1, std::ssize(numbers), 1, 1});
     name = builder.add(
         {.type = type, .inputs = {name, builder.add(called, constant_of(Element::float32, tensor))}});
   };

@@ -7,7 +7,7 @@ namespace gradus::onnx {
 /// The value of the variable with this name, in the graph's layout.
 using Weights = std::function<Tensor(const std::string& name)>;
 
-/// (x - mean) / deviation, with a figure for each channel.
+/// (x - mean) / deviation, with a number for each channel.
 struct Normalization {
   std::vector<float> mean, deviation;
 };

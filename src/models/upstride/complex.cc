@@ -22,7 +22,7 @@ Value with_learned_channels(const Layers& s, Value x, int64_t kernel) {
 
 Model network(const std::string& name, int blocks, int64_t width, int64_t input_kernel = 1) {
   const auto build = [=](Layers& s, Value x) {
-    s.style.weight = init::cut_normal(2, init::Fan::in);
+    s.style.weight = init::truncated_normal(2, init::Fan::in);
     s.style.algebra_weight = s.components() == 2 ? "he_ind" : "he";
     s.style.norm = {.momentum = 0.1, .epsilon = 1e-4};
     s.style.whitens = true;

@@ -25,7 +25,7 @@ Model mobilenet(const std::string& name, InvertedNetwork network, const std::vec
 
 Model scaled_efficientnet(int number, double width, double depth, double dropout, int64_t side) {
   const auto build = [network = efficientnet(width, depth)](Layers& s, Value x) {
-    s.style.weight = init::cut_normal(2, init::Fan::out);
+    s.style.weight = init::truncated_normal(2, init::Fan::out);
     s.style.penalty = 0;
     return classifier(s, network.features(s, x));
   };

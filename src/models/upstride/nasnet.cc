@@ -30,8 +30,8 @@ class Cell {
   Value sep(Value x, int64_t kernel, int64_t stride = 1) {
     return separable_twice(s_["ops"][separables_++], x, width_, kernel, stride);
   }
-  Value average(Value x, int64_t stride = 1) const { return s_.avg_pool(x, 3, stride, Edges::same); }
-  Value largest(Value x) const { return s_.max_pool(x, 3, 2, Edges::same); }
+  Value average(Value x, int64_t stride = 1) const { return s_.avg_pool(x, 3, stride, PaddingMode::same); }
+  Value largest(Value x) const { return s_.max_pool(x, 3, 2, PaddingMode::same); }
   /// Braces fix the order in which the two are made.
   Value sum(const std::pair<Value, Value>& terms) const { return s_.add(terms.first, terms.second); }
 
@@ -42,11 +42,11 @@ class Cell {
 
 struct NasNet {
   Value operator()(Layers& s, Value x) const {
-    s.style.weight = init::cut_normal(2, init::Fan::in);
+    s.style.weight = init::truncated_normal(2, init::Fan::in);
     s.style.norm = norm;
     s.style.penalty = penalty;
     x = s["conv1"].conv(x, s.narrowed(stem), 3, is_for_cifar ? 1 : 2,
-                        {.edges = is_for_cifar ? Edges::same : Edges::valid});
+                        {.padding_mode = is_for_cifar ? PaddingMode::same : PaddingMode::valid});
     x = s["bn1"].norm(x);
     s.end_block({&x});
 

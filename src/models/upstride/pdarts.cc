@@ -16,7 +16,7 @@ struct Edge {
   int from;
 };
 
-/// Nodes 0 and 1 are a cell's inputs. Each further one is the sum of two edges.
+/// Nodes 0 and 1 are a cell's inputs. Each further one is the sum of two padding_mode.
 using Genotype = std::array<Edge, 8>;
 constexpr Genotype kNormal{
     {{skip, 0}, {dil3, 1}, {skip, 0}, {sep3, 1}, {sep3, 1}, {sep3, 3}, {sep3, 0}, {dil5, 4}}};
@@ -25,22 +25,22 @@ constexpr Genotype kReduction{
 
 Value operate(const Layers& s, Operation operation, Value x, int64_t stride) {
   const int64_t kernel = operation == sep5 || operation == dil5 ? 5 : 3;
-  if (operation == avg) return s.avg_pool(x, kernel, stride, Edges::same);
-  if (operation == max) return s.max_pool(x, kernel, stride, Edges::same);
+  if (operation == avg) return s.avg_pool(x, kernel, stride, PaddingMode::same);
+  if (operation == max) return s.max_pool(x, kernel, stride, PaddingMode::same);
   if (operation == sep3 || operation == sep5) return separable_twice(s, x, s.width(x), kernel, stride);
-  return separable(s, x, s.width(x), kernel, stride, {.edges = Edges::even, .dilation = 2});
+  return separable(s, x, s.width(x), kernel, stride, {.padding_mode = PaddingMode::symmetric, .dilation = 2});
 }
 
 Value cell(const Layers& s, Values nodes, bool reduces) {
   const Value progress = s.options().progress;
-  const Genotype& edges = reduces ? kReduction : kNormal;
+  const Genotype& padding_mode = reduces ? kReduction : kNormal;
   const auto follow = [&](int i) {
-    const auto [operation, from] = edges[i];
+    const auto [operation, from] = padding_mode[i];
     if (operation == skip) return nodes[from];
     const Value y = operate(s["ops"][i], operation, nodes[from], reduces && from < 2 ? 2 : 1);
     return s["ops"][i].drop_path(y, progress ? Operand(progress) : Operand(1));
   };
-  for (int i = 0; i < std::ssize(edges); i += 2) {
+  for (int i = 0; i < std::ssize(padding_mode); i += 2) {
     const Value first = follow(i);
     nodes.push_back(s.add(first, follow(i + 1)));
   }
@@ -50,7 +50,8 @@ Value cell(const Layers& s, Values nodes, bool reduces) {
 Value auxiliary_head(Layers s, Value x, int64_t stride) {
   s.style.is_auxiliary = true;
   x = s.relu(s["bn1"].norm(s["conv1"].conv(s.avg_pool(s.relu(x), 5, stride), 128)));
-  return classifier(s, s.relu(s["bn2"].norm(s["conv2"].conv(x, 768, 2, 1, {.edges = Edges::valid}))));
+  return classifier(
+      s, s.relu(s["bn2"].norm(s["conv2"].conv(x, 768, 2, 1, {.padding_mode = PaddingMode::valid}))));
 }
 
 struct Pdarts {

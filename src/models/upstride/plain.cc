@@ -18,7 +18,7 @@ struct AlexNet {
 
   Value operator()(Layers& s, Value x) const {
     s.style.penalty = 0;
-    s.style.edges = edges;
+    s.style.padding_mode = padding_mode;
     s.style.weight = weight;
     for (int i = 0; i < std::ssize(units); ++i) {
       const Layers unit = s["features"][i];
@@ -39,7 +39,7 @@ struct AlexNet {
   std::vector<Unit> units{
       {96, 11, 4, true}, {256, 5, 1, true}, {384, 3, 1, false}, {384, 3, 1, false}, {256, 3, 1, true}};
   std::vector<int64_t> hidden{4096, 4096};
-  Edges edges = Edges::same;
+  PaddingMode padding_mode = PaddingMode::same;
   bool normalizes = true;  ///< All but the last hidden layer.
   Initializer weight = glorot_uniform();
 };
@@ -69,7 +69,7 @@ Value fire(const Layers& s, Value x, int64_t squeezed) {
 
 Value squeezenet(Layers& s, Value x) {
   s.style.penalty = 0;
-  x = s.relu(s["conv1"].conv(x, s.narrowed(64), 3, 2, {.bias = true, .edges = Edges::valid}));
+  x = s.relu(s["conv1"].conv(x, s.narrowed(64), 3, 2, {.bias = true, .padding_mode = PaddingMode::valid}));
   s.end_block({&x});
   int index = 0;
   for (const auto& stage : std::vector<std::vector<int64_t>>{{16, 16}, {32, 32}, {48, 48, 64, 64}}) {
@@ -89,7 +89,7 @@ Value tiny_darknet(Layers& s, Value x) {
   for (int i = 0; i < 7; ++i) {
     const Layers unit = s["features"][i];
     x = unit.activate(kLeakyReluUnit, unit["bn"].norm(unit["conv"].conv(x, s.narrowed(16 << i), 3)));
-    if (i < 6) x = unit.max_pool(x, 2, i < 5 ? 2 : 1, Edges::same);
+    if (i < 6) x = unit.max_pool(x, 2, i < 5 ? 2 : 1, PaddingMode::same);
     s.end_block({&x});
   }
   return classifier(s, s.global_pool(x));
@@ -100,7 +100,7 @@ Value tiny_darknet(Layers& s, Value x) {
 std::vector<Model> plain_family() {
   const AlexNet toy{.units = {{96, 11, 4, true}, {128, 5, 1, true}, {192, 3, 1, false}, {128, 3, 1, true}},
                     .hidden = {2048},
-                    .edges = Edges::valid};
+                    .padding_mode = PaddingMode::valid};
   return {model("AlexNet", "five convolutions and three dense layers", 224,
                 AlexNet{.normalizes = false, .weight = init::normal(0.01)}, std::nullopt, 0.5),
           model("AlexNetQ", "AlexNet with batch norm", 224, AlexNet(), std::nullopt, 0.5),

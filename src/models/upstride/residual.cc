@@ -63,7 +63,7 @@ Model for_cifar(int layers) {
 
 /// y plus a shortcut without weights: pooled to its size, and between channels of zeros.
 Value add_fitted(const Layers& s, Value y, Value shortcut, int64_t stride) {
-  if (stride > 1) shortcut = s.avg_pool(shortcut, stride, stride, Edges::same);
+  if (stride > 1) shortcut = s.avg_pool(shortcut, stride, stride, PaddingMode::same);
   const int64_t missing = s.width(y) - s.width(shortcut);
   return s.add(
       y, pad_channels(shortcut, missing / 2 * s.components(), (missing - missing / 2) * s.components()));

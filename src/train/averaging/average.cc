@@ -34,11 +34,11 @@ std::vector<fs::path> last_checkpoints(const RunFiles& run, std::optional<int64_
 
 std::vector<fs::path> best_checkpoints(const RunFiles& run, int64_t count) {
   std::vector<Score> scores;
-  std::string figure;
+  std::string metric;
   for (const fs::path& path : last_checkpoints(run, std::nullopt)) {
     const ModelFile file(path);
     if (const Score score = file.progress().latest; score.step == file.step()) scores.push_back(score);
-    figure = RunConfig(file.settings()).checkpoint.best_by;
+    metric = RunConfig(file.settings()).checkpoint.best_by;
   }
   if (count > std::ssize(scores)) {
     throw error(run.folder.string(),
@@ -47,7 +47,7 @@ std::vector<fs::path> best_checkpoints(const RunFiles& run, int64_t count) {
         .fix("ask for fewer, or use --last");
   }
   std::ranges::stable_sort(scores,
-                           [&](const Score& a, const Score& b) { return a.gain_over(b, figure) > 0; });
+                           [&](const Score& a, const Score& b) { return a.gain_over(b, metric) > 0; });
   std::vector<int64_t> steps;
   for (int64_t i = 0; i < count; ++i) steps.push_back(scores[i].step);
   return checkpoints_at(run, steps);

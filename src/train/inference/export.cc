@@ -19,8 +19,8 @@ namespace gradus {
 namespace {
 
 /// With the fewest digits that give the same floats.
-std::string as_json(const std::vector<float>& figures) {
-  return fmt::format("[{}]", fmt::join(figures, ","));
+std::string as_json(const std::vector<float>& numbers) {
+  return fmt::format("[{}]", fmt::join(numbers, ","));
 }
 
 /// The weights are the session's variables of the same names, which lie in `holder`.

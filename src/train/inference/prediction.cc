@@ -22,7 +22,7 @@ std::vector<std::string> pictures_under(const fs::path& folder) {
   for (fs::recursive_directory_iterator entry(folder, failure); !failure && entry != end(entry);
        entry.increment(failure)) {
     const std::string name = entry->path().filename().string();
-    if (is_litter(name)) {
+    if (is_os_metadata(name)) {
       entry.disable_recursion_pending();
     } else if (!is_folder(entry->path())) {
       (is_picture_name(name) ? found : left_out).push_back(entry->path().string());

@@ -43,13 +43,13 @@ Json described_pad(const PadFields& pad, const onnx::Normalization& normalizatio
 
 /// normalize(normalize(x)) is one with mean + next mean * deviation, and the product of the deviations.
 void compose(onnx::Normalization& so_far, const Json& next) {
-  const auto figure = [&](const char* key, size_t channel) {
+  const auto number = [&](const char* key, size_t channel) {
     const Json& given = next.at(key);
     return (given.is_array() ? given[channel % given.size()] : given).get<float>();
   };
   for (size_t c = 0; c < so_far.mean.size(); ++c) {
-    so_far.mean[c] += figure("mean", c) * so_far.deviation[c];
-    so_far.deviation[c] *= figure("std", c);
+    so_far.mean[c] += number("mean", c) * so_far.deviation[c];
+    so_far.deviation[c] *= number("std", c);
   }
 }
 

@@ -7,15 +7,15 @@ namespace gradus {
 /// Tells the trainer's caller of each epoch.
 class EpochCallback : public EpochObserver {
  public:
-  /// The figures are those of an EpochObserver. The epoch counts from 1.
-  using Function = std::function<void(int64_t epoch, int64_t step, const Json& figures)>;
+  /// The metrics are those of an EpochObserver. The epoch counts from 1.
+  using Function = std::function<void(int64_t epoch, int64_t step, const Json& metrics)>;
 
   EpochCallback(const Experiment& experiment, Function function)
       : EpochObserver(experiment), progress_(experiment.progress), function_(std::move(function)) {}
 
  private:
-  void on_epoch(int64_t epoch, const Json& figures) override {
-    if (function_) function_(epoch + 1, progress_.step, figures);
+  void on_epoch(int64_t epoch, const Json& metrics) override {
+    if (function_) function_(epoch + 1, progress_.step, metrics);
   }
 
   const Progress& progress_;

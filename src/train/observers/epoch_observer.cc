@@ -29,9 +29,9 @@ void EpochObserver::between_steps() {
   const Position at = run_.position();
   if (progress.awaits_evaluation || (!at.closes_epoch && progress.step < run_.timeline.steps())) return;
 
-  Json figures = Json::object();
+  Json metrics = Json::object();
   const auto add = [&](const std::string& name, double value) {
-    if (std::isfinite(value)) figures[name] = value;
+    if (std::isfinite(value)) metrics[name] = value;
   };
   const auto add_means = [&](const std::string& prefix, double loss, double accuracy, double top5) {
     add(prefix + "loss", loss);
@@ -43,7 +43,7 @@ void EpochObserver::between_steps() {
   add_means("", sums.loss / examples, sums.correct / examples, sums.top5 / examples);
   if (validation_) add_means("val_", validation_->loss, validation_->accuracy, validation_->top5_accuracy);
   if (has_rate_by_epoch(run_.config)) add("lr", rate_);
-  on_epoch(at.epoch, figures);
+  on_epoch(at.epoch, metrics);
 }
 
 }  // namespace gradus

@@ -5,7 +5,7 @@
 
 namespace gradus {
 
-/// Gathers each epoch's figures for a monitoring service. It comes after the checkpointer.
+/// Gathers each epoch's metrics for a monitoring service. It comes after the checkpointer.
 class EpochObserver : public Observer {
  public:
   explicit EpochObserver(const Experiment& experiment);
@@ -14,8 +14,8 @@ class EpochObserver : public Observer {
   void between_steps() override;
 
  protected:
-  /// The epoch counts from 0. The figures are finite, and have Keras's names and order.
-  virtual void on_epoch(int64_t epoch, const Json& figures) = 0;
+  /// The epoch counts from 0. The metrics are finite, and have Keras's names and order.
+  virtual void on_epoch(int64_t epoch, const Json& metrics) = 0;
 
  private:
   const Experiment& run_;

@@ -8,7 +8,7 @@
 
 namespace gradus {
 
-/// After each pass of a search, prints a line and writes its figures for TensorBoard; after each epoch, adds
+/// After each pass of a search, prints a line and writes its metrics for TensorBoard; after each epoch, adds
 /// to alpha.json. It comes before the checkpointer.
 class SearchLog : public Observer {
  public:

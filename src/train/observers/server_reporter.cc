@@ -69,10 +69,10 @@ ServerReporter::ServerReporter(RunFiles files, const Experiment& experiment, con
   outbox_->post([this, size] { put("the model's size", "model_info", size); });
 }
 
-void ServerReporter::on_epoch(int64_t epoch, const Json& figures) {
+void ServerReporter::on_epoch(int64_t epoch, const Json& metrics) {
   if (!outbox_) return;
   Json values = Json::array();
-  for (const auto& [name, value] : figures.items()) values.push_back({{"value", value}, {"name", name}});
+  for (const auto& [name, value] : metrics.items()) values.push_back({{"value", value}, {"name", name}});
   outbox_->post(
       [this, epoch, values] { put("an epoch's figures", "metric", {{"epoch", epoch}, {"values", values}}); });
 }

@@ -24,7 +24,7 @@ class ServerReporter : public EpochObserver {
   void finish(const std::vector<fs::path>& exported);
 
  private:
-  void on_epoch(int64_t epoch, const Json& figures) override;
+  void on_epoch(int64_t epoch, const Json& metrics) override;
 
   // These run on the outbox's thread.
   void register_run(const Json& body);

@@ -44,10 +44,10 @@ def main(feed: Path) -> None:
         is_complete = "complete" in record
         if is_complete:
             break
-        epoch, figures = record["epoch"], record["figures"]
-        run.log({"epoch": epoch, **figures}, step=epoch, commit=True)
-        if figures.get("val_loss", best) < best:
-            best = figures["val_loss"]
+        epoch, metrics = record["epoch"], record["metrics"]
+        run.log({"epoch": epoch, **metrics}, step=epoch, commit=True)
+        if metrics.get("val_loss", best) < best:
+            best = metrics["val_loss"]
             summary.update({"best_val_loss": best, "best_epoch": epoch})
     run.finish(exit_code=0 if is_complete else 1)
 

@@ -69,8 +69,8 @@ void WandbReporter::start(const RunConfig& config, const Json& described) {
   follower_ = spawn({config.wandb.python, "-c", kFollower, fs::absolute(feed_).string()}, ends[0], log_);
 }
 
-void WandbReporter::on_epoch(int64_t epoch, const Json& figures) {
-  if (is_following()) append_to_file(feed_, Json{{"epoch", epoch}, {"figures", figures}}.dump() + "\n");
+void WandbReporter::on_epoch(int64_t epoch, const Json& metrics) {
+  if (is_following()) append_to_file(feed_, Json{{"epoch", epoch}, {"metrics", metrics}}.dump() + "\n");
 }
 
 void WandbReporter::finish() {

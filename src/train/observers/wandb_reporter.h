@@ -21,7 +21,7 @@ class WandbReporter : public EpochObserver {
   void finish();
 
  private:
-  void on_epoch(int64_t epoch, const Json& figures) override;
+  void on_epoch(int64_t epoch, const Json& metrics) override;
   void start(const RunConfig& config, const Json& described);
   /// Warns once it has failed.
   bool is_following();

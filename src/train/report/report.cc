@@ -79,14 +79,14 @@ double tick_for(double top) {
   return 10 * power;
 }
 
-std::string chart(Curves& curves, std::string_view title, double Point::* figure) {
+std::string chart(Curves& curves, std::string_view title, double Point::* metric) {
   constexpr int64_t kMostPoints = 500;
   double last_step = 1;
   double top = 1e-6;
   for (const auto& [kind, points] : curves) {
     for (const Point& point : points) {
       last_step = std::max(last_step, point.step);
-      top = std::max(top, point.*figure);
+      top = std::max(top, point.*metric);
     }
   }
   const double tick = tick_for(top);
@@ -106,7 +106,7 @@ std::string chart(Curves& curves, std::string_view title, double Point::* figure
     std::string dots;
     for (int64_t i = std::ssize(points) - 1; i >= 0; i -= ceil_div(std::ssize(points), kMostPoints)) {
       const double x = 50 + 420 * points[i].step / last_step;
-      const double y = 240 - 52 * points[i].*figure / tick;
+      const double y = 240 - 52 * points[i].*metric / tick;
       line += fmt::format("{:.1f},{:.1f} ", x, y);
       if (points.size() <= 30) dots += fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="3"/>)", x, y);
     }

@@ -52,7 +52,7 @@ struct Experiment {
     rethrow_together(attempt(loading));
   }
 
-  /// Where the step after so many stands. If it opens a phase that starts afresh, this makes it so.
+  /// Returns the next step's position, and resets the optimizer if that step opens a phase that asks for it.
   Position begin_step(int64_t steps_done);
 
   /// A step whose result has not been asked for.

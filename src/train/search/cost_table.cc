@@ -11,8 +11,8 @@ Shape input_of(const SearchSpace::Part& part, const SearchSpace::Ends& ends) {
 }
 
 CostTable CostTable::counted(const SearchSpace& space, const ModelOptions& options, const Census& widest,
-                             int64_t Census::* figure) {
-  const auto millions = [&](const Census& census) { return static_cast<double>(census.*figure) / 1e6; };
+                             int64_t Census::* quantity) {
+  const auto millions = [&](const Census& census) { return static_cast<double>(census.*quantity) / 1e6; };
   CostTable table;
   for (const SearchSpace::Part& part : space.parts) {
     auto& costs = table.parts.emplace_back();
@@ -35,10 +35,10 @@ Value CostTable::expected(const SearchSpace& space, const Values& shares) const 
   for (size_t i = 0; i < parts.size(); ++i) {
     const SearchSpace::Part& part = space.parts[i];
     const std::vector<std::vector<SearchSpace::Ends>> table = space.all_ends(part);
-    std::vector<float> figures;
+    std::vector<float> entries;
     for (const SearchSpace::Ends& ends : table | std::views::join)
-      figures.push_back(static_cast<float>(parts[i].at(ends)));
-    Value costs = constant(graph, Tensor::of(figures, {std::ssize(table), std::ssize(table[0])}));
+      entries.push_back(static_cast<float>(parts[i].at(ends)));
+    Value costs = constant(graph, Tensor::of(entries, {std::ssize(table), std::ssize(table[0])}));
     if (part.input && part.input != part.output) costs = costs * reshape(shares[*part.input], {-1, 1});
     if (part.output) costs = costs * shares[*part.output];
     total = total + sum(costs);

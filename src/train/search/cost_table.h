@@ -7,9 +7,9 @@ namespace gradus {
 
 /// What the networks of a space cost, in a Budget's units: the sum of their parts, and a fixed rest.
 struct CostTable {
-  /// By the census of each part at each pair of its widths. `figure` picks the FLOPs or the parameters.
+  /// By the census of each part at each pair of its widths. `quantity` picks the FLOPs or the parameters.
   static CostTable counted(const SearchSpace& space, const ModelOptions& options, const Census& widest,
-                           int64_t Census::* figure);
+                           int64_t Census::* quantity);
 
   double of(const SearchSpace& space, const SearchSpace::Choice& choice) const;
   /// The mean, where each mask draws its width by itself with these shares.

@@ -12,7 +12,7 @@
 namespace gradus {
 namespace {
 
-// A slow spell of the machine can last for seconds, so the runs of each figure are spread over the whole
+// A slow spell of the machine can last for seconds, so the runs of each timing are spread over the whole
 // time.
 constexpr int kRounds = 12;
 constexpr int kPartsBetweenNetworks = 10;

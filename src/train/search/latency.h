@@ -4,7 +4,7 @@
 #include "settings/run_config.h"
 #include "train/search/cost_table.h"
 
-// The milliseconds that one image takes in evaluation, on the settings' device and threads. Each figure is
+// The milliseconds that one image takes in evaluation, on the settings' device and threads. Each timing is
 // the least of many runs, since a busy machine only ever adds time.
 namespace gradus {
 

@@ -7,7 +7,7 @@
 namespace gradus {
 
 std::string latency_text(const CostTable& table, const SearchSpace& space, const std::string& network);
-/// Refuses a table for another network, and one that lacks a figure that the space needs.
+/// Refuses a table for another network, and one that lacks a timing that the space needs.
 CostTable parse_latencies(const std::string& text, const std::string& place, const SearchSpace& space,
                           const std::string& network);
 CostTable read_latencies(const fs::path& path, const SearchSpace& space, const std::string& network);

@@ -8,7 +8,7 @@ StatisticsMeter::StatisticsMeter(const Scope& scope, Value images, Value present
     : images_(images), present_(present) {
   for (const RunningStatistic& statistic : ScopeTree::of(scope).statistics) {
     names_.push_back(statistic.variable.name());
-    batch_values_.push_back(batch_mean(statistic.figures, statistic.variable.shape()));
+    batch_values_.push_back(batch_mean(statistic.batch_stats, statistic.variable.shape()));
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numeric>
 
 #include "gradus/ops.h"
@@ -22,7 +23,8 @@ Value Task::hits(Value logits, Value targets, int64_t k) {
   if (classes <= k) return weights(targets);
   Value chosen = one_hot(argmax(logits), classes);
   for (int64_t place = 1; place < k; ++place)
-    chosen = maximum(chosen, one_hot(argmax(where(chosen, -INFINITY, logits)), classes));
+    chosen = maximum(
+        chosen, one_hot(argmax(where(chosen, -std::numeric_limits<double>::infinity(), logits)), classes));
   return sum(chosen * targets, {1});
 }
 

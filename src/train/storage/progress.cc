@@ -30,10 +30,10 @@ bool has_whole_counts(const nlohmann::json& given, const nlohmann::json& usual) 
 
 }  // namespace
 
-double Score::gain_over(const Score& other, std::string_view figure) const {
+double Score::gain_over(const Score& other, std::string_view metric) const {
   if (other.step == 0 || (other.examples > 0 && other.examples != examples))
     return std::numeric_limits<double>::infinity();
-  return figure == "loss" ? other.loss - loss : accuracy - other.accuracy;
+  return metric == "loss" ? other.loss - loss : accuracy - other.accuracy;
 }
 
 std::string Progress::to_text() const { return nlohmann::json(*this).dump(); }

@@ -30,7 +30,7 @@ struct Tally {
 struct Score {
   /// How much better than the other it is, by "accuracy" or by "loss". Any score is far better than none, or
   /// than one over another number of examples.
-  double gain_over(const Score& other, std::string_view figure) const;
+  double gain_over(const Score& other, std::string_view metric) const;
 
   int64_t step = 0;
   int64_t epoch = 0;

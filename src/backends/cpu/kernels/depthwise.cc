@@ -43,7 +43,7 @@ struct Run {
 };
 
 /// A row of the streamed image that meets the held one, and the filter's row between them, as offsets.
-struct Meeting {
+struct RowPair {
   int64_t row, taps;
 };
 
@@ -62,17 +62,17 @@ struct RowKernel {
 
   template <class Lanes>
   static HWY_INLINE void meet(float* held_row, const float* streamed_image, float* filter, const Run& held,
-                              const Run& streamed, std::span<const Meeting> meetings, Lanes lanes) {
+                              const Run& streamed, std::span<const RowPair> row_pairs, Lanes lanes) {
     Vector pixels[kHeld] = {};
     if (kResult == Result::dw)
       held.for_each<kHeld>(0, [&](int i, int64_t at) { pixels[i] = lanes.load(held_row + at); });
-    for (const Meeting& meeting : meetings) {
+    for (const RowPair& row_pair : row_pairs) {
       Vector taps[kTaps] = {};
-      float* const first_tap = filter + meeting.taps;
+      float* const first_tap = filter + row_pair.taps;
 #pragma GCC unroll 8
       for (int tap = 0; tap < kTaps && kResult != Result::dw; ++tap)
         taps[tap] = lanes.load(first_tap + tap * held.step);
-      streamed.for_each<kStreamed>(meeting.row, [&](int j, int64_t at) {
+      streamed.for_each<kStreamed>(row_pair.row, [&](int j, int64_t at) {
         const Vector value = lanes.load(streamed_image + at);
 #pragma GCC unroll 8
         for (int i = 0; i < kHeld; ++i) {
@@ -94,7 +94,7 @@ struct RowKernel {
 
   static HWY_NOINLINE HWY_FLATTEN void run(const Convolution& conv, float* held_row,
                                            const float* streamed_image, float* filter,
-                                           std::span<const Meeting> meetings) {
+                                           std::span<const RowPair> row_pairs) {
     const int64_t padding = conv.window.padding.before.width;
     const Shape& held_shape = kHoldsX ? conv.x : conv.y;
     for (int64_t first = kHoldsX ? -(padding % kStride) : 0; first < held_shape[2]; first += kHeld) {
@@ -107,7 +107,7 @@ struct RowKernel {
           for (int64_t ahead = 0; ahead < kHeld * kLanes; ahead += 16)
             __builtin_prefetch(held_row + (held.offset + kHeld * (held.step + c) + ahead), 1);
         }
-        meet(held_row + c, streamed_image + c, filter + c, held, streamed, meetings, lanes);
+        meet(held_row + c, streamed_image + c, filter + c, held, streamed, row_pairs, lanes);
       });
     }
   }
@@ -129,7 +129,7 @@ void run_rows(const Convolution& conv, int64_t begin, int64_t end, float* held, 
   const Shape& theirs = kResult == Result::dx ? conv.y : conv.x;
   const int64_t stride = conv.window.stride.height;
   for (int64_t line = begin; line < end; ++line) {
-    std::array<Meeting, kTallestDepthwise> meetings;
+    std::array<RowPair, kTallestDepthwise> row_pairs;
     size_t count = 0;
     for (int64_t tap = 0; tap < conv.w[0]; ++tap) {
       int64_t row = conv.window.input_row(line % ours[1], tap);
@@ -138,11 +138,11 @@ void run_rows(const Convolution& conv, int64_t begin, int64_t end, float* held, 
         row = reach % stride == 0 ? reach / stride : -1;
       }
       if (row < 0 || row >= theirs[1]) continue;
-      meetings[count++] = {(line / ours[1] * theirs[1] + row) * theirs[2] * theirs[3],
-                           tap * conv.w[1] * conv.w[3]};
+      row_pairs[count++] = {(line / ours[1] * theirs[1] + row) * theirs[2] * theirs[3],
+                            tap * conv.w[1] * conv.w[3]};
     }
     row_kernel<kResult>(conv)(conv, held + line * ours[2] * ours[3], streamed, filter,
-                              {meetings.data(), count});
+                              {row_pairs.data(), count});
   }
 }
 

@@ -126,7 +126,7 @@ Kernel onednn_convolution_kernel(const KernelRequest& request) {
   const Layout y = image_layout(conv.y);
   const Layout w = weight_layout(conv.w, conv.groups);
   // The inputs are narrowed on their way in, which changes no value. The result is always fp32.
-  const auto factors = request.node().leeway.bf16_inputs && bf16_hardware() != Bf16Hardware::none
+  const auto factors = request.node().hints.bf16_inputs && bf16_hardware() != Bf16Hardware::none
                            ? dnnl::memory::data_type::bf16
                            : kFloat;
   const Layout x_in = image_layout(conv.x, factors);

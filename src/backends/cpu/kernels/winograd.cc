@@ -131,7 +131,7 @@ Kernel weight_gradient(const Convolution& conv, int threads) {
 Kernel make_winograd(const KernelRequest& request) {
   const OpDef* op = request.node().op;
   if (op == &kConvWeightGradient) return weight_gradient(convolution_of(request), request.threads);
-  if (op == &kConvInputGradient || request.node().leeway.noise)
+  if (op == &kConvInputGradient || request.node().hints.noise)
     return convolve<InputTransform, FilterTransform, OutputTransform>(convolution_of(request), op != &kConv,
                                                                       request.threads);
   return convolve<TwoByTwo::Input, TwoByTwo::Filter, TwoByTwo::Output>(convolution_of(request), false,

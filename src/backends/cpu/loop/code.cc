@@ -161,13 +161,15 @@ void drop_unread_stores(std::vector<Instruction>& code, size_t first_temporary) 
   });
 }
 
-void find_phrases(std::span<Instruction> code) {
+void find_superinstructions(std::span<Instruction> code) {
   for (size_t at = 0; at < code.size(); ++at) {
-    const auto* const found = std::ranges::find_if(kPhrases, [&](const Phrase& phrase) {
-      return std::ranges::equal(code.subspan(at) | std::views::take(phrase.length),
-                                std::span(phrase.opcodes).first(phrase.length), {}, &Instruction::opcode);
-    });
-    code[at].phrase = static_cast<uint8_t>(found - kPhrases.begin());
+    const auto* const found =
+        std::ranges::find_if(kSuperinstructions, [&](const Superinstruction& superinstruction) {
+          return std::ranges::equal(code.subspan(at) | std::views::take(superinstruction.length),
+                                    std::span(superinstruction.opcodes).first(superinstruction.length), {},
+                                    &Instruction::opcode);
+        });
+    code[at].superinstruction = static_cast<uint8_t>(found - kSuperinstructions.begin());
   }
 }
 
@@ -176,7 +178,7 @@ void find_phrases(std::span<Instruction> code) {
 Code generate_code(const Program& program, const Step& step, const std::vector<Cursor>& cursors) {
   Code code = Generator(program, step, cursors).take_code();
   drop_unread_stores(code.instructions, cursors.size());
-  find_phrases(code.instructions);
+  find_superinstructions(code.instructions);
   const int inputs = static_cast<int>(step.inputs.size());
   std::vector<bool> read_later(code.slot_count);
   for (const Instruction& instruction : std::views::reverse(code.instructions)) {

@@ -161,7 +161,7 @@ class Loop {
                               slot.cursor == Cursor::periodic ? -1 : 0};
       };
       std::ranges::transform(code_.instructions, bound.begin(), [&](const Instruction& instruction) {
-        return Bound{instruction.opcode, instruction.phrase, bind(instruction.operand),
+        return Bound{instruction.opcode, instruction.superinstruction, bind(instruction.operand),
                      bind(instruction.second)};
       });
       run_code(bound, count, tile.columns);

@@ -132,25 +132,27 @@ HWY_INLINE void execute(const Bound& instruction, const Strip<kShort>& strip, Ve
   }
 }
 
-/// Carries out a phrase, and returns the instruction after it.
-template <size_t kPhrase, bool kShort>
-HWY_INLINE const Bound* execute_phrase(const Bound* at, const Strip<kShort>& strip, Vector* a) {
+/// Carries out a superinstruction, and returns the instruction after it.
+template <size_t kIndex, bool kShort>
+HWY_INLINE const Bound* execute_superinstruction(const Bound* at, const Strip<kShort>& strip, Vector* a) {
   [&]<size_t... kAt>(std::index_sequence<kAt...>) HWY_ATTR {
-    (execute<kPhrases[kPhrase].opcodes[kAt]>(at[kAt], strip, a), ...);
-  }(std::make_index_sequence<kPhrases[kPhrase].length>());
-  return at + kPhrases[kPhrase].length;
+    (execute<kSuperinstructions[kIndex].opcodes[kAt]>(at[kAt], strip, a), ...);
+  }(std::make_index_sequence<kSuperinstructions[kIndex].length>());
+  return at + kSuperinstructions[kIndex].length;
 }
 
-template <bool kShort, size_t... kPhrase>
+template <bool kShort, size_t... kIndex>
 HWY_NOINLINE HWY_FLATTEN void run_strips(std::span<const Bound> code, int64_t begin, int64_t end,
-                                         int64_t period, std::index_sequence<kPhrase...>) {
+                                         int64_t period, std::index_sequence<kIndex...>) {
   Strip<kShort> strip{begin, begin % period, end - begin};
   const int64_t advance = kStrip % period;
   Vector a[kVectors] = {};
   for (; strip.element < end; strip.element += kStrip) {
     for (const Bound* at = code.data(); at != code.data() + code.size();) {
-      const size_t phrase = at->phrase;
-      const bool known = ((phrase == kPhrase && (at = execute_phrase<kPhrase>(at, strip, a), true)) || ...);
+      const size_t superinstruction = at->superinstruction;
+      const bool known =
+          ((superinstruction == kIndex && (at = execute_superinstruction<kIndex>(at, strip, a), true)) ||
+           ...);
       if (known) continue;
       HWY_ALIGN float spilled[2][kStrip];
       each(a, [&](Vector& x, int64_t i) HWY_ATTR { store(x, spilled[0] + i); });
@@ -166,7 +168,7 @@ HWY_NOINLINE HWY_FLATTEN void run_strips(std::span<const Bound> code, int64_t be
 
 void run_all_strips(std::span<const Bound> code, int64_t count, int64_t period) {
   const int64_t whole = count / kStrip * kStrip;
-  constexpr auto kAll = std::make_index_sequence<kPhrases.size()>();
+  constexpr auto kAll = std::make_index_sequence<kSuperinstructions.size()>();
   if (whole > 0) run_strips<false>(code, 0, whole, period, kAll);
   if (whole < count) run_strips<true>(code, whole, count, period, kAll);
 }

@@ -74,8 +74,8 @@ struct Slot {
 };
 
 /// Instructions that often follow each other, and are decoded as one. They compute what they would apart.
-struct Phrase {
-  constexpr Phrase(std::initializer_list<Opcode> all) : length(all.size()) {
+struct Superinstruction {
+  constexpr Superinstruction(std::initializer_list<Opcode> all) : length(all.size()) {
     std::ranges::copy(all, opcodes.begin());
   }
   std::array<Opcode, 4> opcodes{};
@@ -83,10 +83,10 @@ struct Phrase {
 };
 
 /// The longest first. An opcode that starts none is carried out through memory.
-inline constexpr auto kPhrases = [] {
+inline constexpr auto kSuperinstructions = [] {
   using enum Opcode;
   // clang-format off
-  return std::to_array<Phrase>({
+  return std::to_array<Superinstruction>({
       {load, subtract, multiply, add}, {store, sum_into, multiply, sum_into}, {store, load, select, store},
       {load, add_product, store}, {sum_into, square, sum_into}, {subtract_reversed, multiply, select},
       {load, add_product}, {load, add}, {load, subtract}, {load, multiply}, {add_product, store}, {add, store},
@@ -101,7 +101,7 @@ struct Instruction {
   Opcode opcode;
   Slot operand;
   Slot second;
-  uint8_t phrase = kPhrases.size();  ///< The one that starts here.
+  uint8_t superinstruction = kSuperinstructions.size();  ///< The one that starts here.
 };
 
 /// An instruction with the addresses of its slots, so that finding an operand takes one load and no branch.
@@ -111,7 +111,7 @@ struct Bound {
     int32_t stream, periodic;  ///< All ones for its own cursor, and else zero.
   };
   Opcode opcode;
-  uint8_t phrase;
+  uint8_t superinstruction;
   Operand operand, second;
 };
 
