@@ -39,7 +39,9 @@ std::vector<Defaults> fine_tuning_recipe() {
       {.values = {{"model.freeze_statistics", true}}, .when = adamw, .unless_given = {"model.norm_group"}},
       // The factor belongs to the recipe's rate, and must not multiply one that the user gives or looks for.
       {.values = {{"optimizer.classifier_factor", 300.0}},
-       .when = adamw,
+       .when = {{"optimizer.name", "adamw"},
+                {"schedule.final_learning_rate", 0.0},
+                {"schedule.min_learning_rate", 0.0}},
        .unless = {{"schedule.name", "lr_finder"}},
        .unless_given = {"optimizer.learning_rate", "schedule.learning_rates"}},
   };

@@ -86,8 +86,9 @@ Resolved resolve_training(Settings settings, const Dataset* arrays, const Ranks&
   Dataset data = open_data(settings, arrays, /*allows_other_classes=*/!lists_classes);
   const int threads = cpus_of(RunConfig(settings), ranks).threads;
   for (Split* split : data.splits()) read_digests(data, *split, threads);
-  const std::string request = request_digest(settings, data);
-  const std::string found = ranks.from_leader(named || !ranks.leads() ? "" : folder_of_request(request));
+  const bool needs_name = !named && ranks.leads();
+  const std::string request = needs_name ? request_digest(settings, data) : "";
+  const std::string found = ranks.from_leader(needs_name ? folder_of_request(request) : "");
   resumes |= inherit_settings(found, settings, ranks);
 
   if (!resumes) adopt_from_weights(settings, data.image[2]);
@@ -95,10 +96,9 @@ Resolved resolve_training(Settings settings, const Dataset* arrays, const Ranks&
   const RunConfig config = resolve_rest(std::move(settings), data, ranks);
   if (config.data.skip_missing) follow_example_list(config, data, ranks);
   Json marker = marker_for(config, data);
-  if (!named) marker[kRequestDigest] = request;
+  if (needs_name) marker[kRequestDigest] = request;
   settings = config.settings;
-  if (!named && ranks.leads())
-    settings.fill_in("run_dir", found.empty() ? default_folder(config, data, marker) : found);
+  if (needs_name) settings.fill_in("run_dir", found.empty() ? default_folder(config, data, marker) : found);
   return {RunConfig(std::move(settings), config.image), std::move(data), std::move(marker)};
 }
 
