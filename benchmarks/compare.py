@@ -114,7 +114,9 @@ def main() -> None:
     )
     parser.add_argument("--python", default=sys.executable, help="the one that has the peers")
     parser.add_argument("--avx2", action="store_true", help="holds all sides to AVX2")
+    parser.add_argument("--threads", type=int, help="holds all sides to so many CPUs")
     options = parser.parse_args()
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
     if options.avx2:
         os.environ.update(AVX2_ONLY)
 

@@ -1,7 +1,6 @@
 """Packs what ./run has built."""
 
 import argparse
-import shutil
 import subprocess
 import sys
 import tarfile
@@ -9,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from places import BUILD, ROOT
-from trees import write_installation, write_wheel_files
+from trees import write_benchmark_bundle, write_installation, write_wheel_files
 
 
 def anonymous(entry: tarfile.TarInfo) -> tarfile.TarInfo:
@@ -21,11 +20,7 @@ def write_archive(output: Path, with_benchmarks: bool) -> None:
     name = "gradus-benchmark" if with_benchmarks else f"gradus-{version}-linux-x86_64"
     with tempfile.TemporaryDirectory() as folder:
         prefix = Path(folder, name)
-        write_installation(prefix)
-        if with_benchmarks:
-            shutil.copytree(
-                ROOT / "benchmarks", prefix / "benchmarks", ignore=shutil.ignore_patterns("__pycache__")
-            )
+        (write_benchmark_bundle if with_benchmarks else write_installation)(prefix)
         with tarfile.open(output / f"{name}.tar.gz", "w:gz", compresslevel=6) as archive:
             archive.add(prefix, name, filter=anonymous)
     print(output / f"{name}.tar.gz")

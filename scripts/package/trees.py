@@ -6,11 +6,11 @@ from pathlib import Path
 
 import elf
 from licences import write_licences
-from places import BUILD, DEPS
+from places import BUILD, DEPS, ROOT
 
 
-def write_installation(prefix: Path) -> None:
-    """One that runs wherever it is moved."""
+def write_installation(prefix: Path, more_programs: tuple[str, ...] = ()) -> None:
+    """Writes an installation that runs wherever it is moved."""
     subprocess.run(
         [DEPS / "build/bin/cmake", "--install", BUILD, "--prefix", prefix],
         check=True,
@@ -18,10 +18,20 @@ def write_installation(prefix: Path) -> None:
     )
     private = prefix / "lib/gradus"
     own = [prefix / "bin/gradus", *prefix.glob("lib/**/*.so")]
+    own += [Path(shutil.copy(BUILD / "bin" / name, prefix / "bin")) for name in more_programs]
     libraries = elf.outside_libraries(own)
     for file in [*own, *(Path(shutil.copyfile(library, private / library.name)) for library in libraries)]:
         elf.make_movable(file, [private, prefix / "lib"])
     write_licences(prefix / "share/gradus/licenses", libraries)
+
+
+def write_benchmark_bundle(prefix: Path) -> None:
+    """Writes an installation with the benchmarks, and with the tests that can run on a GPU."""
+    write_installation(prefix, ("gradus_tests",))
+    for folder in ("benchmarks", "configs", "tests/support"):
+        shutil.copytree(ROOT / folder, prefix / folder, ignore=shutil.ignore_patterns("__pycache__"))
+    for file in ("conftest.py", "backends/test_device.py"):
+        shutil.copy(ROOT / "tests" / file, prefix / "tests")
 
 
 def write_wheel_files(package: Path) -> None:

@@ -25,4 +25,30 @@ Program multiply_in_fp16(const Program& program) {
   return round_factors(program, kRoundToFp16, &KernelHints::fp16_inputs);
 }
 
+Program round_feature_maps(const Program& program) {
+  std::vector<int> readers(program.nodes.size());
+  for (const Node& node : program.nodes) {
+    for (const int input : node.inputs) ++readers[input];
+  }
+  // For each feature map, the rounding of the convolution that it comes from. Null for all other values.
+  std::vector<const OpDef*> roundings(program.nodes.size());
+  return rewrite(program, [&](int id, Node node, std::vector<Node>& nodes) {
+    const Shape& shape = program.shape(id);
+    const bool has_pixels = shape.size() == 4 && shape[1] * shape[2] > 1;
+    if (!has_pixels || node.op == &kConvWeightGradient || node.op->kind == OpKind::reduction)
+      return append(nodes, std::move(node));
+    if (node.op->kind == OpKind::contraction) {
+      if (node.hints.bf16_inputs) roundings[id] = &kRoundToBf16;
+      if (node.hints.fp16_inputs) roundings[id] = &kRoundToFp16;
+      return append(nodes, std::move(node));  // Its result is narrow already.
+    }
+    for (const int input : program.nodes[id].inputs) {
+      if (roundings[input] != nullptr) roundings[id] = roundings[input];
+    }
+    const int exact = append(nodes, std::move(node));
+    if (roundings[id] == nullptr || readers[id] < 2) return exact;
+    return append(nodes, {.op = roundings[id], .inputs = {exact}, .type = nodes[exact].type});
+  });
+}
+
 }  // namespace gradus

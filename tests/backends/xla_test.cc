@@ -68,7 +68,32 @@ TEST(XlaBackend, InBf16AProductIsThatOfTheCpuRoundedOnce) {
   // 259 rounds to 260, and 260 + 3 to 264.
   const Value y = matmul(graph.variable("x", Tensor::of({259, 3}, {1, 2})), ones(graph, {f32, {2, 1}}));
   EXPECT_EQ(Session(graph, with_pass(cpu_backend(), multiply_in_bf16)).eval(y).item(), 263);
-  EXPECT_EQ(Session(graph, with_pass(xla_on_cpu(), multiply_in_bf16)).eval(y).item(), 264);
+  EXPECT_EQ(Session(graph, with_pass(xla_under_test(), multiply_in_bf16)).eval(y).item(), 264);
+}
+
+TEST(XlaBackend, InBf16AFeatureMapThatIsReadTwiceIsRoundedAndASumIsNot) {
+  if (xla::missing_from_build()) GTEST_SKIP() << "this build has no PJRT";
+  const Graph graph;
+  const Variable x = graph.variable("x", {f32, {1, 1, 2, 1}}, init::constant(256));
+  // From 256 to 512, bf16 has the even numbers.
+  const Value map = conv2d(x, ones(graph, {f32, {1, 1, 1, 1}}), {}) + 1.5;
+  Session session(graph, with_pass(xla_under_test(), multiply_in_bf16));
+  EXPECT_EQ(session.eval(sum(map)).item(), 515);
+  EXPECT_EQ(session.eval(sum(map) + max(map) + 0.25).item(), 3 * 258 + 0.25);
+}
+
+TEST(XlaBackend, OfEqualMaximaTheFirstGetsTheGradient) {
+  if (xla::missing_from_build()) GTEST_SKIP() << "this build has no PJRT";
+  const Graph graph;
+  const Variable x = graph.variable("x", {f32, {1, 5, 4, 1}}, init::constant(-INFINITY));
+  for (const PoolOptions& window : {PoolOptions{.kernel = 3, .stride = 2, .padding = 1},
+                                    {.kernel = 3, .stride = 1},
+                                    {.kernel = {5, 4}, .stride = 1},
+                                    {.kernel = 2, .stride = 3}}) {
+    const Value gradient = grad(sum(max_pool(x, window)), x);
+    EXPECT_EQ(Session(graph, xla_under_test()).eval(gradient),
+              Session(graph, reference_backend()).eval(gradient));
+  }
 }
 
 TEST(XlaBackend, ImagesArriveWithTheSameBitsPackedOrNot) {
@@ -76,7 +101,8 @@ TEST(XlaBackend, ImagesArriveWithTheSameBitsPackedOrNot) {
   const Graph graph;
   const Value x = graph.placeholder("x", {f32, {kBatch, 40, 30, 3}});
   for (const int devices : {1, 2}) {
-    Session session(graph, device_backend("xla", {.count = devices}));
+    if (devices == 2 && xla_device() != "xla") break;  // Only the CPU plugin is sure to have two.
+    Session session(graph, device_backend(xla_device(), {.count = devices}));
     for (const auto& [images, levels] : {std::pair(18, 256), {19, 256}, {18, 257}}) {
       const Tensor fed = random_tensor({images, 40, 30, 3}, 1);
       for (float& number : fed.values())

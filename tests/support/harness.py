@@ -75,10 +75,14 @@ class Run:
         self.checkpoints = checkpoints(folder)
 
     @property
+    def last_state(self):
+        """All tensors of the newest checkpoint."""
+        return load_file(max(self.checkpoints.values()))
+
+    @property
     def last_weights(self):
         """As training left them, with the running statistics. `weights` are those of the result."""
-        tensors = load_file(max(self.checkpoints.values()))
-        return {name: value for name, value in tensors.items() if not name.startswith("state.")}
+        return {name: value for name, value in self.last_state.items() if not name.startswith("state.")}
 
     def logged(self, kind, field):
         return [line[field] for line in self.metrics if line["kind"] == kind]
@@ -238,7 +242,7 @@ def identical(a, b):
 def assert_same_run(actual, expected):
     """The same weights, the same training state and the same log, bit for bit."""
     assert identical(actual.weights, expected.weights)
-    assert identical(*(load_file(max(run.checkpoints.values())) for run in (actual, expected)))
+    assert identical(actual.last_state, expected.last_state)
     assert actual.metrics == expected.metrics
 
 

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "backends/devices.h"
 #include "backends/xla/backend.h"
 #include "graph/array.h"
 
@@ -70,23 +71,28 @@ testing::AssertionResult backends_agree(const std::vector<Shape>& inputs,
     }
   };
   for_each_instruction_set([&](const char* name) { check(cpu_backend({threads}), name); });
-  if (std::shared_ptr<Backend> xla = xla_on_cpu()) check(std::move(xla), "XLA");
+  if (std::shared_ptr<Backend> xla = xla_under_test()) check(std::move(xla), "XLA");
   return verdict;
 }
 
-std::shared_ptr<Backend> xla_on_cpu() {
+std::string xla_device() {
+  const char* device = std::getenv("GRADUS_TEST_DEVICE");
+  return device == nullptr ? "xla" : device;
+}
+
+std::shared_ptr<Backend> xla_under_test() {
   if (xla::missing_from_build()) return nullptr;
-  static const std::shared_ptr<xla::Client> kClient = xla::Client::open(xla::Plugin::any());
-  return xla_backend({kClient});
+  static const OpenDevice kDevice = open_device(xla_device(), {});
+  return xla_backend(kDevice.xla);
 }
 
 std::vector<std::string> backend_names() {
   if (xla::missing_from_build()) return {"cpu", "reference"};
-  return {"cpu", "reference", "xla"};
+  return {"cpu", "reference", xla_device()};
 }
 
 std::shared_ptr<Backend> backend_named(const std::string& name) {
-  if (name == "xla") return xla_on_cpu();
+  if (name == xla_device()) return xla_under_test();
   return name == "cpu" ? cpu_backend() : reference_backend();
 }
 

@@ -30,10 +30,11 @@ Value weighted_sum(Value y, uint64_t key = 99);
 /// Calls the function with the kernels held to each instruction set in turn.
 void for_each_instruction_set(const std::function<void(const char* name)>& function);
 
-/// XLA's CPU plugin, which `./run test` installs. Null in a build without PJRT's header, such as the
-/// sanitizers'.
-std::shared_ptr<Backend> xla_on_cpu();
-/// "cpu", "reference", and "xla" where there is that.
+/// The device of the XLA back end's tests: GRADUS_TEST_DEVICE, such as "gpu", or else "xla", the CPU plugin.
+std::string xla_device();
+/// A back end on that device. Null in a build without PJRT's header, such as the sanitizers'.
+std::shared_ptr<Backend> xla_under_test();
+/// "cpu", "reference", and xla_device() if the build has XLA.
 std::vector<std::string> backend_names();
 std::shared_ptr<Backend> backend_named(const std::string& name);
 

@@ -9,13 +9,18 @@
 namespace gradus::xla {
 namespace {
 
-/// Without HIGHEST, a GPU would round the factors of an fp32 product to TF32. A product of narrow factors
-/// is narrow too: cuDNN has no other kind, and activations then take half the memory.
-Ssa contract(const Lowering& op, std::string_view name, std::vector<Ssa> factors, const Shape& shape,
-             const std::string& attributes) {
+/// Returns the inputs in the type that the node multiplies in.
+std::vector<Ssa> factors_of(const Lowering& op) {
   std::string_view element = op.node.hints.bf16_inputs ? "bf16" : "f32";
   if (op.node.hints.fp16_inputs) element = "f16";
-  for (Ssa& factor : factors) factor = op.text.convert(factor, element);
+  return {op.text.convert(op.x[0], element), op.text.convert(op.x[1], element)};
+}
+
+/// Without HIGHEST, a GPU would round the factors of an fp32 product to TF32. A product of narrow factors
+/// is narrow too: cuDNN has no other kind, and activations then take half the memory.
+Ssa contract(const Lowering& op, std::string_view name, const std::vector<Ssa>& factors, const Shape& shape,
+             const std::string& attributes) {
+  const std::string_view element = factors[0].element;
   const Ssa product =
       op.text.op(name, factors, element, shape,
                  fmt::format("{0}, precision_config = [#stablehlo<precision {1}>, #stablehlo<precision {1}>]",
@@ -72,7 +77,7 @@ Ssa for_input_gradient(Text& text, const Ssa& filter, int64_t groups) {
 
 Ssa lower_matmul(const Lowering& op) {
   const auto spec = op.node.attribute.get<MatmulSpec>();
-  return contract(op, "dot_general", op.x, op.shape(),
+  return contract(op, "dot_general", factors_of(op), op.shape(),
                   fmt::format("dot_dimension_numbers = #stablehlo.dot<lhs_contracting_dimensions = [{}], "
                               "rhs_contracting_dimensions = [{}]>",
                               spec.transpose_a ? 0 : 1, spec.transpose_b ? 1 : 0));
@@ -82,7 +87,9 @@ Ssa lower_matmul(const Lowering& op) {
 Ssa lower_convolution(const Lowering& op) {
   const Convolution conv(op.node, op.x[0].shape, op.x[1].shape);
   const bool gives_filter = op.node.op == &kConvWeightGradient;
-  std::vector<Ssa> factors = op.x;
+  // XLA recognises cuDNN's backward-input call only if the reversed filter goes straight into the
+  // convolution.
+  std::vector<Ssa> factors = factors_of(op);
   std::string_view axes =
       gives_filter ? "[f, 0, 1, b]x[i, 0, 1, o]->[0, 1, b, f]" : "[b, 0, 1, f]x[0, 1, i, o]->[b, 0, 1, f]";
   if (op.node.op == &kConvInputGradient) {

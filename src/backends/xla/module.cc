@@ -6,12 +6,13 @@
 
 #include "backends/xla/lowering.h"
 #include "graph/op_def.h"
+#include "passes/precision.h"
 #include "passes/simplify.h"
 
 namespace gradus::xla {
 
 Module::Module(const Program& program, int devices) {
-  const Program simple = simplify(program);
+  const Program simple = round_feature_maps(simplify(program));
   Text body;
   std::vector<Ssa> values;
   std::vector<std::string> arguments;

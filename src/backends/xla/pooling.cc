@@ -41,33 +41,66 @@ Ssa spread_average(const Lowering& op, const PoolSpec& spec) {
 
 Ssa pick_at_max(const Lowering& op, const PoolSpec& spec) {
   if (op.x[0].name == op.x[1].name) return fold_windows(op, "maximum", op.x[0], spec);
-  const std::string greater_pair = op.text.region(4, [](Text& text, const std::vector<Ssa>& pairs) {
-    const Ssa keeps = text.compare("GE", pairs[0], pairs[2]);
-    return std::vector{text.each("select", {keeps, pairs[0], pairs[2]}),
-                       text.each("select", {keeps, pairs[1], pairs[3]})};
-  });
+  const std::string greater_pair =
+      op.text.region({"f32", "f32", "f32", "f32"}, [](Text& text, const std::vector<Ssa>& pairs) {
+        const Ssa keeps = text.compare("GE", pairs[0], pairs[2]);
+        return std::vector{text.each("select", {keeps, pairs[0], pairs[2]}),
+                           text.each("select", {keeps, pairs[1], pairs[3]})};
+      });
   const Ssa result{"", "f32", op.shape()};
   return op.text.op("reduce_window", {op.x[0], op.x[1], op.text.neutral("maximum"), op.text.neutral("add")},
                     {result, result}, window_of(spec), "(" + greater_pair + ")");
 }
 
+/// Each pixel's number within its image.
+Ssa pixel_numbers(Text& text, const Shape& images) {
+  const Ssa numbers = text.op("iota", {}, "i32", {images[1] * images[2]}, "iota_dimension = 0 : i64");
+  return text.broadcast(text.reshape(numbers, {images[1], images[2], 1}), images);
+}
+
+/// Returns the number of the pixel that holds each window's maximum. Of equal ones, the first wins.
+Ssa argmax_of_windows(Text& text, const Ssa& x, const PoolSpec& spec, const Shape& shape) {
+  const std::string better_pair =
+      text.region({"f32", "i32", "f32", "i32"}, [](Text& inner, const std::vector<Ssa>& pairs) {
+        const Ssa wins_tie = inner.each(
+            "and", {inner.compare("EQ", pairs[0], pairs[2]), inner.compare("LT", pairs[1], pairs[3])});
+        const Ssa keeps = inner.each("or", {inner.compare("GT", pairs[0], pairs[2]), wins_tie});
+        return std::vector{inner.each("select", {keeps, pairs[0], pairs[2]}),
+                           inner.each("select", {keeps, pairs[1], pairs[3]})};
+      });
+  return text.op("reduce_window",
+                 {x, pixel_numbers(text, x.shape), text.neutral("maximum"),
+                  text.number(std::numeric_limits<int32_t>::max(), "i32")},
+                 {{"", "f32", shape}, {"", "i32", shape}}, window_of(spec), "(" + better_pair + ")");
+}
+
+/// Each pixel collects from the few windows over it. Unlike a scatter, that fuses with its readers, and adds
+/// in a fixed order.
 Ssa place_at_max(const Lowering& op, const PoolSpec& spec) {
-  const std::string keeps_first = op.text.region(2, [](Text& text, const std::vector<Ssa>& pair) {
-    return std::vector{text.compare("GE", pair[0], pair[1])};
-  });
-  // The op's own padding can win a window.
-  const auto& [before, after] = spec.padding;
-  const Shape& x = op.shape();
-  const Shape corner{0, before.height, before.width, 0};
-  const Shape steps{1, 1, 1, 1};
-  const Ssa padded =
-      op.text.pad(op.x[0], corner, steps,
-                  {x[0], x[1] + before.height + after.height, x[2] + before.width + after.width, x[3]},
-                  -std::numeric_limits<double>::infinity());
-  const Ssa placed = op.text.op("select_and_scatter", {padded, op.x[1], op.text.neutral("add")}, "f32",
-                                padded.shape, window_of({spec.kernel, spec.stride, 0}),
-                                fmt::format("({}, {})", keeps_first, op.text.combiner("add")));
-  return op.text.slice(placed, corner, steps, x);
+  Text& text = op.text;
+  const Shape& y = op.x[1].shape;
+  // The stride of a single window does not matter, and a long one needs fewer terms.
+  const int64_t rows = y[1] == 1 ? spec.kernel.height : spec.stride.height;
+  const int64_t columns = y[2] == 1 ? spec.kernel.width : spec.stride.width;
+  const auto repeated = [&](const Ssa& windows) {
+    const Ssa blocks = text.broadcast(text.reshape(windows, {y[0], y[1], 1, y[2], 1, y[3]}),
+                                      {y[0], y[1], rows, y[2], columns, y[3]});
+    return text.reshape(blocks, {y[0], y[1] * rows, y[2] * columns, y[3]});
+  };
+  const Ssa winners = repeated(argmax_of_windows(text, op.x[0], spec, y));
+  const Ssa values = repeated(op.x[1]);
+  const Ssa pixels = pixel_numbers(text, op.shape());
+  const Ssa zeros = text.number(0, "f32", op.shape());
+  Ssa sum = zeros;
+  for (int64_t row = 0; row < spec.kernel.height; row += rows) {
+    for (int64_t column = 0; column < spec.kernel.width; column += columns) {
+      const Shape corner{0, row - spec.padding.before.height, column - spec.padding.before.width, 0};
+      const auto shifted = [&](const Ssa& x) { return text.pad(x, corner, {1, 1, 1, 1}, op.shape()); };
+      const Ssa won = text.compare("EQ", shifted(winners), pixels);
+      sum = text.each("add", {sum, text.each("select", {won, shifted(values), zeros})});
+    }
+  }
+  return sum;
 }
 
 }  // namespace

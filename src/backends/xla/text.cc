@@ -134,7 +134,7 @@ Ssa Text::neutral(std::string_view how) {
 }
 
 std::string Text::combiner(std::string_view how) {
-  return region(2,
+  return region({"f32", "f32"},
                 [&](Text& text, const std::vector<Ssa>& pair) { return std::vector{text.each(how, pair)}; });
 }
 

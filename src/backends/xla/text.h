@@ -63,14 +63,14 @@ class Text {
 
   /// What changes nothing in an "add" or a "maximum".
   Ssa neutral(std::string_view how);
-  /// A region that takes so many f32 scalars, and returns what build(text, scalars) gives.
+  /// A region that takes scalars of these types, and returns what build(text, scalars) gives.
   template <class Build>
-  std::string region(int arguments, Build build) {
+  std::string region(const std::vector<std::string_view>& elements, Build build) {
     Text inner;
     inner.prefix_ = prefix_ + "r";
     std::vector<Ssa> scalars;
-    scalars.reserve(arguments);
-    for (int i = 0; i < arguments; ++i) scalars.push_back({inner.new_name(), "f32", {}});
+    scalars.reserve(elements.size());
+    for (const std::string_view element : elements) scalars.push_back({inner.new_name(), element, {}});
     const std::vector<Ssa> results = build(inner, scalars);
     return inner.as_region(scalars, results);
   }
