@@ -16,6 +16,10 @@ struct ScopeOptions {
   int64_t norm_group = 0;
 };
 
+/// What a parameter does in its layer. Penalties and optimizers choose parameters by it.
+enum class Role : uint8_t { kernel, bias, norm, embedding };
+
+struct Algebra;
 struct ScopeTree;
 
 /// A place in a tree of names, such as "layer2.0.conv1". A variable is made when its name is first asked
@@ -30,8 +34,10 @@ class Scope {
   const ScopeOptions& options() const;
   const std::string& path() const { return path_; }
 
-  /// A variable that is trained, and one that is only kept.
-  Variable parameter(const std::string& name, const Shape& shape, const Initializer& initializer) const;
+  /// A variable that is trained. Without a role, it is a kernel if it has two or more axes, and else a bias.
+  Variable parameter(const std::string& name, const Shape& shape, const Initializer& initializer,
+                     std::optional<Role> role = {}) const;
+  /// A variable that is kept but not trained.
   Variable state(const std::string& name, const TensorType& type, const Initializer& initializer) const;
   /// Notes a change for effect() to make.
   void assign(Variable variable, Value value) const;
@@ -45,6 +51,7 @@ class Scope {
   friend struct ScopeTree;
   std::shared_ptr<ScopeTree> tree_;
   std::string path_;
+  const Algebra* algebra_;
 };
 
 // Layers. Their variables have PyTorch's names: weight, bias, running_mean, running_var.

@@ -1,4 +1,5 @@
 #include "arrays.h"
+#include "ops/primitives.h"
 
 namespace gradus::python {
 namespace {
@@ -28,12 +29,13 @@ void bind_sources(nb::module_& module) {
 }
 
 void bind_families(nb::module_& module) {
+  module.def("unary", [](const Input& x, const std::string& name) {
+    if (const OpDef* op = find_function(name)) return unary(*op, x);
+    throw Error("unary", "there is no function " + name);
+  });
   using OfOne = Value (*)(const Input&);
   for (const auto& [name, function] : std::initializer_list<std::pair<const char*, OfOne>>{
-           {"negative", operator-}, {"abs", abs}, {"square", square}, {"sqrt", sqrt}, {"exp", exp}, {"expm1", expm1},
-           {"log", log}, {"sin", sin}, {"cos", cos}, {"tanh", tanh}, {"sigmoid", sigmoid}, {"relu", relu},
-           {"relu6", relu6}, {"silu", silu}, {"hard_sigmoid", hard_sigmoid}, {"hard_swish", hard_swish}, {"floor", floor},
-           {"stop_gradient", stop_gradient}, {"flatten", flatten}, {"argmax", argmax}, {"global_avg_pool", global_avg_pool},
+           {"negative", operator-}, {"silu", silu}, {"hard_sigmoid", hard_sigmoid}, {"hard_swish", hard_swish}, {"stop_gradient", stop_gradient}, {"flatten", flatten}, {"argmax", argmax}, {"global_avg_pool", global_avg_pool},
            {"softmax", softmax}, {"log_softmax", log_softmax}})
     module.def(name, function);
 

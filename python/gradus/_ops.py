@@ -9,7 +9,7 @@ import numpy.typing as npt
 from gradus import _core
 from gradus._arrays import Shape, Size, dtype_of, i32, pair, sides, sizes
 from gradus._sources import constant
-from gradus._tensor import Tensor, TensorLike, apply, graph_of, refuse_bools
+from gradus._tensor import Tensor, TensorLike, apply, graph_of, primitive, refuse_bools
 
 F = TypeVar("F", bound=Callable[..., Tensor])
 
@@ -62,22 +62,22 @@ def _pool(native: Callable[..., _core.Value]) -> _Pool:
     return _as(native, function)
 
 
-abs = _of_one(_core.abs)
-square = _of_one(_core.square)
-sqrt = _of_one(_core.sqrt)
-exp = _of_one(_core.exp)
-expm1 = _of_one(_core.expm1)
-log = _of_one(_core.log)
-sin = _of_one(_core.sin)
-cos = _of_one(_core.cos)
-tanh = _of_one(_core.tanh)
-sigmoid = _of_one(_core.sigmoid)
-relu = _of_one(_core.relu)
-relu6 = _of_one(_core.relu6)
+abs = _of_one(primitive("abs"))
+square = _of_one(primitive("square"))
+sqrt = _of_one(primitive("sqrt"))
+exp = _of_one(primitive("exp"))
+expm1 = _of_one(primitive("expm1"))
+log = _of_one(primitive("log"))
+sin = _of_one(primitive("sin"))
+cos = _of_one(primitive("cos"))
+tanh = _of_one(primitive("tanh"))
+sigmoid = _of_one(primitive("sigmoid"))
+relu = _of_one(primitive("relu"))
+relu6 = _of_one(primitive("relu6"))
 silu = _of_one(_core.silu)
 hard_sigmoid = _of_one(_core.hard_sigmoid)
 hard_swish = _of_one(_core.hard_swish)
-floor = _of_one(_core.floor)
+floor = _of_one(primitive("floor"))
 stop_gradient = _of_one(_core.stop_gradient)
 zeros_like = _of_one(_core.zeros_like)
 ones_like = _of_one(_core.ones_like)

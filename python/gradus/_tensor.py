@@ -43,6 +43,16 @@ def apply(function: Callable[..., _core.Value], operands: Sequence[TensorLike], 
         return Tensor(graph, function(*values, *options))
 
 
+def primitive(name: str) -> Callable[[_core.Value], _core.Value]:
+    """An element-wise function, by the name of its OpDef."""
+
+    def native(x: _core.Value) -> _core.Value:
+        return _core.unary(x, name)
+
+    native.__name__ = name
+    return native
+
+
 def session_for(place: str, session: Runner | None) -> Runner:
     if session is None and not defaults.sessions:
         raise error(
@@ -150,14 +160,14 @@ class Tensor:
         return apply(_core.negative, [self])
 
     def __abs__(self) -> Tensor:
-        return apply(_core.abs, [self])
+        return apply(primitive("abs"), [self])
 
     def __pow__(self, power: float) -> Tensor:
         """A power that is not whole needs a base above zero."""
         if power == 0.5:
-            return apply(_core.sqrt, [self])
+            return apply(primitive("sqrt"), [self])
         if power != int(power):
-            return apply(_core.exp, [apply(_core.log, [self]) * power])
+            return apply(primitive("exp"), [apply(primitive("log"), [self]) * power])
         if power < 0:
             return 1 / self**-power
         if power < 2:

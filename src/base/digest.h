@@ -13,7 +13,7 @@ namespace gradus {
 /// The SHA-256 of the bytes, in hexadecimal.
 std::string sha256(std::string_view bytes);
 
-/// A cryptographic hash of bytes that come in pieces.
+/// A cryptographic hash of bytes that come in chunks.
 class SecureHash {
  public:
   static SecureHash sha256();
@@ -33,7 +33,7 @@ class SecureHash {
 /// XXH3, which is as fast as memory. It tells contents apart, but is no defence against forgery.
 uint64_t content_hash(std::string_view bytes);
 
-/// The same for bytes that come in pieces.
+/// The same for bytes that come in chunks.
 class ContentHash {
  public:
   ContentHash();

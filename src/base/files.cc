@@ -49,7 +49,7 @@ fs::path plain_file_at(fs::path path) {
 
 }  // namespace
 
-void read_in_pieces(const fs::path& path, const std::function<void(std::string_view piece)>& take) {
+void read_in_chunks(const fs::path& path, const std::function<void(std::string_view chunk)>& take) {
   const File file = open_file(path, "rbe");
   std::array<char, 1 << 16> block;
   while (file && std::feof(file.get()) == 0 && std::ferror(file.get()) == 0)
@@ -71,7 +71,7 @@ std::string read_file(const fs::path& path, int64_t limit) {
     check(size);
     content.reserve(size);
   }
-  read_in_pieces(path, [&](std::string_view piece) { check(std::ssize(content += piece)); });
+  read_in_chunks(path, [&](std::string_view chunk) { check(std::ssize(content += chunk)); });
   return content;
 }
 

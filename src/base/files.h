@@ -16,7 +16,7 @@ namespace fs = std::filesystem;
 std::string read_file(const fs::path& path, int64_t limit = std::numeric_limits<int64_t>::max());
 
 /// The same without holding it.
-void read_in_pieces(const fs::path& path, const std::function<void(std::string_view piece)>& take);
+void read_in_chunks(const fs::path& path, const std::function<void(std::string_view chunk)>& take);
 
 /// For the name of a temporary file. Process numbers would collide among hosts that share a folder.
 std::string unique_suffix();

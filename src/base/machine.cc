@@ -118,7 +118,19 @@ MemoryBudget memory_budget(const fs::path& root) {
   return {static_cast<int64_t>(0.9 * allowed), allowed == quota ? "the cgroup" : "the machine"};
 }
 
-int64_t anonymous_bytes() { return bytes_after("RssAnon:", "/proc/self/status"); }
+int64_t heap_freed_by(const std::function<void()>& release) {
+  const auto in_use = [] {  // Modulo 2^32, which is all that older C libraries tell.
+#if __GLIBC_PREREQ(2, 33)
+    const struct mallinfo2 heap = mallinfo2();
+#else
+    const struct mallinfo heap = mallinfo();
+#endif
+    return static_cast<uint32_t>(heap.uordblks) + static_cast<uint32_t>(heap.hblkhd);
+  };
+  const uint32_t before = in_use();
+  release();
+  return std::max(static_cast<int32_t>(before - in_use()), 0);
+}
 
 void trim_heap() { malloc_trim(0); }
 

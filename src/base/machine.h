@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -34,8 +35,8 @@ struct MemoryBudget {
 /// Nine tenths of the machine's memory, or of the cgroup's limit. /proc and /sys are read under `root`.
 MemoryBudget memory_budget(const std::filesystem::path& root = "/");
 
-/// What this process holds now, but for files such as its code.
-int64_t anonymous_bytes();
+/// Calls a function, and returns how many bytes of the heap it has freed, if that is below 2 GiB.
+int64_t heap_freed_by(const std::function<void()>& release);
 /// Has the heap give what is free back to the system.
 void trim_heap();
 /// All that it holds now, after that.

@@ -25,9 +25,9 @@ std::vector<std::string> Arguments::Option::values() const {
   return all;
 }
 
-Arguments::Arguments(std::span<const std::string> words, std::span<const std::string_view> switches)
-    : is_upstrides_(std::ranges::any_of(
-          words, [](const std::string& word) { return word.substr(0, word.find('=')) == "--yaml_config"; })) {
+Arguments::Arguments(std::span<const std::string> words, std::span<const std::string_view> switches,
+                     bool takes_lists)
+    : takes_lists_(takes_lists) {
   for (size_t i = 0; i < words.size(); ++i) {
     const std::string word = words[i] == "-h" ? "--help" : words[i];
     if (!word.starts_with('-')) {
@@ -35,7 +35,7 @@ Arguments::Arguments(std::span<const std::string> words, std::span<const std::st
       continue;
     }
     const size_t equals = word.find('=');
-    Option option{word.substr(0, equals).erase(0, word.starts_with("--config.") && !is_upstrides_ ? 9 : 2)};
+    Option option{word.substr(0, equals).erase(0, word.starts_with("--config.") && !takes_lists_ ? 9 : 2)};
     if (!word.starts_with("--") || option.name.empty()) {
       throw error("command line", "\"{}\" is not an option", word).fix("write an option as --name=value");
     }
@@ -48,7 +48,7 @@ Arguments::Arguments(std::span<const std::string> words, std::span<const std::st
     } else if (has_next() && takes(option.name, words[i + 1])) {
       option.value = words[++i];
     }
-    while (is_upstrides_ && equals == std::string::npos && has_next() && words[i + 1] != "-h")
+    while (takes_lists_ && equals == std::string::npos && has_next() && words[i + 1] != "-h")
       option.more.push_back(words[++i]);
     options_.push_back(std::move(option));
   }

@@ -10,21 +10,22 @@ namespace gradus {
 
 /// The words after a command: `--name=value`, `--name value`, bare `--name`, and plain words.
 /// A command takes what it knows, and what is left is an error or a setting.
-/// With --yaml_config they are in UpStride's dialect, where an option has all the words up to the next.
 class Arguments {
  public:
   struct Option {
     std::string name;
     std::optional<std::string> value;
-    std::vector<std::string> more;  ///< The words after the value, in UpStride's dialect.
+    std::vector<std::string> more;  ///< The words after the value, where options take lists.
 
     std::vector<std::string> values() const;
   };
 
-  /// `switches` are the options that never take the next word as their value.
-  Arguments(std::span<const std::string> words, std::span<const std::string_view> switches);
+  /// `switches` are the options that never take the next word as their value. With `takes_lists`, an option
+  /// takes all the words up to the next one, as in argparse.
+  Arguments(std::span<const std::string> words, std::span<const std::string_view> switches,
+            bool takes_lists = false);
 
-  bool is_upstrides() const { return is_upstrides_; }
+  bool takes_lists() const { return takes_lists_; }
   bool take_switch(std::string_view name);
   /// The value of each use of the option, in order.
   std::vector<std::string> take_values(std::string_view name);
@@ -40,7 +41,7 @@ class Arguments {
   void expect_end() const;
 
  private:
-  bool is_upstrides_;
+  bool takes_lists_;
   std::vector<Option> options_;
   std::vector<std::string> words_;
 };

@@ -37,6 +37,9 @@ void print_completions(const std::vector<std::string>& words);
 std::string_view version();
 void print_version();
 
+/// Reads the words after the command, in the dialect of the config files that they name.
+Arguments parse_arguments(std::span<const std::string> words);
+std::string settings_help();
 /// Takes all that is left as `[DATA] [--config FILE]... [--key=value]...`, on top of what the reader
 /// holds, and prints any warnings.
 SettingsReader take_settings(Arguments& arguments, SettingsReader reader = {});

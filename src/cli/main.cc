@@ -12,7 +12,6 @@
 #include "cli/commands.h"
 #include "net/mpi/job.h"
 #include "runtime/backend.h"
-#include "settings/reference.h"
 
 namespace gradus {
 namespace {
@@ -28,11 +27,9 @@ void print_overview() {
 void print_help(const Command& command) {
   fmt::println("usage: gradus {} {}\n\n{}", command.name, command.usage, command.help);
   if (command.usage.find("[settings]") == std::string_view::npos) return;
-  fmt::print(
-      "\n{}--yaml_config FILE... reads UpStride's config files, and its options with them.\n"
-      "--config FILE reads YAML or JSON, and may be repeated; these override it:\n\n{}",
-      command.usage.find("[DATA]") == std::string_view::npos ? "" : "DATA sets data.source. ",
-      settings_as_text());
+  fmt::print("\n{}{}",
+             command.usage.find("[DATA]") == std::string_view::npos ? "" : "DATA sets data.source. ",
+             settings_help());
 }
 
 void dispatch(const std::vector<std::string>& words) {
@@ -47,7 +44,7 @@ void dispatch(const std::vector<std::string>& words) {
   }
   if (words.size() > 1 && words[0] == "completion" && words[1] == "--")
     return print_completions({words.begin() + 2, words.end()});
-  Arguments arguments({words.begin() + 1, words.end()}, switches());
+  Arguments arguments = parse_arguments({words.begin() + 1, words.end()});
   arguments.take_switch("help") ? print_help(*command) : command->run(arguments);
 }
 

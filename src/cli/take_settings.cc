@@ -2,7 +2,8 @@
 #include "base/messages.h"
 #include "cli/commands.h"
 #include "settings/keys.h"
-#include "settings/upstride/config.h"
+#include "settings/reference.h"
+#include "settings/upstride/translation.h"
 
 namespace gradus {
 
@@ -12,7 +13,7 @@ Error named_twice(const std::string& data, const std::string& option) {
   return error("command line", "both \"{}\" and --{} name the data", data, option).fix("keep one of the two");
 }
 
-void take_upstrides(Arguments& arguments, SettingsReader& reader) {
+void take_upstride_config(Arguments& arguments, SettingsReader& reader) {
   upstride::Config config;
   for (const std::string& file : arguments.take_values("yaml_config")) config.read_file(expand_home(file));
   const std::optional<std::string> data = arguments.take_word();
@@ -22,7 +23,7 @@ void take_upstrides(Arguments& arguments, SettingsReader& reader) {
     config.read_option(option.name, option.values());
   }
   arguments.expect_end();
-  reader.read_upstride(std::move(config));
+  upstride::read_config(reader, std::move(config));
 }
 
 void take_own(Arguments& arguments, SettingsReader& reader) {
@@ -43,8 +44,20 @@ void take_own(Arguments& arguments, SettingsReader& reader) {
 
 }  // namespace
 
+Arguments parse_arguments(std::span<const std::string> words) {
+  const bool is_upstride_dialect = std::ranges::any_of(
+      words, [](const std::string& word) { return word.substr(0, word.find('=')) == "--yaml_config"; });
+  return {words, switches(), is_upstride_dialect};
+}
+
+std::string settings_help() {
+  return "--yaml_config FILE... reads UpStride's config files, and its options with them.\n"
+         "--config FILE reads YAML or JSON, and may be repeated; these override it:\n\n" +
+         settings_as_text();
+}
+
 SettingsReader take_settings(Arguments& arguments, SettingsReader reader) {
-  (arguments.is_upstrides() ? take_upstrides : take_own)(arguments, reader);
+  (arguments.takes_lists() ? take_upstride_config : take_own)(arguments, reader);
   if (Launch::from_environment().rank > 0 && launch_of(SettingsReader(reader).finish()).rank > 0)
     return reader;
   for (const std::string& warning : reader.warnings()) print_warning(warning);

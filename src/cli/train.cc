@@ -10,12 +10,12 @@ namespace {
 void run(Arguments& arguments, bool searches) {
   outlive_stdout_reader();
   SettingsReader reader;
-  if (searches) reader.read_override("search.enabled", "true");  // UpStride's keys mean other things then.
+  if (searches) reader.read_override("search.enabled", "true");  // A translation of the config depends on it.
   reader = take_settings(arguments, std::move(reader));
   if (searches) reader.read_override("search.enabled", "true");  // The config.yaml of a training says false.
   const Settings settings = reader.finish();
   on_all_ranks(settings, [&](const Ranks& ranks) {
-    train(settings, {ranks, reader.notes(), reader.upstride_config()});
+    train(settings, {ranks, reader.notes(), reader.original_config()});
   });
 }
 

@@ -46,7 +46,7 @@ void pack_files(const fs::path& folder, const std::vector<fs::path>& files, cons
   };
   expect(archive_write_open_filename(writer.get(), output.c_str()) == ARCHIVE_OK);
 
-  std::vector<char> piece(1 << 16);
+  std::vector<char> chunk(1 << 16);
   for (const fs::path& file : files) {
     struct stat facts{};
     expect(stat(file.c_str(), &facts) == 0);
@@ -58,8 +58,8 @@ void pack_files(const fs::path& folder, const std::vector<fs::path>& files, cons
     archive_entry_set_mtime(entry.get(), facts.st_mtime, 0);
     expect(archive_write_header(writer.get(), entry.get()) >= ARCHIVE_WARN);
     std::ifstream content(file, std::ios::binary);
-    while (content.read(piece.data(), std::ssize(piece)).gcount() > 0)
-      expect(archive_write_data(writer.get(), piece.data(), content.gcount()) == content.gcount());
+    while (content.read(chunk.data(), std::ssize(chunk)).gcount() > 0)
+      expect(archive_write_data(writer.get(), chunk.data(), content.gcount()) == content.gcount());
     expect(content.eof());
   }
   expect(archive_write_close(writer.get()) == ARCHIVE_OK);

@@ -22,7 +22,7 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 constexpr int64_t kLongestHeader = 16 << 20;
 constexpr int kDeepestHeader = 4;
-constexpr int64_t kPieceBytes = 1 << 16;
+constexpr int64_t kChunkBytes = 1 << 16;
 
 constexpr std::string_view kBeforeChecksum = R"("checksum":"crc32:)";
 constexpr std::string_view kBlankChecksum = "00000000";
@@ -210,13 +210,13 @@ std::string SafetensorsFile::read_bytes(int64_t offset, int64_t count) {
   return bytes;
 }
 
-void SafetensorsFile::read_pieces(int64_t begin, int64_t end, const ByteSink& sink) {
-  for (; begin < end; begin += kPieceBytes)
-    sink(read_bytes(data_start_ + begin, std::min(kPieceBytes, end - begin)));
+void SafetensorsFile::read_chunks(int64_t begin, int64_t end, const ByteSink& sink) {
+  for (; begin < end; begin += kChunkBytes)
+    sink(read_bytes(data_start_ + begin, std::min(kChunkBytes, end - begin)));
 }
 
 void SafetensorsFile::read_stored(const std::string& name, const ByteSink& sink) {
-  read_pieces(entries_.at(name).begin, entries_.at(name).end, sink);
+  read_chunks(entries_.at(name).begin, entries_.at(name).end, sink);
 }
 
 template <class Take>
@@ -227,8 +227,8 @@ void SafetensorsFile::read_numbers(const std::string& name, Take take) {
         .fix("save it as F32, F16 or BF16");
   }
   int64_t index = 0;
-  read_stored(name, [&](std::string_view piece) {
-    for (int64_t at = 0; at < std::ssize(piece); at += type.bytes) take(index++, type.decode(&piece[at]));
+  read_stored(name, [&](std::string_view chunk) {
+    for (int64_t at = 0; at < std::ssize(chunk); at += type.bytes) take(index++, type.decode(&chunk[at]));
   });
 }
 
@@ -271,8 +271,12 @@ void SafetensorsFile::verify_checksum() {
   crc.add(header.replace(at, claimed.size(), kBlankChecksum));
   int64_t size = 0;
   for (const auto& [name, entry] : entries_) size = std::max(size, entry.end);
-  read_pieces(0, size, [&](std::string_view piece) { crc.add(piece); });
+  read_chunks(0, size, [&](std::string_view chunk) { crc.add(chunk); });
   if (crc.digits() != claimed) throw damaged();
+}
+
+void SafetensorsFile::rename_tensors(std::string (*new_name)(const std::string& name)) {
+  for (auto& [name, entry] : std::exchange(entries_, {})) entries_[new_name(name)] = std::move(entry);
 }
 
 bool is_floating(std::string_view dtype) { return dtype.starts_with('F') || dtype.starts_with("BF"); }
@@ -293,14 +297,14 @@ StoredTensor stored(const std::string& name, const SafetensorsFile::Entry& like,
                     std::function<std::vector<double>()> make) {
   return {name, like.dtype, like.shape,
           [make = std::move(make), encode = type_named(like.dtype).encode](const ByteSink& sink) {
-            std::string piece;
+            std::string chunk;
             for (const double value : make()) {
-              encode(value, piece);
-              if (std::ssize(piece) < kPieceBytes) continue;
-              sink(piece);
-              piece.clear();
+              encode(value, chunk);
+              if (std::ssize(chunk) < kChunkBytes) continue;
+              sink(chunk);
+              chunk.clear();
             }
-            sink(piece);
+            sink(chunk);
           }};
 }
 

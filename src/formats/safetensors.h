@@ -30,7 +30,7 @@ class SafetensorsFile {
 
   /// F16, BF16, F32 and F64 become f32; I32 and I64 become i32.
   Tensor read(const std::string& name);
-  /// A tensor's bytes as they are stored, a piece at a time.
+  /// A tensor's bytes as they are stored, a chunk at a time.
   void read_stored(const std::string& name, const ByteSink& sink);
   /// Adds each element of a tensor to its sum, and tells whether all were finite.
   bool add_to(std::span<double> sums, const std::string& name);
@@ -38,9 +38,13 @@ class SafetensorsFile {
   /// Reads the whole file, and throws unless it is as it was written with Checksum::yes.
   void verify_checksum();
 
+ protected:
+  /// Changes the names under which the tensors are read. The file stays as it is.
+  void rename_tensors(std::string (*new_name)(const std::string& name));
+
  private:
   std::string read_bytes(int64_t offset, int64_t count);
-  void read_pieces(int64_t begin, int64_t end, const ByteSink& sink);
+  void read_chunks(int64_t begin, int64_t end, const ByteSink& sink);
   template <class Take>
   void read_numbers(const std::string& name, Take take);
   void parse_header(const std::string& header);

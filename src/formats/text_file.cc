@@ -32,13 +32,13 @@ std::string decode_text(std::string_view bytes, const std::string& place, const 
   UChar* pivot_write = pivot.data();
   const char* next = bytes.data() + mark_length;
   do {
-    std::array<char, 4096> piece{};
-    char* end = piece.data();
+    std::array<char, 4096> chunk{};
+    char* end = chunk.data();
     if (status == U_BUFFER_OVERFLOW_ERROR) status = U_ZERO_ERROR;
-    ucnv_convertEx(to.getAlias(), from.getAlias(), &end, piece.data() + piece.size(), &next,
+    ucnv_convertEx(to.getAlias(), from.getAlias(), &end, chunk.data() + chunk.size(), &next,
                    bytes.data() + bytes.size(), pivot.data(), &pivot_read, &pivot_write,
                    pivot.data() + pivot.size(), /*reset=*/0, /*flush=*/1, &status);
-    text.append(piece.data(), end);
+    text.append(chunk.data(), end);
   } while (status == U_BUFFER_OVERFLOW_ERROR);
   if (U_SUCCESS(status) != 0) return text;
   throw error(place, "line {} is not text in {}",

@@ -9,7 +9,7 @@
 
 namespace gradus {
 
-struct BatchShare;
+struct BatchShard;
 
 /// What the handles Graph and Value point to.
 struct GraphData : std::enable_shared_from_this<GraphData> {
@@ -32,8 +32,8 @@ struct GraphData : std::enable_shared_from_this<GraphData> {
   /// Those that scopes have named, after "" for the session's own; and the one that new nodes get.
   std::vector<std::string> devices{""};
   int16_t device = 0;
-  /// Set where a batch is one share of a larger update. Batch norm reads it.
-  std::shared_ptr<const BatchShare> share;
+  /// Set where a batch is one shard of a larger update. Batch norm reads it.
+  std::shared_ptr<const BatchShard> shard;
 };
 
 }  // namespace gradus

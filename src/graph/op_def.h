@@ -81,6 +81,9 @@ struct OpDef {
   Value (*gradient)(const Backward& op) = nullptr;
   void (*reference)(const Evaluation& op) = nullptr;
   Samples (*samples)() = nullptr;
+  /// The names of the operators with the same meaning, where ONNX and StableHLO have one.
+  const char* onnx = nullptr;
+  const char* stablehlo = nullptr;
 };
 
 /// The leaves. The attribute of the first two is their position in the Graph; of the last, a Tensor.

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "gradus/nn.h"
 #include "models/options.h"
+#include "nn/scope.h"
 
 namespace gradus {
 
@@ -57,6 +57,7 @@ struct Assembly {
     Style style;
   };
 
+  Value features;  ///< What the head takes in. Unset for a function that knows only scopes.
   Value logits, auxiliary_logits;
   std::vector<Layer> layers;
   std::vector<Kernel> kernels;
@@ -78,8 +79,8 @@ struct ConvDetails {
   int64_t dilation = 1;
 };
 
-/// A scope whose layers compute in an algebra, follow a style, and enter themselves in an Assembly. Widths
-/// count the algebra's numbers, not their components.
+/// Calls the layers of gradus/nn.h with the defaults of a Style, and records each in an Assembly. Widths
+/// count the numbers of the scope's algebra, not their components.
 class Layers {
  public:
   Layers(Scope scope, const ModelOptions& options, Assembly& assembly);
@@ -87,7 +88,7 @@ class Layers {
   Layers operator[](int index) const { return (*this)[std::to_string(index)]; }
 
   const ModelOptions& options() const { return *options_; }
-  int64_t components() const { return algebra_->components; }
+  int64_t components() const { return ScopeTree::algebra_of(scope_).components; }
   int64_t width(Value x) const { return x.dim(-1) / components(); }
   /// A width over the factor, but at least 1.
   int64_t narrowed(int64_t width) const;
@@ -95,7 +96,6 @@ class Layers {
   Value conv(Value x, int64_t width, int64_t kernel = 1, int64_t stride = 1,
              const ConvDetails& details = {}) const;
   Value depthwise(Value x, int64_t kernel, int64_t stride = 1, const ConvDetails& details = {}) const;
-  /// Flattens an image first.
   Value dense(Value x, int64_t width, bool bias = true) const;
   Value norm(Value x) const;
 
@@ -122,7 +122,7 @@ class Layers {
   /// The rest of the network after its last searched part, whose width it takes in.
   Value rest(Value x, const std::function<Value(const Layers&, Value)>& build) const;
 
-  /// A whole network, made by a function that knows only scopes. Its weights of two or more axes are kernels.
+  /// A whole network, made by a function that knows only scopes.
   Value apply(const std::function<Value(const Scope&, Value)>& network, Value images) const;
 
   /// Takes the images into the algebra, if the body is in one.
@@ -139,17 +139,18 @@ class Layers {
   Style style;
 
  private:
-  Value note(std::string_view kind, Value y, std::optional<int64_t> flops, int64_t parameters = 0) const;
-  Value kernel(const Shape& shape, bool is_depthwise) const;
-  Value finish_linear(std::string_view kind, Value y, Value weight, bool bias) const;
-  Value convolve(Value x, Value weight, int64_t stride, const ConvDetails& details, bool is_depthwise) const;
+  Value record(std::string_view kind, Value y, std::optional<int64_t> flops, int64_t parameters = 0) const;
+  Initializer kernel_initializer(bool is_depthwise) const;
+  Value record_linear(std::string_view kind, Value y, bool bias) const;
+  Value convolve(Value x, int64_t width, int64_t kernel, int64_t stride, const ConvDetails& details,
+                 bool is_depthwise) const;
   Value enter_part(Assembly::Part part, Value x, int64_t width) const;
   Value enter_algebra(Value x);
+  void use_algebra(const Algebra& algebra) { scope_ = ScopeTree::in_algebra(scope_, algebra); }
 
   Scope scope_;
   const ModelOptions* options_;
   Assembly* assembly_;
-  const Algebra* algebra_ = algebras().data();
   int64_t blocks_ = 0;
 };
 

@@ -7,7 +7,7 @@ Value stage(const Layers& s, Value x, int64_t width) {
   return s.avg_pool(s.relu(s.mask(s.conv(x, width, 3, 1, {.bias = true}))), 2, 2);
 }
 
-Value hidden(const Layers& s, Value x, int64_t width) { return s.relu(s.mask(s.dense(x, width))); }
+Value hidden(const Layers& s, Value x, int64_t width) { return s.relu(s.mask(s.dense(flatten(x), width))); }
 
 Widths in_eighths(int64_t most) { return {1, most, std::max<int64_t>(1, most / 8)}; }
 

@@ -2,6 +2,7 @@
 
 #include "base/shape.h"
 #include "base/table.h"
+#include "models/upstride/shared.h"
 
 namespace gradus {
 

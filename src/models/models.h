@@ -32,14 +32,4 @@ std::vector<Model> inverted_residual_family();
 std::vector<Model> mnist_cnn_family();
 std::vector<Model> resnet_family();
 
-namespace upstride {
-std::vector<Model> complex_family();
-std::vector<Model> fbnet_family();
-std::vector<Model> inverted_residual_family();
-std::vector<Model> nasnet_family();
-std::vector<Model> pdarts_family();
-std::vector<Model> plain_family();
-std::vector<Model> residual_family();
-}  // namespace upstride
-
 }  // namespace gradus

@@ -47,7 +47,7 @@ Value constant_from(const Step& step) {
   return constant(step.graph, numbers);
 }
 
-Shape figures_of_conv(const Node& node) {
+Shape attributes_of_conv(const Node& node) {
   const auto& [stride, padding, dilation, groups] = node.attribute.get<ConvOptions>();
   Shape attributes = flattened({stride, padding.before, padding.after, dilation});
   attributes.push_back(groups);
@@ -58,12 +58,12 @@ Value conv_from(const Step& s) {
   return conv2d(s.x(0), s.x(1), {s.pair(0), {s.pair(2), s.pair(4)}, s.pair(6), s.attributes.at(8)});
 }
 
-Shape figures_of_pool(const Node& node) {
+Shape attributes_of_pool(const Node& node) {
   const auto& [kernel, stride, padding] = node.attribute.get<PoolSpec>();
   return flattened({kernel, stride, padding.before, padding.after});
 }
 
-Shape figures_of_slice(const Node& node) {
+Shape attributes_of_slice(const Node& node) {
   const auto& [start, step] = node.attribute.get<SliceSpec>();
   Shape attributes;
   for (size_t axis = 0; axis < start.size(); ++axis)
@@ -81,7 +81,7 @@ Value slice_from(const Step& s) {
   return slice(s.x(), ranges);
 }
 
-Shape figures_of_transpose(const Node& node) {
+Shape attributes_of_transpose(const Node& node) {
   const auto& order = node.attribute.get<Axes>();
   return {order.begin(), order.end()};
 }
@@ -95,25 +95,20 @@ Value reduction_from(const Step& s) {
   return kReduce(s.x(), axes, {.keep_dims = true});
 }
 
-template <Value (*kFunction)(const Input&)>
-Value of_one(const Step& s) {
-  return kFunction(s.x());
-}
-
 template <Value (*kFunction)(const Operand&, const Operand&)>
 Value of_two(const Step& s) {
   return kFunction(s.x(0), s.x(1));
 }
 
-/// Files hold these names and the order of the attributes.
+/// An op that needs more than kFunctions says of it. Files hold these names and the order of the attributes.
 struct RecordedOp {
   std::string_view name;
   const OpDef* op;
-  Value (*make)(const Step& step);
+  std::function<Value(const Step& step)> make;
   Shape (*attributes)(const Node& node) = [](const Node&) { return Shape(); };
 };
 
-const auto kKinds = std::to_array<RecordedOp>({
+const auto kRecordedOps = std::to_array<RecordedOp>({
     {"constant", &kConstant, constant_from, bits_of_constant},
     {"add", &kAdd, of_two<operator+ >},
     {"subtract", &kSubtract, of_two<operator- >},
@@ -124,37 +119,32 @@ const auto kKinds = std::to_array<RecordedOp>({
     {"less", &kLess, of_two<less>},
     {"equal", &kEqual, of_two<equal>},
     {"where", &kWhere, [](const Step& s) { return where(s.x(0), s.x(1), s.x(2)); }},
-    {"abs", &kAbs, of_one<abs>},
-    {"square", &kSquare, of_one<square>},
-    {"sqrt", &kSqrt, of_one<sqrt>},
-    {"exp", &kExp, of_one<exp>},
-    {"expm1", &kExpm1, of_one<expm1>},
-    {"log", &kLog, of_one<log>},
-    {"sin", &kSin, of_one<sin>},
-    {"cos", &kCos, of_one<cos>},
-    {"tanh", &kTanh, of_one<tanh>},
-    {"sigmoid", &kSigmoid, of_one<sigmoid>},
-    {"relu", &kRelu, of_one<relu>},
-    {"relu6", &kRelu6, of_one<relu6>},
-    {"floor", &kFloor, of_one<floor>},
-    {"stop_gradient", &kStopGradient, of_one<stop_gradient>},
+    {"stop_gradient", &kStopGradient, [](const Step& s) { return stop_gradient(s.x()); }},
     {"reshape", &kReshape, [](const Step& s) { return reshape(s.x(), s.shape); }},
     {"broadcast_to", &kBroadcast, [](const Step& s) { return broadcast_to(s.x(), s.shape); }},
     {"transpose", &kTranspose,
      [](const Step& s) { return transpose(s.x(), {s.attributes.begin(), s.attributes.end()}); },
-     figures_of_transpose},
-    {"slice", &kSlice, slice_from, figures_of_slice},
+     attributes_of_transpose},
+    {"slice", &kSlice, slice_from, attributes_of_slice},
     {"sum", &kSum, reduction_from<sum>},
     {"max", &kMax, reduction_from<max>},
     {"matmul", &kMatmul, [](const Step& s) { return matmul(s.x(0), s.x(1)); }},
-    {"conv2d", &kConv, conv_from, figures_of_conv},
-    {"avg_pool", &kAvgPool, [](const Step& s) { return avg_pool(s.x(), s.window()); }, figures_of_pool},
-    {"max_pool", &kPickAtMax, [](const Step& s) { return max_pool(s.x(), s.window()); }, figures_of_pool},
+    {"conv2d", &kConv, conv_from, attributes_of_conv},
+    {"avg_pool", &kAvgPool, [](const Step& s) { return avg_pool(s.x(), s.window()); }, attributes_of_pool},
+    {"max_pool", &kPickAtMax, [](const Step& s) { return max_pool(s.x(), s.window()); }, attributes_of_pool},
 });
 
-const RecordedOp* kind_of(const Node& node) {
-  const auto* kind = std::ranges::find(kKinds, node.op, &RecordedOp::op);
-  return kind == kKinds.end() ? nullptr : kind;
+/// Finds an op by a member, among the table's and the element-wise functions. Returns null if there is none.
+template <class Key>
+const RecordedOp* find_recorded(Key RecordedOp::* member, const std::type_identity_t<Key>& key) {
+  static const std::vector<RecordedOp> kAll = [] {
+    std::vector<RecordedOp> all(kRecordedOps.begin(), kRecordedOps.end());
+    for (const OpDef* op : kFunctions)
+      all.push_back({op->name, op, [op](const Step& s) { return unary(*op, s.x()); }});
+    return all;
+  }();
+  const auto found = std::ranges::find(kAll, key, member);
+  return found == kAll.end() ? nullptr : &*found;
 }
 
 /// Only a gradient makes these forms.
@@ -179,13 +169,13 @@ auto reading(const std::string& recording, Read read) {
   } catch (const Json::exception& fault) {
     throw damage(fault.what());
   } catch (const std::out_of_range&) {
-    throw damage("a step lacks an input or a figure");
+    throw damage("a step lacks an input or an attribute");
   }
 }
 
-Shape figures_in(const nlohmann::json& list) {
+Shape integers_in(const nlohmann::json& list) {
   const auto fits = [](const auto& n) { return n.is_number_integer() && n >= INT32_MIN && n <= INT32_MAX; };
-  if (!std::ranges::all_of(list, fits)) throw damage("a figure is out of range");
+  if (!std::ranges::all_of(list, fits)) throw damage("a number is out of range");
   return list.get<Shape>();
 }
 
@@ -209,7 +199,7 @@ std::string record(const Scope& scope, Value images, Value logits) {
   for (const int id : needed_for({logits})) {
     if (numbers.contains(id)) continue;
     const Node& node = GraphData::of(logits).nodes[id];
-    const RecordedOp* kind = kind_of(node);
+    const RecordedOp* kind = find_recorded(&RecordedOp::op, node.op);
     if (kind == nullptr || node.type.dtype != f32 || is_backward(node)) {
       throw error("model", "evaluates with the op {}, giving {}, which cannot be saved", node.op->name,
                   to_string(node.type))
@@ -244,16 +234,16 @@ Value replay(const std::string& recording, const Scope& scope, Value images) {
     for (const auto& variable : text.at("variables")) {
       const auto name = variable.at(0).get<std::string>();
       const auto& role = variable.at(1);
-      const Shape shape = figures_in(variable.at(2));
+      const Shape shape = integers_in(variable.at(2));
       values.push_back(role == "parameter"
                            ? scope.parameter(name, shape, init::zeros())
                            : scope.state(name, {role == "counter" ? i32 : f32, shape}, init::zeros()));
     }
     for (const auto& entry : text.at("steps")) {
-      const auto* kind = std::ranges::find(kKinds, entry.at(0).get<std::string>(), &RecordedOp::name);
-      if (kind == kKinds.end()) throw damage("it has an unknown op");
-      Step step{images.graph(), {}, figures_in(entry.at(2)), figures_in(entry.at(3))};
-      for (const int64_t input : figures_in(entry.at(1))) step.inputs.push_back(values.at(input));
+      const RecordedOp* kind = find_recorded(&RecordedOp::name, entry.at(0).get<std::string>());
+      if (kind == nullptr) throw damage("it has an unknown op");
+      Step step{images.graph(), {}, integers_in(entry.at(2)), integers_in(entry.at(3))};
+      for (const int64_t input : integers_in(entry.at(1))) step.inputs.push_back(values.at(input));
       values.push_back(kind->make(step));
     }
     return values.back();
@@ -262,7 +252,7 @@ Value replay(const std::string& recording, const Scope& scope, Value images) {
 
 Shape recorded_image(const std::string& recording) {
   return reading(recording, [](const nlohmann::json& text) {
-    const Shape sizes = figures_in(text.at("image"));
+    const Shape sizes = integers_in(text.at("image"));
     return Shape{sizes.at(0), sizes.at(1), sizes.at(2)};
   });
 }
@@ -273,7 +263,7 @@ std::string digest_of(const Values& results) {
   std::string facts;
   for (const int id : needed_for(results)) {
     const Node& node = data.nodes[id];
-    const RecordedOp* kind = kind_of(node);
+    const RecordedOp* kind = find_recorded(&RecordedOp::op, node.op);
     Json inputs = Json::array();
     for (const int input : node.inputs) inputs.push_back(numbers.at(input));
     numbers.emplace(id, numbers.size());

@@ -63,18 +63,18 @@ class PartialFile {
     const auto longest = std::ranges::max_element(files, {}, size_of);
     if (longest == files.end() || *longest == own_) return;
     try {
-      read_in_pieces(*longest, [&](std::string_view piece) { append(piece); });
+      read_in_chunks(*longest, [&](std::string_view chunk) { append(chunk); });
     } catch (const Error&) {
       clear();
     }
   }
 
   /// False if the file would grow too long, or cannot be written.
-  bool append(std::string_view piece) {
-    if (size_ + std::ssize(piece) > remote_.size.value_or(kLargestUnsized) || !(stream_ << piece))
+  bool append(std::string_view chunk) {
+    if (size_ + std::ssize(chunk) > remote_.size.value_or(kLargestUnsized) || !(stream_ << chunk))
       return false;
-    hash_.add(piece);
-    size_ += std::ssize(piece);
+    hash_.add(chunk);
+    size_ += std::ssize(chunk);
     return true;
   }
 
@@ -88,7 +88,7 @@ class PartialFile {
   bool matches_hash() {
     if (!remote_.size && is_git_hash()) {  // Git hashes the size first.
       hash_ = new_hash(size_);
-      read_in_pieces(own_, [&](std::string_view piece) { hash_.add(piece); });
+      read_in_chunks(own_, [&](std::string_view chunk) { hash_.add(chunk); });
     }
     if (hash_.finish() == remote_.hash) return true;
     clear();
@@ -154,9 +154,9 @@ std::optional<std::string> transfer(const RemoteFile& file, PartialFile& partial
   DownloadProgress progress(file, partial.size());
   Backoff backoff(file.url);
   for (int64_t furthest = partial.size(); partial.size() != file.size;) {
-    HttpResponse response = perform({file.url, file.token, partial.size(), [&](std::string_view piece) {
+    HttpResponse response = perform({file.url, file.token, partial.size(), [&](std::string_view chunk) {
                                        progress.show(partial.size());
-                                       return partial.append(piece);
+                                       return partial.append(chunk);
                                      }});
     partial.flush();
     if (response.outcome == stopped) {

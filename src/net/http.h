@@ -15,8 +15,8 @@ struct HttpRequest {
   /// Sent to the address's own host, and to none that it redirects to.
   std::string token;
   int64_t first_byte = 0;
-  /// Takes each piece of the body, and says whether to go on. Without it, only the headers are asked for.
-  std::function<bool(std::string_view piece)> receive;
+  /// Takes each chunk of the body, and says whether to go on. Without it, only the headers are asked for.
+  std::function<bool(std::string_view chunk)> receive;
 
   /// Asked after the headers of each answer along the redirects. If true, the request ends there, as done.
   std::function<bool(const HttpHeaders& so_far)> has_enough;

@@ -19,25 +19,39 @@ Value draws_for(const Scope& scope, const Input& x, const Shape& shape) {
   return keys ? keyed_uniform({keys, x.place}, shape, seed) : random_uniform(x.graph(), shape);
 }
 
+/// Makes the weights for real channels. The shape counts the numbers of the scope's algebra.
+Value kernel_of(const Scope& scope, Shape shape, const Initializer& initializer) {
+  const Algebra& algebra = ScopeTree::algebra_of(scope);
+  shape.back() *= algebra.components;
+  return real_kernel(algebra, scope.parameter("weight", shape, initializer, Role::kernel));
+}
+
+Value with_bias(const Scope& scope, Value y) {
+  return y + scope.parameter("bias", {y.dim(-1)}, init::zeros(), Role::bias);
+}
+
+int64_t width_of(const Scope& scope, Value x) { return x.dim(-1) / ScopeTree::algebra_of(scope).components; }
+
 }  // namespace
 
 Value dense(const Scope& scope, const Input& x, const DenseLayer& layer) {
   const OpCall call("dense", x);
   if (x.rank() != 2) throw call.error("takes [N, features], but got {}", describe(x)).fix("use flatten(x)");
-  const Value y = matmul(x, scope.parameter("weight", {x.dim(1), layer.features}, layer.weight));
-  return layer.bias ? y + scope.parameter("bias", {layer.features}, init::zeros()) : y;
+  const Value y = matmul(x, kernel_of(scope, {width_of(scope, x), layer.features}, layer.weight));
+  return layer.bias ? with_bias(scope, y) : y;
 }
 
 Value conv2d(const Scope& scope, const Input& x, const ConvLayer& layer) {
   const OpCall call("conv2d", x);
   call.expect_axes(0, "N, H, W, C");
-  if (layer.groups < 1 || x.dim(3) % layer.groups != 0) {
+  if (layer.groups < 1 || width_of(scope, x) % layer.groups != 0) {
     throw call.error("{} groups do not divide the channels of {}", layer.groups, describe(x));
   }
-  const Shape shape{layer.kernel.height, layer.kernel.width, x.dim(3) / layer.groups, layer.channels};
-  const Value y = conv2d(x, scope.parameter("weight", shape, layer.weight),
+  const Shape shape{layer.kernel.height, layer.kernel.width, width_of(scope, x) / layer.groups,
+                    layer.channels};
+  const Value y = conv2d(x, kernel_of(scope, shape, layer.weight),
                          {layer.stride, layer.padding, layer.dilation, layer.groups});
-  return layer.bias ? y + scope.parameter("bias", {layer.channels}, init::zeros()) : y;
+  return layer.bias ? with_bias(scope, y) : y;
 }
 
 Value batch_norm(const Scope& scope, const Input& x, const BatchNormLayer& layer) {
@@ -47,8 +61,8 @@ Value batch_norm(const Scope& scope, const Input& x, const BatchNormLayer& layer
     throw call.error("the momentum is {}, but must be from 0 to 1", layer.momentum);
   }
   const Shape channels{x.dim(-1)};
-  const Value weight = scope.parameter("weight", channels, layer.weight);
-  const Value bias = scope.parameter("bias", channels, init::zeros());
+  const Value weight = scope.parameter("weight", channels, layer.weight, Role::norm);
+  const Value bias = scope.parameter("bias", channels, init::zeros(), Role::norm);
   const Variable running_mean = scope.state("running_mean", {f32, channels}, init::zeros());
   const Variable running_var = scope.state("running_var", {f32, channels}, init::ones());
   const Variable tracked = scope.state("num_batches_tracked", {i32, {}}, init::zeros());

@@ -8,26 +8,29 @@
 namespace gradus {
 namespace {
 
-/// The variable of this name, made if the graph lacks it, and noted in `list` once.
+std::string variable_name(const ScopeTree& tree, const std::string& path) {
+  return tree.hooks.substitute ? tree.hooks.substitute(path) : path;
+}
+
+/// Returns the variable of this name, and makes it if the graph lacks it.
 Variable obtain(const ScopeTree& tree, const std::string& path, const TensorType& type,
-                const Initializer& initializer, std::vector<Variable>& list) {
+                const Initializer& initializer) {
   const Graph& graph = tree.graph;
-  const std::string name = tree.hooks.substitute ? tree.hooks.substitute(path) : path;
+  const std::string name = variable_name(tree, path);
   const std::optional<Variable> known = graph.find_variable(name);
   const Variable variable = known ? *known : graph.variable(name, type, initializer);
   if (variable.type() != type) {
     throw error("Scope", "{} is asked for again as {}", describe(variable), to_string(type))
         .fix("give each layer a scope of its own, and call a shared one on inputs of the same width");
   }
-  if (std::ranges::none_of(list, [&](Variable other) { return other.is(variable); }))
-    list.push_back(variable);
   return variable;
 }
 
 }  // namespace
 
 Scope::Scope(const Graph& graph, const ScopeOptions& options)
-    : tree_(std::make_shared<ScopeTree>(ScopeTree{.graph = graph, .options = options})) {}
+    : tree_(std::make_shared<ScopeTree>(ScopeTree{.graph = graph, .options = options})),
+      algebra_(algebras().data()) {}
 
 Scope Scope::operator[](const std::string& name) const {
   Scope child = *this;
@@ -40,19 +43,32 @@ Scope Scope::operator[](int index) const { return (*this)[std::to_string(index)]
 const Graph& Scope::graph() const { return tree_->graph; }
 const ScopeOptions& Scope::options() const { return tree_->options; }
 
-Variable Scope::parameter(const std::string& name, const Shape& shape, const Initializer& initializer) const {
-  return obtain(*tree_, (*this)[name].path_, {f32, shape}, initializer, tree_->parameters);
+Variable Scope::parameter(const std::string& name, const Shape& shape, const Initializer& initializer,
+                          std::optional<Role> role) const {
+  const Variable variable = obtain(*tree_, (*this)[name].path_, {f32, shape}, initializer);
+  if (std::ranges::none_of(tree_->parameters,
+                           [&](const Parameter& known) { return known.variable.is(variable); }))
+    tree_->parameters.push_back({variable, role.value_or(shape.size() >= 2 ? Role::kernel : Role::bias)});
+  return variable;
 }
 
 Variable Scope::state(const std::string& name, const TensorType& type, const Initializer& initializer) const {
-  return obtain(*tree_, (*this)[name].path_, type, initializer, tree_->states);
+  const Variable variable = obtain(*tree_, (*this)[name].path_, type, initializer);
+  if (std::ranges::none_of(tree_->states, [&](Variable known) { return known.is(variable); }))
+    tree_->states.push_back(variable);
+  return variable;
 }
 
 void Scope::assign(Variable variable, Value value) const {
   tree_->change(variable, [value](Value) { return value; });
 }
 
-std::vector<Variable> Scope::parameters() const { return tree_->parameters; }
+std::vector<Variable> Scope::parameters() const {
+  std::vector<Variable> variables;
+  for (const Parameter& parameter : tree_->parameters) variables.push_back(parameter.variable);
+  return variables;
+}
+
 std::vector<Variable> Scope::states() const { return tree_->states; }
 
 Effect Scope::effect() const {
@@ -63,6 +79,18 @@ Effect Scope::effect() const {
 
 bool Head::has(Variable parameter) const {
   return std::ranges::any_of(parameters, [&](Variable own) { return own.is(parameter); });
+}
+
+Scope ScopeTree::in_algebra(Scope scope, const Algebra& algebra) {
+  scope.algebra_ = &algebra;
+  return scope;
+}
+
+Variable ScopeTree::parameter_of(const Scope& layer, const std::string& name) {
+  const std::optional<Variable> variable =
+      layer.graph().find_variable(variable_name(of(layer), layer[name].path()));
+  if (!variable) throw error("Scope", "{} has no parameter {}", layer.path(), name);
+  return *variable;
 }
 
 void ScopeTree::change(Variable variable, std::function<Value(Value)> next) {
@@ -88,6 +116,14 @@ Scope hooked_scope(const Graph& graph, const ScopeOptions& options, ScopeHooks h
   Scope scope(graph, options);
   ScopeTree::of(scope).hooks = std::move(hooks);
   return scope;
+}
+
+std::vector<Variable> parameters_with(Role role, const Scope& scope) {
+  std::vector<Variable> variables;
+  for (const Parameter& parameter : ScopeTree::of(scope).parameters) {
+    if (parameter.role == role) variables.push_back(parameter.variable);
+  }
+  return variables;
 }
 
 std::vector<Variable> weights_of(const Scope& scope) {

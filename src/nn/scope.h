@@ -4,10 +4,11 @@
 #include <map>
 
 #include "gradus/nn.h"
+#include "nn/algebra.h"
 
 namespace gradus {
 
-/// How a piece of state moves in one step.
+/// How a state variable moves in one step.
 struct StateChange {
   Variable variable;
   std::function<Value(Value current)> next;
@@ -18,6 +19,11 @@ struct RunningStatistic {
   Variable variable;
   Value batch_stats;  ///< [N, ...]: what it moves toward, for each example.
   double momentum = 0;
+};
+
+struct Parameter {
+  Variable variable;
+  Role role;
 };
 
 /// The layers that turn features into logits, and so belong to one set of classes.
@@ -44,6 +50,11 @@ struct ScopeHooks {
 /// What all the scopes under one root share.
 struct ScopeTree {
   static ScopeTree& of(const Scope& scope) { return *scope.tree_; }
+  /// The numbers that a scope's layers compute in. Their widths count those, and not their components.
+  static const Algebra& algebra_of(const Scope& scope) { return *scope.algebra_; }
+  static Scope in_algebra(Scope scope, const Algebra& algebra);
+  /// The parameter that a layer has made under this name.
+  static Variable parameter_of(const Scope& layer, const std::string& name);
 
   /// Notes a change for the scope's effect() to make.
   void change(Variable variable, std::function<Value(Value current)> next);
@@ -53,7 +64,7 @@ struct ScopeTree {
   Graph graph;
   ScopeOptions options;
   ScopeHooks hooks;
-  std::vector<Variable> parameters;
+  std::vector<Parameter> parameters;
   std::vector<Variable> states;
   Head head;
   std::vector<StateChange> changes;
@@ -62,6 +73,8 @@ struct ScopeTree {
 };
 
 Scope hooked_scope(const Graph& graph, const ScopeOptions& options, ScopeHooks hooks);
+
+std::vector<Variable> parameters_with(Role role, const Scope& scope);
 
 /// The parameters and running statistics that a model has made in a scope.
 std::vector<Variable> weights_of(const Scope& scope);

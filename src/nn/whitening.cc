@@ -66,15 +66,17 @@ Value symmetric_weight(const Scope& scope, int64_t n, int64_t channels) {
   const auto place = [](int64_t row, int64_t column) {
     return std::max(row, column) * (std::max(row, column) + 1) / 2 + std::min(row, column);
   };
-  const Value triangle =
-      scope.parameter("weight", {entries * channels}, [=](const TensorType& type, uint64_t) {
+  const Value triangle = scope.parameter(
+      "weight", {entries * channels},
+      [=](const TensorType& type, uint64_t) {
         Tensor tensor(type);
         for (int64_t i = 0; i < n; ++i) {
           std::ranges::fill(tensor.values().subspan(place(i, i) * channels, channels),
                             static_cast<float>(1 / std::sqrt(n)));
         }
         return tensor;
-      });
+      },
+      Role::norm);
   const Tensor picks = matrix(n * n, entries, 1,
                               [&](int64_t i, int64_t entry) { return place(i / n, i % n) == entry ? 1 : 0; });
   return reshape(sum(constant(scope.graph(), picks) * reshape(triangle, {entries, channels}), {1}),
@@ -113,7 +115,7 @@ Value whitening_matrix(Value covariance, double epsilon) {
 Value whitening_norm(const Scope& scope, Value x, int64_t n, const BatchNormLayer& layer) {
   const int64_t channels = x.dim(-1) / n;
   const Value weight = symmetric_weight(scope, n, channels);
-  const Value bias = scope.parameter("bias", {x.dim(-1)}, init::zeros());
+  const Value bias = scope.parameter("bias", {x.dim(-1)}, init::zeros(), Role::norm);
   const Variable running_mean = scope.state("running_mean", {f32, {1, n, channels}}, init::zeros());
   const Variable running_covariance =
       scope.state("running_covariance", {f32, {n, n, channels}},

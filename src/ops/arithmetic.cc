@@ -99,38 +99,47 @@ const OpDef kAdd{.name = "add",
                  .kind = OpKind::arithmetic,
                  .gradient = [](const Backward& op) { return op.dy; },
                  .reference = each_pair<[](auto a, auto b) { return a + b; }>,
-                 .samples = pairs<&operator+ >};
+                 .samples = pairs<&operator+ >,
+                 .stablehlo = "add"};
 
 const OpDef kSubtract{.name = "subtract",
                       .kind = OpKind::arithmetic,
                       .gradient = [](const Backward& op) { return op.wanted == 0 ? op.dy : -op.dy; },
                       .reference = each_pair<[](auto a, auto b) { return a - b; }>,
-                      .samples = pairs<static_cast<Binary>(operator-)>};
+                      .samples = pairs<static_cast<Binary>(operator-)>,
+                      .onnx = "Sub",
+                      .stablehlo = "subtract"};
 
 const OpDef kMultiply{.name = "multiply",
                       .kind = OpKind::arithmetic,
                       .gradient = [](const Backward& op) { return op.dy * op.x(1 - op.wanted); },
                       .reference = each_pair<[](auto a, auto b) { return a * b; }>,
-                      .samples = pairs<&operator*>};
+                      .samples = pairs<&operator*>,
+                      .stablehlo = "multiply"};
 
 const OpDef kDivide{
     .name = "divide",
     .kind = OpKind::function,
     .gradient = [](const Backward& op) { return (op.wanted == 0 ? op.dy : -op.dy * op.y) / op.x(1); },
     .reference = each_pair<[](auto a, auto b) { return a / b; }>,
-    .samples = pairs<&operator/, false>};
+    .samples = pairs<&operator/, false>,
+    .stablehlo = "divide"};
 
 const OpDef kMaximum{.name = "maximum",
                      .kind = OpKind::arithmetic,
                      .gradient = to_winner,
                      .reference = each_pair<[](auto a, auto b) { return a < b || std::isnan(b) ? b : a; }>,
-                     .samples = pairs<maximum>};
+                     .samples = pairs<maximum>,
+                     .onnx = "Max",
+                     .stablehlo = "maximum"};
 
 const OpDef kMinimum{.name = "minimum",
                      .kind = OpKind::arithmetic,
                      .gradient = to_winner,
                      .reference = each_pair<[](auto a, auto b) { return b < a || std::isnan(b) ? b : a; }>,
-                     .samples = pairs<minimum>};
+                     .samples = pairs<minimum>,
+                     .onnx = "Min",
+                     .stablehlo = "minimum"};
 
 const OpDef kLess{.name = "less",
                   .kind = OpKind::arithmetic,

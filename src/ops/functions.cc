@@ -31,20 +31,27 @@ Samples there_and_back() {
   return anywhere<[](const Input& x) { return cast(cast(x, i32), f32) * x; }>();
 }
 
+}  // namespace
+
 Value unary(const OpDef& op, const Input& x) {
   const OpCall call(op.name, x);
   call.expect_f32();
   return call.add(op, x.type());
 }
 
-}  // namespace
+const OpDef* find_function(std::string_view name) {
+  const auto* found = std::ranges::find(kFunctions, name, &OpDef::name);
+  return found == kFunctions.end() ? nullptr : *found;
+}
 
 const OpDef kAbs{
     .name = "abs",
     .kind = OpKind::arithmetic,
     .gradient = [](const Backward& op) { return op.dy * (greater(op.x(), 0) - less(op.x(), 0)); },
     .reference = each<[](double x) { return std::abs(x); }>,
-    .samples = anywhere<abs>};
+    .samples = anywhere<abs>,
+    .onnx = "Abs",
+    .stablehlo = "abs"};
 
 const OpDef kSquare{.name = "square",
                     .kind = OpKind::arithmetic,
@@ -56,55 +63,71 @@ const OpDef kSqrt{.name = "sqrt",
                   .kind = OpKind::function,
                   .gradient = [](const Backward& op) { return 0.5 * op.dy / op.y; },
                   .reference = each<[](double x) { return std::sqrt(x); }>,
-                  .samples = above_zero<sqrt>};
+                  .samples = above_zero<sqrt>,
+                  .onnx = "Sqrt",
+                  .stablehlo = "sqrt"};
 
 const OpDef kExp{.name = "exp",
                  .kind = OpKind::function,
                  .gradient = [](const Backward& op) { return op.dy * op.y; },
                  .reference = each<[](double x) { return std::exp(x); }>,
-                 .samples = anywhere<exp>};
+                 .samples = anywhere<exp>,
+                 .onnx = "Exp",
+                 .stablehlo = "exponential"};
 
 const OpDef kExpm1{.name = "expm1",
                    .kind = OpKind::function,
                    .gradient = [](const Backward& op) { return op.dy * (op.y + 1); },
                    .reference = each<[](double x) { return std::expm1(x); }>,
-                   .samples = anywhere<expm1>};
+                   .samples = anywhere<expm1>,
+                   .stablehlo = "exponential_minus_one"};
 
 const OpDef kLog{.name = "log",
                  .kind = OpKind::function,
                  .gradient = [](const Backward& op) { return op.dy / op.x(); },
                  .reference = each<[](double x) { return std::log(x); }>,
-                 .samples = above_zero<log>};
+                 .samples = above_zero<log>,
+                 .onnx = "Log",
+                 .stablehlo = "log"};
 
 const OpDef kSin{.name = "sin",
                  .kind = OpKind::function,
                  .gradient = [](const Backward& op) { return op.dy * cos(op.x()); },
                  .reference = each<[](double x) { return std::sin(x); }>,
-                 .samples = anywhere<sin>};
+                 .samples = anywhere<sin>,
+                 .onnx = "Sin",
+                 .stablehlo = "sine"};
 
 const OpDef kCos{.name = "cos",
                  .kind = OpKind::function,
                  .gradient = [](const Backward& op) { return -op.dy * sin(op.x()); },
                  .reference = each<[](double x) { return std::cos(x); }>,
-                 .samples = anywhere<cos>};
+                 .samples = anywhere<cos>,
+                 .onnx = "Cos",
+                 .stablehlo = "cosine"};
 
 const OpDef kTanh{.name = "tanh",
                   .kind = OpKind::function,
                   .gradient = [](const Backward& op) { return op.dy * (1 - square(op.y)); },
                   .reference = each<[](double x) { return std::tanh(x); }>,
-                  .samples = anywhere<tanh>};
+                  .samples = anywhere<tanh>,
+                  .onnx = "Tanh",
+                  .stablehlo = "tanh"};
 
 const OpDef kSigmoid{.name = "sigmoid",
                      .kind = OpKind::function,
                      .gradient = [](const Backward& op) { return op.dy * (op.y * (1 - op.y)); },
                      .reference = each<[](double x) { return 1 / (1 + std::exp(-x)); }>,
-                     .samples = anywhere<sigmoid>};
+                     .samples = anywhere<sigmoid>,
+                     .onnx = "Sigmoid",
+                     .stablehlo = "logistic"};
 
 const OpDef kRelu{.name = "relu",
                   .kind = OpKind::arithmetic,
                   .gradient = [](const Backward& op) { return where(op.y, op.dy, 0); },
                   .reference = each<[](double x) { return x < 0 ? 0 : x; }>,
-                  .samples = anywhere<relu>};
+                  .samples = anywhere<relu>,
+                  .onnx = "Relu"};
 
 const OpDef kRelu6{.name = "relu6",
                    .kind = OpKind::arithmetic,
@@ -115,7 +138,9 @@ const OpDef kRelu6{.name = "relu6",
 const OpDef kFloor{.name = "floor",
                    .kind = OpKind::arithmetic,
                    .reference = each<[](double x) { return std::floor(x); }>,
-                   .samples = anywhere<floor>};
+                   .samples = anywhere<floor>,
+                   .onnx = "Floor",
+                   .stablehlo = "floor"};
 
 // To the nearest number with 8 significant bits; a tie goes to the even one. Only a pass adds it.
 const OpDef kRoundToBf16{

@@ -11,13 +11,13 @@
 namespace gradus {
 namespace {
 
-const BatchShare* share_of(Value x) { return GraphData::of(x).share.get(); }
-bool spans_ranks(const BatchShare* share) { return share != nullptr && share->team->size() > 1; }
+const BatchShard* shard_of(Value x) { return GraphData::of(x).shard.get(); }
+bool spans_ranks(const BatchShard* shard) { return shard != nullptr && shard->team->size() > 1; }
 
 Value group_sum(Value x, int64_t group) {
-  const BatchShare* share = share_of(x);
-  if (!spans_ranks(share)) return add_node(kGroupSum, {x}, x.type(), Attribute::of(group));
-  return broadcast_to(all_reduce(sum(x, {0}, {.keep_dims = true}), share->team), x.shape());
+  const BatchShard* shard = shard_of(x);
+  if (!spans_ranks(shard)) return add_node(kGroupSum, {x}, x.type(), Attribute::of(group));
+  return broadcast_to(all_reduce(sum(x, {0}, {.keep_dims = true}), shard->team), x.shape());
 }
 
 /// [N, 1...], with the rank of `like`.
@@ -27,19 +27,19 @@ Shape one_per_example(Value like) {
   return shape;
 }
 
-/// BatchShare::present with the rank of `like`. Unset where all examples count.
+/// BatchShard::present with the rank of `like`. Unset where all examples count.
 Value presence(Value like) {
-  const BatchShare* share = share_of(like);
-  if (share == nullptr || !share->present || like.dim(0) != kBatch) return {};
-  return reshape(share->present, one_per_example(like));
+  const BatchShard* shard = shard_of(like);
+  if (shard == nullptr || !shard->present || like.dim(0) != kBatch) return {};
+  return reshape(shard->present, one_per_example(like));
 }
 
-/// How many examples count in each one's group. All layers share it, so that ranks exchange it once.
+/// How many examples count in each one's group. All layers shard it, so that ranks exchange it once.
 Value present_in_group(Value like, int64_t group) {
   if (!presence(like)) return group_sum(ones(like.graph(), {f32, one_per_example(like)}), group);
-  const BatchShare& share = *share_of(like);
-  Value& count = share.counts[group];
-  if (!count) count = group_sum(reshape(share.present, {kBatch, 1}), group);
+  const BatchShard& shard = *shard_of(like);
+  Value& count = shard.counts[group];
+  if (!count) count = group_sum(reshape(shard.present, {kBatch, 1}), group);
   return reshape(count, one_per_example(like));
 }
 
@@ -148,27 +148,27 @@ Value unbiased_variance(Value variance, Value x, int64_t group) {
 Value group_count(Value x, int64_t group) {
   const Value present = presence(x);
   if (!present) return cast(max(group_numbers(x, group)) + 1, i32);
-  const BatchShare* share = share_of(x);
-  if (!spans_ranks(share)) return cast(floor(sum(present / group_sizes(x, group)) + 0.5), i32);
-  return cast(minimum(max(present_in_group(x, group)), 1) * (share->team->rank() == 0 ? 1 : 0), i32);
+  const BatchShard* shard = shard_of(x);
+  if (!spans_ranks(shard)) return cast(floor(sum(present / group_sizes(x, group)) + 0.5), i32);
+  return cast(minimum(max(present_in_group(x, group)), 1) * (shard->team->rank() == 0 ? 1 : 0), i32);
 }
 
 Value moving_average(Value running, Value batch_stats, double momentum, int64_t group) {
-  // A group with k later ones weighs momentum * (1 - momentum)^k, which its examples share.
+  // A group with k later ones weighs momentum * (1 - momentum)^k, which its examples shard.
   const Value own_group = group_numbers(batch_stats, group);
   const Value later = max(own_group) - own_group;
   const auto weight_of = [&](Value k) { return momentum * exp(k * finite_log(1 - momentum)); };
-  const BatchShare* share = share_of(batch_stats);
-  Value weight = weight_of(share == nullptr ? later : later + share->later_groups);
+  const BatchShard* shard = shard_of(batch_stats);
+  Value weight = weight_of(shard == nullptr ? later : later + shard->later_groups);
   if (const Value present = presence(batch_stats)) weight = weight * present;
   return running +
          sum_to((batch_stats - running) * (weight / group_sizes(batch_stats, group)), running.shape());
 }
 
 Value batch_mean(Value batch_stats, const Shape& shape) {
-  const Value share = 1 / group_sizes(batch_stats, 0);
+  const Value shard = 1 / group_sizes(batch_stats, 0);
   const Value present = presence(batch_stats);
-  return sum_to(batch_stats * (present ? share * present : share), shape);
+  return sum_to(batch_stats * (present ? shard * present : shard), shape);
 }
 
 double finite_log(double x) { return std::max(std::log(x), -80.0); }

@@ -8,11 +8,11 @@
 
 namespace gradus {
 
-/// Where a batch stands in an update that is computed in shares, in turn or on several ranks. A share is
+/// Where a batch stands in an update that is computed in shards, in turn or on several ranks. A shard is
 /// whole groups, or else a part of one. What the shares add to a running statistic sums to the update's
 /// change.
-struct BatchShare {
-  Value later_groups;  ///< Those of the update that come after this share's.
+struct BatchShard {
+  Value later_groups;  ///< Those of the update that come after this shard's.
   /// f32 [N]: 0 for an example that counts for nothing, and else 1. That is a bad file, or the stand-in that
   /// a rank without examples computes to keep in step. Unset where there can be none.
   Value present;

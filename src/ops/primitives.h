@@ -14,6 +14,13 @@ extern const OpDef kAdd, kSubtract, kMultiply, kDivide, kMaximum, kMinimum, kLes
 // functions.cc
 extern const OpDef kAbs, kSquare, kSqrt, kExp, kExpm1, kLog, kSin, kCos, kTanh, kSigmoid, kRelu, kRelu6;
 extern const OpDef kFloor, kRoundToBf16, kRoundToFp16, kToF32, kToI32, kStopGradient;
+/// The public element-wise functions of one f32 input. Python and recorded models find them by name.
+inline constexpr std::array kFunctions{&kAbs, &kSquare, &kSqrt,    &kExp,  &kExpm1, &kLog,  &kSin,
+                                       &kCos, &kTanh,   &kSigmoid, &kRelu, &kRelu6, &kFloor};
+/// Returns null for an unknown name.
+const OpDef* find_function(std::string_view name);
+/// Adds one of them to the graph of x.
+Value unary(const OpDef& op, const Input& x);
 
 // constants.cc
 extern const OpDef kIota;
@@ -69,51 +76,16 @@ extern const OpDef kGroupSum;
 // all_reduce.cc. The second input says whether to sum at all, and the attribute is an Exchange.
 extern const OpDef kAllReduce;
 
-inline constexpr std::array kPrimitives{&kAdd,
-                                        &kSubtract,
-                                        &kMultiply,
-                                        &kDivide,
-                                        &kMaximum,
-                                        &kMinimum,
-                                        &kLess,
-                                        &kEqual,
-                                        &kWhere,
-                                        &kAbs,
-                                        &kSquare,
-                                        &kSqrt,
-                                        &kExp,
-                                        &kExpm1,
-                                        &kLog,
-                                        &kSin,
-                                        &kCos,
-                                        &kTanh,
-                                        &kSigmoid,
-                                        &kRelu,
-                                        &kRelu6,
-                                        &kFloor,
-                                        &kRoundToBf16,
-                                        &kRoundToFp16,
-                                        &kToF32,
-                                        &kToI32,
-                                        &kStopGradient,
-                                        &kIota,
-                                        &kKeyedUniform,
-                                        &kReshape,
-                                        &kBroadcast,
-                                        &kTranspose,
-                                        &kSlice,
-                                        &kUnslice,
-                                        &kSum,
-                                        &kMax,
-                                        &kMatmul,
-                                        &kConv,
-                                        &kConvInputGradient,
-                                        &kConvWeightGradient,
-                                        &kAvgPool,
-                                        &kAvgUnpool,
-                                        &kPickAtMax,
-                                        &kPlaceAtMax,
-                                        &kGroupSum,
-                                        &kAllReduce};
+inline std::vector<const OpDef*> primitives() {
+  // clang-format off
+  std::vector all{
+      &kAdd, &kSubtract, &kMultiply, &kDivide, &kMaximum, &kMinimum, &kLess, &kEqual, &kWhere,
+      &kRoundToBf16, &kRoundToFp16, &kToF32, &kToI32, &kStopGradient, &kIota, &kKeyedUniform, &kReshape,
+      &kBroadcast, &kTranspose, &kSlice, &kUnslice, &kSum, &kMax, &kMatmul, &kConv, &kConvInputGradient,
+      &kConvWeightGradient, &kAvgPool, &kAvgUnpool, &kPickAtMax, &kPlaceAtMax, &kGroupSum, &kAllReduce};
+  // clang-format on
+  all.insert(all.end(), kFunctions.begin(), kFunctions.end());
+  return all;
+}
 
 }  // namespace gradus

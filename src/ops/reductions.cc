@@ -61,7 +61,8 @@ const OpDef kSum{.name = "sum",
                  .kind = OpKind::reduction,
                  .gradient = [](const Backward& op) { return broadcast_to(op.dy, op.x().shape()); },
                  .reference = [](const Evaluation& op) { fold(op, 0, std::plus()); },
-                 .samples = over_axes<sum>};
+                 .samples = over_axes<sum>,
+                 .onnx = "ReduceSum"};
 
 const OpDef kMax{.name = "max",
                  .kind = OpKind::reduction,
@@ -75,7 +76,8 @@ const OpDef kMax{.name = "max",
                        fold(op, -std::numeric_limits<double>::infinity(),
                             [](double a, double b) { return a < b || std::isnan(b) ? b : a; });
                      },
-                 .samples = over_axes<max>};
+                 .samples = over_axes<max>,
+                 .onnx = "ReduceMax"};
 
 Value sum(const Input& x, const Axes& axes, ReduceOptions options) { return reduce(kSum, x, axes, options); }
 Value max(const Input& x, const Axes& axes, ReduceOptions options) { return reduce(kMax, x, axes, options); }

@@ -2,7 +2,6 @@
 
 #include "optim/catalog.h"
 
-// A transform's place in its chain is part of the names of its state, and so of the checkpoint format.
 namespace gradus::optim {
 namespace {
 
@@ -10,7 +9,7 @@ using Given = const Hyperparameters&;
 
 /// With the weight decay in the gradient.
 Transform coupled(const Operand& rate, double weight_decay, const Transform& rule) {
-  return chain({add_decayed_weights(weight_decay), rule, scale_by_learning_rate(rate)});
+  return compose({add_decayed_weights(weight_decay), rule, scale_by_learning_rate(rate)});
 }
 Transform coupled(Given given, const Transform& rule) {
   return coupled(given.rate, given.weight_decay, rule);
@@ -18,13 +17,13 @@ Transform coupled(Given given, const Transform& rule) {
 
 /// With the weight decay in the update.
 Transform decoupled(const Operand& rate, double weight_decay, const Transform& rule) {
-  return chain({rule, add_decayed_weights(weight_decay), scale_by_learning_rate(rate)});
+  return compose({rule, add_decayed_weights(weight_decay), scale_by_learning_rate(rate)});
 }
 
 Transform momentum_sgd(Given given) {
   const Transform momentum = trace(given.momentum, given.nesterov);
   if (!given.rate_in_momentum) return coupled(given, momentum);
-  return chain({add_decayed_weights(given.weight_decay), scale_by_learning_rate(given.rate), momentum});
+  return compose({add_decayed_weights(given.weight_decay), scale_by_learning_rate(given.rate), momentum});
 }
 
 Transform adam_rule(Given given) { return scale_by_adam(given.betas, given.epsilon, given.amsgrad); }

@@ -48,6 +48,33 @@ Transform chain(std::vector<Transform> transforms) {
   };
 }
 
+Transform compose(std::vector<Transform> transforms) {
+  return [transforms = std::move(transforms)](const Scope& scope, Updates updates) {
+    for (const Transform& transform : transforms) updates = transform(scope, std::move(updates));
+    return updates;
+  };
+}
+
+Transform masked(std::function<bool(Variable parameter)> is_member, Transform transform) {
+  return [is_member = std::move(is_member), transform = std::move(transform)](const Scope& scope,
+                                                                              Updates updates) {
+    Updates group;
+    for (const Update& update : updates) {
+      if (is_member(update.parameter)) group.push_back(update);
+    }
+    group = transform(scope, std::move(group));
+    auto next = group.begin();
+    for (Update& update : updates) {
+      if (is_member(update.parameter)) update = *next++;
+    }
+    return updates;
+  };
+}
+
+Transform scale(double factor) {
+  return each([=](const Scope&, Variable, Value u) { return factor == 1 ? u : u * factor; });
+}
+
 Transform clip_by_global_norm(double limit) {
   if (!(limit > 0)) throw error("clip_by_global_norm", "the limit is {}, but must be above 0", limit);
   return [=](const Scope&, Updates updates) {
@@ -85,14 +112,14 @@ Transform trace(const Operand& decay, bool nesterov) {
 Transform lookahead(int64_t period) {
   return [=](const Scope& scope, Updates updates) {
     if (updates.empty()) return updates;
-    const Variable count = shared_slot(scope["count"], updates, i32, init::zeros());
-    const Value goes_back = equal(count + 1, static_cast<double>(period));
-    scope.assign(count, where(goes_back, 0, count + 1));
+    const Variable count = shared_slot(scope["lookahead"]["count"], updates, i32, init::zeros());
+    const Value synchronizes = equal(count + 1, static_cast<double>(period));
+    scope.assign(count, where(synchronizes, 0, count + 1));
     for (auto& [parameter, u] : updates) {
-      const Variable way = slot(scope["way"], parameter);
-      const Value next = way + u;
-      scope.assign(way, where(goes_back, 0, next));
-      u = where(goes_back, u - next / 2, u);
+      const Variable offset = slot(scope["lookahead"]["offset"], parameter);
+      const Value next = offset + u;
+      scope.assign(offset, where(synchronizes, 0, next));
+      u = where(synchronizes, u - next / 2, u);
     }
     return updates;
   };

@@ -5,6 +5,14 @@
 // The transforms of the trainer's optimizers, beyond the public ones. Each comment gives what becomes of u.
 namespace gradus::optim {
 
+/// Like chain, but the transforms share one scope. Their state is then named by what it holds, such as
+/// `trace.fc.weight`, and not by a position that a new transform would shift.
+Transform compose(std::vector<Transform> transforms);
+/// Applies the transform to one group of parameters, and passes the other updates on, as optax.masked does.
+Transform masked(std::function<bool(Variable parameter)> is_member, Transform transform);
+/// factor * u
+Transform scale(double factor);
+
 /// u, clamped to [-limit, limit]
 Transform clip_by_value(double limit);
 /// u * min(1, limit / the norm of u)

@@ -13,82 +13,83 @@
 namespace gradus {
 namespace {
 
-/// What one tensor of a slice should take at most.
-constexpr int64_t kSliceBytes = 512 << 10;
-/// A convolution prepares its weights anew for each slice. To make up for that, a slice has so many pixels,
+/// What one tensor of a tile should take at most.
+constexpr int64_t kTileBytes = 512 << 10;
+/// A convolution prepares its weights anew for each tile. To make up for that, a tile has so many pixels,
 /// and is larger than the weights.
 constexpr int64_t kFewestPixels = 768;
-/// How far a slice may outgrow the cache to have those pixels.
+/// How far a tile may outgrow the cache to have those pixels.
 constexpr int64_t kSlack = 4;
 
-/// How some steps can be cut along the first axis.
-struct Cut {
-  void merge(const Cut& other) {
+/// How some steps can be tiled along the first axis.
+struct Tiling {
+  void merge(const Tiling& other) {
     examples = other.examples;
-    is_cut.insert(other.is_cut.begin(), other.is_cut.end());
+    is_tiled.insert(other.is_tiled.begin(), other.is_tiled.end());
     least = std::max(least, other.least);
     most = std::min(most, other.most);
     large_steps += other.large_steps;
   }
 
   int64_t examples = 0;
-  std::map<int, bool> is_cut;  // For each node that they read or write.
-  int64_t least = 1;           // The examples that a slice should have, at least and at most.
+  std::map<int, bool> is_tiled;  // For each node that they read or write.
+  int64_t least = 1;             // The examples that a tile should have, at least and at most.
   int64_t most = INT32_MAX;
   int large_steps = 0;
 };
 
-std::optional<Cut> cut_of(const Program& program, const Step& step) {
+std::optional<Tiling> tiling_of(const Program& program, const Step& step) {
   const Node& first = program.nodes[step.outputs[0]];
   const Shape& over = step.is_loop || step.inputs.empty() ? step.shape : program.shape(step.inputs[0]);
   const Batching batching =
       over.empty() || first.op->batching == nullptr ? Batching{} : first.op->batching(first);
   if (over.empty() || over[0] == 1 || (!step.is_loop && batching.inputs == 0)) return std::nullopt;
 
-  Cut cut{.examples = over[0]};
+  Tiling tiling{.examples = over[0]};
   bool sound = true;
-  int64_t cut_elements = 0;
+  int64_t tiled_elements = 0;
   int64_t whole_elements = 0;
   int64_t pixels = INT64_MAX;
-  const auto note = [&](int id, bool is_cut) {
+  const auto note = [&](int id, bool is_tiled) {
     const Shape& shape = program.shape(id);
-    sound &= cut.is_cut.emplace(id, is_cut).first->second == is_cut && (!is_cut || shape[0] == cut.examples);
-    (is_cut ? cut_elements : whole_elements) += element_count(shape);
-    if (!is_cut) return;
-    cut.most = std::min(cut.most, kSliceBytes * cut.examples / byte_count(program.nodes[id].type));
+    sound &= tiling.is_tiled.emplace(id, is_tiled).first->second == is_tiled &&
+             (!is_tiled || shape[0] == tiling.examples);
+    (is_tiled ? tiled_elements : whole_elements) += element_count(shape);
+    if (!is_tiled) return;
+    tiling.most = std::min(tiling.most, kTileBytes * tiling.examples / byte_count(program.nodes[id].type));
     pixels = std::min(pixels, element_count(shape) / shape.back());
   };
   const auto spans_examples = [&](int id) {
-    return program.shape(id).size() == over.size() && program.shape(id)[0] == cut.examples;
+    return program.shape(id).size() == over.size() && program.shape(id)[0] == tiling.examples;
   };
   for (int i = 0; i < std::ssize(step.inputs); ++i)
     note(step.inputs[i], step.is_loop ? spans_examples(step.inputs[i]) : i < batching.inputs);
   for (const int id : step.outputs) {
     note(id, step.is_loop ? spans_examples(id) : !batching.sums);
-    sound &= cut.is_cut[id] || program.nodes[id].op != &kMax;
+    sound &= tiling.is_tiled[id] || program.nodes[id].op != &kMax;
   }
   if (first.op->kind == OpKind::contraction) {
-    cut.least = std::max(ceil_div(kFewestPixels * cut.examples, pixels),
-                         ceil_div(2 * whole_elements * cut.examples, cut_elements));
+    tiling.least = std::max(ceil_div(kFewestPixels * tiling.examples, pixels),
+                            ceil_div(2 * whole_elements * tiling.examples, tiled_elements));
   }
-  cut.most = std::max<int64_t>(cut.most, 1);
-  cut.large_steps = cut.most < cut.examples ? 1 : 0;
-  return sound ? std::optional(cut) : std::nullopt;
+  tiling.most = std::max<int64_t>(tiling.most, 1);
+  tiling.large_steps = tiling.most < tiling.examples ? 1 : 0;
+  return sound ? std::optional(tiling) : std::nullopt;
 }
 
-/// The size of a slice, or nothing if none would leave the threads idle for under a tenth of the time.
-/// It divides the examples, so that one program serves all slices.
-std::optional<int64_t> slice_of(const Cut& cut, int threads) {
+/// The size of a tile, or nothing if none would leave the threads idle for under a tenth of the time.
+/// It divides the examples, so that one program serves all tiles.
+std::optional<int64_t> tile_size(const Tiling& tiling, int threads) {
   std::optional<int64_t> best;
-  for (int64_t slice = cut.least; slice < cut.examples && (!best || slice <= cut.most); ++slice) {
-    const int64_t slices = cut.examples / slice;
-    if (cut.examples % slice == 0 && 10 * slices >= 9 * round_up(slices, threads)) best = slice;
+  for (int64_t tile = tiling.least; tile < tiling.examples && (!best || tile <= tiling.most); ++tile) {
+    const int64_t tiles = tiling.examples / tile;
+    if (tiling.examples % tile == 0 && 10 * tiles >= 9 * round_up(tiles, threads)) best = tile;
   }
-  return best && 4 * *best >= cut.most ? best : std::nullopt;
+  return best && 4 * *best >= tiling.most ? best : std::nullopt;
 }
 
-/// Copies what lies between a step's inputs and its outputs into a program for one slice.
-Program program_of(const Program& program, const Step& step, const Cut& cut, int64_t slice) {
+/// Copies what lies between a step's inputs and its outputs into a program for one tile.
+Program program_of(const Program& program, const Step& step, const Tiling& tiling, int64_t tile) {
   std::set<int> needed(step.outputs.begin(), step.outputs.end());
   const auto position_of = [&](int id) { return std::ranges::find(step.inputs, id) - step.inputs.begin(); };
   const auto inputs_of = [&](int id) {
@@ -106,7 +107,7 @@ Program program_of(const Program& program, const Step& step, const Cut& cut, int
     node.inputs = inputs_of(id);
     for (int& input : node.inputs) input = moved_to.at(input);
     // What no step reads or writes lies inside a loop, and has its shape.
-    if (!cut.is_cut.contains(id) || cut.is_cut.at(id)) node.type.shape[0] = slice;
+    if (!tiling.is_tiled.contains(id) || tiling.is_tiled.at(id)) node.type.shape[0] = tile;
     if (const auto feed = static_cast<int>(position_of(id)); feed < std::ssize(step.inputs))
       node = {.op = &kPlaceholder, .type = node.type, .attribute = Attribute::of(feed)};
     moved_to[id] = append(part.nodes, std::move(node));
@@ -131,16 +132,16 @@ class Gatherer {
   }
 
   void add(const Step& step, int time) {
-    const std::optional<Cut> cut = cut_of(program_, step);
+    const std::optional<Tiling> tiling = tiling_of(program_, step);
     const auto is_ours = [&](int input) { return written_.contains(storage_of(program_, input)); };
-    if (cut ? !joins(step, *cut) : std::ranges::any_of(step.inputs, is_ours)) close();
-    if (!cut) {  // It needs nothing from an open stage, and goes before it.
+    if (tiling ? !joins(step, *tiling) : std::ranges::any_of(step.inputs, is_ours)) close();
+    if (!tiling) {  // It needs nothing from an open stage, and goes before it.
       done_.push_back(step);
       return;
     }
-    open_.push_back({step, *cut, time});
+    open_.push_back({step, *tiling, time});
     written_.insert(step.outputs.begin(), step.outputs.end());
-    cut_.merge(*cut);
+    tiling_.merge(*tiling);
   }
 
   std::vector<Step> finish() {
@@ -151,18 +152,18 @@ class Gatherer {
  private:
   struct Member {
     Step step;
-    Cut cut;
+    Tiling tiling;
     int time;
   };
   using Members = std::span<const Member>;
 
-  bool joins(const Step& step, const Cut& cut) const {
-    if (cut.examples != cut_.examples) return false;
-    if (std::max(cut.least, cut_.least) > kSlack * std::min(cut.most, cut_.most)) return false;
+  bool joins(const Step& step, const Tiling& tiling) const {
+    if (tiling.examples != tiling_.examples) return false;
+    if (std::max(tiling.least, tiling_.least) > kSlack * std::min(tiling.most, tiling_.most)) return false;
     return std::ranges::all_of(step.inputs, [&](int id) {
       const int storage = storage_of(program_, id);
-      if (written_.contains(storage)) return cut.is_cut.at(id) && cut_.is_cut.at(storage);
-      return !cut_.is_cut.contains(id) || cut_.is_cut.at(id) == cut.is_cut.at(id);
+      if (written_.contains(storage)) return tiling.is_tiled.at(id) && tiling_.is_tiled.at(storage);
+      return !tiling_.is_tiled.contains(id) || tiling_.is_tiled.at(id) == tiling.is_tiled.at(id);
     });
   }
 
@@ -170,7 +171,7 @@ class Gatherer {
     emit(open_);
     open_.clear();
     written_.clear();
-    cut_ = {};
+    tiling_ = {};
   }
 
   /// What the members read from other steps, and write for them.
@@ -191,8 +192,8 @@ class Gatherer {
     return whole;
   }
 
-  /// All of a stage's inputs and outputs exist at once. Where they are too large: the best place to part it.
-  std::optional<size_t> parting_of(Members members) const {
+  /// All of a stage's inputs and outputs exist at once. Where they are too large: the best place to split it.
+  std::optional<size_t> split_point(Members members) const {
     const auto bytes = [&](Members some) { return bytes_moved(program_, outline(some)); };
     int64_t least = bytes(members);
     if (least <= most_bytes_) return std::nullopt;
@@ -205,19 +206,19 @@ class Gatherer {
   }
 
   void emit(Members members) {
-    Cut cut;
-    for (const Member& member : members) cut.merge(member.cut);
-    const std::optional<int64_t> slice = slice_of(cut, threads_);
-    if (cut.large_steps < 2 || !slice) {
+    Tiling tiling;
+    for (const Member& member : members) tiling.merge(member.tiling);
+    const std::optional<int64_t> tile = tile_size(tiling, threads_);
+    if (tiling.large_steps < 2 || !tile) {
       for (const Member& member : members) done_.push_back(member.step);
-    } else if (const std::optional<size_t> at = parting_of(members)) {
+    } else if (const std::optional<size_t> at = split_point(members)) {
       emit(members.first(*at));
       emit(members.subspan(*at));
     } else {
       Step& whole = done_.emplace_back(outline(members));
-      Stage stage{fuse(program_of(program_, whole, cut, *slice)), cut.examples / *slice};
+      Stage stage{fuse(program_of(program_, whole, tiling, *tile)), tiling.examples / *tile};
       for (const std::vector<int>* ids : {&whole.inputs, &whole.outputs}) {
-        for (const int id : *ids) stage.is_cut.push_back(cut.is_cut.at(id));
+        for (const int id : *ids) stage.is_tiled.push_back(tiling.is_tiled.at(id));
       }
       whole.stage = std::make_shared<const Stage>(std::move(stage));
     }
@@ -230,7 +231,7 @@ class Gatherer {
   std::vector<Step> done_;
   std::vector<Member> open_;
   std::set<int> written_;
-  Cut cut_;
+  Tiling tiling_;
 };
 
 }  // namespace

@@ -4,19 +4,19 @@
 
 namespace gradus {
 
-/// Neighbouring steps that treat each example alone. A thread takes one slice of the batch through
-/// all of them, so what they hand each other stays in its cache, and is never stored whole.
+/// Neighbouring steps that treat each example alone. A thread takes one cache tile, which is a few examples,
+/// through all of them, so what they hand each other stays in its cache, and is never stored whole.
 struct Stage {
-  /// For one slice. Its feed i is input i of the stage's step, and its variable i is output i.
+  /// For one tile. Its feed i is input i of the stage's step, and its variable i is output i.
   Schedule schedule;
-  int64_t slices = 1;
-  /// For each input and then each output: whether a slice has its own part of it. The other outputs are sums,
-  /// of which a slice gives one term.
-  std::vector<bool> is_cut;
+  int64_t tiles = 1;
+  /// For each input and then each output: whether a tile has its own part of it. The other outputs are sums,
+  /// of which a tile gives one term.
+  std::vector<bool> is_tiled;
 };
 
-/// Replaces runs of steps with stages, where the batch has enough slices to keep the threads busy.
-/// A stage whose inputs and outputs would pass `most_bytes` is parted, if that helps.
+/// Replaces runs of steps with stages, where the batch has enough tiles to keep the threads busy.
+/// A stage whose inputs and outputs would pass `most_bytes` is split, if that helps.
 Schedule gather_stages(Schedule schedule, int threads, int64_t most_bytes);
 
 }  // namespace gradus

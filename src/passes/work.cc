@@ -12,7 +12,7 @@ int64_t product_count(const Program& program, const Step& step) {
     int64_t count = 0;
     for (const Step& part : step.stage->schedule.steps)
       count += product_count(step.stage->schedule.program, part);
-    return count * step.stage->slices;
+    return count * step.stage->tiles;
   }
   const Node& node = program.nodes[step.outputs[0]];
   if (node.op->kind != OpKind::contraction) return 0;

@@ -19,9 +19,7 @@ class BackendWithPass : public Backend {
   void clear(int variable, const TensorType& type) override { backend_->clear(variable, type); }
   bool runs_ahead() const override { return backend_->runs_ahead(); }
   int64_t planned_bytes() const override { return backend_->planned_bytes(); }
-  int64_t working_bytes(const Program& program) const override {
-    return backend_->working_bytes(pass_(program));
-  }
+  Footprint footprint(const Program& program) const override { return backend_->footprint(pass_(program)); }
 
  private:
   std::shared_ptr<Backend> backend_;

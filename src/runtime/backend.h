@@ -27,6 +27,12 @@ class Executable {
   virtual Arrival run(std::span<const Feed> feeds, std::span<const Tensor> outputs) = 0;
 };
 
+/// The host memory that a program takes, beside its variables and feeds.
+struct Footprint {
+  int64_t compiled = 0;  ///< Its kernels and their plans, which stay as long as it does.
+  int64_t working = 0;   ///< The arena of a run, which all programs share.
+};
+
 /// Variables are known by their position in the Graph. Each is written before a program uses it.
 class Backend {
  public:
@@ -40,8 +46,8 @@ class Backend {
   virtual bool runs_ahead() const { return false; }
   /// What the variables and the programs compiled so far hold.
   virtual int64_t planned_bytes() const = 0;
-  /// What a run of this program would need beside its variables and feeds, where the back end plans that.
-  virtual int64_t working_bytes(const Program&) const { return 0; }
+  /// Compiles the program to count that. A back end that does not plan its memory returns zeros.
+  virtual Footprint footprint(const Program&) const { return {}; }
 };
 
 /// The same back end, with a pass in front of it.

@@ -5,7 +5,6 @@
 #include "settings/architecture_file.h"
 #include "settings/flax_config.h"
 #include "settings/keys.h"
-#include "settings/upstride/translation.h"
 
 namespace gradus {
 namespace {
@@ -110,10 +109,10 @@ void SettingsReader::read_override(const std::string& key, const std::string& va
   for (const Entry& entry : entries) settings_.give(expect_setting(entry, origin), entry.value, origin);
 }
 
-void SettingsReader::read_upstride(upstride::Config config) {
-  const upstride::Translation translation(std::move(config), settings_);
-  warnings_.insert(warnings_.end(), translation.warnings().begin(), translation.warnings().end());
-  upstride_config_ = translation.config().to_json();
+void SettingsReader::read_translated(const std::function<Translated(Settings& settings)>& translate) {
+  Translated translated = translate(settings_);
+  warnings_.insert(warnings_.end(), translated.warnings.begin(), translated.warnings.end());
+  original_config_ = std::move(translated.original);
 }
 
 Settings SettingsReader::finish() {

@@ -4,9 +4,11 @@
 #include "settings/settings.h"
 
 namespace gradus {
-namespace upstride {
-class Config;
-}
+/// What remains of a config in another program's dialect, once it has been turned into settings.
+struct Translated {
+  Json original;  ///< The config in its own words.
+  std::vector<std::string> warnings;
+};
 
 /// Gathers settings from files and overrides. What is read later wins.
 class SettingsReader {
@@ -19,9 +21,7 @@ class SettingsReader {
   void read_override(const std::string& key, const std::string& value,
                      const std::string& origin = "command line");
 
-  /// Translates it.
-  void read_upstride(upstride::Config config);
-
+  void read_translated(const std::function<Translated(Settings& settings)>& translate);
   void use_model(std::shared_ptr<const Model> own) { settings_.own_model = std::move(own); }
 
   Settings finish();
@@ -29,8 +29,8 @@ class SettingsReader {
   /// For the user: what was ignored, and what was assumed.
   const std::vector<std::string>& warnings() const { return warnings_; }
   const std::vector<std::string>& notes() const { return notes_; }
-  /// UpStride's config in its own words, or null if none was read.
-  const Json& upstride_config() const { return upstride_config_; }
+  /// The config that was translated, or null.
+  const Json& original_config() const { return original_config_; }
 
  private:
   void read_tree(const Yaml& tree, const std::string& source, bool is_flax);
@@ -39,7 +39,7 @@ class SettingsReader {
   std::optional<std::string> flax_file_;
   std::vector<std::string> warnings_;
   std::vector<std::string> notes_;
-  Json upstride_config_;
+  Json original_config_;
 };
 
 }  // namespace gradus

@@ -35,6 +35,7 @@ RunConfig::RunConfig(Settings values, Shape model_image)
   if (search.optimizer.epsilon == optim::Epsilon().value)
     search.optimizer.epsilon = find_named(optim::optimizers(), search.optimizer.name)->epsilon;
   search.schedule.name = "warmup_cosine";
+  search.schedule.interval = "epoch";
   search.schedule.final_learning_rate = 1e-6 * search.optimizer.learning_rate;
   search.schedule.min_learning_rate = 1e-7;
 }

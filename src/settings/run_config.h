@@ -76,7 +76,6 @@ struct SearchConfig {
 /// A null setting is an empty member.
 struct SettingValues {
   int64_t update_size() const { return batch_size * gradient_accumulation_steps; }
-  bool has_upstride_layout() const { return layout == "upstride"; }
   bool finds_rate() const { return schedule.name == "lr_finder"; }
 
   std::string run_dir, layout, precision, title, description;

@@ -20,9 +20,9 @@ BenchResult bench(Settings settings, double seconds, bool with_profile, const Ra
   check_agreement(run.config, run.data, ranks);
   Experiment experiment(std::move(run.config), std::move(run.data), ranks);
   const Batch* batch = nullptr;
-  const auto load_once = [&](const Position& slice) -> const Batch& {
-    if (batch == nullptr || batch->size() != slice.count)
-      batch = &experiment.train_loader.load(0, 0, slice.count);
+  const auto load_once = [&](const Position& micro_batch) -> const Batch& {
+    if (batch == nullptr || batch->size() != micro_batch.count)
+      batch = &experiment.train_loader.load(0, 0, micro_batch.count);
     return *batch;
   };
 

@@ -1,7 +1,5 @@
 #include "train/check.h"
 
-#include <ranges>
-
 #include <algorithm>
 
 #include "base/stopwatch.h"
@@ -54,30 +52,22 @@ void estimate_time(Experiment& run, Checkup& result) {
   };
   const Timeline& timeline = run.timeline;
   const Position last = timeline.at(timeline.steps() - 1);
-  const auto add_steps = [&](const Position& at, const Split& split, int64_t examples) {
+  int64_t evaluations = 1;  // The report has one, and so has each pass.
+  for (int64_t phase = 0; phase < std::ssize(run.phases); ++phase) {
+    if (timeline.passes_of(phase) == 0) continue;
+    const Position at = timeline.at(timeline.first_step(run.phases[phase].first_epoch, phase));
     const auto step = [&](const auto& load) {
-      run.train(at, [&](const Position& slice) -> const Batch& { return load(slice.first, slice.count); });
+      run.train(at, [&](const Position& micro_batch) -> const Batch& {
+        return load(micro_batch.first, micro_batch.count);
+      });
     };
-    add(measure(run, split, run.train_loader.options(), at.count, step), examples);
-  };
-  const int64_t per_epoch = timeline.pass().examples();
-  int64_t end = last.epoch * per_epoch + (last.trains_architecture ? per_epoch : last.first + last.count);
-  for (const int64_t epoch : timeline.phases() | std::views::reverse) {
-    if (epoch * per_epoch >= end) continue;
-    add_steps(timeline.at(timeline.first_step(epoch)), run.data.train, end - epoch * per_epoch);
-    end = epoch * per_epoch;
+    add(measure(run, *run.phases[phase].split, run.train_loader.options(), at.count, step),
+        timeline.examples_of(phase));
+    evaluations += timeline.passes_of(phase);
   }
-  int64_t evaluations = timeline.epochs() + 1;  // One is for the report.
-  if (timeline.trains_architecture()) {
-    const auto warmup = run.config.search.warmup_epochs;
-    const Position at = timeline.at(timeline.first_step(warmup) + timeline.pass().steps());
-    add_steps(at, run.data.architecture, (timeline.epochs() - warmup) * timeline.pass(at.phase).examples());
-    evaluations = 2 * timeline.epochs() - warmup;
-  }
-
   const int64_t evaluated = evaluated_examples(run.config, run.data.validation.size());
   if (evaluated == 0) return;
-  const int64_t count = std::min({evaluated, run.memory.cut.slice, run.config.batch_size});
+  const int64_t count = std::min({evaluated, run.memory.step_plan.micro_batch, run.config.batch_size});
   add(measure(run, run.data.validation, run.validation_loader.options(), count,
               [&](const auto& load) { run.learner.evaluate(load(0, count), last); }),
       evaluations * evaluated);

@@ -28,9 +28,10 @@
 namespace gradus {
 namespace {
 
+bool has_upstride_layout(const Experiment& experiment) { return experiment.config.layout == "upstride"; }
+
 std::unique_ptr<Observer> tensorboard_log(const RunFiles& files, Experiment& experiment) {
-  if (experiment.config.has_upstride_layout())
-    return std::make_unique<UpstrideLog>(files.tensorboard(), experiment);
+  if (has_upstride_layout(experiment)) return std::make_unique<UpstrideLog>(files.tensorboard(), experiment);
   return std::make_unique<TensorBoardLog>(files.tensorboard(), experiment);
 }
 
@@ -47,7 +48,9 @@ bool run_observed(Experiment& experiment, const RunFiles& files, Observer& log,
   RateFinder finder(experiment);
   MetricsLog metrics(files.metrics(), experiment);
   Console console(experiment.progress.step, experiment.timeline.steps());
-  Checkpointer checkpointer(files, experiment);
+  Checkpointer checkpointer(files, experiment, [&] {
+    if (has_upstride_layout(experiment)) link_epochs(files, experiment.timeline);
+  });
   std::vector<Observer*> observers{&divergence, &metrics, &log, &console};
   if (experiment.config.finds_rate()) observers.front() = &finder;  // Such a run is meant to diverge.
   observers.insert(observers.end(), deciders.begin(), deciders.end());
@@ -88,7 +91,7 @@ std::runtime_error with_advice(const Outage& outage, const Experiment& experimen
 
 void run_training(Experiment& experiment, const RunFiles& files, const TrainOptions& options) {
   Json described =
-      options.upstride_config.is_null() ? experiment.config.settings.to_json() : options.upstride_config;
+      options.original_config.is_null() ? experiment.config.settings.to_json() : options.original_config;
   described.erase("server");
   ServerReporter server(files, experiment, described);
   WandbReporter wandb(files, experiment, described);
@@ -112,7 +115,7 @@ void run_training(Experiment& experiment, const RunFiles& files, const TrainOpti
 
 void run_search(Experiment& experiment, const RunFiles& files, const Search& search,
                 const TrainOptions& options) {
-  SearchLog log(files, experiment, search.space);
+  SearchLog log(files, experiment, search.space, has_upstride_layout(experiment) ? 0 : 1);
   EpochCallback callback(experiment, options.on_epoch);
   if (!run_observed(experiment, files, log, {}, {&callback})) stop(experiment.progress);
   finish_search(files, experiment, search);
@@ -152,8 +155,8 @@ fs::path train(Settings settings, const TrainOptions& options) {
 
   const DeferredSignals deferred;
   folder.prepare(experiment);
-  if (!options.upstride_config.is_null())
-    write_file(files.upstride_config(), to_block_yaml(options.upstride_config));
+  if (!options.original_config.is_null())
+    write_file(files.original_config(), to_block_yaml(options.original_config));
   if (experiment.config.log_layers) print_layers(experiment);
   for (const std::string& line : summary) print_line(line);
   try {

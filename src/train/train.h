@@ -9,8 +9,8 @@ namespace gradus {
 
 struct TrainOptions {
   Ranks ranks;
-  std::vector<std::string> notes;   ///< For the opening summary.
-  Json upstride_config;             ///< Saved as conf.yml, unless it is null.
+  std::vector<std::string> notes;  ///< For the opening summary.
+  Json original_config;  ///< In the dialect from which it was translated. Saved as conf.yml unless null.
   const Dataset* arrays = nullptr;  ///< In place of data.source.
   EpochCallback::Function on_epoch;
 };

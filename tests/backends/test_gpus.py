@@ -99,7 +99,7 @@ def test_batches_go_up_as_bytes_and_figures_come_back_when_they_are_logged(gradu
     assert_close(run.logged("step", "loss"), on_cpu.logged("step", "loss"))
 
 
-def test_a_step_that_does_not_fit_is_sliced(gradus, machine, data):
+def test_a_step_that_does_not_fit_is_split_into_micro_batches(gradus, machine, data):
     source = data(256, shape=(28, 28))
     gradus.env["MOCK_BYTES"] = str(40 << 20)
     run = machine.train(source, batch_size=128)

@@ -20,7 +20,7 @@ Program program_for(Value output, const Effect& effect = {}) {
 
 // Where there is a plugin, Primitive.BackendsAgree also runs them.
 TEST(XlaModule, EveryOpIsPrinted) {
-  for (const OpDef* op : kPrimitives) {
+  for (const OpDef* op : primitives()) {
     for (const Sample& sample : op->samples()) {
       const Graph graph;
       Values xs;

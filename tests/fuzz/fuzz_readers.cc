@@ -27,7 +27,7 @@
 #include "settings/flax_config.h"
 #include "settings/reader.h"
 #include "settings/timm_config.h"
-#include "settings/upstride/config.h"
+#include "settings/upstride/translation.h"
 #include "train/search/alpha_file.h"
 #include "train/search/latency_file.h"
 #include "train/storage/progress.h"
@@ -352,7 +352,7 @@ void fuzz_upstride_config(std::string_view input) {
   upstride::Config config;
   config.read_file(as_file(input, "a.yml"));
   SettingsReader reader;
-  reader.read_upstride(std::move(config));
+  upstride::read_config(reader, std::move(config));
   expect_sound(reader);
 }
 

@@ -42,7 +42,7 @@ TEST_P(ModelLayers, DropPathTakesWholeExamplesAndKeepsTheMean) {
 TEST(Channels, JoinOnTheCpuAsOnTheReference) {
   EXPECT_TRUE(backends_agree({{3, 2, 5, 7}, {3, 2, 5, 1}, {3, 2, 5, 17}}, concatenate));
   EXPECT_TRUE(backends_agree({{3, 5}, {3, 5}}, [](const Values& x) { return interleave(x, 4); }));
-  // Large enough to be run a slice of the batch at a time.
+  // Large enough to be run a cache tile at a time.
   EXPECT_TRUE(backends_agree({{32, 16, 16, 24}}, [](const Values& x) {
     return max_pool(concatenate({avg_pool(x[0], {3, 1, 1}), square(x[0])}));
   }));
@@ -84,6 +84,23 @@ TEST(Census, WritesFlopsInPowersOfAThousand) {
   EXPECT_EQ(flops_in_words(1500), "1.5 KFLOPs");
   EXPECT_EQ(flops_in_words(88'046'000), "88.05 MFLOPs");
   EXPECT_EQ(flops_in_words(2'000'000'000'000), "2000 GFLOPs");
+}
+
+TEST(Models, EachIsItsFeaturesAndAHeadAndItsParametersKnowTheirRoles) {
+  for (const Model& model : models()) {
+    const Graph graph;
+    const Scope scope(graph);
+    const Value images =
+        graph.placeholder("image", {f32, {kBatch, model.input[0], model.input[1], model.input[2]}});
+    const Assembly assembly = assemble(model, scope, images, {.classes = 7});
+    EXPECT_TRUE(assembly.features) << model.name;
+    EXPECT_FALSE(ScopeTree::of(scope).head.parameters.empty()) << model.name;
+    EXPECT_EQ(parameters_with(Role::kernel, scope).size(), assembly.kernels.size()) << model.name;
+    for (const Variable norm : parameters_with(Role::norm, scope)) {
+      const std::string layer = norm.name().substr(0, norm.name().rfind('.'));
+      EXPECT_TRUE(graph.find_variable(layer + ".running_mean")) << norm.name();
+    }
+  }
 }
 
 }  // namespace

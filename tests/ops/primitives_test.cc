@@ -59,11 +59,11 @@ class Probe {
 };
 
 using Primitive = testing::TestWithParam<int>;
-INSTANTIATE_TEST_SUITE_P(, Primitive, testing::Range<int>(0, kPrimitives.size()),
-                         [](const auto& info) { return std::string(kPrimitives[info.param]->name); });
+INSTANTIATE_TEST_SUITE_P(, Primitive, testing::Range<int>(0, primitives().size()),
+                         [](const auto& info) { return std::string(primitives()[info.param]->name); });
 
 TEST_P(Primitive, GradientsMatchFiniteDifferences) {
-  const OpDef* op = kPrimitives[GetParam()];
+  const OpDef* op = primitives()[GetParam()];
   ASSERT_FALSE(op->samples().empty());
   for (const Sample& sample : op->samples()) {
     Probe probe(sample);
@@ -82,7 +82,7 @@ TEST_P(Primitive, GradientsMatchFiniteDifferences) {
 
 TEST_P(Primitive, BackendsAgree) {
   int number = 0;
-  for (const Sample& sample : kPrimitives[GetParam()]->samples()) {
+  for (const Sample& sample : primitives()[GetParam()]->samples()) {
     EXPECT_TRUE(backends_agree(sample.inputs, sample.build)) << "sample " << number;
     ++number;
   }

@@ -1,3 +1,4 @@
+#include "optim/transforms.h"
 #include "support/support.h"
 #include "train/resolve/steps.h"
 #include "train/step/optimizer.h"
@@ -115,6 +116,24 @@ TEST(NamedSchedules, APlateauNeitherPassesTheFloorNorRisesToIt) {
   EXPECT_EQ(schedule_of(plateau + "0.03", 1, 9).rate(0, 1), 0.05);
   EXPECT_EQ(schedule_of(plateau + "0.03", 1, 9).rate(0, 2), 0.03);
   EXPECT_EQ(schedule_of(plateau + "0.5", 1, 9).rate(0, 2), 0.1);
+}
+
+TEST_P(NamedOptimizers, EachGroupOfParametersCanHaveItsOwn) {
+  const Scope scope(graph);
+  const Variable kernel = scope.parameter("weight", {1, 1}, init::ones());
+  const Variable bias = scope.parameter("bias", {1}, init::ones());
+  const auto is_kernel = [&](Variable parameter) { return parameter.is(kernel); };
+  const optim::Transform optimizer =
+      optim::compose({optim::masked(is_kernel, optim::sgd(0.5, {.momentum = 0.9})),
+                      optim::masked(std::not_fn(is_kernel), optim::adam(0.25))});
+  Session session = open();
+  session.run({},
+              {optim::apply(optimizer, optim::gradients(sum(kernel) + 3 * sum(bias), scope.parameters()))});
+  EXPECT_FLOAT_EQ(session.read(kernel).item(), 0.5);
+  EXPECT_NEAR(session.read(bias).item(), 0.75, 1e-6);
+  EXPECT_TRUE(graph.find_variable("state.optimizer.trace.weight"));
+  EXPECT_TRUE(graph.find_variable("state.optimizer.mean.bias"));
+  EXPECT_FALSE(graph.find_variable("state.optimizer.mean.weight"));
 }
 
 }  // namespace

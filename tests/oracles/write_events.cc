@@ -48,7 +48,10 @@ void write_run(EventWriter writer, const std::string& text, const Shape& image) 
   SettingsReader reader;
   reader.read_text(text, "settings");
   reader.read_text("model: {num_classes: 10, norm_group: 8, dropout: 0.1}", "settings");
-  writer.graph(Programs(RunConfig(reader.finish()), image, false, nullptr, {}).graph);
+  const RunConfig config(reader.finish());
+  writer.graph(
+      Programs(config, Graph(), image, {{nullptr, image, config.optimizer, config.schedule}}, false, {})
+          .graph);
 }
 
 }  // namespace

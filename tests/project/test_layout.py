@@ -80,3 +80,11 @@ def test_the_python_package_has_no_import_circle():
     }
     order = list(graphlib.TopologicalSorter(imports).static_order())
     assert order.index("_graph") < order.index("_tensor") < order.index("_session")
+
+
+def test_few_files_outside_its_own_know_of_upstride():
+    files = [path for folder in ("src", "include", "python") for path in (ROOT / folder).rglob("*.*")]
+    others = [
+        path for path in files if "upstride" not in str(path.relative_to(ROOT)) and path.suffix != ".pyc"
+    ]
+    assert len([path for path in others if "upstride" in path.read_text().lower()]) <= 8

@@ -14,18 +14,18 @@ Settings settings_from(const std::string& yaml) {
   return reader.finish();
 }
 
-TEST(Sharing, SharesFollowEachOtherAndHoldWholeGroupsOrAPartOfOne) {
+TEST(Sharding, SharesFollowEachOtherAndHoldWholeGroupsOrAPartOfOne) {
   EXPECT_TRUE(rc::check([] {
     const int ranks = *rc::gen::inRange(1, 12);
     const int64_t group = *rc::gen::inRange(1, 9);
     const int64_t groups = *rc::gen::inRange(1, 14);
     const int64_t count = *rc::gen::inRange<int64_t>(1, group * groups + 1);
-    const Sharing sharing(RunConfig(settings_from(fmt::format("{{batch_size: {}, model: {{norm_group: {}}}}}",
-                                                              group * groups, group))),
-                          true, ranks);
+    const Sharding sharding(RunConfig(settings_from(fmt::format(
+                                "{{batch_size: {}, model: {{norm_group: {}}}}}", group * groups, group))),
+                            true, ranks);
     int64_t next = 0;
     for (int rank = 0; rank < ranks; ++rank) {
-      const Position share = sharing.share({.count = count}, rank);
+      const Position share = sharding.shard({.count = count}, rank);
       const int64_t end = share.first + share.count;
       RC_ASSERT(share.first == next);
       if (groups >= ranks) RC_ASSERT(end % group == 0 || end == count);

@@ -124,7 +124,9 @@ def test_bf16(gradus, data):
     assert not identical(together.weights, gradus.on(2).train(**common).weights)
 
 
-@pytest.mark.parametrize(("group", "way"), [(8, "in slices of"), (64, "some activations are computed twice")])
+@pytest.mark.parametrize(
+    ("group", "way"), [(8, "in micro-batches of"), (64, "some activations are computed twice")]
+)
 def test_a_memory_limit_holds_for_each_rank(gradus, data, group, way):
     common = {"data__source": data(64, shape=COLOUR), "model__input_size": 96, "model__name": "resnet20"}
     common |= {"model__norm_group": group, "num_epochs": 1}

@@ -191,7 +191,7 @@ def test_a_schedule_by_steps_ends_the_run_and_has_its_own_tags(dialect):
         (0.7 * 0.3 * first + 0.3 * second) / (1 - 0.7**2)
     )
     dialect.train(f"{PARAMETERS}strategy lr_finder {PARAMETERS}max_steps 6 --experiment_name finder")
-    assert Image.open(dialect.folder / "logs/finder/lr_finder.png").format == "PNG"
+    assert (dialect.folder / "logs/finder/lr_finder.svg").read_text().startswith("<svg")
 
 
 @pytest.mark.parametrize(

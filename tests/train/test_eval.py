@@ -89,7 +89,7 @@ def test_classes_are_matched_by_name(gradus):
 def test_a_wrong_call_is_refused(gradus, data):
     run = gradus.train(data(classes=2), num_epochs=1, steps_per_eval=0, run_dir="run")
     save_file(run.weights, gradus.folder / "bare")
-    save_file(run.weights, gradus.folder / "later", {"gradus_format": "2"})
+    save_file(run.weights, gradus.folder / "later", {"gradus_format": "3"})
     write_idx(gradus.folder / "more", examples(20), examples(20))
     for words, cause in {
         "": "there is no MODEL",

@@ -18,9 +18,9 @@ def large(data):
 
 
 @pytest.mark.parametrize(
-    ("group", "way"), [(8, "in slices of 16 examples"), (64, "some activations are computed twice")]
+    ("group", "way"), [(8, "in micro-batches of 16 examples"), (64, "some activations are computed twice")]
 )
-def test_a_step_that_does_not_fit_is_cut_and_stays_the_same(gradus, large, group, way):
+def test_a_step_that_does_not_fit_is_divided_and_stays_the_same(gradus, large, group, way):
     common = large | {"model__norm_group": group, "num_train_steps": 1}
     start = gradus.train(**common, optimizer__learning_rate=0).weights
     free, limited = gradus.train(**common), gradus.train(**common, memory_limit="330MiB")

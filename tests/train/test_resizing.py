@@ -93,5 +93,5 @@ def test_the_memory_plan_holds_for_the_largest_phase(gradus, data):
         "resizing__scales": "[0.5, 4]",
     }
     run = gradus.measure(data(shape=(24, 24, 3)), **settings, memory_limit="200MiB")
-    assert "in slices of" in run.stdout
+    assert "in micro-batches of" in run.stdout
     assert run.peak < 200

@@ -104,7 +104,7 @@ def test_the_export_describes_itself(gradus, data):
     run = gradus.train(data(classes=2), data__classes='["a, \\"b\\"", 猫]', num_epochs=3)
     with safe_open(run.export, "np") as file:
         metadata = file.metadata()
-    assert (metadata["gradus_format"], metadata["step"]) == ("1", "3")
+    assert (metadata["gradus_format"], metadata["step"]) == ("2", "3")
     assert json.loads(metadata["classes"]) == ['a, "b"', "猫"]
     settings = json.loads(metadata["settings"])
     assert settings["model"] | {"weights": None} == run.config["model"]

@@ -1,10 +1,10 @@
 """Optimizers and schedules in a run: their state, their errors, and the learning-rate finder."""
 
 import json
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from PIL import Image
 
 from harness import as_arguments, assert_same_run
 
@@ -57,6 +57,11 @@ def test_milestones_that_do_not_fit_are_refused(gradus, data, schedule, cause):
     assert cause in gradus.refuses(data(), schedule=f"{{name: multi_step, {schedule}}}")
 
 
+def curve_of(svg):
+    points = ElementTree.parse(svg).find(".//{http://www.w3.org/2000/svg}polyline").get("points")
+    return np.float64([point.split(",") for point in points.split()])
+
+
 def find_rate(gradus, data, **settings):
     settings |= {"schedule__name": "lr_finder", "batch_size": 8, "log_every_steps": 1, "run_dir": "run"}
     stdout = gradus("train", data, *as_arguments(settings)).stdout
@@ -76,10 +81,9 @@ def test_the_finder_stops_where_the_smoothed_loss_takes_off_and_draws_it(gradus,
     assert f"lowest, {losses.min():.4f}, at a rate of {rates[losses.argmin()]:.3g}" in stdout
     assert not (gradus.folder / "run/export/model.safetensors").exists()
 
-    plot = gradus.folder / "run/lr_finder.png"
-    pixels = np.asarray(Image.open(plot))
-    rows, columns = np.nonzero(pixels[..., 2] - pixels[..., 0] > 100)
-    share = (columns[rows.argmax()] - columns.min()) / np.ptp(columns)
+    plot = gradus.folder / "run/lr_finder.svg"
+    across, down = curve_of(plot).T
+    share = (across[down.argmax()] - across.min()) / np.ptp(across)
     assert share == pytest.approx(losses.argmin() / (len(steps) - 1), abs=0.03)
 
     drawn = plot.read_bytes()
@@ -90,4 +94,5 @@ def test_the_finder_stops_where_the_smoothed_loss_takes_off_and_draws_it(gradus,
 
 def test_the_finder_draws_a_single_update(gradus, data):
     find_rate(gradus, data(), num_train_steps=1)
-    Image.open(gradus.folder / "run/lr_finder.png").verify()
+    (point,) = curve_of(gradus.folder / "run/lr_finder.svg")
+    assert np.isfinite(point).all()

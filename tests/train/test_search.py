@@ -152,7 +152,7 @@ def test_a_memory_limit_cuts_both_passes(gradus, data):
     whole = Search(gradus, folder, **settings)
     planned = int(re.search(r"memory: +(\d+) MiB", whole.stdout)[1])
     cut = Search(gradus, folder, **settings, memory_limit=f"{planned * 2 // 3}MiB")
-    assert "in slices of" in cut.stdout
+    assert "in micro-batches of" in cut.stdout
     assert_close(cut.state, whole.state)
 
 

@@ -15,7 +15,7 @@ class CpuBackend : public HostBackend {
 
   std::unique_ptr<Executable> compile(const Program& program) override;
   int64_t planned_bytes() const override { return HostBackend::planned_bytes() + arena_.size(); }
-  int64_t working_bytes(const Program& program) const override;
+  Footprint footprint(const Program& program) const override;
 
   const BackendResources& resources() const { return resources_; }
   ThreadPool& pool() const { return *resources_.pool; }
@@ -54,8 +54,10 @@ class CpuExecutable : public Executable {
   Routine routine_;
 };
 
-int64_t CpuBackend::working_bytes(const Program& program) const {
-  return compile_routine(program, pool().size(), resources_.working_limit).arena_bytes();
+Footprint CpuBackend::footprint(const Program& program) const {
+  std::optional<Routine> routine = compile_routine(program, pool().size(), resources_.working_limit);
+  const int64_t arena = routine->arena_bytes();
+  return {heap_freed_by([&] { routine.reset(); }), arena};
 }
 
 std::unique_ptr<Executable> CpuBackend::compile(const Program& program) {

@@ -24,7 +24,7 @@ void after_start(Wait wait) {
   } catch (const DeviceMemoryError& lack) {
     throw std::runtime_error(fmt::format(
         "{}\n  fix: free some of it, or lower gpu.memory_fraction to what is free so that steps are "
-        "sliced; the run then goes on from its last checkpoint",
+        "split into micro-batches; the run then goes on from its last checkpoint",
         lack.what()));
   }
 }

@@ -72,16 +72,6 @@ Ssa compared(const Lowering& op, std::string_view direction) {
   return op.text.convert(op.text.compare(direction, op.x[0], op.x[1]), "f32");
 }
 
-const std::map<const OpDef*, std::string_view> kSameOps{
-    {&kAdd, "add"},           {&kSubtract, "subtract"},
-    {&kMultiply, "multiply"}, {&kDivide, "divide"},
-    {&kMaximum, "maximum"},   {&kMinimum, "minimum"},
-    {&kAbs, "abs"},           {&kSqrt, "sqrt"},
-    {&kExp, "exponential"},   {&kExpm1, "exponential_minus_one"},
-    {&kLog, "log"},           {&kSin, "sine"},
-    {&kCos, "cosine"},        {&kTanh, "tanh"},
-    {&kSigmoid, "logistic"},  {&kFloor, "floor"}};
-
 const std::map<const OpDef*, Ssa (*)(const Lowering&)> kOtherOps{
     {&kConstant, [](const Lowering& op) { return op.text.constant(op.node.attribute.get<Tensor>()); }},
     {&kIota, lower_iota},
@@ -125,8 +115,7 @@ Ssa lower(const Lowering& op) {
   if (definition->is_elementwise()) {
     for (Ssa& x : spread.x) x = op.text.broadcast(x, op.shape());
   }
-  if (const auto same = kSameOps.find(definition); same != kSameOps.end())
-    return op.text.each(same->second, spread.x);
+  if (definition->stablehlo != nullptr) return op.text.each(definition->stablehlo, spread.x);
   if (const auto other = kOtherOps.find(definition); other != kOtherOps.end()) return other->second(spread);
   throw error("xla back end", "cannot print {}", definition->name);
 }

@@ -54,7 +54,7 @@ uint64_t digest_of(const fs::path& path) {
   if (size < 0 || size > kMostPictureBytes) return 0;
   try {
     ContentHash hash;
-    read_in_pieces(path, [&](std::string_view piece) { hash.add(piece); });
+    read_in_chunks(path, [&](std::string_view piece) { hash.add(piece); });
     return hash.value();
   } catch (const Error&) {
     return 0;

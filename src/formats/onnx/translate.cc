@@ -299,58 +299,43 @@ std::string write_matmul(Builder& builder, Value y) {
                       .source = y});
 }
 
-/// An op has an operator of the same meaning, or else a function that writes it.
-struct Counterpart {
+/// Writes an op that no single operator stands for.
+struct Writer {
   const OpDef* op;
-  const char* type;
-  std::string (*write)(Builder& builder, Value y) = nullptr;
+  std::string (*write)(Builder& builder, Value y);
 };
 
-constexpr auto kCounterparts = std::to_array<Counterpart>({
-    {&kSubtract, "Sub"},
-    {&kMaximum, "Max"},
-    {&kMinimum, "Min"},
-    {&kAbs, "Abs"},
-    {&kSqrt, "Sqrt"},
-    {&kExp, "Exp"},
-    {&kLog, "Log"},
-    {&kSin, "Sin"},
-    {&kCos, "Cos"},
-    {&kTanh, "Tanh"},
-    {&kSigmoid, "Sigmoid"},
-    {&kRelu, "Relu"},
-    {&kFloor, "Floor"},
-    {&kSum, "ReduceSum"},
-    {&kMax, "ReduceMax"},
-    {&kAdd, nullptr, write_add},
-    {&kMultiply, nullptr, write_multiply},
-    {&kDivide, nullptr, write_divide},
-    {&kSquare, nullptr, write_square},
-    {&kRelu6, nullptr, write_relu6},
-    {&kExpm1, nullptr, write_expm1},
-    {&kLess, nullptr, write_comparison},
-    {&kEqual, nullptr, write_comparison},
-    {&kWhere, nullptr, write_where},
-    {&kBroadcast, nullptr, write_broadcast},
-    {&kReshape, nullptr, write_view},
-    {&kStopGradient, nullptr, write_view},
-    {&kTranspose, nullptr, write_transpose},
-    {&kSlice, nullptr, write_slice},
-    {&kUnslice, nullptr, write_unslice},
-    {&kAvgPool, nullptr, write_pool},
-    {&kPickAtMax, nullptr, write_pool},
-    {&kMatmul, nullptr, write_matmul},
+constexpr auto kWriters = std::to_array<Writer>({
+    {&kAdd, write_add},
+    {&kMultiply, write_multiply},
+    {&kDivide, write_divide},
+    {&kSquare, write_square},
+    {&kRelu6, write_relu6},
+    {&kExpm1, write_expm1},
+    {&kLess, write_comparison},
+    {&kEqual, write_comparison},
+    {&kWhere, write_where},
+    {&kBroadcast, write_broadcast},
+    {&kReshape, write_view},
+    {&kStopGradient, write_view},
+    {&kTranspose, write_transpose},
+    {&kSlice, write_slice},
+    {&kUnslice, write_unslice},
+    {&kAvgPool, write_pool},
+    {&kPickAtMax, write_pool},
+    {&kMatmul, write_matmul},
 });
 
 std::string write_value(Builder& builder, Value y) {
   if (y.dtype() != f32) throw unsupported(y);
   if (builder.is_fixed(y)) return builder.add_fixed(y, y.rank());
   if (const std::optional<Layer> layer = Layer::ending_in(y, builder)) return write_layer(builder, y, *layer);
-  const auto* counterpart = std::ranges::find(kCounterparts, node_of(y).op, &Counterpart::op);
-  if (counterpart == kCounterparts.end()) throw unsupported(y);
-  if (counterpart->write != nullptr) return counterpart->write(builder, y);
-  return (counterpart->op->is_elementwise() ? write_elementwise : write_reduction)(builder, y,
-                                                                                   counterpart->type);
+  const OpDef* op = node_of(y).op;
+  if (op->onnx != nullptr)
+    return (op->is_elementwise() ? write_elementwise : write_reduction)(builder, y, op->onnx);
+  const auto* writer = std::ranges::find(kWriters, op, &Writer::op);
+  if (writer == kWriters.end()) throw unsupported(y);
+  return writer->write(builder, y);
 }
 
 std::string name_of(Builder& builder, Value value) {

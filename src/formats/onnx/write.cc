@@ -19,11 +19,11 @@ constexpr int64_t kLargestMessage = INT32_MAX;
 
 template <class Stored, class Given>
 void append_as(const Tensor& tensor, AtomicFile& file) {
-  std::array<Stored, 8192> piece{};
+  std::array<Stored, 8192> chunk{};
   for (std::span<const Given> rest = tensor.values<Given>(); !rest.empty();) {
-    const size_t count = std::min(rest.size(), piece.size());
-    std::ranges::transform(rest.first(count), piece.begin(), [](Given x) { return static_cast<Stored>(x); });
-    file.append({reinterpret_cast<const char*>(piece.data()), count * sizeof(Stored)});
+    const size_t count = std::min(rest.size(), chunk.size());
+    std::ranges::transform(rest.first(count), chunk.begin(), [](Given x) { return static_cast<Stored>(x); });
+    file.append({reinterpret_cast<const char*>(chunk.data()), count * sizeof(Stored)});
     rest = rest.subspan(count);
   }
 }

@@ -29,7 +29,7 @@ struct AlexNet {
     }
     for (int i = 0; i < std::ssize(hidden); ++i) {
       const Layers unit = s["hidden"][i];
-      x = unit["fc"].dense(i == 0 ? x : unit.dropout(x), s.narrowed(hidden[i]), false);
+      x = unit["fc"].dense(i == 0 ? flatten(x) : unit.dropout(x), s.narrowed(hidden[i]), false);
       x = unit.relu(normalizes && i + 1 < std::ssize(hidden) ? unit["bn"].norm(x) : x);
       s.end_block({&x});
     }
@@ -55,7 +55,7 @@ Value vgg16(Layers& s, Value x) {
     s.end_block({&x});
   }
   for (int i = 0; i < 2; ++i) {
-    x = s.relu(s["hidden"][i].dense(x, s.narrowed(4096)));
+    x = s.relu(s["hidden"][i].dense(flatten(x), s.narrowed(4096)));
     s.end_block({&x});
   }
   return classifier(s, x);

@@ -27,4 +27,13 @@ Value separable_twice(const Layers& s, Value x, int64_t width, int64_t kernel, i
 /// Halves the size: half of the channels come from the even pixels, and half from the odd ones.
 Value factorized_reduction(const Layers& s, Value x, int64_t width);
 
+// Each family has a file of its own.
+std::vector<Model> complex_family();
+std::vector<Model> fbnet_family();
+std::vector<Model> inverted_residual_family();
+std::vector<Model> nasnet_family();
+std::vector<Model> pdarts_family();
+std::vector<Model> plain_family();
+std::vector<Model> residual_family();
+
 }  // namespace gradus::upstride

@@ -33,7 +33,7 @@ std::vector<Setting> loss_settings(SettingValues& config) {
        "Adds this times the sum of the kernels' squares to the loss, in evaluation too. Biases and batch "
        "norms are left out."},
       {"loss.l2_kernels", config.loss.l2_kernels, one_of({"all", "model"}), "all", identity,
-       "With model, the kernels for which an upstride/ model fixes a penalty, or none, keep that."},
+       "With model, a kernel keeps the penalty that the model's authors gave it, if they gave one."},
   };
 }
 

@@ -25,10 +25,12 @@ SettingType model_name() {
     std::optional<Json> name = exact(given, place);
     if (given.text.starts_with(kOwnFamily)) name = given.text;
     if (name || given.text.empty()) return name;
-    const std::optional<Json> prefixed = exact({.text = "upstride/" + given.text}, place);
+    const auto in_a_family = std::ranges::find_if(
+        models(), [&](const Model& model) { return model.name.ends_with("/" + given.text); });
     throw error(place, "\"{:.80}\" is not allowed", printable(given.text))
-        .fix(fmt::format("give {}; the nearest is {}", allowed,
-                         prefixed ? prefixed->get<std::string>() : nearest(given.text, names_of(models()))));
+        .fix(fmt::format(
+            "give {}; the nearest is {}", allowed,
+            in_a_family != models().end() ? in_a_family->name : nearest(given.text, names_of(models()))));
   };
   return type;
 }

@@ -23,6 +23,13 @@ Yaml as_yaml(const Json& value) {
 
 }  // namespace
 
+void read_config(SettingsReader& reader, Config config) {
+  reader.read_translated([&](Settings& settings) {
+    const Translation translation(std::move(config), settings);
+    return Translated{translation.config().to_json(), translation.warnings()};
+  });
+}
+
 Translation::Translation(Config config, Settings& settings)
     : config_(std::move(config)), settings_(settings), is_search_(asks_for_search()) {
   translate_model();

@@ -1,9 +1,12 @@
 #pragma once
 
-#include "settings/settings.h"
+#include "settings/reader.h"
 #include "settings/upstride/config.h"
 
 namespace gradus::upstride {
+
+/// Translates the config, and adds it to what the reader has read.
+void read_config(SettingsReader& reader, Config config);
 
 /// Turns a config in UpStride's dialect into settings. Nothing else in gradus knows the dialect.
 class Translation {

@@ -2,7 +2,7 @@
 
 #include "backends/cpu/backend.h"
 #include "train/step/norm_statistics.h"
-#include "train/step/sharing.h"
+#include "train/step/sharding.h"
 #include "train/storage/saved_model.h"
 
 namespace gradus {

@@ -2,7 +2,6 @@
 
 #include "base/messages.h"
 #include "base/text.h"
-#include "train/observers/upstride_layout.h"
 #include "train/run/checkpoint.h"
 #include "train/run/statistics.h"
 
@@ -65,7 +64,7 @@ void Checkpointer::write() {
     since_saved_ = {};
   }
   remove_oldest();
-  if (run_.config.has_upstride_layout()) link_epochs(files_, run_.timeline);
+  after_saving_();
 }
 
 void Checkpointer::remove_oldest() const {

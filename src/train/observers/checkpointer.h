@@ -10,7 +10,8 @@ namespace gradus {
 /// Saves a checkpoint when one is due or the score is the best so far, and then removes the oldest.
 class Checkpointer : public Observer {
  public:
-  Checkpointer(RunFiles files, Experiment& experiment) : files_(std::move(files)), run_(experiment) {}
+  Checkpointer(RunFiles files, Experiment& experiment, std::function<void()> after_saving)
+      : files_(std::move(files)), run_(experiment), after_saving_(std::move(after_saving)) {}
 
   bool awaits(const Position& at) const override { return is_due(at); }
   void on_step(const Position& at, const StepResult& result) override;
@@ -28,6 +29,7 @@ class Checkpointer : public Observer {
 
   RunFiles files_;
   Experiment& run_;
+  std::function<void()> after_saving_;
   Stopwatch since_saved_;
   bool is_saved_ = true;
   bool is_owed_ = false;  // One was due when the run could not be saved.

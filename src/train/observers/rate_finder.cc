@@ -5,7 +5,7 @@
 
 #include "base/messages.h"
 #include "base/text.h"
-#include "train/report/rate_plot.h"
+#include "train/report/chart.h"
 
 namespace gradus {
 
@@ -40,7 +40,10 @@ void report_sweep(const RateSweep& sweep, const fs::path& plot) {
       fmt::format("lr finder: the loss was lowest, {:.4f}, at a rate of {:.3g}{}", *lowest,
                   sweep.rates[lowest - sweep.losses.begin()],
                   sweep.has_diverged ? fmt::format(", and took off by {:.3g}", sweep.rates.back()) : ""));
-  write_file(plot, rate_plot(sweep.rates, sweep.losses));
+  Curve curve{"train", "#1f68c2"};
+  for (size_t i = 0; i < sweep.rates.size(); ++i)  // A loss that has diverged would flatten all the others.
+    curve.points.push_back({sweep.rates[i], std::min(sweep.losses[i], 2 * sweep.losses.front())});
+  write_file(plot, draw({"Loss", "learning rate", {curve}, true}).markup);
   print_line("plot: " + printable(plot.string()));
 }
 

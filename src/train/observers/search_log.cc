@@ -6,6 +6,7 @@
 #include "formats/tensorboard/event_files.h"
 #include "train/observers/tensorboard_log.h"
 #include "train/report/search_result.h"
+#include "train/search/supernet.h"
 
 namespace gradus {
 namespace {
@@ -14,16 +15,17 @@ constexpr std::string_view kSuffix = "_arch";
 
 }  // namespace
 
-SearchLog::SearchLog(RunFiles files, Experiment& experiment, const SearchSpace& space)
-    : files_(std::move(files)), run_(experiment), space_(space) {
+SearchLog::SearchLog(RunFiles files, Experiment& experiment, const SearchSpace& space, int first_epoch)
+    : files_(std::move(files)), run_(experiment), space_(space), first_epoch_(first_epoch) {
   const fs::path folder = files_.tensorboard();
   int64_t last = -1;  // The last epoch whose weights were reported.
   bool is_whole = true;
   if (run_.progress.step > 0) {
     const Position at = run_.position();
-    last = has_ended_pass() || at.trains_architecture ? epoch_of(at) : epoch_of(at) - 1;
-    is_whole = has_ended_pass() ? at.closes_epoch || run_.progress.step == run_.timeline.steps()
-                                : !at.trains_architecture;
+    const bool trains_weights = run_.phase_at(at).trains_model();
+    last = has_ended_pass() || !trains_weights ? epoch_of(at) : epoch_of(at) - 1;
+    is_whole =
+        has_ended_pass() ? at.closes_epoch || run_.progress.step == run_.timeline.steps() : trains_weights;
   }
   for (const char* name : {"train", "validation", "arch"})
     remove_events_after(folder / name, last, is_whole ? "" : kSuffix);
@@ -41,10 +43,6 @@ bool SearchLog::has_ended_pass() const {
          (run_.position().closes_pass || run_.progress.step == run_.timeline.steps());
 }
 
-int64_t SearchLog::epoch_of(const Position& at) const {
-  return at.epoch + (run_.config.has_upstride_layout() ? 0 : 1);
-}
-
 void SearchLog::on_report(const Report& report) {
   if (report.kind == Report::Kind::eval) evaluation_ = report;
 }
@@ -52,11 +50,11 @@ void SearchLog::on_report(const Report& report) {
 void SearchLog::between_steps() {
   if (!has_ended_pass()) return;
   const Position at = run_.position();
+  const bool trains_weights = run_.phase_at(at).trains_model();
   const int64_t epoch = epoch_of(at);
-  std::string line =
-      fmt::format("{} updated, Epoch {}", at.trains_architecture ? "Architecture" : "Weights", epoch);
+  std::string line = fmt::format("{} updated, Epoch {}", trains_weights ? "Weights" : "Architecture", epoch);
   const auto add = [&](std::optional<EventWriter>& events, std::string_view name, double value) {
-    const std::string tag = fmt::format("{}{}", name, at.trains_architecture ? kSuffix : "");
+    const std::string tag = fmt::format("{}{}", name, trains_weights ? "" : kSuffix);
     line += fmt::format(", {}{}: {:.4f}", &events == &validation_ ? "val_" : "", tag, value);
     if (!events) return;
     events->scalar(tag, value, epoch);
@@ -67,12 +65,12 @@ void SearchLog::between_steps() {
   add(train_, "total_loss", sums.loss / examples);
   add(train_, "cross_entropy_loss", (sums.loss - sums.penalty) / examples);
   add(train_, "accuracy", sums.correct / examples);
-  if (!at.trains_architecture) add(train_, "temperature", at.temperature);
+  if (trains_weights) add(train_, "temperature", temperature_at(run_.config.search, at.epoch, true));
   if (const std::optional<Report> report = std::exchange(evaluation_, std::nullopt)) {
     add(validation_, "cross_entropy_loss", report->loss - report->penalty);
     add(validation_, "accuracy", report->accuracy);
   }
-  if (at.trains_architecture) add(architecture_, "latency_reg_loss", sums.cost / examples);
+  if (!trains_weights) add(architecture_, "latency_reg_loss", sums.cost / examples);
   print_line(fmt::format("{}, lr: {:.6g}", line, at.learning_rate));
 
   if (!at.closes_epoch && run_.progress.step < run_.timeline.steps()) return;

@@ -97,7 +97,7 @@ void ServerReporter::register_run(const Json& body) {
   std::string reply;
   HttpRequest request = request_to("POST", "/training");
   request.json = body.dump();
-  request.receive = [&](std::string_view piece) { return reply.append(piece).size() <= kLongestReply; };
+  request.receive = [&](std::string_view chunk) { return reply.append(chunk).size() <= kLongestReply; };
   const HttpResponse response = perform(request);
   is_refused_ = response.status == 401;
   if (is_refused_) return;

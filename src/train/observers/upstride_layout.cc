@@ -92,7 +92,7 @@ void UpstrideLog::on_report(const Report& report) {
 void UpstrideLog::add_histograms(int64_t epoch) {
   if (!train_ || !gradients_) return;
   Session& session = run_.learner.session();
-  for (const auto& [parameter, kept] : run_.learner.programs().kept_gradients) {
+  for (const auto& [parameter, kept] : run_.learner.programs().training[0].kept_gradients) {
     const std::string& name = parameter.name();
     train_->histogram(name, session.read(parameter), epoch);
     if (!run_.position().closes_update) continue;

@@ -26,13 +26,13 @@ Review review(Experiment& experiment) {
   const Value images = experiment.programs.images;
   const Value logits = logits_of(config, Scope(images.graph()), images);
   const Preprocessing preprocessing(config, images.dim(3));
-  const int64_t slice = std::min(experiment.memory.cut.slice, config.batch_size);
+  const int64_t micro_batch = std::min(experiment.memory.step_plan.micro_batch, config.batch_size);
   std::vector<Mistake>& worst = result.worst;
   experiment.train_loader.release();
   const auto logits_of_batch = [&](const Batch& batch) {
     return experiment.learner.session().eval(logits, {{images, batch.images}});
   };
-  for_each_output(loader, {0, examples}, slice, logits_of_batch, [&](const Output& output) {
+  for_each_output(loader, {0, examples}, micro_batch, logits_of_batch, [&](const Output& output) {
     if (!output.is_present()) return;
     const int32_t label = output.label();
     const int32_t predicted = result.scores.count(output.logits, label);

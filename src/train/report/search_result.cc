@@ -9,8 +9,8 @@
 #include "base/text.h"
 #include "settings/architecture_file.h"
 #include "train/report/report.h"
+#include "train/report/width_charts.h"
 #include "train/search/latency.h"
-#include "train/search/width_charts.h"
 
 namespace gradus {
 namespace {
@@ -66,7 +66,7 @@ std::string cost_in_words(Experiment& experiment, const Search& search, const Ch
 
 Alphas current_alphas(Experiment& experiment) {
   Alphas alphas;
-  for (const Variable alpha : experiment.programs.supernet->alphas)
+  for (const Variable alpha : experiment.phases.back().own_parameters)
     alphas.push_back(experiment.learner.session().read(alpha).to_vector());
   return alphas;
 }
@@ -115,10 +115,9 @@ void finish_search(const RunFiles& files, Experiment& experiment, const Search& 
   if (copy) write_file(*copy, text);
   print_line("cost: " + cost_in_words(experiment, search, choice));
   print_line("architecture: " + copy.value_or(files.architecture().string()));
-  write_report(
-      files, experiment,
-      fmt::format("The network that was found costs <b>{}</b>.", search.in_words(search.cost(choice))),
-      width_charts(search.space, read_alphas(files.alphas(), search.space), choice));
+  write_report(files, experiment,
+               html("The network that was found costs <b>{}</b>.", search.in_words(search.cost(choice))),
+               width_charts(search.space, read_alphas(files.alphas(), search.space), choice));
   print_line("report: " + files.report().string());
 }
 

@@ -17,7 +17,7 @@ void save_checkpoint(const fs::path& path, Experiment& experiment) {
   variables.insert(variables.end(), programs.state.begin(), programs.state.end());
   if (experiment.measured_at > 0 && has_measured_statistics(experiment))
     std::ranges::copy(programs.result.measured_variables(), std::back_inserter(variables));
-  const std::vector<Variable>& pending = programs.in_phase(experiment.position().phase).pending;
+  const std::vector<Variable>& pending = programs.training[experiment.position().phase].pending;
   if (!experiment.position().closes_update &&
       std::ranges::all_of(pending, [&](Variable sum) { return is_finite(session.read(sum)); }))
     variables.insert(variables.end(), pending.begin(), pending.end());
@@ -37,7 +37,7 @@ void restore_variables(ModelFile& checkpoint, Experiment& experiment) {
     experiment.measured_at = experiment.progress.step;
   }
   if (experiment.position().closes_update) return;
-  for (const Variable sum : programs.in_phase(experiment.position().phase).pending) {
+  for (const Variable sum : programs.training[experiment.position().phase].pending) {
     if (checkpoint.entries().contains(sum.name())) {
       load_variable(checkpoint, sum.name(), sum, session);
     } else {
@@ -54,8 +54,8 @@ int64_t checkpoint_bytes(const Experiment& experiment) {
   int64_t bytes = std::ssize(experiment.config.settings.to_yaml());
   const std::vector<Variable> measured = programs.result.measured_variables();
   for (const std::vector<Variable>* variables :
-       {&programs.weights, &programs.state, &measured, &programs.pending}) {
-    if (variables == &programs.pending && !programs.accumulates) continue;
+       {&programs.weights, &programs.state, &measured, &programs.training[0].pending}) {
+    if (variables == &programs.training[0].pending && !programs.accumulates) continue;
     for (const Variable variable : *variables) bytes += kHeaderEntry + byte_count(variable.type());
   }
   return bytes;

@@ -8,6 +8,7 @@
 #include "runtime/backend.h"
 #include "train/run/checkpoint.h"
 #include "train/setup/pretrained.h"
+#include "train/step/phases.h"
 
 namespace gradus {
 namespace {
@@ -30,14 +31,14 @@ void start_moving_average(const Programs& programs, Session& session) {
   }
 }
 
-/// A run keeps its way of cutting a step, unless it is given another limit, device or ranks.
+/// A run keeps its step plan, unless it is given another limit, device or ranks.
 Progress starting_point(const RunConfig& config, const ModelFile* checkpoint, const Ranks& ranks) {
   Progress progress = checkpoint ? checkpoint->progress() : Progress();
   if (checkpoint) {
     const RunConfig earlier(checkpoint->settings());
     if (earlier.memory_limit != config.memory_limit || earlier.device != config.device ||
         progress.processes != ranks.size())
-      progress.cut = {};
+      progress.step_plan = {};
     if (earlier.checkpoint.best_by != config.checkpoint.best_by)
       progress.best = progress.last_gain = progress.latest.step == progress.step ? progress.latest : Score();
   }
@@ -60,26 +61,25 @@ Experiment::Experiment(RunConfig resolved, Dataset source, Ranks processes, Mode
                    *resources.pool),
       validation_loader(data.validation, data.image,
                         caching(pictures, bad_files.watching(validation_batches(config))), *resources.pool),
-      architecture_loader(
-          config.search.enabled
-              ? std::make_unique<Loader>(
-                    data.architecture, data.image,
-                    caching(pictures, bad_files.watching(learning_batches(config, data, ranks))),
-                    *resources.pool)
-              : nullptr),
       search(Search::of(config, train_loader.image(), resources, ranks)),
-      programs(config, train_loader.image(), static_cast<bool>(data.train.read), search ? &*search : nullptr,
-               ranks),
-      timeline(config, data, programs.has_batch_norm),
-      sharing(config, programs.has_batch_norm, ranks.size()),
+      phases(plan_phases(config, data, train_loader.image(), graph, search)),
+      programs(config, graph, train_loader.image(), phases, static_cast<bool>(data.train.read), ranks),
+      timeline(config, phases, programs.has_batch_norm),
+      sharding(config, programs.has_batch_norm, ranks.size()),
       memory(plan_memory(config, train_loader, validation_loader, programs, timeline, resources, ranks,
-                         progress.cut)),
-      learner(programs, open_backend(config, within(resources, memory.cut)),
-              programs.accumulates || memory.cut.slice < sharing.most_examples(timeline)) {
+                         progress.step_plan)),
+      learner(programs, phases, open_backend(config, within(resources, memory.step_plan)),
+              programs.accumulates || memory.step_plan.micro_batch < sharding.most_examples(timeline)) {
+  for (const Phase& phase : phases) {
+    if (phase.split == &data.train) continue;
+    other_loaders.try_emplace(phase.split, *phase.split, data.image,
+                              caching(pictures, bad_files.watching(learning_batches(config, data, ranks))),
+                              *resources.pool);
+  }
   pictures.allow(plan_picture_cache(memory_of(config, ranks), data, timeline, memory));
   if (data.train.budget)
     memory.decoding.grant(*data.train.budget, memory_of(config, ranks).bytes - memory.peak_bytes);
-  progress.cut = memory.cut;
+  progress.step_plan = memory.step_plan;
   progress.threads = cpus.threads;
   progress.processes = ranks.size();
   for (const std::string& warning : device.warnings) print_warning(warning);
@@ -88,7 +88,7 @@ Experiment::Experiment(RunConfig resolved, Dataset source, Ranks processes, Mode
   if (checkpoint) {
     restore_variables(*checkpoint, *this);
   } else if (ranks.leads()) {
-    notes = load_pretrained(config, programs.weights, programs.head, learner.session());
+    notes = load_pretrained(config, programs.model, programs.weights, learner.session());
   }
   if (programs.result.is_average && ranks.leads()) start_moving_average(programs, learner.session());
   copy_from_leader();
@@ -108,16 +108,20 @@ void Experiment::rethrow_together(const std::exception_ptr& own) const {
   throw Outage(*std::ranges::find_if_not(texts, &std::string::empty));
 }
 
+Loader& Experiment::loader_at(const Position& at) {
+  const Split* split = phase_at(at).split;
+  return split == &data.train ? train_loader : other_loaders.at(split);
+}
+
 void Experiment::copy_from_leader() {
   ranks.copy_from_leader(programs.weights, learner.session());
   ranks.copy_from_leader(programs.state, learner.session());
 }
 
 Position Experiment::begin_step(int64_t steps_done) {
-  if (timeline.at(steps_done).opens_phase && config.resizing.reset_optimizer) {
-    for (const auto& [variable, next] : programs.apply.effect.assignments) {
-      if (variable.name().starts_with("state.optimizer.")) learner.session().initialize(variable);
-    }
+  if (const Position at = timeline.at(steps_done); at.opens_phase && phase_at(at).resets_optimizer) {
+    for (const Variable state : programs.training[at.phase].apply.optimizer_state)
+      learner.session().initialize(state);
     progress.plateau = {};
     progress.last_gain = {};
   }
@@ -125,26 +129,26 @@ Position Experiment::begin_step(int64_t steps_done) {
 }
 
 Experiment::Started Experiment::start(const Position& at, const Load& load) {
-  const Value images = programs.in_phase(at.phase).images;
-  const Position share = sharing.share(at, ranks.rank());
-  if (share.count == 0) {
+  const Value images = programs.training[at.phase].images;
+  const Position shard = sharding.shard(at, ranks.rank());
+  if (shard.count == 0) {
     rethrow_together(nullptr);
-    learner.start(Batch(1, {images.dim(1), images.dim(2), images.dim(3)}, config.model.num_classes), share);
+    learner.start(Batch(1, {images.dim(1), images.dim(2), images.dim(3)}, config.model.num_classes), shard);
     return {at, 1};
   }
   Started step{at};
-  for (int64_t offset = 0; offset < share.count;) {
-    const Position slice = share.slice(offset, memory.cut.slice);
+  for (int64_t offset = 0; offset < shard.count;) {
+    const Position micro_batch = shard.micro_batch(offset, memory.step_plan.micro_batch);
     const Batch* batch = nullptr;
-    const std::exception_ptr failure = attempt([&] { batch = &load(slice); });
-    // Ranks meet once a step, before the slice that could change the weights.
-    if (failure || offset + slice.count == share.count) rethrow_together(failure);
+    const std::exception_ptr failure = attempt([&] { batch = &load(micro_batch); });
+    // Ranks meet once a step, before the micro-batch that could change the weights.
+    if (failure || offset + micro_batch.count == shard.count) rethrow_together(failure);
     try {
-      learner.start(resizer.resize(*batch, images.dim(1), images.dim(2)), slice);
-      offset += slice.count;
+      learner.start(resizer.resize(*batch, images.dim(1), images.dim(2)), micro_batch);
+      offset += micro_batch.count;
       ++step.batches;
     } catch (const DeviceMemoryError& lack) {
-      if (halve_slice(slice.count)) continue;
+      if (halve_micro_batch(micro_batch.count)) continue;
       const std::string text = fmt::format(
           "step {}: {}\n  fix: free some of it or raise gpu.memory_fraction, and run the same "
           "command again; or start a run with a lower {} or model.input_size",
@@ -153,17 +157,17 @@ Experiment::Started Experiment::start(const Position& at, const Load& load) {
       throw std::runtime_error(text);
     }
   }
-  progress.cut = memory.cut;
+  progress.step_plan = memory.step_plan;
   return step;
 }
 
-bool Experiment::halve_slice(int64_t examples) {
+bool Experiment::halve_micro_batch(int64_t examples) {
   const int64_t group = programs.has_batch_norm ? programs.norm_group : 1;
   if (examples <= group || !ranks.is_alone()) return false;  // Other ranks may be inside the step.
-  memory.cut.slice = ceil_div(ceil_div(examples, group), 2) * group;
-  learner.sum_in_pieces();
+  memory.step_plan.micro_batch = ceil_div(ceil_div(examples, group), 2) * group;
+  learner.start_accumulating();
   print_warning(fmt::format("the device has too little memory for {}, so it gets {} at a time",
-                            counted(examples, "example"), memory.cut.slice));
+                            counted(examples, "example"), memory.step_plan.micro_batch));
   return true;
 }
 

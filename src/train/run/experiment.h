@@ -7,7 +7,7 @@
 #include "train/step/learner.h"
 #include "train/step/memory_plan.h"
 #include "train/step/resizing.h"
-#include "train/step/sharing.h"
+#include "train/step/sharding.h"
 #include "train/storage/model_file.h"
 
 namespace gradus {
@@ -27,11 +27,13 @@ struct Experiment {
   BadFiles bad_files;
   PictureCache pictures;
   Loader train_loader, validation_loader;
-  std::unique_ptr<Loader> architecture_loader;  ///< Null outside a search.
   std::optional<Search> search;
+  Graph graph{config.seed};
+  std::vector<Phase> phases;
+  std::map<const Split*, Loader> other_loaders;  ///< For the phases that do not train on the training split.
   Programs programs;
   Timeline timeline;
-  Sharing sharing;
+  Sharding sharding;
   MemoryPlan memory;
   Learner learner;
   BatchResizer resizer{*resources.pool};
@@ -39,10 +41,7 @@ struct Experiment {
   int64_t measured_at = 0;         ///< The step at which the result's statistics were last fitted.
   Progress before_update;  ///< As it was before the latest update began, or at the resume if that came later.
 
-  Loader& loader_at(const Position& at) {
-    return at.trains_architecture ? *architecture_loader : train_loader;
-  }
-
+  Loader& loader_at(const Position& at);
   /// Gives every rank the leader's weights and optimizer.
   void copy_from_leader();
 
@@ -60,9 +59,10 @@ struct Experiment {
     Position at;
     int batches = 0;
   };
-  using Load = std::function<const Batch&(const Position& slice)>;
-  /// Starts this rank's share of a step, a slice at a time. A device that lacks memory gets smaller slices.
-  /// If that fails too, a DeviceMemoryError says that the run can still be saved as it was before the step.
+  using Load = std::function<const Batch&(const Position& micro_batch)>;
+  /// Starts this rank's shard of a step, a micro-batch at a time. A device that lacks memory gets smaller
+  /// micro-batches. If that fails too, a DeviceMemoryError says that the run can still be saved as it was
+  /// before the step.
   Started start(const Position& at, const Load& load);
   /// The result of all ranks. Steps are finished in the order of their starts.
   StepResult finish(const Started& step);
@@ -70,6 +70,7 @@ struct Experiment {
 
   /// Where the last step that was done stands.
   Position position() const { return timeline.at(progress.step - 1, progress.plateau.cuts); }
+  const Phase& phase_at(const Position& at) const { return phases[at.phase]; }
   /// Whether the leader holds all that a checkpoint needs. Inside an update, each rank has sums of its own.
   bool can_be_saved() const { return ranks.is_alone() || progress.step == 0 || position().joins_sums; }
 
@@ -87,7 +88,7 @@ struct Experiment {
   }
   void rethrow_together(const std::exception_ptr& own) const;
   /// Returns whether there is a smaller one than so many examples.
-  bool halve_slice(int64_t examples);
+  bool halve_micro_batch(int64_t examples);
 };
 
 }  // namespace gradus

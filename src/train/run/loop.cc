@@ -25,7 +25,7 @@ void report(const Experiment& run, Observers observers, Report::Kind kind, const
                 tally.examples,
                 tally.top5 / examples,
                 tally.penalty / examples};
-  if (run.search) report.pass = at.trains_architecture ? "architecture" : "weights";
+  report.pass = run.phase_at(at).name;
   if (kind != Report::Kind::eval) {
     report.learning_rate = at.learning_rate;
     if (run.progress.gradient_norm >= 0) report.gradient_norm = run.progress.gradient_norm;
@@ -67,8 +67,8 @@ void train_steps(Experiment& run, Observers observers) {
   const auto finish_all = [&] {
     for (const Experiment::Started& step : steps) finish_step(run, observers, step);
   };
-  const auto load = [&](const Position& slice) -> const Batch& {
-    return run.loader_at(slice).load(slice.epoch, slice.first, slice.count);
+  const auto load = [&](const Position& micro_batch) -> const Batch& {
+    return run.loader_at(micro_batch).load(micro_batch.epoch, micro_batch.first, micro_batch.count);
   };
   try {
     steps.push_back(run.start(run.begin_step(run.progress.step), load));
@@ -89,7 +89,7 @@ void evaluate(Experiment& run, Observers observers) {
   const int64_t examples = evaluated_examples(run.config, loader.size());
   const Ranks& ranks = run.ranks;
   const Part own = part_of(examples, ranks.rank(), ranks.size());
-  const int64_t slice = std::min(batch, run.memory.cut.slice);
+  const int64_t micro_batch = std::min(batch, run.memory.step_plan.micro_batch);
   const Position at = run.position();
   if (examples > 0 || run.progress.step == run.timeline.steps()) {
     run.load_together([&] {
@@ -101,12 +101,12 @@ void evaluate(Experiment& run, Observers observers) {
   run.loader_at(at).release();  // The memory plan has room for one batch.
   run.copy_from_leader();       // Hosts with other CPUs may round an update differently.
   Tally tally;
-  for (int64_t done = 0; done < part_of(examples, 0, ranks.size()).count; done += slice) {
+  for (int64_t done = 0; done < part_of(examples, 0, ranks.size()).count; done += micro_batch) {
     if (ranks.agree_to_stop()) return;
     run.load_together([&] {
       if (done >= own.count) return;
       tally += run.learner.evaluate(
-          loader.load(at.epoch, own.first + done, std::min(slice, own.count - done)), at);
+          loader.load(at.epoch, own.first + done, std::min(micro_batch, own.count - done)), at);
     });
   }
   loader.release();

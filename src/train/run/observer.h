@@ -25,7 +25,7 @@ struct Report {
   std::optional<double> learning_rate;
   std::optional<double> gradient_norm;
   int64_t skipped_updates = 0;  ///< In the whole run so far.
-  std::string_view pass;        ///< In a search: "weights" or "architecture".
+  std::string_view pass;        ///< The phase's name.
 };
 
 /// Watches a run. All that a run shows, records or stops for is one of these.

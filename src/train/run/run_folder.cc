@@ -22,7 +22,7 @@ void check_same_run(const fs::path& place, const Settings& saved, bool has_same_
     differences.push_back(std::move(setting));
   if (differences.empty()) return;
   std::string advice(
-      config.has_upstride_layout()
+      config.layout == "upstride"
           ? "with --yaml_config choose another experiment_name; or else another run_dir and tensorboard.dir"
           : kChooseAnother);
   if (!has_same_data && differences.size() == 1 && path_exists(RunFiles{place}.examples()))
@@ -35,8 +35,9 @@ void check_marked_folder(const RunFiles& files, const RunConfig& config, const J
   const Json facts = files.read_marker();
   if (!facts.is_object() || !facts.contains("format"))
     throw error(marker, "was not written by gradus").fix(kChooseAnother);
-  if (facts["format"] != kRunFormat) {
-    throw error(marker, "has format {}, and this gradus reads format {}", facts["format"].dump(), kRunFormat)
+  if (!has_known_format(facts)) {
+    throw error(marker, "has format {}, and this gradus reads formats up to {}", facts["format"].dump(),
+                kRunFormat)
         .fix("use a newer gradus");
   }
   const bool has_same_data = facts.value(kFingerprint, Json()) == contents[kFingerprint] &&
@@ -62,7 +63,7 @@ void check_unmarked_folder(const RunFiles& files, const RunConfig& config) {
                 file.filename().string())
         .fix("choose another run_dir");
   }
-  if (config.has_upstride_layout() && path_exists(files.epoch_index())) {
+  if (config.layout == "upstride" && path_exists(files.epoch_index())) {
     throw error(files.folder.string(), "holds TensorFlow's checkpoints, which gradus does not read")
         .fix("choose another run_dir, or with --yaml_config another experiment_name");
   }

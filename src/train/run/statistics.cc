@@ -64,8 +64,8 @@ bool trains_soundly(Experiment& run) {
       hooked_scope(programs.graph, {.training = true}, Freezing(run.config).hooks(programs.keys));
   const Value logits =
       on_whole_batches(programs.present, [&] { return logits_of(run.config, scope, programs.images); });
-  const Batch& batch =
-      run.train_loader.load(run.position().epoch, 0, std::min(run.memory.cut.slice, run.train_loader.size()));
+  const Batch& batch = run.train_loader.load(
+      run.position().epoch, 0, std::min(run.memory.step_plan.micro_batch, run.train_loader.size()));
   return is_finite(run.learner.session().eval(
       logits,
       {{programs.images, batch.images}, {programs.keys, batch.keys}, {programs.present, batch.present}}));

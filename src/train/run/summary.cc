@@ -22,10 +22,10 @@ std::string threads_line(const Experiment& experiment) {
                      threads, experiment.cpus.reason);
 }
 
-std::string sharing_line(const Experiment& experiment) {
+std::string sharding_line(const Experiment& experiment) {
   const std::string line = fmt::format(
-      "up to {} a process", counted(experiment.sharing.most_examples(experiment.timeline), "example"));
-  const int64_t team = experiment.sharing.largest_team();
+      "up to {} a process", counted(experiment.sharding.most_examples(experiment.timeline), "example"));
+  const int64_t team = experiment.sharding.largest_team();
   return team == 1 ? line : fmt::format("{}; up to {} exchange the statistics of a norm group", line, team);
 }
 
@@ -33,7 +33,7 @@ std::vector<std::string> rank_notes(const Experiment& experiment) {
   const Ranks& ranks = experiment.ranks;
   std::vector<std::string> notes;
   const int64_t even = ceil_div(experiment.timeline.most_examples(), ranks.size());
-  if (4 * experiment.sharing.most_examples(experiment.timeline) > 5 * even + 4) {
+  if (4 * experiment.sharding.most_examples(experiment.timeline) > 5 * even + 4) {
     notes.emplace_back(
         "the norm groups of a step do not divide evenly among the processes, so some of these wait; see "
         "model.norm_group");
@@ -48,14 +48,14 @@ std::vector<std::string> rank_notes(const Experiment& experiment) {
 }
 
 std::string memory_line(const Experiment& experiment) {
-  const auto& [cut, peak, decoding] = experiment.memory;
+  const auto& [step_plan, peak, decoding, working] = experiment.memory;
   const MemoryBudget budget = memory_of(experiment.config, experiment.ranks);
   std::string line = fmt::format("{} at the peak, of the {} that {} allows", in_mebibytes(peak),
                                  in_mebibytes(budget.bytes), budget.reason);
   if (experiment.device.open.xla.client) line = "XLA takes what a step needs";
-  if (cut.slice < experiment.sharing.most_examples(experiment.timeline))
-    line += "; in slices of " + counted(cut.slice, "example");
-  return cut.working_limit > 0 ? line + "; some activations are computed twice" : line;
+  if (step_plan.micro_batch < experiment.sharding.most_examples(experiment.timeline))
+    line += "; in micro-batches of " + counted(step_plan.micro_batch, "example");
+  return step_plan.working_limit > 0 ? line + "; some activations are computed twice" : line;
 }
 
 /// Every rate that the run will use.
@@ -90,19 +90,17 @@ std::vector<std::string> unvalidated_classes(const Dataset& data) {
 }
 
 std::string phases_line(const Experiment& experiment) {
-  std::vector<int64_t> starts = experiment.timeline.phases();
-  starts.push_back(experiment.timeline.epochs());
   std::vector<std::string> phases;
-  for (int64_t i = 0; i < std::ssize(experiment.timeline.phases()); ++i) {
-    const Value images = experiment.programs.in_phase(i).images;
-    phases.push_back(fmt::format("{} at {} x {}", counted(starts[i + 1] - starts[i], "epoch"), images.dim(1),
-                                 images.dim(2)));
+  for (int64_t i = 0; i < std::ssize(experiment.config.resizing.scales); ++i) {
+    const Shape& image = experiment.phases[i].image;
+    phases.push_back(
+        fmt::format("{} at {} x {}", counted(experiment.timeline.passes_of(i), "epoch"), image[0], image[1]));
   }
   return join(phases, ", then ");
 }
 
 std::string search_line(const Experiment& experiment, const Search& search) {
-  const Pass& pass = experiment.timeline.pass(experiment.programs.phases() - 1);
+  const Pass& pass = experiment.timeline.pass(std::ssize(experiment.phases) - 1);
   return fmt::format("{}, trained on {} in {} more an epoch, after {} of warm-up",
                      counted(std::ssize(search.space.masks), "mask"), counted(pass.examples(), "image"),
                      counted(pass.steps(), "step"), counted(experiment.config.search.warmup_epochs, "epoch"));
@@ -125,10 +123,11 @@ std::vector<std::string> resume_notes(const Experiment& experiment, const ModelF
     for (const std::string& setting : differences_between(before.settings, experiment.config.settings, kind))
       notes.push_back("changed since the checkpoint: " + setting);
   }
-  const Timeline earlier(before, experiment.data, experiment.learner.programs().has_batch_norm);
+  const Timeline earlier(before, experiment.phases, experiment.learner.programs().has_batch_norm);
   const bool has_end = before.schedule.name != "constant" && before.schedule.name != "plateau";
   const Position next = timeline.at(step);
-  const int64_t weight_step = next.trains_architecture ? timeline.first_step(next.epoch + 1) : step;
+  const int64_t weight_step =
+      experiment.phase_at(next).trains_model() ? step : timeline.first_step(next.epoch + 1);
   if (has_end && earlier.steps() != timeline.steps() && weight_step < timeline.steps()) {
     notes.push_back(
         fmt::format("the {} schedule now ends at step {}, not {}, and goes on at a rate of {:.4g}",
@@ -146,7 +145,8 @@ std::vector<std::string> resume_notes(const Experiment& experiment, const ModelF
         fmt::format("the run had {} and now has {}, so it equals an unbroken one only up to rounding",
                     counted(threads, "thread"), experiment.cpus.threads));
   }
-  if (const MemoryCut cut = checkpoint.progress().cut; cut.slice > 0 && cut != experiment.memory.cut)
+  if (const StepPlan step_plan = checkpoint.progress().step_plan;
+      step_plan.micro_batch > 0 && step_plan != experiment.memory.step_plan)
     notes.emplace_back("the memory plan has changed, so the run equals an unbroken one only up to rounding");
   return notes;
 }
@@ -179,7 +179,7 @@ std::vector<std::string> summary_of(const Experiment& experiment, const ModelFil
       fmt::format("{}, {}, {}", experiment.device.description, config.precision, threads_line(experiment)));
   add("batch", fmt::format("{} a step x {} = {} an update", counted(batch, "example"),
                            counted(accumulation, "step"), with_commas(batch * accumulation)));
-  if (!experiment.ranks.is_alone()) add("sharing", sharing_line(experiment));
+  if (!experiment.ranks.is_alone()) add("sharing", sharding_line(experiment));
   if (programs.has_batch_norm) {
     add("batch norm",
         fmt::format(
@@ -196,7 +196,7 @@ std::vector<std::string> summary_of(const Experiment& experiment, const ModelFil
   if (experiment.search) {
     add("search", search_line(experiment, *experiment.search));
     add("cost", cost_line(*experiment.search));
-    if (!timeline.trains_architecture())
+    if (timeline.passes_of(std::ssize(experiment.phases) - 1) == 0)
       add("note",
           "the run ends before the architecture's first pass, so nothing is searched; see "
           "search.warmup_epochs");

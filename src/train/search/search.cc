@@ -48,7 +48,7 @@ std::optional<Search> Search::of(const RunConfig& config, const Shape& image,
                 config.search.cost};
   if (search.space.narrowest() == search.space.widest()) {
     throw error(config.place("model.name"), "{} has no widths to search", config.model.name)
-        .fix("choose mnist_cnn, or upstride/FBNet_MobileNetV2CIFARUP, ...CIFAR or ...Imagenet");
+        .fix("choose mnist_cnn, or one of the FBNet models that `gradus models` lists");
   }
   search.costs = search.measure == "latency"
                      ? leaders_latencies(search, config, image, resources, ranks)

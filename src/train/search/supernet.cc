@@ -1,7 +1,7 @@
 #include "train/search/supernet.h"
 
+#include <cmath>
 #include "nn/channel_mask.h"
-#include "train/search/search.h"
 
 namespace gradus {
 namespace {
@@ -36,9 +36,17 @@ Value steered_weight(const Search& search, double target, const std::vector<Vari
 
 }  // namespace
 
-Supernet::Supernet(const Search& search, const RunConfig& config, const Graph& graph)
-    : temperature(graph.placeholder("temperature")),
-      noise_key(graph.placeholder("noise_key", {i32, {1, 2}})) {
+double temperature_at(const SearchConfig& config, int64_t epoch, bool trains_weights) {
+  constexpr double kLeast = 1e-6;  // Far below it, alpha / temperature would not be finite.
+  const int64_t decays = trains_weights ? std::max<int64_t>(epoch - 1, 0) : epoch;
+  return std::max(config.temperature * std::pow(config.temperature_decay, decays), kLeast);
+}
+
+std::vector<Phase> search_phases(const Search& search, const RunConfig& config, const Graph& graph,
+                                 Phase weights, const Split& held_out) {
+  const Value temperature = graph.placeholder("temperature");
+  const Value noise_key = graph.placeholder("noise_key", {i32, {1, 2}});  // The steps of an update share it.
+  std::vector<Variable> alphas;
   const Scope scope = Scope(graph)["architecture"];
   Values drawn;
   Values plain;
@@ -54,15 +62,36 @@ Supernet::Supernet(const Search& search, const RunConfig& config, const Graph& g
             : plain.back());
   }
   const Value penalty = config.search.l2_penalty * squares;
-  for_evaluation = {masks_from(search.space, plain), penalty};
-  for_weights = {masks_from(search.space, drawn), penalty};
+  const auto feeder = [&](bool trains_weights) {
+    return [=, settings = config.search, scalar = Tensor(0.0), key = Tensor(noise_key.type())](
+               int64_t epoch, int64_t update, std::vector<Feed>& feeds) {
+      scalar.values()[0] = static_cast<float>(temperature_at(settings, epoch, trains_weights));
+      key.values<int32_t>()[0] = static_cast<int32_t>(2 * epoch + (trains_weights ? 0 : 1));
+      key.values<int32_t>()[1] = static_cast<int32_t>(update);
+      feeds.insert(feeds.end(), {{temperature, scalar}, {noise_key, key}});
+    };
+  };
+  weights.name = "weights";
+  weights.in_evaluation = {masks_from(search.space, plain), penalty};
+  weights.in_training = {masks_from(search.space, drawn), penalty};
+  weights.add_feeds = feeder(true);
 
   const Scope controller = Scope(graph)["state"]["steering"];
   const Value weight = search.target ? steered_weight(search, *search.target, alphas, controller)
                                      : constant(graph, search.weight);
   const Value cost = search.costs.expected(search.space, drawn);
-  for_architecture = {for_weights.masks, penalty + weight * cost, cost};
-  steering = ScopeTree::of(controller).changes;
+  const Phase architecture{.split = &held_out,
+                           .image = weights.image,
+                           .optimizer = config.search.optimizer,
+                           .schedule = config.search.schedule,
+                           .name = "architecture",
+                           .first_epoch = config.search.warmup_epochs,
+                           .in_training = {weights.in_training.masks, penalty + weight * cost, cost},
+                           .in_evaluation = weights.in_evaluation,
+                           .own_parameters = alphas,
+                           .own_changes = ScopeTree::of(controller).changes,
+                           .add_feeds = feeder(false)};
+  return {weights, architecture};
 }
 
 }  // namespace gradus

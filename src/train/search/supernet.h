@@ -1,30 +1,17 @@
 #pragma once
 
-#include "gradus/nn.h"
-#include "nn/scope.h"
-#include "settings/run_config.h"
+#include "train/search/search.h"
+#include "train/setup/phase.h"
 
 namespace gradus {
 
-struct Search;
+/// Turns the phase of a plain training into the two phases of a search. The first trains the weights of the
+/// widest network under soft masks. After the warm-up, the second trains the alphas of those masks, on other
+/// examples.
+std::vector<Phase> search_phases(const Search& search, const RunConfig& config, const Graph& graph,
+                                 Phase weights, const Split& held_out);
 
-/// What a search adds to a model and to its loss.
-struct Masking {
-  std::map<std::string, Value> masks;  ///< As in ModelOptions.
-  Value penalty;
-  Value cost;  ///< Set where it is a part of the penalty.
-};
-
-/// The part of a search's graph that decides the widths.
-struct Supernet {
-  Supernet(const Search& search, const RunConfig& config, const Graph& graph);
-
-  Value temperature;
-  Value noise_key;               ///< i32 [1, 2], which all the steps of an update share.
-  std::vector<Variable> alphas;  ///< For each mask of the space.
-  Masking for_weights, for_architecture, for_evaluation;
-  /// How each update of the architecture steers the cost's weight to a target.
-  std::vector<StateChange> steering;
-};
+/// The temperature of the masks' softmax. It falls between an epoch's two passes.
+double temperature_at(const SearchConfig& config, int64_t epoch, bool trains_weights);
 
 }  // namespace gradus

@@ -48,6 +48,13 @@ bool is_for_other_classes(const ModelFile& file, const RunConfig& config, const 
   return !head.parameters.empty() && (resized == head.parameters.size() || (resized == 0 && is_renamed));
 }
 
+/// Whether a convolution takes one channel, and the file has it for three.
+bool needs_grey_filter(const ModelFile& file, Variable kernel) {
+  const auto stored = file.entries().find(kernel.name());
+  return kernel.rank() == 4 && kernel.dim(2) == 1 && stored != file.entries().end() &&
+         stored->second.shape == file_shape({kernel.dim(0), kernel.dim(1), 3, kernel.dim(3)});
+}
+
 /// [H, W, 3, C] to [H, W, 1, C]: what the filter gives for a grey image.
 Tensor summed_over_colours(const Tensor& filter) {
   const Shape& shape = filter.shape();
@@ -76,18 +83,19 @@ std::optional<std::string> pretrained_digest(const RunConfig& config) {
   return fmt::format("{:016x}", hash.value());
 }
 
-std::vector<std::string> load_pretrained(const RunConfig& config, const std::vector<Variable>& weights,
-                                         const Head& head, Session& session) {
+std::vector<std::string> load_pretrained(const RunConfig& config, const Scope& model,
+                                         const std::vector<Variable>& weights, Session& session) {
   const std::optional<std::string>& given = config.model.weights;
   if (!given) return {};
   ModelFile file(part_of(*given, kWeightsFile).value_or(*given));
   std::vector<std::string> notes;
   std::set<std::string> left_out;
-  for (const Variable weight : weights) {  // A search may start from a trained network, which has no alphas.
-    if (weight.name().starts_with("architecture.") && !file.entries().contains(weight.name()))
-      left_out.insert(weight.name());
+  // A search may start from a trained network, which has no alphas.
+  for (const Variable weight : weights) {
+    if (!file.entries().contains(weight.name())) left_out.insert(weight.name());
   }
-
+  for (const Variable weight : weights_of(model)) left_out.erase(weight.name());
+  const Head& head = ScopeTree::of(model).head;
   if (is_for_other_classes(file, config, head)) {
     std::vector<std::string> names;
     for (const Variable parameter : head.parameters) {
@@ -99,19 +107,17 @@ std::vector<std::string> load_pretrained(const RunConfig& config, const std::vec
                                 head.is_linear ? "from zero" : "afresh"));
   }
 
-  const Variable first = weights[0];
-  const auto stored = file.entries().find(first.name());
-  if (first.rank() == 4 && first.dim(2) == 1 && stored != file.entries().end() &&
-      stored->second.shape == Shape{first.dim(3), 3, first.dim(0), first.dim(1)}) {
-    session.write(first,
-                  summed_over_colours(read_weight(file, file.result_name(first.name()),
-                                                  {f32, {first.dim(0), first.dim(1), 3, first.dim(3)}})));
+  const std::vector<Variable> kernels = parameters_with(Role::kernel, model);
+  if (!kernels.empty() && needs_grey_filter(file, kernels[0])) {
+    const Variable first = kernels[0];
+    const TensorType in_colour{f32, {first.dim(0), first.dim(1), 3, first.dim(3)}};
+    session.write(first, summed_over_colours(read_weight(file, file.result_name(first.name()), in_colour)));
     left_out.insert(first.name());
     notes.push_back(first.name() + " is summed over its three colours, for grey images");
   }
   load_weights(file, weights, session, WeightSet::result, left_out);
   if (const std::optional<fs::path> timm = timm_config_file(*given))
-    notes.push_back(TimmConfig(*timm).check(config.data.val_transforms, first.dim(2)));
+    notes.push_back(TimmConfig(*timm).check(config.data.val_transforms, config.image[2]));
   return notes;
 }
 

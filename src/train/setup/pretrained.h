@@ -14,8 +14,9 @@ std::optional<fs::path> timm_config_file(const std::string& weights);
 /// A hash of the tensors in model.weights. Nothing if there is no such file on this machine.
 std::optional<std::string> pretrained_digest(const RunConfig& config);
 
-/// Returns what the user should know of it.
-std::vector<std::string> load_pretrained(const RunConfig& config, const std::vector<Variable>& weights,
-                                         const Head& head, Session& session);
+/// Loads the weights, of which those outside the model's scope may be missing in the file. Returns notes for
+/// the user.
+std::vector<std::string> load_pretrained(const RunConfig& config, const Scope& model,
+                                         const std::vector<Variable>& weights, Session& session);
 
 }  // namespace gradus

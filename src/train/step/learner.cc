@@ -25,31 +25,31 @@ Tally tally(const Results& results, const Programs::Score& score, int64_t exampl
 
 }  // namespace
 
-Learner::Learner(const Programs& programs, std::shared_ptr<Backend> backend, bool in_pieces)
+Learner::Learner(const Programs& programs, const std::vector<Phase>& phases, std::shared_ptr<Backend> backend,
+                 bool accumulates)
     : programs_(programs),
+      phases_(phases),
       runs_ahead_(backend->runs_ahead()),
       session_(programs.graph, std::move(backend)),
       evaluation_fetches_(fetches_of(programs.evaluation)) {
   apply_feeds_ = {{programs.learning_rate, learning_rate_}, {programs.momentum, momentum_}};
-  choose_fetches(in_pieces);
+  choose_fetches(accumulates);
 }
 
-void Learner::choose_fetches(bool in_pieces) {
-  phases_.clear();
-  for (int64_t i = 0; i < programs_.phases(); ++i) {
-    const Programs& own = programs_.in_phase(i);
-    // The sums that `apply` reads are the same at any size of the images.
-    const Programs::Update& apply = own.trains_architecture ? own.apply : programs_.apply;
-    Phase phase{own, in_pieces ? apply : own.whole, fetches_of(own.training)};
-    if (in_pieces) phase.step_fetches.emplace_back(own.accumulate);
-    std::vector<Fetch>& last = in_pieces ? phase.apply_fetches : phase.step_fetches;
+void Learner::choose_fetches(bool accumulates) {
+  fetches_.clear();
+  for (const Programs::Training& own : programs_.training) {
+    Fetches phase{own, accumulates ? own.apply : own.whole, fetches_of(own.score)};
+    if (accumulates) phase.step_fetches.emplace_back(own.accumulate);
+    std::vector<Fetch>& last = accumulates ? phase.apply_fetches : phase.step_fetches;
     last.insert(last.end(), {phase.update.effect, phase.update.gradient_norm, phase.update.is_applied});
     if (phase.update.overflowed) last.emplace_back(phase.update.overflowed);
-    phases_.push_back(std::move(phase));
+    fetches_.push_back(std::move(phase));
   }
 }
 
-Results Learner::run(Value images, const Batch& batch, const std::vector<Fetch>& fetches) {
+Results Learner::run(Value images, const Batch& batch, const Position& at,
+                     const std::vector<Fetch>& fetches) {
   const Programs& p = programs_;
   batch_feeds_.assign({{images, batch.images},
                        {p.targets, batch.targets},
@@ -61,10 +61,8 @@ Results Learner::run(Value images, const Batch& batch, const std::vector<Fetch>&
                        {p.example_weight, example_weight_},
                        {p.opens_update, opens_update_},
                        {p.joins_sums, joins_sums_},
-                       {p.share->later_groups, later_groups_}});
-  if (p.supernet)
-    batch_feeds_.insert(batch_feeds_.end(),
-                        {{p.supernet->temperature, temperature_}, {p.supernet->noise_key, noise_key_}});
+                       {p.shard->later_groups, later_groups_}});
+  if (const auto& add_feeds = phases_[at.phase].add_feeds) add_feeds(at.epoch, at.update, batch_feeds_);
   Results results = session_.run(batch_feeds_, fetches);
   batch_feeds_.clear();  // The loader may free the batch.
   return results;
@@ -78,35 +76,31 @@ void Learner::move_to(const Position& at) {
   set(example_weight_, at.count == 0 ? 0 : 1 / static_cast<float>(at.update_examples));
   set(opens_update_, at.opens_update);
   set(joins_sums_, at.joins_sums);
-  set(temperature_, at.temperature);
-  noise_key_.values<int32_t>()[0] = static_cast<int32_t>(2 * at.epoch + (at.trains_architecture ? 1 : 0));
-  noise_key_.values<int32_t>()[1] = static_cast<int32_t>(at.update);
-
   const int64_t group = programs_.norm_group;
   set(later_groups_, ceil_div(at.update_examples, group) - ceil_div(at.in_update + at.count, group));
 }
 
 void Learner::start(const Batch& batch, const Position& position) {
   move_to(position);
-  const Phase& phase = phases_[position.phase];
+  const Fetches& phase = fetches_[position.phase];
   // If the update cannot fit, that shows before the sums change.
   if (runs_ahead_ && !phase.apply_fetches.empty()) session_.prepare(apply_feeds_, phase.apply_fetches);
-  Piece piece{position.count > 0 ? &phase.programs.training : nullptr,
-              position.closes_update ? &phase.update : nullptr, batch.size() - batch.bad_files,
-              run(phase.programs.images, batch, phase.step_fetches)};
+  MicroBatch micro_batch{position.count > 0 ? &phase.training.score : nullptr,
+                         position.closes_update ? &phase.update : nullptr, batch.size() - batch.bad_files,
+                         run(phase.training.images, batch, position, phase.step_fetches)};
   try {
     if (position.closes_update)
-      piece.of_update =
-          phase.apply_fetches.empty() ? piece.of_step : session_.run(apply_feeds_, phase.apply_fetches);
+      micro_batch.of_update =
+          phase.apply_fetches.empty() ? micro_batch.of_step : session_.run(apply_feeds_, phase.apply_fetches);
   } catch (const DeviceMemoryError& lack) {  // The sums have changed.
     throw std::runtime_error(
         fmt::format("{}\n  fix: free some of it, and run the same command again", lack.what()));
   }
-  if (!runs_ahead_) piece.settle();
-  started_.push_back(std::move(piece));
+  if (!runs_ahead_) micro_batch.settle();
+  started_.push_back(std::move(micro_batch));
 }
 
-void Learner::Piece::settle() {
+void Learner::MicroBatch::settle() {
   if (score != nullptr) result.tally = tally(of_step, *score, examples);
   if (update != nullptr) {
     result.dropped_update = of_update[update->is_applied].item() == 0;
@@ -118,18 +112,17 @@ void Learner::Piece::settle() {
 
 StepResult Learner::finish(int batches) {
   StepResult result;
-  for (Piece& piece : std::span(started_).first(batches)) {
-    piece.settle();
-    piece.result.tally += result.tally;
-    result = piece.result;
+  for (MicroBatch& micro_batch : std::span(started_).first(batches)) {
+    micro_batch.settle();
+    micro_batch.result.tally += result.tally;
+    result = micro_batch.result;
   }
   started_.erase(started_.begin(), started_.begin() + batches);
   return result;
 }
 
 Tally Learner::evaluate(const Batch& batch, const Position& position) {
-  temperature_.values()[0] = static_cast<float>(position.temperature);
-  return tally(run(programs_.images, batch, evaluation_fetches_), programs_.evaluation,
+  return tally(run(programs_.images, batch, position, evaluation_fetches_), programs_.evaluation,
                batch.size() - batch.bad_files);
 }
 

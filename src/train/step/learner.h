@@ -18,8 +18,9 @@ struct StepResult {
 /// A model with its weights and optimizer: runs the programs on batches.
 class Learner {
  public:
-  /// With `in_pieces`, an update is summed from several batches.
-  Learner(const Programs& programs, std::shared_ptr<Backend> backend, bool in_pieces);
+  /// With `accumulates`, an update is summed from several batches.
+  Learner(const Programs& programs, const std::vector<Phase>& phases, std::shared_ptr<Backend> backend,
+          bool accumulates);
 
   /// Trains on one batch, which is free again on return. At a position without examples it is a stand-in,
   /// which counts for nothing. After a DeviceMemoryError, all is as it was before the call.
@@ -29,9 +30,9 @@ class Learner {
   /// Whether a device computes between the two.
   bool runs_ahead() const { return runs_ahead_; }
   /// Before an update's first batch, or if that is so already.
-  void sum_in_pieces() { choose_fetches(true); }
+  void start_accumulating() { choose_fetches(true); }
 
-  /// With the masks of a search as they are at the position.
+  /// With the phase's masks as they are at the position.
   Tally evaluate(const Batch& batch, const Position& position);
 
   const Programs& programs() const { return programs_; }
@@ -39,14 +40,14 @@ class Learner {
 
  private:
   /// What a step fetches in one phase.
-  struct Phase {
-    const Programs& programs;
+  struct Fetches {
+    const Programs::Training& training;
     const Programs::Update& update;
     std::vector<Fetch> step_fetches, apply_fetches;
   };
 
   /// A batch that has been started.
-  struct Piece {
+  struct MicroBatch {
     /// Waits for its results, and lets go of them.
     void settle();
 
@@ -57,16 +58,17 @@ class Learner {
     StepResult result;
   };
 
-  void choose_fetches(bool in_pieces);
+  void choose_fetches(bool accumulates);
   void move_to(const Position& at);
-  Results run(Value images, const Batch& batch, const std::vector<Fetch>& fetches);
+  Results run(Value images, const Batch& batch, const Position& at, const std::vector<Fetch>& fetches);
 
   const Programs& programs_;
+  const std::vector<Phase>& phases_;
   bool runs_ahead_;
   Session session_;
   // Kept from step to step, so that a step allocates nothing.
-  std::vector<Phase> phases_;
-  std::vector<Piece> started_;
+  std::vector<Fetches> fetches_;
+  std::vector<MicroBatch> started_;
   std::vector<Feed> batch_feeds_, apply_feeds_;
   std::vector<Fetch> evaluation_fetches_;
   Tensor momentum_ = 0.0;
@@ -76,8 +78,6 @@ class Learner {
   Tensor opens_update_ = 0.0;
   Tensor joins_sums_ = 0.0;
   Tensor later_groups_ = 0.0;
-  Tensor temperature_ = 0.0;
-  Tensor noise_key_{TensorType{i32, {1, 2}}};
 };
 
 }  // namespace gradus

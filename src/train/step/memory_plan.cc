@@ -11,50 +11,28 @@
 #include "net/mpi/buckets.h"
 #include "runtime/backend.h"
 #include "train/setup/device.h"
-#include "train/step/sharing.h"
+#include "train/step/sharding.h"
 
 namespace gradus {
 namespace {
 
 constexpr int64_t kMebibyte = 1 << 20;
 
-/// What the process holds besides its tensors. It is made before the first program is compiled.
-class Overhead {
- public:
-  Overhead(const DecodingPlan& decoding, const Ranks& ranks)
-      : usual_(round_up(anonymous_bytes(), kMebibyte) + kCode + (ranks.is_alone() ? 0 : kMpi)),
-        heap_(kHeap + decoding.threads * kHeapOfThread + decoding.bytes()) {}
+/// The one allowance of the plan, for what it cannot count: code that runs for the first time after planning,
+/// the threads' stacks, small buffers, and gaps in the heap.
+int64_t reserve_bytes(int threads) { return 8 * kMebibyte + threads * kMebibyte / 4; }
 
-  /// Usually an allowance, so that two runs come to the same plan. But what is there counts where it is more:
-  /// oneDNN keeps the code of each kernel that it has compiled, and a host such as Python has its own.
-  int64_t bytes() const {
-    return std::max(usual_, round_up(resident_bytes(), kMebibyte) + kUnreadCode) + heap_;
-  }
-
- private:
-  static constexpr int64_t kCode = 25 * kMebibyte;
-  static constexpr int64_t kUnreadCode = kMebibyte;  // The part that is first used after planning.
-  static constexpr int64_t kMpi = 12 * kMebibyte;    // Its code, and the memory that ranks on a host share.
-  // Small buffers, and gaps that depend on which thread gets which job.
-  static constexpr int64_t kHeap = 2 * kMebibyte;
-  static constexpr int64_t kHeapOfThread = kMebibyte / 4;
-
-  int64_t usual_, heap_;
-};
+/// What the process holds now, and the reserve. That includes the libraries' code, the kernels that oneDNN
+/// has cached during planning, and the memory of a host such as Python.
+int64_t process_bytes(const DecodingPlan& decoding) {
+  return round_up(resident_bytes(), kMebibyte) + reserve_bytes(decoding.threads) + decoding.bytes();
+}
 
 /// A bucket that is under way has its terms, its sums, and a copy inside MPI.
 int64_t bucket_bytes(const Programs& programs, const Ranks& ranks) {
   const int64_t floats = std::min(programs.parameters, Buckets::kMostUnderWay * Buckets::kFloats);
   return ranks.is_alone() ? 0 : 3 * floats * kElementBytes;
 }
-
-/// What compiled programs take, as measured: in themselves, and for each thread's copy of the stages of each
-/// training program. One that computes tensors again has more steps, and more stages.
-int64_t compiler_bytes(int64_t nodes, int64_t copies, bool recomputes) {
-  return nodes * (recomputes ? 1200 + 160 * copies : 1000 + 104 * copies);
-}
-
-int64_t node_count(const Graph& graph) { return std::ssize(GraphData::of(graph).nodes); }
 
 /// The sizes of the batches that all these counts of examples are cut into.
 std::set<int64_t, std::greater<>> batch_sizes(const Shape& counts, int64_t most) {
@@ -64,7 +42,7 @@ std::set<int64_t, std::greater<>> batch_sizes(const Shape& counts, int64_t most)
   return sizes;
 }
 
-/// The variables, the gaps that the heap leaves between them, and the two copies that loading or saving makes
+/// The variables, and the two copies that loading or saving makes
 /// of one.
 int64_t variable_bytes(const std::vector<Variable>& variables) {
   int64_t total = 0;
@@ -73,14 +51,16 @@ int64_t variable_bytes(const std::vector<Variable>& variables) {
     total += byte_count(variable.type());
     largest = std::max(largest, byte_count(variable.type()));
   }
-  return total + total / 16 + 2 * largest;
+  return total + 2 * largest;
 }
 
 int64_t batch_bytes(Value images, int64_t classes, int64_t examples) {
   return byte_count({f32, bind_batch(images.shape(), examples)}) + byte_count({f32, {examples, classes}});
 }
 
-int64_t working_bytes(const Backend& backend, const Values& outputs, const Effect& effect, int64_t examples) {
+/// Counts one more program into the footprint of all that a session will hold.
+void add_program(Footprint& all, const Backend& backend, const Values& outputs, const Effect& effect,
+                 int64_t examples) {
   const GraphData& graph = GraphData::of(outputs[0]);
   Program request;
   for (int id = 0; id < std::ssize(graph.nodes); ++id) {
@@ -89,7 +69,9 @@ int64_t working_bytes(const Backend& backend, const Values& outputs, const Effec
   for (const Value output : outputs) request.outputs.push_back(GraphData::id(output));
   for (const auto& [variable, value] : effect.assignments)
     request.stores.push_back({GraphData::id(variable), GraphData::id(value)});
-  return backend.working_bytes(extract(graph, std::move(request), examples));
+  const Footprint own = backend.footprint(extract(graph, std::move(request), examples));
+  all.compiled += own.compiled;
+  all.working = std::max(all.working, own.working);
 }
 
 Error refusal(const RunConfig& config, const Ranks& ranks, int64_t needed, std::string_view advice,
@@ -110,110 +92,111 @@ class Planner {
         timeline_(timeline),
         resources_(resources),
         ranks_(ranks),
-        sharing_(config, programs.has_batch_norm, ranks.size()),
-        examples_(sharing_.most_examples(timeline)),
+        sharding_(config, programs.has_batch_norm, ranks.size()),
+        examples_(sharding_.most_examples(timeline)),
         decoding_({&training, &validation}, resources.pool->size(), memory_of(config, ranks).bytes),
-        overhead_(decoding_, ranks),
         evaluated_(evaluated_examples(config, validation.size())),
         measured_(programs.result.measured.empty() || !ranks.leads()
                       ? 0
                       : std::min(programs.result.group, training.size())) {}
 
-  MemoryPlan fastest(const MemoryCut& earlier) const {
+  MemoryPlan fastest(const StepPlan& earlier) const {
     const int64_t whole_limit = memory_of(config_, ranks_).bytes;
     const int64_t limit = whole_limit - decoding_.margin();
     const int64_t group = programs_.has_batch_norm ? std::min(examples_, programs_.norm_group) : 1;
-    if (earlier.slice > 0 &&
-        (earlier.slice == examples_ || (earlier.slice < examples_ && earlier.slice % group == 0))) {
+    if (earlier.micro_batch > 0 && (earlier.micro_batch == examples_ ||
+                                    (earlier.micro_batch < examples_ && earlier.micro_batch % group == 0))) {
       // The open checkpoint adds a little to what the process holds now, and is closed before the first step.
-      constexpr int64_t kOpenCheckpoint = 4 * kMebibyte;
-      const int64_t peak = with(earlier).peak_bytes;
-      if (peak <= whole_limit + kOpenCheckpoint) return {earlier, std::min(peak, whole_limit), decoding_};
+      const MemoryPlan plan = with(earlier);
+      if (plan.peak_bytes <= whole_limit + reserve_bytes(0) / 2)
+        return {earlier, std::min(plan.peak_bytes, whole_limit), decoding_};
     }
-
-    // Finding out what a large graph needs would itself pass the limit.
-    constexpr int64_t kSmallCompilation = 32 * kMebibyte;
-    if (const int64_t compiling = compiler_bytes(node_count(programs_.graph), 1, true);
-        compiling > kSmallCompilation && overhead_.bytes() + compiling > limit) {
-      throw refusal(config_, ranks_, fixed_bytes(group, true), "choose a smaller model", "over ");
-    }
+    refuse_if_compiling_cannot_fit(group, limit);
+    MemoryPlan plan;
     int64_t least = INT64_MAX;
     for (int64_t groups = ceil_div(examples_, group);; groups = ceil_div(groups, 2)) {
-      const MemoryPlan plan = with({std::min(examples_, groups * group)});
+      plan = with({std::min(examples_, groups * group)});
       if (plan.peak_bytes <= limit) return plan;
       least = std::min(least, plan.peak_bytes);
       if (groups == 1) break;
     }
-    const auto room = [&] { return std::max<int64_t>(1, limit - fixed_bytes(group, true)); };
-    for (int64_t working = INT64_MAX; room() < working;) {  // Compiling can itself take some of the room.
+    const auto room = [&] { return std::max<int64_t>(1, limit - (plan.peak_bytes - plan.working_bytes)); };
+    for (int64_t working = INT64_MAX;
+         room() < working;) {  // A program that recomputes takes some of the room.
       working = room();
-      const MemoryPlan plan = with({group, working});
+      plan = with({group, working});
       if (plan.peak_bytes <= limit) return plan;
       least = std::min(least, plan.peak_bytes);
-      if (plan.peak_bytes > fixed_bytes(group, true) + working) break;  // The step cannot get that small.
+      if (plan.working_bytes > working) break;  // The step cannot get that small.
     }
     throw refusal(config_, ranks_, least + decoding_.margin(),
                   group > 1 ? "lower model.norm_group or model.input_size"
                             : "choose a smaller model or model.input_size");
   }
 
-  /// All but what the programs work in.
-  int64_t fixed_bytes(int64_t slice, bool recomputes) const {
-    std::vector<Variable> variables = programs_.weights;
-    variables.insert(variables.end(), programs_.state.begin(), programs_.state.end());
-    std::ranges::copy(programs_.result.measured_variables(), std::back_inserter(variables));
-    if (is_in_pieces(slice) || !programs_.kept_gradients.empty())
-      variables.insert(variables.end(), programs_.pending.begin(), programs_.pending.end());
-    const int64_t copies = resources_.pool->size() * std::ssize(step_sizes(0, slice));
-    const int64_t measuring = programs_.result.measuring_nodes;
-    return overhead_.bytes() + bucket_bytes(programs_, ranks_) +
-           compiler_bytes(node_count(programs_.graph) - measuring, copies, recomputes) +
-           compiler_bytes(measuring, resources_.pool->size(), false) + variable_bytes(variables) +
-           batch_bytes(programs_.images, config_.model.num_classes, std::max(slice, measured_)) +
-           resized_bytes(slice);
-  }
-
   /// A shorter batch can need more than a full one, where its size does not divide into stages.
-  MemoryPlan with(const MemoryCut& cut) const {
-    const std::shared_ptr<Backend> backend = open_backend(config_, within(resources_, cut));
-    int64_t working = 0;
-    for (int64_t phase = 0; phase < programs_.phases(); ++phase) {
-      const Programs& own = programs_.in_phase(phase);
-      const Effect& effect = is_in_pieces(cut.slice) ? own.accumulate : own.whole.effect;
-      for (const int64_t size : step_sizes(phase, cut.slice))
-        working =
-            std::max(working, working_bytes(*backend, {own.training.loss, own.training.top5}, effect, size));
+  MemoryPlan with(const StepPlan& step_plan) const {
+    const std::shared_ptr<Backend> backend = open_backend(config_, within(resources_, step_plan));
+    Footprint all;
+    for (int64_t phase = 0; phase < std::ssize(programs_.training); ++phase) {
+      const Programs::Training& own = programs_.training[phase];
+      const Effect& effect = accumulates(step_plan.micro_batch) ? own.accumulate : own.whole.effect;
+      for (const int64_t size : step_sizes(phase, step_plan.micro_batch))
+        add_program(all, *backend, {own.score.loss, own.score.top5}, effect, size);
+      if (accumulates(step_plan.micro_batch))
+        add_program(all, *backend, {own.apply.gradient_norm}, own.apply.effect, 1);
     }
     // The leader goes through all of them once more, for the report.
     const Shape evaluated{part_of(evaluated_, ranks_.rank(), ranks_.size()).count,
                           ranks_.leads() ? evaluated_ : 0};
-    for (const int64_t size : batch_sizes(evaluated, std::min(cut.slice, config_.batch_size)))
-      working = std::max(
-          working, working_bytes(*backend, {programs_.evaluation.loss, programs_.evaluation.top5}, {}, size));
-    if (measured_ > 0)
-      working =
-          std::max(working, working_bytes(*backend, programs_.result.meter.batch_values(), {}, measured_));
-    return {cut, std::max(fixed_bytes(cut.slice, cut.working_limit > 0) + working, own_peak_bytes()),
-            decoding_};
+    for (const int64_t size : batch_sizes(evaluated, std::min(step_plan.micro_batch, config_.batch_size)))
+      add_program(all, *backend, {programs_.evaluation.loss, programs_.evaluation.top5}, {}, size);
+    if (measured_ > 0) add_program(all, *backend, programs_.result.meter.batch_values(), {}, measured_);
+    const int64_t peak =
+        process_bytes(decoding_) + tensor_bytes(step_plan.micro_batch) + all.compiled + all.working;
+    return {step_plan, std::max(peak, own_peak_bytes()), decoding_, all.working};
   }
 
  private:
-  bool is_in_pieces(int64_t slice) const { return programs_.accumulates || slice < examples_; }
+  /// The variables, the batches and MPI's buffers.
+  int64_t tensor_bytes(int64_t micro_batch) const {
+    std::vector<Variable> variables = programs_.weights;
+    std::ranges::copy(programs_.state, std::back_inserter(variables));
+    std::ranges::copy(programs_.result.measured_variables(), std::back_inserter(variables));
+    if (accumulates(micro_batch) || config_.tensorboard.histograms)
+      std::ranges::copy(programs_.training[0].pending, std::back_inserter(variables));
+    return bucket_bytes(programs_, ranks_) + variable_bytes(variables) +
+           batch_bytes(programs_.images, config_.model.num_classes, std::max(micro_batch, measured_)) +
+           resized_bytes(micro_batch);
+  }
 
-  std::set<int64_t, std::greater<>> step_sizes(int64_t phase, int64_t slice) const {
+  /// Counting takes a compilation, which for a large graph would itself pass a low limit. The compiler holds
+  /// several copies of the graph at once.
+  void refuse_if_compiling_cannot_fit(int64_t group, int64_t limit) const {
+    constexpr int64_t kCopies = 8;
+    const auto compiling =
+        static_cast<int64_t>(kCopies * sizeof(Node) * GraphData::of(programs_.graph).nodes.size());
+    const int64_t least = process_bytes(decoding_) + compiling;
+    if (least > limit && compiling > process_bytes(decoding_))
+      throw refusal(config_, ranks_, least + tensor_bytes(group), "choose a smaller model", "over ");
+  }
+
+  bool accumulates(int64_t micro_batch) const { return programs_.accumulates || micro_batch < examples_; }
+
+  std::set<int64_t, std::greater<>> step_sizes(int64_t phase, int64_t micro_batch) const {
     const Pass& pass = timeline_.pass(phase);
     const auto own = [&](int64_t step) {
-      return std::max<int64_t>(1, sharing_.share(pass.at(step), ranks_.rank()).count);
+      return std::max<int64_t>(1, sharding_.shard(pass.at(step), ranks_.rank()).count);
     };
-    return batch_sizes({own(0), own(pass.steps() - 1)}, slice);
+    return batch_sizes({own(0), own(pass.steps() - 1)}, micro_batch);
   }
 
   /// The largest second batch that progressive resizing holds.
-  int64_t resized_bytes(int64_t slice) const {
+  int64_t resized_bytes(int64_t micro_batch) const {
     int64_t most = 0;
-    for (int64_t phase = 0; phase < programs_.phases(); ++phase) {
-      const Value images = programs_.in_phase(phase).images;
-      if (!images.is(programs_.images)) most = std::max(most, batch_bytes(images, 0, slice));
+    for (int64_t phase = 0; phase < std::ssize(programs_.training); ++phase) {
+      const Value images = programs_.training[phase].images;
+      if (!images.is(programs_.images)) most = std::max(most, batch_bytes(images, 0, micro_batch));
     }
     return most;
   }
@@ -223,18 +206,17 @@ class Planner {
   const Timeline& timeline_;
   const BackendResources& resources_;
   const Ranks& ranks_;
-  Sharing sharing_;
+  Sharding sharding_;
   int64_t examples_;  // The most that any rank has in a step.
   DecodingPlan decoding_;
-  Overhead overhead_;
   int64_t evaluated_;
   int64_t measured_;  // The examples of a batch on which statistics are measured, or 0.
 };
 
 }  // namespace
 
-BackendResources within(BackendResources resources, const MemoryCut& cut) {
-  if (cut.working_limit > 0) resources.working_limit = cut.working_limit;
+BackendResources within(BackendResources resources, const StepPlan& step_plan) {
+  if (step_plan.working_limit > 0) resources.working_limit = step_plan.working_limit;
   return resources;
 }
 
@@ -247,26 +229,15 @@ std::shared_ptr<DecodeBudget> first_decode_budget(const RunConfig& config) {
   return std::make_shared<DecodeBudget>(memory_of(config, {}).bytes / 2);
 }
 
-DecodingPlan::DecodingPlan(std::initializer_list<const Loader*> loaders, int thread_count, int64_t limit)
-    : threads(thread_count) {
-  for (const Loader* loader : loaders)  // A still larger picture must make do with what the plan leaves.
-    largest =
-        std::max(largest, sample_decoding_bytes(loader->split(), loader->options().transforms, limit / 4));
-  allowance = threads * largest <= limit / 2 ? largest : 0;
-}
-
-void DecodingPlan::grant(DecodeBudget& budget, int64_t spare) const {
-  budget.divide(threads, allowance, std::max<int64_t>(spare, 0) + bytes() - threads * allowance);
-}
-
 MemoryPlan plan_memory(const RunConfig& config, const Loader& training, const Loader& validation,
                        const Programs& programs, const Timeline& timeline, const BackendResources& resources,
-                       const Ranks& ranks, const MemoryCut& earlier) {
+                       const Ranks& ranks, const StepPlan& earlier) {
   const Planner planner(config, training, validation, programs, timeline, resources, ranks);
   const MemoryPlan own = planner.fastest(earlier);
-  const int64_t limit = ranks.least(own.cut.working_limit > 0 ? own.cut.working_limit : INT64_MAX);
-  const MemoryCut common{ranks.least(own.cut.slice), limit == INT64_MAX ? 0 : limit};
-  return common == own.cut ? own : planner.with(common);
+  const int64_t limit =
+      ranks.least(own.step_plan.working_limit > 0 ? own.step_plan.working_limit : INT64_MAX);
+  const StepPlan common{ranks.least(own.step_plan.micro_batch), limit == INT64_MAX ? 0 : limit};
+  return common == own.step_plan ? own : planner.with(common);
 }
 
 int64_t plan_picture_cache(const MemoryBudget& budget, const Dataset& data, const Timeline& timeline,
@@ -285,31 +256,27 @@ int64_t plan_picture_cache(const MemoryBudget& budget, const Dataset& data, cons
 
 int64_t examples_that_fit(const RunConfig& config, const Loader& loader, Value images, Value logits,
                           const std::vector<Variable>& weights, const BackendResources& resources,
-                          bool may_cut, const Ranks& ranks) {
+                          bool may_split, const Ranks& ranks) {
   const std::shared_ptr<Backend> backend = open_backend(config, resources);
   const int threads = resources.pool->size();
   const Split& split = loader.split();
   const int64_t limit = memory_of(config, ranks).bytes;
   const DecodingPlan decoding({&loader}, threads, limit);
-  const Overhead overhead(decoding, ranks);
-  const int64_t fixed = compiler_bytes(node_count(images.graph()), threads, false) + variable_bytes(weights);
   const auto own = [&](int64_t all) { return part_of(all, ranks.rank(), ranks.size()).count; };
   const Shape counts{own(split.size()), own(evaluated_examples(config, split.size()))};
-  for (int64_t examples = may_cut ? config.batch_size : config.model.norm_group;;
+  for (int64_t examples = may_split ? config.batch_size : config.model.norm_group;;
        examples = ceil_div(examples, 2)) {
-    int64_t working = 0;
-    for (const int64_t size : batch_sizes(counts, examples))
-      working = std::max(working, working_bytes(*backend, {logits}, {}, size));
-    const int64_t peak = overhead.bytes() + fixed +
-                         batch_bytes(images, loader.options().classes, std::min(examples, split.size())) +
-                         working;
+    Footprint all;
+    for (const int64_t size : batch_sizes(counts, examples)) add_program(all, *backend, {logits}, {}, size);
+    const int64_t peak = process_bytes(decoding) + variable_bytes(weights) + all.compiled + all.working +
+                         batch_bytes(images, loader.options().classes, std::min(examples, split.size()));
     if (peak + decoding.margin() <= limit) {
       if (split.budget) decoding.grant(*split.budget, limit - peak);
       return examples;
     }
-    if (examples == 1 || !may_cut)
+    if (examples == 1 || !may_split)
       throw refusal(config, ranks, peak + decoding.margin(),
-                    may_cut ? "choose a smaller model" : "lower model.norm_group");
+                    may_split ? "choose a smaller model" : "lower model.norm_group");
   }
 }
 

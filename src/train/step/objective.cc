@@ -28,9 +28,9 @@ Value l2_penalty_of(const RunConfig& config, const Assembly& model) {
   return penalty;
 }
 
-Programs::Score score_of(const RunConfig& config, const Scope& scope, const Programs& batch,
-                         bool may_lack_examples, const Masking& masking) {
-  const Assembly model = assemble(config, scope, batch.images, batch.epochs_done, masking.masks);
+Programs::Score score_of(const RunConfig& config, const Scope& scope, const Programs& batch, Value images,
+                         const Masking& masking) {
+  const Assembly model = assemble(config, scope, images, batch.epochs_done, masking.masks);
   const Value logits = model.logits;
   Value penalty = l2_penalty_of(config, model);
   if (masking.penalty) penalty = penalty ? penalty + masking.penalty : masking.penalty;
@@ -38,7 +38,7 @@ Programs::Score score_of(const RunConfig& config, const Scope& scope, const Prog
   const Task task(config);
   const Value targets = batch.targets;
   const Value weights = Task::weights(targets);
-  const bool varies = is_weighted(config, may_lack_examples);
+  const bool varies = is_weighted(config, batch.has_empty_slots);
   const auto unweighted_sum = [&](Value weighted) {
     return sum(varies ? where(weights, weighted / weights, 0) : weighted);
   };

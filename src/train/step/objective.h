@@ -9,8 +9,8 @@ namespace gradus {
 Value logits_of(const RunConfig& config, const Scope& scope, Value images);
 /// What loss.l2_penalty adds to the loss of each example. No value where that is nothing.
 Value l2_penalty_of(const RunConfig& config, const Assembly& model);
-/// Builds the model in the scope, and scores it on the placeholders of `batch`.
-Programs::Score score_of(const RunConfig& config, const Scope& scope, const Programs& batch,
-                         bool may_lack_examples, const Masking& masking);
+/// Builds the model in the scope, and scores it on these images and the other placeholders of `batch`.
+Programs::Score score_of(const RunConfig& config, const Scope& scope, const Programs& batch, Value images,
+                         const Masking& masking);
 
 }  // namespace gradus

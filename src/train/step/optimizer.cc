@@ -13,12 +13,6 @@ optim::Epsilon::Placement placement_named(const std::string& name) {
   return name == "beside_root" ? beside_root : beside_uncorrected_root;
 }
 
-optim::Transform scale_head(const Head& head, double factor) {
-  return optim::each([=](const Scope&, Variable parameter, Value update) {
-    return factor != 1 && head.has(parameter) ? update * factor : update;
-  });
-}
-
 }  // namespace
 
 optim::Transform optimizer_of(const OptimizerConfig& config, Value rate, Value momentum, const Head& head) {
@@ -35,13 +29,13 @@ optim::Transform optimizer_of(const OptimizerConfig& config, Value rate, Value m
       .epsilon = {config.epsilon,
                   config.epsilon_placement ? placement_named(*config.epsilon_placement) : named.placement},
       .weight_decay = config.weight_decay};
-  const auto if_set = [](const auto& value, auto make) { return value ? make(*value) : optim::chain({}); };
-  const optim::Transform clipping = optim::chain({if_set(config.clip_value, optim::clip_by_value),
-                                                  if_set(config.clip_tensor_norm, optim::clip_by_tensor_norm),
-                                                  if_set(config.clip_norm, optim::clip_by_global_norm)});
-  return optim::chain(
-      {clipping, named.make(given), scale_head(head, config.classifier_factor),
-       if_set(config.lookahead_period, [](int64_t period) { return optim::lookahead(period); })});
+  const auto if_set = [](const auto& value, auto make) { return value ? make(*value) : optim::compose({}); };
+  const auto in_head = [head](Variable parameter) { return head.has(parameter); };
+  return optim::compose({if_set(config.clip_value, optim::clip_by_value),
+                         if_set(config.clip_tensor_norm, optim::clip_by_tensor_norm),
+                         if_set(config.clip_norm, optim::clip_by_global_norm), named.make(given),
+                         optim::masked(in_head, optim::scale(config.classifier_factor)),
+                         if_set(config.lookahead_period, optim::lookahead)});
 }
 
 }  // namespace gradus

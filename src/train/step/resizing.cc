@@ -7,12 +7,8 @@
 namespace gradus {
 namespace {
 
-std::vector<double> scales_of(const RunConfig& config) {
-  return config.resizing.scales.empty() ? std::vector{1.0} : config.resizing.scales;
-}
-
 /// Rounded down, but 0.29 of 100 is 29.
-int64_t part_of(int64_t whole, double part) {
+int64_t fraction_of(int64_t whole, double part) {
   return static_cast<int64_t>(std::floor(static_cast<double>(whole) * part + 1e-9));
 }
 
@@ -54,13 +50,11 @@ void resize_image(const Tensor& from, const Tensor& to, int64_t example) {
   }
 }
 
-}  // namespace
-
-std::vector<int64_t> phase_starts(const RunConfig& config, int64_t epochs) {
-  const size_t count = scales_of(config).size();
-  const std::vector<double> portions = config.resizing.portions.empty()
-                                           ? std::vector(count, 1 / static_cast<double>(count))
-                                           : config.resizing.portions;
+std::vector<double> portions_of(const RunConfig& config) {
+  const size_t count = std::max<size_t>(config.resizing.scales.size(), 1);
+  std::vector<double> portions = config.resizing.portions.empty()
+                                     ? std::vector(count, 1 / static_cast<double>(count))
+                                     : config.resizing.portions;
   const std::string place = config.place("resizing.portions");
   if (portions.size() != count) {
     throw error(place, "has {} parts, but resizing.scales has {}", portions.size(),
@@ -69,22 +63,32 @@ std::vector<int64_t> phase_starts(const RunConfig& config, int64_t epochs) {
   }
   if (const double total = std::reduce(portions.begin(), portions.end()); std::abs(total - 1) > 1e-6)
     throw error(place, "they add up to {:.7g}", total).fix("give parts that add up to 1");
-  std::vector<int64_t> starts{0};
-  for (size_t i = 0; i + 1 < count; ++i) starts.push_back(starts.back() + part_of(epochs, portions[i]));
-  return starts;
+  return portions;
 }
 
-std::vector<Shape> phase_images(const RunConfig& config, const Shape& image) {
-  std::vector<Shape> images;
-  for (const double scale : scales_of(config)) {
-    const Shape scaled{part_of(image[0], scale), part_of(image[1], scale), image[2]};
-    images.push_back(std::abs(scale - 1) > 1e-3 ? scaled : image);
-    if (std::min(images.back()[0], images.back()[1]) > 0) continue;
-    throw error(config.place("resizing.scales"), "{} leaves nothing of {} x {} pixels", scale, image[0],
-                image[1])
-        .fix("raise it");
+Shape scaled_image(const RunConfig& config, const Shape& image, double scale) {
+  Shape scaled{fraction_of(image[0], scale), fraction_of(image[1], scale), image[2]};
+  if (std::abs(scale - 1) <= 1e-3) return image;
+  if (std::min(scaled[0], scaled[1]) > 0) return scaled;
+  throw error(config.place("resizing.scales"), "{} leaves nothing of {} x {} pixels", scale, image[0],
+              image[1])
+      .fix("raise it");
+}
+
+}  // namespace
+
+std::vector<Phase> resized_phases(const RunConfig& config, const Phase& whole, int64_t epochs) {
+  const std::vector<double> portions = portions_of(config);
+  const std::vector<double>& scales = config.resizing.scales;
+  std::vector<Phase> phases(portions.size(), whole);
+  for (size_t i = 0; i < scales.size(); ++i) {
+    phases[i].image = scaled_image(config, whole.image, scales[i]);
+    phases[i].resets_optimizer = config.resizing.reset_optimizer;
+    if (i + 1 < scales.size())
+      phases[i + 1].first_epoch = phases[i].end_epoch =
+          phases[i].first_epoch + fraction_of(epochs, portions[i]);
   }
-  return images;
+  return phases;
 }
 
 const Batch& BatchResizer::resize(const Batch& batch, int64_t height, int64_t width) {

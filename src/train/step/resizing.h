@@ -1,17 +1,13 @@
 #pragma once
 
 #include "data/loader.h"
-#include "settings/run_config.h"
+#include "train/setup/phase.h"
 
-// Progressive resizing: a run in phases, each of which trains on images of its own size.
 namespace gradus {
 
-/// The epoch, from 0, at which each phase starts. A run without resizing has one phase. Refuses portions that
-/// do not fit.
-std::vector<int64_t> phase_starts(const RunConfig& config, int64_t epochs);
-
-/// The [H, W, C] that each phase trains on, where the transforms give this one.
-std::vector<Shape> phase_images(const RunConfig& config, const Shape& image);
+/// Progressive resizing: divides a phase of so many epochs into one for each of resizing.scales. Some may get
+/// no epochs. Refuses portions that do not fit the scales.
+std::vector<Phase> resized_phases(const RunConfig& config, const Phase& whole, int64_t epochs);
 
 /// Resizes batches bilinearly, with pixels at their centres and no antialiasing.
 class BatchResizer {

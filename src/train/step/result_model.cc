@@ -25,12 +25,12 @@ std::string stand_in(const Graph& graph, const std::string& name, bool is_measur
 }  // namespace
 
 Value on_whole_batches(Value present, const std::function<Value()>& build) {
-  std::shared_ptr<const BatchShare>& share = GraphData::of(present).share;
+  std::shared_ptr<const BatchShard>& shard = GraphData::of(present).shard;
   const auto usual =
-      std::exchange(share, std::make_shared<BatchShare>(constant(present.graph(), 0.0), present,
+      std::exchange(shard, std::make_shared<BatchShard>(constant(present.graph(), 0.0), present,
                                                         std::make_shared<Communicator>()));
   const Value result = build();
-  share = usual;
+  shard = usual;
   return result;
 }
 
@@ -42,13 +42,11 @@ ResultModel::ResultModel(const RunConfig& config, Value images, Value present, b
   hooks.measures_in_evaluation = true;
   hooks.substitute = [&](const std::string& name) { return stand_in(graph, name, false, is_average); };
   const Scope measuring = hooked_scope(graph, {}, hooks);
-  const int64_t nodes_before = std::ssize(GraphData::of(graph).nodes);
   on_whole_batches(present, [&] {
     const Value logits = logits_of(config, measuring, images);
     meter = StatisticsMeter(measuring, images, present);
     return logits;
   });
-  measuring_nodes = std::ssize(GraphData::of(graph).nodes) - nodes_before;
   for (const RunningStatistic& statistic : ScopeTree::of(measuring).statistics) {
     least_momentum = std::min(least_momentum, statistic.momentum);
     const std::string name = std::string(kMeasuredPrefix) +

@@ -26,14 +26,13 @@ struct ResultModel {
 
   bool is_average = false;
   StatisticsMeter meter;
-  int64_t measuring_nodes = 0;  ///< Those that the meter has added to the graph.
-  int64_t group = 0;            ///< The examples of each batch that is measured.
+  int64_t group = 0;  ///< The examples of each batch that is measured.
   double least_momentum = 1;
   /// Each running statistic that began untrained, with the variable that the result has for it.
   std::vector<std::pair<Variable, Variable>> measured;
 };
 
-/// Builds nodes that treat each batch as a whole, whatever share of an update it is in the other programs.
+/// Builds nodes that treat each batch as a whole, whatever shard of an update it is in the other programs.
 Value on_whole_batches(Value present, const std::function<Value()>& build);
 
 }  // namespace gradus

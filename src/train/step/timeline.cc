@@ -1,20 +1,13 @@
 #include "train/step/timeline.h"
 
 #include <algorithm>
-#include <cmath>
+#include <ranges>
 
 #include "base/shape.h"
-#include "train/step/resizing.h"
 
 namespace gradus {
-namespace {
 
-/// Far below it, alpha / temperature would not be finite.
-constexpr double kLeastTemperature = 1e-6;
-
-}  // namespace
-
-Position Position::slice(int64_t offset, int64_t most) const {
+Position Position::micro_batch(int64_t offset, int64_t most) const {
   Position part = *this;
   part.first += offset;
   part.in_update += offset;
@@ -69,64 +62,77 @@ Position Pass::at(int64_t step) const {
           .closes_pass = end == steps()};
 }
 
-Timeline::Timeline(const RunConfig& config, const Dataset& data, bool has_batch_norm)
-    : weights_(config, data.train.size(), steps_together(config, has_batch_norm), has_batch_norm),
-      warmup_epochs_(config.search.warmup_epochs),
-      temperature_(config.search.temperature),
-      temperature_decay_(config.search.temperature_decay),
-      steps_(config.num_train_steps) {
-  if (config.search.enabled)
-    architecture_ = Pass(config, data.architecture.size(), steps_together(config, has_batch_norm), false);
-  if (steps_ <= 0) steps_ = first_step(config.num_epochs);
+Timeline::Timeline(const RunConfig& config, const std::vector<Phase>& phases, bool has_batch_norm) {
+  for (const Phase& phase : phases) {
+    const Pass pass(config, phase.split->size(), steps_together(config, has_batch_norm),
+                    has_batch_norm && phase.trains_model());
+    tracks_.push_back({pass, phase.first_epoch, phase.end_epoch});
+  }
+  steps_ = config.num_train_steps > 0 ? config.num_train_steps : first_step(config.num_epochs);
   epochs_ = epoch_of(steps_ - 1) + 1;
-  const Position last = weights_.at(std::min(steps_ - first_step(epochs_ - 1), weights_.steps()) - 1);
-  schedule_ = RunSchedule(config.optimizer, config.schedule, weights_.updates(),
-                          (epochs_ - 1) * weights_.updates() + last.update + 1);
-  if (config.search.enabled)
-    architecture_schedule_ = RunSchedule(config.search.optimizer, config.search.schedule, 1, epochs_);
-  phases_ = phase_starts(config, epochs_);
+  // Each schedule spans the whole run. The model's ends with the last update, and any other with the last
+  // epoch.
+  for (size_t i = 0; i < phases.size(); ++i) {
+    const Pass& pass = tracks_[i].pass;
+    const int64_t last_steps =
+        phases[i].trains_model() ? std::min(steps_ - first_step(epochs_ - 1), pass.steps()) : pass.steps();
+    tracks_[i].schedule = RunSchedule(phases[i].optimizer, phases[i].schedule, pass.updates(),
+                                      (epochs_ - 1) * pass.updates() + pass.at(last_steps - 1).update + 1);
+  }
   steps_ = at(steps_ - 1).step + 1;
 }
 
-int64_t Timeline::first_step(int64_t epoch) const {
-  return epoch * weights_.steps() + std::max<int64_t>(epoch - warmup_epochs_, 0) * architecture_.steps();
+int64_t Timeline::first_step(int64_t epoch, int64_t phase) const {
+  int64_t steps = 0;
+  for (int64_t i = 0; const Track& track : tracks_) {
+    const int64_t epochs_done = i++ < phase ? epoch + 1 : epoch;
+    steps += (std::clamp(epochs_done, track.first_epoch, track.end_epoch) - track.first_epoch) *
+             track.pass.steps();
+  }
+  return steps;
 }
 
 int64_t Timeline::epoch_of(int64_t step) const {
-  const int64_t after_warmup = step - first_step(warmup_epochs_);
-  return after_warmup < 0 ? step / weights_.steps()
-                          : warmup_epochs_ + after_warmup / (weights_.steps() + architecture_.steps());
+  const auto candidates = std::views::iota(int64_t{0}, step / pass().steps() + 1);
+  return *std::ranges::partition_point(candidates,
+                                       [&](int64_t epoch) { return first_step(epoch + 1) <= step; });
 }
 
-int64_t Timeline::most_examples() const { return std::max(weights_.at(0).count, architecture_.at(0).count); }
+int64_t Timeline::passes_of(int64_t phase) const {
+  const Track& track = tracks_[phase];
+  const int64_t begun = first_step(epochs_ - 1, phase) < steps_ ? epochs_ : epochs_ - 1;
+  return std::clamp(begun, track.first_epoch, track.end_epoch) - track.first_epoch;
+}
 
-bool Timeline::trains_architecture() const {
-  return architecture_.steps() > 0 && steps_ > first_step(warmup_epochs_) + weights_.steps();
+int64_t Timeline::examples_of(int64_t phase) const {
+  const Position last = at(steps_ - 1);
+  const int64_t left_out = last.phase == phase ? pass(phase).examples() - last.first - last.count : 0;
+  return passes_of(phase) * pass(phase).examples() - left_out;
+}
+
+int64_t Timeline::most_examples() const {
+  int64_t most = 0;
+  for (const Track& track : tracks_) most = std::max(most, track.pass.at(0).count);
+  return most;
 }
 
 Position Timeline::at(int64_t step, int64_t cuts) const {
   const int64_t epoch = epoch_of(step);
-  const bool trains_architecture = step - first_step(epoch) >= weights_.steps();
-  const int64_t start = first_step(epoch) + (trains_architecture ? weights_.steps() : 0);
-  Position at = (trains_architecture ? architecture_ : weights_).at(step - start);
+  int64_t phase = 0;
+  while (first_step(epoch, phase + 1) <= step) ++phase;
+  const Track& track = tracks_[phase];
+  const int64_t start = first_step(epoch, phase);
+  Position at = track.pass.at(step - start);
   at.step += start;
   at.epoch = epoch;
-  at.joins_sums = at.closes_update || at.step + 1 >= steps_;
+  at.phase = phase;
   at.epochs_done = static_cast<double>(epoch) / static_cast<double>(epochs_);
+  at.opens_phase = at.first == 0 && epoch == track.first_epoch;
+  at.joins_sums = at.closes_update || at.step + 1 >= steps_;
   at.closes_epoch = at.step + 1 == first_step(epoch + 1);
-  at.trains_architecture = trains_architecture;
-  // The temperature falls between an epoch's two passes.
-  const int64_t falls = trains_architecture ? epoch : std::max<int64_t>(epoch - 1, 0);
-  at.temperature = std::max(temperature_ * std::pow(temperature_decay_, falls), kLeastTemperature);
-  if (trains_architecture) {
-    at.phase = std::ssize(phases_);
-    at.learning_rate = architecture_schedule_.rate(epoch, 0);
-    return at;
-  }
-  at.phase = std::ranges::upper_bound(phases_, epoch) - phases_.begin() - 1;
-  at.opens_phase = at.first == 0 && epoch == phases_[at.phase];
-  at.learning_rate = schedule_.rate(epoch * weights_.updates() + at.update, cuts);
-  at.momentum = schedule_.momentum(epoch * weights_.updates() + at.update);
+  const int64_t update = epoch * track.pass.updates() + at.update;
+  at.learning_rate = track.schedule.rate(update, cuts);
+  at.momentum = track.schedule.momentum(update);
   return at;
 }
 

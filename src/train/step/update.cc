@@ -18,7 +18,8 @@ Terms Terms::mapped(const std::function<Value(const std::string& name, Value ter
   return terms;
 }
 
-Programs::Update update_from(Terms terms, const RunConfig& config, const Programs& programs) {
+Programs::Update update_from(Terms terms, const RunConfig& config, const Programs& programs,
+                             const Phase& phase) {
   if (terms.mean_weight) {
     const Value scale = where(*terms.mean_weight, 1 / *terms.mean_weight, 0);
     for (auto& [parameter, gradient] : terms.gradients) gradient = gradient * scale;
@@ -27,29 +28,29 @@ Programs::Update update_from(Terms terms, const RunConfig& config, const Program
   Effect update;
   for (const auto& [statistic, change] : terms.changes)
     update += assign(statistic, statistic + cast(change, statistic.dtype()));
-  if (programs.trains_architecture) {
-    for (const auto& [state, next] : programs.supernet->steering) update += assign(state, next(state));
-  }
+  for (const auto& [state, next] : phase.own_changes) update += assign(state, next(state));
   Value total = norm + terms.loss;  // Finite only if each of its terms is.
   for (const auto& [statistic, moved] : update.assignments) {
     if (moved.dtype() == f32) total = total + sum(moved);
   }
   const Value is_applied = optim::is_finite(total);
 
-  const bool cycles = !programs.trains_architecture && cycles_momentum(config.optimizer, config.schedule);
+  const Value momentum = cycles_momentum(phase.optimizer, phase.schedule) ? programs.momentum : Value();
   const optim::Transform optimizer =
-      optimizer_of(programs.trains_architecture ? config.search.optimizer : config.optimizer,
-                   programs.learning_rate, cycles ? programs.momentum : Value(), programs.head);
-  const auto with_own_state = [&](const Scope& scope, optim::Updates gradients) {
-    return optimizer(programs.trains_architecture ? scope["architecture"] : scope, std::move(gradients));
+      optimizer_of(phase.optimizer, programs.learning_rate, momentum, ScopeTree::of(programs.model).head);
+  std::vector<Variable> optimizer_state;
+  const auto noting_state = [&](const Scope& scope, optim::Updates gradients) {
+    gradients = optimizer(scope, std::move(gradients));
+    optimizer_state = scope.states();
+    return gradients;
   };
-  update += optim::apply(with_own_state, terms.gradients);
-  if (const std::optional<double> decay = config.ema.decay; decay && !programs.trains_architecture)
+  update += optim::apply(noting_state, terms.gradients);
+  if (const std::optional<double> decay = config.ema.decay; decay && phase.trains_model())
     update += optim::moving_average(Scope(programs.graph)["state"]["ema"], programs.weights, update, *decay);
   // An update of bad files alone is none: momentum and decay must not move the weights.
   update = optim::only_if(terms.mean_weight ? where(is_applied, *terms.mean_weight, 0) : is_applied, update);
-  if (!programs.loss_scale) return {update, norm, is_applied};
-  return {update += programs.loss_scale->after(is_applied), norm, is_applied,
+  if (!programs.loss_scale) return {update, norm, is_applied, optimizer_state};
+  return {update += programs.loss_scale->after(is_applied), norm, is_applied, optimizer_state,
           (1 - is_applied) * optim::is_finite(terms.loss) * programs.loss_scale->can_fall()};
 }
 

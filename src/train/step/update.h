@@ -16,6 +16,7 @@ struct Terms {
 };
 
 /// Clips, updates and commits, or drops an update that is not finite.
-Programs::Update update_from(Terms terms, const RunConfig& config, const Programs& programs);
+Programs::Update update_from(Terms terms, const RunConfig& config, const Programs& programs,
+                             const Phase& phase);
 
 }  // namespace gradus

@@ -38,10 +38,16 @@ std::string model_description(const RunConfig& config, bool names_source = true)
 
 ModelFile::ModelFile(fs::path path) : SafetensorsFile(std::move(path)) {
   if (is_checkpoint()) verify_checksum();
-  if (describes_itself() && field("gradus_format") != std::to_string(kRunFormat)) {
-    throw error(this->path().string(), "has format {:.20}, and this gradus reads format {}",
+  const int64_t format = parse_integer(field("gradus_format")).value_or(0);
+  if (describes_itself() && !is_known_format(format)) {
+    throw error(this->path().string(), "has format {:.20}, and this gradus reads formats up to {}",
                 field("gradus_format"), kRunFormat)
         .fix("use a newer gradus");
+  }
+  progress_ = field(kProgress);
+  if (format == 1) {
+    rename_tensors(tensor_name_from_format_1);
+    progress_ = progress_from_format_1(progress_);
   }
   const std::string updates = std::string(kMovingAveragePrefix) + optim::kAveragedUpdates;
   has_moving_average_ = is_checkpoint() && entries().contains(updates) && read(updates) != Tensor(0);
@@ -76,7 +82,7 @@ int64_t ModelFile::step() const { return parse_integer(field("step")).value_or(0
 bool ModelFile::is_checkpoint() const { return metadata().contains(kProgress) || !field("checksum").empty(); }
 
 Progress ModelFile::progress() const {
-  if (const std::optional<Progress> progress = Progress::from_text(field(kProgress))) return *progress;
+  if (const std::optional<Progress> progress = Progress::from_text(progress_)) return *progress;
   throw error(path().string(), "is not a checkpoint").fix("give a file from a run's checkpoints folder");
 }
 

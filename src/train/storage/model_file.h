@@ -3,12 +3,10 @@
 #include "data/dataset.h"
 #include "formats/safetensors.h"
 #include "settings/run_config.h"
+#include "train/storage/format.h"
 #include "train/storage/progress.h"
 
 namespace gradus {
-
-/// The version of a run folder's layout, of its checkpoints and of the metadata in its weights.
-inline constexpr int kRunFormat = 1;
 
 /// What the names of a checkpoint's tensors start with, where they are not the model's own.
 inline constexpr std::string_view kStatePrefix = "state.";
@@ -19,7 +17,8 @@ inline constexpr std::string_view kMeasuredPrefix = "state.measured.";
 /// A checkpoint, an export, an average, or another tool's weights.
 class ModelFile : public SafetensorsFile {
  public:
-  /// Refuses a checkpoint that does not match its checksum, and a format of a later gradus.
+  /// Refuses a checkpoint that does not match its checksum, and a format of a later gradus. It reads an
+  /// earlier format as the current one.
   explicit ModelFile(fs::path path);
 
   /// Whether gradus wrote it. Other files have no settings, classes or step.
@@ -43,6 +42,7 @@ class ModelFile : public SafetensorsFile {
  private:
   std::string field(const std::string& name) const;
 
+  std::string progress_;
   bool has_moving_average_ = false;
 };
 

@@ -9,14 +9,14 @@ namespace gradus {
 
 // These names are part of the checkpoint format.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Tally, loss, correct, examples, top5, penalty, cost)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MemoryCut, slice, working_limit)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StepPlan, micro_batch, working_limit)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Score, step, epoch, loss, accuracy, examples)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plateau, best, epochs, cuts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RateSweep, rates, losses, in_update, mean_loss, has_diverged)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Progress, step, awaits_evaluation, threads, processes, cut,
-                                                has_slow_statistics, since_log, in_epoch, gradient_norm,
-                                                skipped_updates, skipped_in_a_row, first_bad_step, latest,
-                                                best, last_gain, plateau, sweep)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Progress, step, awaits_evaluation, threads, processes,
+                                                step_plan, has_slow_statistics, since_log, in_epoch,
+                                                gradient_norm, skipped_updates, skipped_in_a_row,
+                                                first_bad_step, latest, best, last_gain, plateau, sweep)
 
 namespace {
 

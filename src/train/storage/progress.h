@@ -54,11 +54,12 @@ struct RateSweep {
   bool has_diverged = false;
 };
 
-/// How a step is cut to fit its memory.
-struct MemoryCut {
-  bool operator==(const MemoryCut&) const = default;
-  int64_t slice = 0;          ///< The examples that are computed at once.
-  int64_t working_limit = 0;  ///< The back end's, where it must compute activations twice; else 0.
+/// How a step is divided to fit the memory limit.
+struct StepPlan {
+  bool operator==(const StepPlan&) const = default;
+  int64_t micro_batch = 0;  ///< The examples that are computed at once.
+  int64_t working_limit =
+      0;  ///< The most bytes for the back end's arena, where it must recompute activations; else 0.
 };
 
 /// All that a run remembers between two steps, but for its variables. The place in the data and the
@@ -72,7 +73,7 @@ struct Progress {
   bool awaits_evaluation = false;  ///< Whether the evaluation after that step is still to come.
   int threads = 0;                 ///< Those that computed it, in each process.
   int processes = 1;
-  MemoryCut cut;
+  StepPlan step_plan;
   bool has_slow_statistics = false;  ///< Whether its running statistics never catch up with its weights.
 
   Tally since_log;

@@ -27,6 +27,11 @@ bool markers_differ(const Json& saved, const Json& current, const char* key) {
   return saved.is_object() && saved.contains(key) && current.contains(key) && saved[key] != current[key];
 }
 
+bool has_known_format(const Json& marker) {
+  return marker.contains("format") && marker["format"].is_number_integer() &&
+         is_known_format(marker["format"]);
+}
+
 Json RunFiles::read_marker() const {
   constexpr int64_t kLargestMarker = 4096;
   std::error_code missing;
@@ -35,9 +40,7 @@ Json RunFiles::read_marker() const {
 }
 
 std::optional<Settings> RunFiles::settings() const {
-  if (const Json facts = read_marker();
-      !facts.is_object() || facts.value("format", Json()) != kRunFormat || !path_exists(config()))
-    return std::nullopt;
+  if (!has_known_format(read_marker()) || !path_exists(config())) return std::nullopt;
   SettingsReader reader;
   reader.read_file(config());
   return reader.finish();

@@ -14,6 +14,9 @@ inline constexpr const char* kRequestDigest = "request_digest";
 /// without its first weights.
 bool markers_differ(const Json& saved, const Json& current, const char* key);
 
+/// Whether run.json is of a format that this release reads.
+bool has_known_format(const Json& marker);
+
 /// Where things lie in a run's folder. It only reads, so it serves while another process trains there.
 struct RunFiles {
   fs::path marker() const { return folder / "run.json"; }
@@ -22,12 +25,12 @@ struct RunFiles {
   fs::path examples() const { return folder / "examples.bin"; }
   fs::path metrics() const { return folder / "metrics.jsonl"; }
   fs::path tensorboard() const { return logs.value_or(folder / "tensorboard"); }
-  fs::path upstride_config() const { return tensorboard() / "conf.yml"; }
+  fs::path original_config() const { return tensorboard() / "conf.yml"; }
   fs::path export_folder() const { return exports.value_or(folder / "export"); }
   fs::path exported() const { return export_folder() / "model.safetensors"; }
   fs::path exported_onnx() const { return export_folder() / "model.onnx"; }
   fs::path report() const { return folder / "report.html"; }
-  fs::path rate_plot() const { return logs.value_or(folder) / "lr_finder.png"; }
+  fs::path rate_plot() const { return logs.value_or(folder) / "lr_finder.svg"; }
   fs::path architecture() const { return folder / "architecture.yaml"; }
   fs::path alphas() const { return logs.value_or(folder) / "alpha.json"; }
   fs::path latencies() const { return folder / "latency.json"; }

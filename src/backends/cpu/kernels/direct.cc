@@ -78,8 +78,8 @@ Kernel correlate_wide(const Convolution& conv, bool backward, int threads) {
       const int64_t block = job % blocks.count();
       const int64_t first = channels.begin(job / blocks.count());
       const int64_t width = channels.length(job / blocks.count());
-      float* pieces = buffers.workspace + thread * scratch_floats;
-      const auto scratch = plan.scratch_at(pieces + LargeProduct::kScratchFloats, blocks.size);
+      float* chunks = buffers.workspace + thread * scratch_floats;
+      const auto scratch = plan.scratch_at(chunks + LargeProduct::kScratchFloats, blocks.size);
       const float* source = plan.windows.stage(buffers.inputs[0], blocks.begin(block), blocks.end(block),
                                                scratch.rows, scratch.corners);
       const int64_t column = backward ? inputs : 1;
@@ -92,7 +92,7 @@ Kernel correlate_wide(const Convolution& conv, bool backward, int threads) {
           multiply({windows, width, inputs, source + phase.depths[i * inputs], scratch.sources, 1,
                     buffers.inputs[1] + phase.taps[i] * inputs * outputs + first * column,
                     backward ? 1 : outputs, column, result, scratch.targets, i > 0},
-                   pieces);
+                   chunks);
         }
       }
     });
@@ -114,8 +114,8 @@ Kernel wide_weight_gradient(const Convolution& conv, int threads) {
     buffers.pool.for_each(rows.count() * channels.count(), [&](int64_t job, int thread) {
       const int64_t i = job / channels.count();
       const int64_t j = job % channels.count();
-      float* pieces = buffers.workspace + thread * scratch_floats;
-      const auto scratch = plan.scratch_at(pieces + LargeProduct::kScratchFloats, blocks.size);
+      float* chunks = buffers.workspace + thread * scratch_floats;
+      const auto scratch = plan.scratch_at(chunks + LargeProduct::kScratchFloats, blocks.size);
       for (int64_t block = 0; block < blocks.count(); ++block) {
         const float* x = plan.windows.stage(buffers.inputs[0], blocks.begin(block), blocks.end(block),
                                             scratch.rows, scratch.corners);
@@ -124,7 +124,7 @@ Kernel wide_weight_gradient(const Convolution& conv, int threads) {
         multiply({rows.length(i), channels.length(j), pixels, x, plan.phases[0].depths.data() + rows.begin(i),
                   scratch.sources, buffers.inputs[1] + scratch.targets[0] + channels.begin(j), outputs, 1,
                   buffers.outputs[0] + rows.begin(i) * outputs + channels.begin(j), outputs, block > 0},
-                 pieces);
+                 chunks);
       }
     });
   };

@@ -10,14 +10,14 @@ namespace gradus::cpu {
 namespace {
 
 /// Part of a matrix: m(i, j) is start[rows[i] + columns[j]].
-struct Piece {
+struct Chunk {
   static bool is_contiguous(Offsets offsets, int64_t count) {
     for (int64_t i = 1; offsets.list != nullptr && i < count; ++i) {
       if (offsets.list[i] != offsets.list[0] + i) return false;
     }
     return offsets.list != nullptr || offsets.step == 1;
   }
-  Piece(const float* matrix, Offsets all_rows, Offsets all_columns, int64_t row, int64_t column, int64_t down,
+  Chunk(const float* matrix, Offsets all_rows, Offsets all_columns, int64_t row, int64_t column, int64_t down,
         int64_t across)
       : start(matrix + all_rows.step * row + all_columns.step * column),
         rows(all_rows.from(row)),
@@ -37,8 +37,8 @@ struct Piece {
   bool lies_in_rows;
 };
 
-/// Copies a piece of a the way it lies. Returns the copy's strides.
-std::pair<int64_t, int64_t> copy(const Piece& a, float* to) {
+/// Copies a chunk of a the way it lies. Returns the copy's strides.
+std::pair<int64_t, int64_t> copy(const Chunk& a, float* to) {
   constexpr int64_t kHeight = LargeProduct::kHeight;
   constexpr int64_t kPitch = LargeProduct::kDepth + 16;
   if (a.lies_in_rows) {
@@ -46,7 +46,7 @@ std::pair<int64_t, int64_t> copy(const Piece& a, float* to) {
       std::copy_n(a.start + a.rows[i] + a.columns[0], a.width, to + i * kPitch);
     return {kPitch, 1};
   }
-  const bool is_whole = a.height == kHeight && Piece::is_contiguous(a.rows, a.height);
+  const bool is_whole = a.height == kHeight && Chunk::is_contiguous(a.rows, a.height);
   for (int64_t k = 0; k < a.width; ++k, to += kHeight) {
     const float* column = a.start + a.columns[k];
     if (is_whole) std::memcpy(to, column + a.rows[0], kHeight * sizeof(float));
@@ -65,30 +65,30 @@ void multiply(const LargeProduct& p, float* scratch) {
   float* const rows_of_a = scratch + LargeProduct::kDepth * LargeProduct::kWidth;
 
   // The steps go down a, then along the depth, then across b.
-  struct Pieces {
-    Piece a, b, c;
+  struct Chunks {
+    Chunk a, b, c;
   };
-  const auto pieces_at = [&](int64_t step) {
+  const auto chunks_at = [&](int64_t step) {
     const int64_t i = step % down.count();
     const int64_t k = step / down.count() % depths.count();
     const int64_t j = step / down.count() / depths.count();
     const int64_t depth = std::min(depths.length(k), p.depth);
-    return Pieces{{p.a, p.a_rows, p.a_depths, down.begin(i), depths.begin(k), down.length(i), depth},
+    return Chunks{{p.a, p.a_rows, p.a_depths, down.begin(i), depths.begin(k), down.length(i), depth},
                   {p.b, p.b_depth, p.b_column, depths.begin(k), across.begin(j), depth, across.length(j)},
                   {p.c, p.c_rows, 1, down.begin(i), across.begin(j), down.length(i), across.length(j)}};
   };
   const int64_t steps = down.count() * depths.count() * across.count();
   std::array<Prefetcher, 3> prefetchers;
-  Pieces next = pieces_at(0);
+  Chunks next = chunks_at(0);
   for (int64_t step = 0; step < steps; ++step) {
     const auto [a, b, c] = next;
     if (step % down.count() == 0) {
       panels.pack(b.start, p.b_depth, p.b_column, b.height, b.width, scratch);
       if (step + down.count() < steps)
-        prefetchers[0] = pieces_at(step + down.count()).b.prefetcher(tiles_in(p.rows, b.width));
+        prefetchers[0] = chunks_at(step + down.count()).b.prefetcher(tiles_in(p.rows, b.width));
     }
     if (step + 1 < steps) {
-      next = pieces_at(step + 1);
+      next = chunks_at(step + 1);
       prefetchers[1] = next.a.prefetcher(tiles_in(c.height, c.width));
       prefetchers[2] = next.c.prefetcher(tiles_in(c.height, c.width));
     }

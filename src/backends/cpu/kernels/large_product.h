@@ -5,7 +5,7 @@
 namespace gradus::cpu {
 
 /// c = a b, or c += a b, on one thread, for matrices of any size and layout. It copies them into cache a
-/// piece at a time, and fetches the next pieces from memory while it multiplies.
+/// chunk at a time, and fetches the next chunks from memory while it multiplies.
 struct LargeProduct {
   static constexpr int64_t kHeight = 4 * kProductRows;
   static constexpr int64_t kDepth = 128;

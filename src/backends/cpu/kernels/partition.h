@@ -7,34 +7,34 @@
 
 namespace gradus::cpu {
 
-/// The numbers from 0 to `total`, cut into pieces of `size`; the last may be shorter.
+/// The numbers from 0 to `total`, split into chunks of `size`; the last may be shorter.
 struct Partition {
-  /// About `pieces` pieces, each a multiple of `unit`.
-  static Partition into(int64_t total, int64_t pieces, int64_t unit = 1) {
-    return {total, std::min(total, round_up(ceil_div(total, pieces), unit))};
+  /// About `chunks` chunks, each a multiple of `unit`.
+  static Partition into(int64_t total, int64_t chunks, int64_t unit = 1) {
+    return {total, std::min(total, round_up(ceil_div(total, chunks), unit))};
   }
-  /// Even pieces of about `most` at most. Where there are a few, their number is a multiple of the threads.
+  /// Even chunks of about `most` at most. Where there are a few, their number is a multiple of the threads.
   static Partition up_to(int64_t total, int64_t most, int64_t unit = 1, int64_t threads = 1) {
-    const int64_t pieces = ceil_div(total, most);
-    return into(total, pieces > threads ? round_up(pieces, threads) : pieces, unit);
+    const int64_t chunks = ceil_div(total, most);
+    return into(total, chunks > threads ? round_up(chunks, threads) : chunks, unit);
   }
 
   int64_t count() const { return ceil_div(total, size); }
-  int64_t begin(int64_t piece) const { return piece * size; }
-  int64_t end(int64_t piece) const { return std::min(total, begin(piece + 1)); }
-  int64_t length(int64_t piece) const { return end(piece) - begin(piece); }
+  int64_t begin(int64_t chunk) const { return chunk * size; }
+  int64_t end(int64_t chunk) const { return std::min(total, begin(chunk + 1)); }
+  int64_t length(int64_t chunk) const { return end(chunk) - begin(chunk); }
 
   int64_t total;
   int64_t size;
 };
 
-/// The output channels of a convolution, cut only where `jobs` of other work would leave threads idle.
+/// The output channels of a convolution, split only where `jobs` of other work would leave threads idle.
 inline Partition channels_to_fill(int64_t channels, int64_t jobs, int64_t threads) {
   return Partition::into(channels, ceil_div(threads, jobs), panel_width());
 }
 
-/// The result of a product, cut down and across into a block for each thread. A thread reads a whole side of
-/// each factor, so the blocks are as square as can be.
+/// The result of a product, split down and across into a block for each thread. A thread reads a whole side
+/// of each factor, so the blocks are as square as can be.
 inline std::pair<Partition, Partition> blocks_for_threads(int64_t rows, int64_t columns, int64_t threads) {
   int64_t across = 1;
   const auto edge = [&](int64_t count) {
@@ -47,8 +47,8 @@ inline std::pair<Partition, Partition> blocks_for_threads(int64_t rows, int64_t 
           Partition::into(columns, across, panel_width())};
 }
 
-/// How a weight gradient is cut: by output channels, and by shares of the pixels, each of which has a sum of
-/// its own. Small sums are cheap to repeat, so large ones are cut by channels first.
+/// How a weight gradient is split: by output channels, and by shares of the pixels, each of which has a sum
+/// of its own. Small sums are cheap to repeat, so large ones are split by channels first.
 struct SumPartition {
   SumPartition(int64_t rows, int64_t outputs, int64_t blocks, int64_t threads)
       : channels(channels_to_fill(

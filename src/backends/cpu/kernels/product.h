@@ -40,7 +40,7 @@ inline int64_t tiles_in(int64_t rows, int64_t columns) {
 }
 void multiply(const Product& product);
 
-/// The layout of a right-hand matrix whose panels each lie in one piece.
+/// The layout of a right-hand matrix whose panels each lie in one chunk.
 struct Panels {
   Panels(int64_t rows, int64_t columns);
   int64_t offset(int64_t k, int64_t j) const { return j / width * panel + k * width + j % width; }

@@ -40,13 +40,13 @@ Kernel make_random(const KernelRequest& request) {
   const uint64_t seed = request.node().attribute.get<uint64_t>();
   const int64_t rows = request.input()[0];
   const int64_t length = element_count(request.output()) / rows;
-  const int64_t pieces = ceil_div(length, kJobElements);
+  const int64_t chunks = ceil_div(length, kJobElements);
 
   const auto run = [=](const Buffers& buffers) {
-    buffers.pool.for_ranges(rows * pieces, grain_for(8 * length), [&](int64_t begin, int64_t end, int) {
+    buffers.pool.for_ranges(rows * chunks, grain_for(8 * length), [&](int64_t begin, int64_t end, int) {
       for (int64_t job = begin; job < end; ++job) {
-        const int64_t row = job / pieces;
-        const int64_t first = job % pieces * kJobElements;
+        const int64_t row = job / chunks;
+        const int64_t first = job % chunks * kJobElements;
         uint64_t pair = 0;
         std::memcpy(&pair, buffers.inputs[0] + 2 * row, sizeof(pair));
         fill_uniform(threefry(seed, pair), first, std::min(kJobElements, length - first),

@@ -9,12 +9,12 @@
 namespace gradus::cpu {
 namespace {
 
-/// Each slice is a job: one thread takes it through the whole stage, and waits for no other.
+/// Each tile is a job: one thread takes it through the whole stage, and waits for no other.
 class StageRunner {
  public:
   explicit StageRunner(const KernelRequest& request)
       : inputs_(std::ssize(request.step.inputs)),
-        slices_(request.step.stage->slices),
+        tiles_(request.step.stage->tiles),
         profiles_(request.threads) {
     const Stage& stage = *request.step.stage;
 
@@ -24,11 +24,11 @@ class StageRunner {
     for (const std::vector<int>* ids : {&request.step.inputs, &request.step.outputs}) {
       for (const int id : *ids) {
         Use use{.size = element_count(request.program.shape(id))};
-        if (stage.is_cut[uses_.size()]) {
-          use.stride = use.size / slices_;
+        if (stage.is_tiled[uses_.size()]) {
+          use.stride = use.size / tiles_;
         } else if (ids == &request.step.outputs) {
           use.stride = whole_lines(use.size);
-          use.terms = std::exchange(workspace_floats_, workspace_floats_ + slices_ * use.stride);
+          use.terms = std::exchange(workspace_floats_, workspace_floats_ + tiles_ * use.stride);
         }
         uses_.push_back(use);
       }
@@ -43,12 +43,12 @@ class StageRunner {
   }
 
   void run(const Buffers& buffers) {
-    buffers.pool.for_each(slices_, [&](int64_t slice, int thread) {
+    buffers.pool.for_each(tiles_, [&](int64_t tile, int thread) {
       const auto locate = [&](const Address& address) -> void* {
         const bool is_input = address.space == Address::Space::feed;
         const Use& use = uses_[address.index + (is_input ? 0 : inputs_)];
-        if (use.terms >= 0) return buffers.workspace + use.terms + slice * use.stride;
-        return (is_input ? buffers.inputs : buffers.outputs)[address.index] + slice * use.stride;
+        if (use.terms >= 0) return buffers.workspace + use.terms + tile * use.stride;
+        return (is_input ? buffers.inputs : buffers.outputs)[address.index] + tile * use.stride;
       };
       profiles_[thread].recording = buffers.profile.recording;
       routines_[thread].run(
@@ -58,7 +58,7 @@ class StageRunner {
     for (size_t i = 0; i < buffers.outputs.size(); ++i) {
       const Use& use = uses_[inputs_ + i];
       if (use.terms >= 0)
-        add_up(buffers.workspace + use.terms, slices_, use.size, buffers.outputs[i], buffers.pool);
+        add_up(buffers.workspace + use.terms, tiles_, use.size, buffers.outputs[i], buffers.pool);
     }
     for (Profile& profile : profiles_) buffers.profile.take(profile, buffers.pool.size());
   }
@@ -66,11 +66,11 @@ class StageRunner {
  private:
   struct Use {
     int64_t size = 0;
-    int64_t stride = 0;  // From one slice to the next.
-    int64_t terms = -1;  // For a sum: where the slices' terms lie in the workspace.
+    int64_t stride = 0;  // From one tile to the next.
+    int64_t terms = -1;  // For a sum: where the tiles' terms lie in the workspace.
   };
 
-  int64_t inputs_, slices_, arena_floats_, workspace_floats_;
+  int64_t inputs_, tiles_, arena_floats_, workspace_floats_;
   std::vector<Use> uses_;  // For each input, and then for each output.
   std::vector<Routine> routines_;
   std::vector<Profile> profiles_;

@@ -17,9 +17,9 @@ HWY_BEFORE_NAMESPACE();
 namespace gradus::cpu::HWY_NAMESPACE {
 namespace {
 
-// Images are cut into tiles. A block of tiles is transformed into matrices of tiles by channels, one for each
-// of 16 or 36 points; each is multiplied with that point's filters; and the products are transformed back,
-// all while the block is in cache.
+// Images are split into tiles. A block of tiles is transformed into matrices of tiles by channels, one for
+// each of 16 or 36 points; each is multiplied with that point's filters; and the products are transformed
+// back, all while the block is in cache.
 
 /// Blocks of tiles that fit in cache. Where the filters alone do not, blocks are as long as makes each pass
 /// over the filters worth its while.

@@ -37,13 +37,13 @@ HWY_NOINLINE void filters_to_spectrum(const float* w, const FilterPart& part, co
                                       int64_t point, float* spectrum) {
   constexpr int64_t kRows = 16;
   HWY_ALIGN float taps[9][kRows * (kMostPanelWidth + 1)];  // Spaced into different cache sets.
-  const Panels piece(kRows, round_up(part.columns, kLanes));
+  const Panels chunk(kRows, round_up(part.columns, kLanes));
   for (int64_t input = 0; input < part.rows; input += kRows) {
     const int64_t rows = std::min(kRows, part.rows - input);
-    for (int64_t output = 0; output < part.columns; output += piece.width) {
-      const int64_t columns = std::min(piece.width, part.columns - output);
+    for (int64_t output = 0; output < part.columns; output += chunk.width) {
+      const int64_t columns = std::min(chunk.width, part.columns - output);
       for (int64_t tap = 0; tap < 9; ++tap) {
-        piece.pack(w + part.offset(tap, input, output), part.row_stride(), part.column_stride(), rows,
+        chunk.pack(w + part.offset(tap, input, output), part.row_stride(), part.column_stride(), rows,
                    columns, taps[part.backward ? 8 - tap : tap]);
       }
       float* corner = spectrum + panels.offset(input, output);
@@ -51,7 +51,7 @@ HWY_NOINLINE void filters_to_spectrum(const float* w, const FilterPart& part, co
         for_each_vector(columns, [&](int64_t c, auto lanes) {
           float* to = corner + row * panels.width + c;
           transform_tile<Transform>(
-              [&](int i, int j) { return lanes.load(taps[3 * i + j] + row * piece.width + c); },
+              [&](int i, int j) { return lanes.load(taps[3 * i + j] + row * chunk.width + c); },
               [&](int, int, Vector value) { store(value, std::exchange(to, to + point)); });
         });
       }

@@ -23,7 +23,7 @@ inline bool is_wide(const Tiled& a, const Tiled& b) {
   return filters >= kBlockFloats / 2 && filters >= a.tiles() * (a.shape[3] + b.shape[3]);
 }
 
-/// The spectrum of all tiles, in groups of channels that each lie in one piece.
+/// The spectrum of all tiles, in groups of channels that each lie in one chunk.
 struct Grouped {
   Grouped(const Tiled& images, int64_t width)
       : tensor(images),

@@ -30,27 +30,19 @@ Forms forms_of(const OpDef* op, DType inputs) {
                                                        {&kAbs, {Opcode::abs}},
                                                        {&kSquare, {Opcode::square}},
                                                        {&kSqrt, {Opcode::sqrt}},
-                                                       {&kExp, {Opcode::exp}},
-                                                       {&kExpm1, {Opcode::expm1}},
-                                                       {&kLog, {Opcode::log}},
-                                                       {&kSin, {Opcode::sin}},
-                                                       {&kCos, {Opcode::cos}},
-                                                       {&kTanh, {Opcode::tanh}},
                                                        {&kSigmoid, {Opcode::sigmoid}},
                                                        {&kRelu, {Opcode::relu}},
                                                        {&kRelu6, {Opcode::relu6}},
-                                                       {&kFloor, {Opcode::floor}},
                                                        {&kRoundToBf16, {round_to_bf16}},
-                                                       {&kRoundToFp16, {round_to_fp16}},
-                                                       {&kToI32, {to_i32}},
                                                        {&kSum, {sum_into}},
                                                        {&kMax, {max_into}}};
   static const std::map<const OpDef*, Forms> kOnIntegers{
       {&kAdd, {add_i32}},           {&kSubtract, {subtract_i32, subtract_i32_reversed}},
       {&kMultiply, {multiply_i32}}, {&kMaximum, {maximum_i32}},
       {&kMinimum, {minimum_i32}},   {&kLess, {less_i32, less_i32_reversed}},
-      {&kEqual, {equal_i32}},       {&kToF32, {to_f32}}};
-  return (inputs == f32 ? kOnFloats : kOnIntegers).at(op);
+      {&kEqual, {equal_i32}}};
+  const auto& named = inputs == f32 ? kOnFloats : kOnIntegers;
+  return named.contains(op) ? named.at(op) : Forms{function_opcode(op)};
 }
 
 class Generator {

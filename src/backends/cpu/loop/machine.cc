@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/error.h"
+#include "ops/primitives.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/loop/machine.cc"
 #include <hwy/foreach_target.h>
@@ -23,11 +26,38 @@ HWY_INLINE Vector as_bits(IntVector x) { return hn::BitCast(kFloats, x); }
 HWY_INLINE Vector one_where(hn::Mask<Floats> mask) { return hn::IfThenElseZero(mask, splat(1)); }
 HWY_INLINE Vector one_where(hn::Mask<Ints> mask) { return one_where(hn::RebindMask(kFloats, mask)); }
 
+Vector sine(Vector a) { return wave(a, false); }
+Vector cosine(Vector a) { return wave(a, true); }
+Vector rounded_down(Vector a) { return hn::Floor(a); }
+Vector to_f32(Vector a) { return hn::ConvertTo(kFloats, as_ints(a)); }
+Vector to_i32(Vector a) { return as_bits(hn::ConvertTo(kInts, hn::IfThenZeroElse(hn::IsNaN(a), a))); }
+
+template <Vector (*kFunction)(Vector)>
+HWY_FLATTEN void on_strip(float* strip) {
+  for (int64_t i = 0; i < kStrip; i += kLanes) store(kFunction(load(strip + i)), strip + i);
+}
+
+struct StripFunction {
+  const OpDef* op;
+  void (*apply)(float* strip);
+};
+
+/// The kernel of each op of one input that has no opcode of its own.
+constexpr auto kStripFunctions = std::to_array<StripFunction>({
+    {&kExp, on_strip<exp>},
+    {&kExpm1, on_strip<expm1>},
+    {&kLog, on_strip<log>},
+    {&kSin, on_strip<sine>},
+    {&kCos, on_strip<cosine>},
+    {&kTanh, on_strip<tanh>},
+    {&kFloor, on_strip<rounded_down>},
+    {&kRoundToFp16, on_strip<round_to_fp16>},
+    {&kToF32, on_strip<to_f32>},
+    {&kToI32, on_strip<to_i32>},
+});
+
 /// Long or rare instructions. They work through memory, which leaves the registers to the others.
 HWY_NOINLINE void apply_slowly(Opcode opcode, float* accumulator, const float* operand) {
-  const auto unary = [&](auto function) {
-    for (int64_t i = 0; i < kStrip; i += kLanes) store(function(load(accumulator + i)), accumulator + i);
-  };
   const auto integers = [&](auto function) {
     for (int64_t i = 0; i < kStrip; i += kLanes)
       store(function(as_ints(load(accumulator + i)), as_ints(load(operand + i))), accumulator + i);
@@ -44,18 +74,7 @@ HWY_NOINLINE void apply_slowly(Opcode opcode, float* accumulator, const float* o
     case less_i32: return integers([](auto a, auto m) { return one_where(hn::Lt(a, m)); });
     case less_i32_reversed: return integers([](auto a, auto m) { return one_where(hn::Lt(m, a)); });
     case equal_i32: return integers([](auto a, auto m) { return one_where(hn::Eq(a, m)); });
-    case exp: return unary([](Vector a) { return HWY_NAMESPACE::exp(a); });
-    case expm1: return unary([](Vector a) { return HWY_NAMESPACE::expm1(a); });
-    case log: return unary([](Vector a) { return HWY_NAMESPACE::log(a); });
-    case sin: return unary([](Vector a) { return wave(a, false); });
-    case cos: return unary([](Vector a) { return wave(a, true); });
-    case tanh: return unary([](Vector a) { return HWY_NAMESPACE::tanh(a); });
-    
-    case floor: return unary([](Vector a) { return hn::Floor(a); });
-    case round_to_fp16: return unary([](Vector a) { return HWY_NAMESPACE::round_to_fp16(a); });
-    case to_f32: return unary([](Vector a) { return hn::ConvertTo(kFloats, as_ints(a)); });
-    case to_i32: return unary([](Vector a) { return as_bits(hn::ConvertTo(kInts, hn::IfThenZeroElse(hn::IsNaN(a), a))); });
-    default: HWY_UNREACHABLE;
+    default: return kStripFunctions[static_cast<int>(opcode) - static_cast<int>(first_function)].apply(accumulator);
   }
   // clang-format on
 }
@@ -166,6 +185,12 @@ HWY_NOINLINE HWY_FLATTEN void run_strips(std::span<const Bound> code, int64_t be
 
 }  // namespace
 
+int function_number(const OpDef* op) {
+  const auto* found = std::ranges::find(kStripFunctions, op, &StripFunction::op);
+  if (found == kStripFunctions.end()) throw error("cpu back end", "has no kernel for {}", op->name);
+  return static_cast<int>(found - kStripFunctions.begin());
+}
+
 void run_all_strips(std::span<const Bound> code, int64_t count, int64_t period) {
   const int64_t whole = count / kStrip * kStrip;
   constexpr auto kAll = std::make_index_sequence<kSuperinstructions.size()>();
@@ -179,7 +204,13 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace gradus::cpu {
 
+HWY_EXPORT(function_number);
 HWY_EXPORT(run_all_strips);
+
+Opcode function_opcode(const OpDef* op) {
+  return static_cast<Opcode>(static_cast<int>(Opcode::first_function) +
+                             HWY_DYNAMIC_DISPATCH(function_number)(op));
+}
 
 void run_code(std::span<const Bound> code, int64_t count, int64_t period) {
   HWY_DYNAMIC_DISPATCH(run_all_strips)(code, count, period);

@@ -5,6 +5,10 @@
 #include <cstdint>
 #include <span>
 
+namespace gradus {
+struct OpDef;
+}
+
 // A loop runs on a small machine with one accumulator: a strip of eight vectors, held in registers. It
 // takes each strip through the whole code before the next, so every tensor is streamed once, and the cost
 // of decoding an instruction is shared by 64 or 128 elements.
@@ -45,21 +49,15 @@ enum class Opcode : uint8_t {
   abs,
   square,
   sqrt,
-  exp,
-  expm1,
-  log,
-  sin,
-  cos,
-  tanh,
   sigmoid,
   relu,
   relu6,
-  floor,
   round_to_bf16,
-  round_to_fp16,
-  to_f32,
-  to_i32,
+  first_function,  ///< This one and all higher numbers come from function_opcode().
 };
+
+/// The opcode of an op of one input that has no name above. It is computed through memory.
+Opcode function_opcode(const OpDef* op);
 
 /// Where in its slot an operand is read, for the strip that starts at element i.
 enum class Cursor : uint8_t {

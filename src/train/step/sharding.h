@@ -20,13 +20,13 @@ Part part_of(int64_t total, int64_t index, int64_t parts);
 std::shared_ptr<Communicator> join_team(const RunConfig& config, const Ranks& ranks);
 
 /// Which examples of a step each rank computes.
-class Sharing {
+class Sharding {
  public:
-  Sharing(const RunConfig& config, bool has_batch_norm, int ranks);
+  Sharding(const RunConfig& config, bool has_batch_norm, int ranks);
 
   /// It may have no examples.
-  Position share(const Position& step, int rank) const;
-  /// In any rank's share of any step.
+  Position shard(const Position& step, int rank) const;
+  /// In any rank's shard of any step.
   int64_t most_examples(const Timeline& timeline) const;
   int64_t largest_team() const;
 

@@ -1,4 +1,4 @@
-#include "train/step/sharing.h"
+#include "train/step/sharding.h"
 
 #include <algorithm>
 
@@ -26,12 +26,12 @@ std::shared_ptr<Communicator> join_team(const RunConfig& config, const Ranks& ra
       static_cast<int>(team_of(ranks.rank(), ranks.size(), team_count(config, ranks.size()))));
 }
 
-Sharing::Sharing(const RunConfig& config, bool has_batch_norm, int ranks)
+Sharding::Sharding(const RunConfig& config, bool has_batch_norm, int ranks)
     : ranks_(ranks),
       group_(has_batch_norm ? config.model.norm_group : 1),
       teams_(has_batch_norm ? team_count(config, ranks) : ranks) {}
 
-Position Sharing::share(const Position& step, int rank) const {
+Position Sharding::shard(const Position& step, int rank) const {
   const int64_t team = team_of(rank, ranks_, teams_);
   const Part members = part_of(ranks_, team, teams_);
   const Part groups = part_of(ceil_div(step.count, group_), team, teams_);
@@ -39,20 +39,20 @@ Position Sharing::share(const Position& step, int rank) const {
   const int64_t end = std::min(step.count, (groups.first + groups.count) * group_);
   const Part own = part_of(end - begin, rank - members.first, members.count);
 
-  Position share = step;
-  share.first += begin + own.first;
-  share.in_update += begin + own.first;
-  share.count = own.count;
-  return share;
+  Position shard = step;
+  shard.first += begin + own.first;
+  shard.in_update += begin + own.first;
+  shard.count = own.count;
+  return shard;
 }
 
-int64_t Sharing::most_examples(const Timeline& timeline) const {
+int64_t Sharding::most_examples(const Timeline& timeline) const {
   int64_t most = 0;
   for (int rank = 0; rank < ranks_; ++rank)
-    most = std::max(most, share({.count = timeline.most_examples()}, rank).count);
+    most = std::max(most, shard({.count = timeline.most_examples()}, rank).count);
   return most;
 }
 
-int64_t Sharing::largest_team() const { return ceil_div(ranks_, teams_); }
+int64_t Sharding::largest_team() const { return ceil_div(ranks_, teams_); }
 
 }  // namespace gradus

@@ -1,6 +1,4 @@
-#include "train/search/width_charts.h"
-
-#include <fmt/format.h>
+#include "train/report/width_charts.h"
 
 #include <algorithm>
 #include <cmath>
@@ -12,7 +10,7 @@ namespace gradus {
 namespace {
 
 constexpr int64_t kMostColumns = 100;
-constexpr double kLeft = 34, kTop = 6, kWidth = 260, kHeight = 140;
+constexpr double kMapLeft = 34, kMapTop = 6, kWidth = 260, kHeight = 140;
 
 std::vector<double> softmax_of(const std::vector<float>& alphas) {
   const float top = std::ranges::max(alphas);
@@ -24,50 +22,49 @@ std::vector<double> softmax_of(const std::vector<float>& alphas) {
 }
 
 /// A column for an epoch, and a row for a width.
-std::string chart(const SearchSpace::Mask& mask, const std::vector<std::vector<float>>& columns,
-                  size_t chosen, int64_t first_epoch, int64_t last_epoch) {
+Html heat_map(const SearchSpace::Mask& mask, const std::vector<std::vector<float>>& columns, size_t chosen,
+              int64_t first_epoch, int64_t last_epoch) {
   const double column_width = kWidth / static_cast<double>(columns.size());
   const double row_height = kHeight / static_cast<double>(mask.widths.size());
   const auto middle_of = [&](size_t row) {
-    return kTop + kHeight - (static_cast<double>(row) + 0.5) * row_height;
+    return kMapTop + kHeight - (static_cast<double>(row) + 0.5) * row_height;
   };
-  std::string svg = fmt::format(
+  Html svg = html(
       R"(<figure class="widths"><figcaption>{0}: <b>{1}</b></figcaption>)"
       R"(<svg viewBox="0 0 300 166" role="img" aria-label="The width of {0}"><g class="train" fill="currentColor" shape-rendering="crispEdges">)",
       join(mask.layers), mask.widths[chosen]);
-  std::string line;
+  Html line;
   for (size_t column = 0; column < columns.size(); ++column) {
     const std::vector<double> shares = softmax_of(columns[column]);
-    const double x = kLeft + static_cast<double>(column) * column_width;
+    const double x = kMapLeft + static_cast<double>(column) * column_width;
     double mean = 0;
     for (size_t row = 0; row < shares.size(); ++row) {
-      svg += fmt::format(R"(<rect x="{:.1f}" y="{:.1f}" width="{:.2f}" height="{:.2f}" opacity="{:.2f}"/>)",
-                         x, middle_of(row) - row_height / 2, column_width, row_height, shares[row]);
+      svg += html(R"(<rect x="{:.1f}" y="{:.1f}" width="{:.2f}" height="{:.2f}" opacity="{:.2f}"/>)", x,
+                  middle_of(row) - row_height / 2, column_width, row_height, shares[row]);
       mean += shares[row] * middle_of(row);
     }
-    line += fmt::format("{:.1f},{:.1f} ", x + column_width / 2, mean);
+    line += html("{:.1f},{:.1f} ", x + column_width / 2, mean);
   }
-  svg += fmt::format(R"(</g><polyline class="eval" points="{}"/>)", line);
+  svg += html(R"(</g><polyline class="eval" points="{}"/>)", line);
   for (size_t row = 0; row < mask.widths.size(); ++row) {
     if (mask.widths.size() > 10 && row % 2 != chosen % 2) continue;
-    svg += fmt::format(R"(<text x="{}" y="{:.1f}" text-anchor="end" font-weight="{}">{}</text>)", kLeft - 4,
-                       middle_of(row) + 4, row == chosen ? "bold" : "normal", mask.widths[row]);
+    svg += html(R"(<text x="{}" y="{:.1f}" text-anchor="end" font-weight="{}">{}</text>)", kMapLeft - 4,
+                middle_of(row) + 4, row == chosen ? "bold" : "normal", mask.widths[row]);
   }
   return svg +
-         fmt::format(
+         html(
              R"(<text x="{}" y="161">{}</text><text x="{}" y="161" text-anchor="end">epoch {}</text></svg></figure>)"
              "\n",
-             kLeft, first_epoch, kLeft + kWidth, last_epoch);
+             kMapLeft, first_epoch, kMapLeft + kWidth, last_epoch);
 }
 
 }  // namespace
 
-std::string width_charts(const SearchSpace& space, const AlphaHistory& history,
-                         const SearchSpace::Choice& choice) {
-  if (history.empty()) return "";
-  std::string html =
+Html width_charts(const SearchSpace& space, const AlphaHistory& history, const SearchSpace::Choice& choice) {
+  if (history.empty()) return {};
+  Html page = html(
       R"(<h2>Widths</h2><p>After each epoch, the <b class="train">shade</b> is the chance of a width, the softmax of its )"
-      R"(alpha. The <b class="eval">line</b> is the mean width.</p><div class="row">)";
+      R"(alpha. The <b class="eval">line</b> is the mean width.</p><div class="row">)");
   const int64_t stride = ceil_div(std::ssize(history), kMostColumns);
   const int64_t last = history.rbegin()->first;
   for (size_t i = 0; i < space.masks.size(); ++i) {
@@ -75,9 +72,9 @@ std::string width_charts(const SearchSpace& space, const AlphaHistory& history,
     for (const auto& [epoch, alphas] : history) {
       if ((last - epoch) % stride == 0) columns.push_back(alphas[i]);
     }
-    html += chart(space.masks[i], columns, choice[i], history.begin()->first, last);
+    page += heat_map(space.masks[i], columns, choice[i], history.begin()->first, last);
   }
-  return html + "</div>\n";
+  return page + html("</div>\n");
 }
 
 }  // namespace gradus

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "data/loader.h"
+
+namespace gradus {
+
+/// The room that a plan keeps for decoding pictures, judged by a sample of them.
+struct DecodingPlan {
+  DecodingPlan() = default;
+  DecodingPlan(std::initializer_list<const Loader*> loaders, int thread_count, int64_t limit);
+
+  /// What the sample takes at the peak.
+  int64_t bytes() const { return std::max(largest, threads * allowance); }
+  /// What stays free beyond the peak, for a picture that is larger than any of the sample.
+  int64_t margin() const { return largest; }
+  /// Also gives the budget what the limit leaves beyond the peak.
+  void grant(DecodeBudget& budget, int64_t spare) const;
+
+  int threads = 1;
+  int64_t largest = 0;
+  int64_t allowance = 0;  ///< Of each thread. It is 0 where they must take turns.
+};
+
+}  // namespace gradus
