@@ -25,7 +25,9 @@ void bind_scopes(nb::module_& module) {
       .def("child", [](const Scope& scope, const std::string& name) { return scope[name]; })
       .def("graph", [](const Scope& scope) { return scope.graph(); })
       .def("training", [](const Scope& scope) { return scope.options().training; })
-      .def("parameter", &Scope::parameter)
+      .def("parameter",
+           [](const Scope& scope, const std::string& name, const Shape& shape,
+              const Initializer& initializer) { return scope.parameter(name, shape, initializer); })
       .def("state",
            [](const Scope& scope, const std::string& name, const Shape& shape,
               const Initializer& initializer) { return scope.state(name, {f32, shape}, initializer); })

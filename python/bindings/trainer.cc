@@ -84,11 +84,11 @@ fs::path train_run(const Request& request, const Arrays* arrays,
 fs::path average_files(const std::vector<fs::path>& inputs, std::optional<int64_t> last,
                        std::optional<int64_t> best, const Texts& ignored,
                        const std::optional<std::string>& output, const Request* recomputing,
-                       const Arrays* arrays, int64_t most_batches) {
+                       const Arrays* arrays, int64_t max_batches) {
   fs::path written;
   Interpreter().run([&] {
     const std::optional<Dataset> data = read(arrays);
-    AverageOptions options{last, best, ignored, output, nullptr, most_batches, data ? &*data : nullptr};
+    AverageOptions options{last, best, ignored, output, nullptr, max_batches, data ? &*data : nullptr};
     if (recomputing != nullptr)
       options.recompute_with = [&](SettingsReader reader) {
         return recomputing->read(std::move(reader)).finish();

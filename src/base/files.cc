@@ -39,10 +39,10 @@ std::runtime_error write_failure(const fs::path& path, const std::string& cause)
 
 /// Follows links. A rename would replace a link, a pipe or a device, and write nothing to it.
 fs::path plain_file_at(fs::path path) {
-  constexpr int kMostLinks = 40;
+  constexpr int kMaxLinks = 40;
   std::error_code missing;
   if (fs::is_other(path, missing)) throw write_failure(path, "it is no plain file");
-  for (int links = 0; links < kMostLinks && fs::is_symlink(path, missing); ++links)
+  for (int links = 0; links < kMaxLinks && fs::is_symlink(path, missing); ++links)
     path = path.parent_path() / fs::read_symlink(path);
   return path;
 }

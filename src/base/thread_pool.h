@@ -11,7 +11,7 @@
 
 namespace gradus {
 
-inline constexpr int kMostThreads = 1024;
+inline constexpr int kMaxThreads = 1024;
 
 /// The one set of threads that kernels, oneDNN and the loader share.
 ///

@@ -12,7 +12,7 @@ void average_command(Arguments& arguments) {
   std::vector<fs::path> inputs{arguments.expect_word("INPUT")};
   while (const std::optional<std::string> word = arguments.take_word()) inputs.emplace_back(*word);
   if (arguments.take_switch("recompute-norm")) {
-    options.most_batches = arguments.take_count("batches").value_or(INT64_MAX);
+    options.max_batches = arguments.take_count("batches").value_or(INT64_MAX);
     options.recompute_with = [&](SettingsReader reader) {
       return take_settings(arguments, std::move(reader)).finish();
     };

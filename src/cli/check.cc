@@ -9,7 +9,7 @@
 namespace gradus {
 namespace {
 
-constexpr int64_t kMostDuplicatesShown = 20;
+constexpr int64_t kMaxDuplicatesShown = 20;
 
 std::string roughly(double seconds) {
   if (seconds < 100) return fmt::format("{:.0f} s", std::max(seconds, 1.0));
@@ -57,9 +57,9 @@ void print_text(const Checkup& result) {
   const int64_t duplicates = std::ssize(result.duplicates);
   fmt::println("\nvalidation pictures that are also trained on: {}", with_commas(duplicates));
   for (const auto& [train, val] :
-       std::span(result.duplicates).first(std::min(duplicates, kMostDuplicatesShown)))
+       std::span(result.duplicates).first(std::min(duplicates, kMaxDuplicatesShown)))
     fmt::println("  {} looks the same as {}", printable(val), printable(train));
-  if (duplicates > kMostDuplicatesShown) fmt::println("  and more, which --json lists");
+  if (duplicates > kMaxDuplicatesShown) fmt::println("  and more, which --json lists");
   fmt::println("bad files: {}", with_commas(std::ssize(result.bad_files)));
   for (const Checkup::BadFile& file : result.bad_files) fmt::println("  {}", printable(file.fault));
 }

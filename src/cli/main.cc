@@ -48,7 +48,8 @@ void dispatch(const std::vector<std::string>& words) {
   arguments.take_switch("help") ? print_help(*command) : command->run(arguments);
 }
 
-/// The next file to be opened would take the number of a closed stream, and get what is printed there.
+/// Opens /dev/null on closed standard streams. Otherwise the next file opened would get that descriptor, and
+/// our output.
 void occupy_closed_streams() {
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);  // Writing to it still fails.
@@ -57,7 +58,7 @@ void occupy_closed_streams() {
 
 int fail(int status, const char* message) {
   const Launch launch = Launch::from_environment();
-  // Where all ranks meet the same fault, the leader has told of it and ended the others by then.
+  // Other ranks wait, so that an error common to all is printed only by rank 0, which then aborts the job.
   if (launch.rank > 0) std::this_thread::sleep_for(std::chrono::seconds(3));
   const std::string who = launch.size == 1 ? "" : fmt::format("rank {} on {}: ", launch.rank, host_name());
   std::fprintf(stderr, "error: %s%s\n", who.c_str(), message);

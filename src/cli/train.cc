@@ -10,9 +10,11 @@ namespace {
 void run(Arguments& arguments, bool searches) {
   outlive_stdout_reader();
   SettingsReader reader;
-  if (searches) reader.read_override("search.enabled", "true");  // A translation of the config depends on it.
+  // Set first, because translating an UpStride config reads it.
+  if (searches) reader.read_override("search.enabled", "true");
   reader = take_settings(arguments, std::move(reader));
-  if (searches) reader.read_override("search.enabled", "true");  // The config.yaml of a training says false.
+  // Set again, because a training run's config.yaml sets it to false.
+  if (searches) reader.read_override("search.enabled", "true");
   const Settings settings = reader.finish();
   on_all_ranks(settings, [&](const Ranks& ranks) {
     train(settings, {ranks, reader.notes(), reader.original_config()});

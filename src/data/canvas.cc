@@ -33,7 +33,7 @@ void Canvas::open(const Split& split, int64_t index) {
   if (is_in_file_) {
     if (budget_ != split.budget) budget_ = split.budget;
     std::string place = split.place(index);
-    if (budget_) budget_->claim(std::min(split.identify(index).bytes, kMostPictureBytes), place, turn_);
+    if (budget_) budget_->claim(std::min(split.identify(index).bytes, kMaxPictureBytes), place, turn_);
     split.read(index, bytes_);
     file_.open(bytes_, std::move(place));
     view_whole(file_.height(), file_.width());

@@ -13,7 +13,7 @@ class Canvas {
  public:
   explicit Canvas(PictureCache* cache = nullptr) : file_(cache) {}
 
-  /// Then it allocates nothing for array data within this [H, W, C].
+  /// Preallocates for in-memory images up to this [H, W, C].
   void reserve(const Shape& largest);
   /// Starts on an example. For a bad file, this or a later call throws an Error that names it.
   void open(const Split& split, int64_t index);

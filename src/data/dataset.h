@@ -29,11 +29,11 @@ struct Image {
 
 inline constexpr auto kFromByte = [](uint8_t byte) { return static_cast<float>(byte) / 255; };
 
-inline constexpr int64_t kMostPictureBytes = int64_t{1} << 30;
+inline constexpr int64_t kMaxPictureBytes = int64_t{1} << 30;
 
 class DecodeBudget;
 
-/// What a picture file is known by, wherever its data set lies.
+/// Identifies an image file by its name's hash and its size, independently of the data set's location.
 struct PictureIdentity {
   uint64_t name_key;
   int64_t bytes;
@@ -47,7 +47,7 @@ struct FileStamp {
 
 struct Split {
   int64_t size() const { return std::ssize(labels); }
-  /// For the user: the example's place, or else its number.
+  /// For messages: the example's path, or else its index.
   std::string name_of(int64_t index) const;
 
   std::string origin;  ///< Where its labels come from, for errors.
@@ -87,16 +87,16 @@ struct Dataset {
   Split architecture;  ///< What trains the architecture in a search; else empty.
   std::vector<std::string> unused_splits;
   std::string pixels_digest;  ///< For the fingerprint, where pixels change more easily than files do.
-  std::string usual_transforms = "[]";  ///< JSON: what is usually applied to it in training.
-  std::vector<std::string> notes;       ///< What the user should know of it.
-  std::vector<std::string> warnings;    ///< What may be a mistake in it.
+  std::string default_transforms = "[]";  ///< JSON: what is usually applied to it in training.
+  std::vector<std::string> notes;         ///< What the user should know of it.
+  std::vector<std::string> warnings;      ///< What may be a mistake in it.
 };
 
 /// The chosen examples, in that order.
 Split subset(const Split& whole, std::vector<int64_t> chosen);
 
 /// Takes a fraction of each class out of a split, and returns it. The choice depends on the data alone:
-/// for picture files on their names, so that adding one moves at most one other across.
+/// for image files on their names, so that adding a file moves at most one other between the splits.
 Split hold_out(Split& whole, double fraction);
 
 /// The number of classes that the labels of a source without class names imply.

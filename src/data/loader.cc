@@ -12,7 +12,7 @@
 namespace gradus {
 namespace {
 
-/// Holds each [H, W, C] that the transforms pass through.
+/// The largest height and width that the image has at any point in the transforms.
 Shape largest_shape(const std::vector<ImageTransform>& transforms, Shape image) {
   Shape largest = image;
   for (const ImageTransform& transform : transforms) {
@@ -96,7 +96,7 @@ Loader::Loader(Split split, const Shape& source_image, Options options, ThreadPo
       pool_(pool),
       batch_(1, image_, options_.classes) {
   make_scratch();
-  // Now, since a thread may get its first job in any step.
+  // Allocates up front, so that no later step allocates.
   for (Scratch& scratch : scratch_) scratch.canvas.reserve(largest_shape(options_.transforms, source_image));
 }
 
@@ -108,7 +108,7 @@ void Loader::release() {
 const Batch& Loader::load(int64_t epoch, int64_t first, int64_t count) {
   if (epoch_ != epoch) begin_epoch(epoch);
   if (batch_.size() != count) batch_ = Batch(count, image_, options_.classes);
-  faults_.assign(count, {});
+  errors_.assign(count, {});
   pool_.for_each(count, [&](int64_t slot, int thread) {
     // The disk can then fetch the next batch while this one is computed.
     if (const int64_t next = first + std::max(count, options_.stride) + slot;
@@ -121,7 +121,7 @@ const Batch& Loader::load(int64_t epoch, int64_t first, int64_t count) {
   batch_.bad_files = 0;
   for (int64_t slot = 0; slot < count; ++slot) {
     try {
-      if (faults_[slot].own) std::rethrow_exception(faults_[slot].own);
+      if (errors_[slot].own) std::rethrow_exception(errors_[slot].own);
     } catch (const Error& fault) {
       if (!options_.on_bad_file) throw;
       options_.on_bad_file(index_at(first + slot), fault);
@@ -131,7 +131,8 @@ const Batch& Loader::load(int64_t epoch, int64_t first, int64_t count) {
   return batch_;
 }
 
-// A fault is the file's own only if it comes again, and the file still has the content that it began with.
+// Retries failed examples. A file is bad only if it fails again with its digest unchanged; a missing or
+// changed one is waited for.
 void Loader::retry_faults(int64_t first) {
   constexpr double kLongestPause = 4;
   for (double pause = 0.5;; pause *= 2) {
@@ -139,16 +140,17 @@ void Loader::retry_faults(int64_t first) {
     const auto note_lost = [&](int64_t slot) {
       const int64_t position = first + slot;
       for (const auto& [fault, index] :
-           {std::pair(faults_[slot].own, index_at(position)),
-            std::pair(faults_[slot].of_partner, index_at(options_.mixing.partner_of(position, size())))}) {
+           {std::pair(errors_[slot].own, index_at(position)),
+            std::pair(errors_[slot].of_partner, index_at(options_.mixing.partner_of(position, size())))}) {
         if (fault && split_.digests[index] != 0 && split_.digest(index) != split_.digests[index])
           lost.insert(index);
       }
     };
     for (int64_t slot = 0; slot < batch_.size(); ++slot) {
-      if (!faults_[slot].own && !faults_[slot].of_partner) continue;
-      note_lost(slot);  // Also before, since a file may come back between the attempt and the look after it.
-      faults_[slot] = {};
+      if (!errors_[slot].own && !errors_[slot].of_partner) continue;
+      // Checked before the retry too, since a file may reappear between the retry and the second check.
+      note_lost(slot);
+      errors_[slot] = {};
       fill(slot, first + slot, scratch_[0].canvas);
       note_lost(slot);
     }
@@ -159,15 +161,15 @@ void Loader::retry_faults(int64_t first) {
   }
 }
 
-Outage Loader::outage(std::set<int64_t> lost) const {
+FilesUnavailable Loader::outage(std::set<int64_t> lost) const {
   for (int64_t i = 0; split_.stamp && i < size(); ++i) {
     if (split_.digests[i] != 0 && split_.stamp(i).key == 0) lost.insert(i);
   }
   std::vector<std::string> names;
   for (const int64_t index : lost) names.push_back(split_.name_of(index));
-  return Outage{printable(fmt::format("{} that could be read at the start {} gone or changed: {}",
-                                      counted(std::ssize(names), "picture"),
-                                      names.size() == 1 ? "has" : "have", some_of(names)))};
+  return FilesUnavailable{printable(fmt::format("{} that could be read at the start {} gone or changed: {}",
+                                                counted(std::ssize(names), "picture"),
+                                                names.size() == 1 ? "has" : "have", some_of(names)))};
 }
 
 void Loader::make_scratch() {
@@ -218,7 +220,7 @@ void Loader::fill(int64_t slot, int64_t position, Canvas& canvas) {
   const int64_t count = element_count(image_);
   const std::span<float> pixels = batch_.images.values().subspan(slot * count, count);
   const CanvasCloser closer(canvas);
-  const Image* image = render(position, canvas, faults_[slot].own);
+  const Image* image = render(position, canvas, errors_[slot].own);
   if (image == nullptr) {
     std::ranges::fill(pixels, 0.0F);
   } else {
@@ -229,7 +231,7 @@ void Loader::fill(int64_t slot, int64_t position, Canvas& canvas) {
   float share = 0;
   if (image != nullptr && partner != position) {
     // A bad partner is reported at its own position.
-    if (const Image* other = render(partner, canvas, faults_[slot].of_partner))
+    if (const Image* other = render(partner, canvas, errors_[slot].of_partner))
       share = options_.mixing.mix(pixels, *other, Random(threefry(mixing_key_, position)));
   }
   batch_.present.values()[slot] = image == nullptr ? 0 : 1;

@@ -12,7 +12,7 @@
 namespace gradus {
 
 /// Files that were there at the start have gone or changed, and have not come back.
-struct Outage : std::runtime_error {
+struct FilesUnavailable : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
@@ -41,7 +41,7 @@ int64_t sample_decoding_bytes(Split split, const std::vector<ImageTransform>& tr
 Shape loaded_shape(const std::vector<ImageTransform>& transforms, const Split& split,
                    const Shape& source_image);
 
-/// Makes batches on the pool that also computes. What stands at a position of an epoch depends on the seed,
+/// Makes batches on the pool that also computes. The example at a position depends on the seed,
 /// the epoch and the position alone, so the loader has no state worth saving.
 class Loader {
  public:
@@ -50,7 +50,7 @@ class Loader {
     bool shuffle = false;
     uint64_t seed = 0;
     int64_t classes = 0;  ///< The columns of the targets. With 0, the batches have no targets.
-    /// Whether each position draws a class, and then one of its examples.
+    /// Class-balanced sampling with replacement: draws a class uniformly, then one of its examples.
     bool balanced = false;
     /// By label. By default all are 1.
     std::vector<float> class_weights;
@@ -59,7 +59,7 @@ class Loader {
     std::function<void(int64_t index, const Error& fault)> on_bad_file;
     /// Where decoded pictures are kept, as far as it allows. Loaders may share one. It changes no batch.
     PictureCache* cache = nullptr;
-    /// How far the next batch to fetch from the disk lies from this one. 0 where it follows at once.
+    /// The distance in examples from this batch to the one to prefetch. 0 if batches are contiguous.
     int64_t stride = 0;
   };
 
@@ -71,8 +71,8 @@ class Loader {
   /// The [H, W, C] after the transforms.
   const Shape& image() const { return image_; }
   /// `count` examples from position `first` on. The next call writes over them. Where the split has its
-  /// digests, a file that is not as it was then is no bad file: it is waited for, and then an Outage names
-  /// it.
+  /// digests, a file that has changed or gone is not skipped as bad: load waits, and then throws
+  /// FilesUnavailable that names it.
   const Batch& load(int64_t epoch, int64_t first, int64_t count);
   /// Frees the memory of the batch and of decoded pictures, until the next `load`.
   void release();
@@ -90,7 +90,7 @@ class Loader {
   const Image* render(int64_t position, Canvas& canvas, std::exception_ptr& fault) const;
   void fill(int64_t slot, int64_t position, Canvas& canvas);
   void retry_faults(int64_t first);
-  Outage outage(std::set<int64_t> lost) const;
+  FilesUnavailable outage(std::set<int64_t> lost) const;
 
   Split split_;
   Options options_;
@@ -105,7 +105,7 @@ class Loader {
   struct Faults {
     std::exception_ptr own, of_partner;
   };
-  std::vector<Faults> faults_;  // By slot.
+  std::vector<Faults> errors_;  // By slot.
 };
 
 }  // namespace gradus

@@ -29,9 +29,9 @@ Json for_pictures(const Split& split, const std::optional<Shape>& size) {
 
 }  // namespace
 
-Json usual_transforms(const Dataset& data, const std::optional<Shape>& size) {
+Json default_transforms(const Dataset& data, const std::optional<Shape>& size) {
   if (data.train.read) return for_pictures(data.train, size);
-  Json usual = Json::parse(data.usual_transforms);
+  Json usual = Json::parse(data.default_transforms);
   if (size && *size != Shape{data.image[0], data.image[1]})
     usual.push_back(Json::object({{"resize", *size}}));
   return usual;

@@ -8,6 +8,6 @@
 namespace gradus {
 
 /// The training transforms for data, where the user has chosen none. They end at `size`, as [height, width].
-Json usual_transforms(const Dataset& data, const std::optional<Shape>& size);
+Json default_transforms(const Dataset& data, const std::optional<Shape>& size);
 
 }  // namespace gradus

@@ -31,8 +31,8 @@ bool CsvReader::next(CsvRow& row) {
     row.line = line_;
     row.fields.assign(1, take_field());
     while (take({&separator_, 1})) {
-      if (row.fields.size() == kMostFields) {
-        throw error(fmt::format("{}:{}", source_, row.line), "has over {} fields", with_commas(kMostFields))
+      if (row.fields.size() == kMaxFields) {
+        throw error(fmt::format("{}:{}", source_, row.line), "has over {} fields", with_commas(kMaxFields))
             .fix("put each row on a line of its own");
       }
       row.fields.push_back(take_field());

@@ -16,7 +16,7 @@ struct CsvRow {
 /// are passed over.
 class CsvReader {
  public:
-  static constexpr size_t kMostFields = 16384;  // As in Excel.
+  static constexpr size_t kMaxFields = 16384;  // As in Excel.
 
   /// The text must outlive the reader. Errors name `source`.
   CsvReader(std::string_view text, char separator, std::string source)

@@ -24,15 +24,14 @@ class Reader {
     if (!file_) throw error(path.string(), "cannot be read: {}", std::generic_category().message(errno));
     gzbuffer(file_.get(), 1 << 17);
     std::error_code unknown_size;
-    most_reserved_ =
-        std::clamp<int64_t>(static_cast<int64_t>(fs::file_size(path, unknown_size)), 0, 1 << 18) *
-        kBestCompression;
+    max_reserved_ = std::clamp<int64_t>(static_cast<int64_t>(fs::file_size(path, unknown_size)), 0, 1 << 18) *
+                    kBestCompression;
   }
 
   /// Up to `count` bytes. Memory is touched only as they come, so a header cannot claim it by lying.
   std::vector<uint8_t> read(int64_t count) {
     std::vector<uint8_t> bytes;
-    bytes.reserve(std::min(count, most_reserved_));
+    bytes.reserve(std::min(count, max_reserved_));
     for (int64_t have = 0; have < count;) {
       const int64_t wanted = std::min<int64_t>(count - have, 1 << 16);
       bytes.resize(have + wanted);
@@ -56,7 +55,7 @@ class Reader {
  private:
   fs::path path_;
   std::unique_ptr<gzFile_s, int (*)(gzFile)> file_;
-  int64_t most_reserved_ = 0;
+  int64_t max_reserved_ = 0;
 };
 
 }  // namespace

@@ -12,8 +12,8 @@ bool is_encoding(const std::string& name);
 std::string decode_text(std::string_view bytes, const std::string& place,
                         const std::string& encoding = "UTF-8", std::string_view advice = "save it in UTF-8");
 
-inline std::string read_text_file(const fs::path& path, int64_t most_bytes) {
-  return decode_text(read_file(path, most_bytes), path.string());
+inline std::string read_text_file(const fs::path& path, int64_t max_bytes) {
+  return decode_text(read_file(path, max_bytes), path.string());
 }
 
 }  // namespace gradus

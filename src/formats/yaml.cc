@@ -16,8 +16,8 @@ namespace gradus {
 namespace {
 
 constexpr size_t kDeepest = 16;
-constexpr size_t kMostValues = 100'000;
-constexpr size_t kMostText = 16 << 20;
+constexpr size_t kMaxValues = 100'000;
+constexpr size_t kMaxText = 16 << 20;
 
 /// Builds the tree from the parser's events, which unlike its own tree keep repeated keys.
 class Builder : public YAML::EventHandler {
@@ -82,7 +82,7 @@ class Builder : public YAML::EventHandler {
   void count(const Yaml& node, size_t depth, bool with_items) {
     if (depth > kDeepest) throw failure(node.line, "is nested more than 16 levels deep");
     letters_ += node.text.size();
-    if (++values_ > kMostValues || letters_ > kMostText) {
+    if (++values_ > kMaxValues || letters_ > kMaxText) {
       throw failure(node.line, "holds more than 100,000 values or 16 MiB of text");
     }
     for (size_t i = 0; with_items && i < node.items.size(); ++i) count(node.items[i], depth + 1, true);

@@ -9,13 +9,13 @@ namespace {
 using Kind = InvertedNetwork::Kind;
 
 const Activation& activation_of(Kind kind) {
-  if (kind == Kind::mobilenet_v2) return kRelu6Unit;
-  return kind == Kind::mobilenet_v3 ? kHardSwishUnit : kSiluUnit;
+  if (kind == Kind::mobilenet_v2) return kRelu6Activation;
+  return kind == Kind::mobilenet_v3 ? kHardSwishActivation : kSiluActivation;
 }
 
-int64_t narrowed(const Layers& s, int64_t width, Kind kind) {
-  return kind == Kind::mobilenet_v2 ? rounded_width(static_cast<double>(s.narrowed(width)))
-                                    : s.narrowed(width);
+int64_t scaled_width(const Layers& s, int64_t width, Kind kind) {
+  return kind == Kind::mobilenet_v2 ? rounded_width(static_cast<double>(s.scaled_width(width)))
+                                    : s.scaled_width(width);
 }
 
 Value squeeze_excite(const Layers& s, Value x, int64_t block_inputs, Kind kind) {
@@ -23,9 +23,9 @@ Value squeeze_excite(const Layers& s, Value x, int64_t block_inputs, Kind kind) 
   const int64_t width =
       hard ? rounded_width(static_cast<double>(s.width(x)) / 4) : std::max<int64_t>(1, block_inputs / 4);
   Value gate = s["conv_reduce"].conv(s.global_pool(x), width, 1, 1, {.bias = true});
-  gate =
-      s["conv_expand"].conv(s.activate(hard ? kReluUnit : kSiluUnit, gate), s.width(x), 1, 1, {.bias = true});
-  return s.multiply(x, s.activate(hard ? kHardSigmoidUnit : kSigmoidUnit, gate));
+  gate = s["conv_expand"].conv(s.activate(hard ? kReluActivation : kSiluActivation, gate), s.width(x), 1, 1,
+                               {.bias = true});
+  return s.multiply(x, s.activate(hard ? kHardSigmoidActivation : kSigmoidActivation, gate));
 }
 
 /// `depth` is its share of the drop-path rate.
@@ -42,7 +42,7 @@ Value inverted_residual(const Layers& s, Value x, const InvertedBlock& block, do
   }
   y = s.activate(activation, norm(s["conv_dw"].depthwise(y, block.kernel, block.stride)));
   if (block.excites) y = squeeze_excite(s["se"], y, s.width(x), kind);
-  y = norm(s[expands ? "conv_pwl" : "conv_pw"].conv(y, narrowed(s, block.channels, kind)));
+  y = norm(s[expands ? "conv_pwl" : "conv_pw"].conv(y, scaled_width(s, block.channels, kind)));
   return block.stride == 1 && x.dim(-1) == y.dim(-1) ? s.add(s.drop_path(y, depth), x) : y;
 }
 
@@ -56,7 +56,7 @@ int64_t rounded_width(double channels) {
 Value InvertedNetwork::features(Layers& s, Value x) const {
   const Activation& activation = activation_of(kind);
   const bool narrows_ends = kind != Kind::efficientnet;
-  x = s["conv_stem"].conv(x, narrows_ends ? narrowed(s, stem, kind) : stem, 3, stem_stride);
+  x = s["conv_stem"].conv(x, narrows_ends ? scaled_width(s, stem, kind) : stem, 3, stem_stride);
   x = s.activate(activation, s["bn1"].norm(x));
   s.end_block({&x});
 
@@ -77,7 +77,7 @@ Value InvertedNetwork::features(Layers& s, Value x) const {
   }
 
   const auto head_of = [&](Value y) {
-    return s["conv_head"].conv(y, narrows_ends ? s.narrowed(head) : head, 1, 1, {.bias = head_has_bias});
+    return s["conv_head"].conv(y, narrows_ends ? s.scaled_width(head) : head, 1, 1, {.bias = head_has_bias});
   };
   if (kind != Kind::mobilenet_v3) return s.global_pool(s.activate(activation, s["bn2"].norm(head_of(x))));
   const Layers last = s["blocks"][stage][0];
@@ -95,8 +95,8 @@ InvertedNetwork mobilenet_v2() {
 
 InvertedNetwork mobilenet_v3_small() {
   return {.kind = Kind::mobilenet_v3, .stem = 16,
-          .stages = {{{3, 2, 1, 16, 1, true, &kReluUnit}},
-                     {{3, 2, 4.5, 24, 1, false, &kReluUnit}, {3, 1, 3.66, 24, 1, false, &kReluUnit}},
+          .stages = {{{3, 2, 1, 16, 1, true, &kReluActivation}},
+                     {{3, 2, 4.5, 24, 1, false, &kReluActivation}, {3, 1, 3.66, 24, 1, false, &kReluActivation}},
                      {{5, 2, 4, 40, 1, true}, {5, 1, 6, 40, 2, true}},
                      {{5, 1, 3, 48, 2, true}},
                      {{5, 2, 6, 96, 3, true}}},
@@ -105,9 +105,9 @@ InvertedNetwork mobilenet_v3_small() {
 
 InvertedNetwork mobilenet_v3_large() {
   return {.kind = Kind::mobilenet_v3, .stem = 16,
-          .stages = {{{3, 1, 1, 16, 1, false, &kReluUnit}},
-                     {{3, 2, 4, 24, 1, false, &kReluUnit}, {3, 1, 3, 24, 1, false, &kReluUnit}},
-                     {{5, 2, 3, 40, 3, true, &kReluUnit}},
+          .stages = {{{3, 1, 1, 16, 1, false, &kReluActivation}},
+                     {{3, 2, 4, 24, 1, false, &kReluActivation}, {3, 1, 3, 24, 1, false, &kReluActivation}},
+                     {{5, 2, 3, 40, 3, true, &kReluActivation}},
                      {{3, 2, 6, 80}, {3, 1, 2.5, 80}, {3, 1, 2.3, 80, 2}},
                      {{3, 1, 6, 112, 2, true}},
                      {{5, 2, 6, 160, 3, true}}},

@@ -53,13 +53,13 @@ Head head_around(Value kernel, const Scope& root) {
 
 }  // namespace
 
-const Activation kReluUnit{"relu", relu, 2};
-const Activation kRelu6Unit{"relu6", relu6, 2};
-const Activation kLeakyReluUnit{"leaky relu", [](const Input& x) { return maximum(x, x * 0.1); }};
-const Activation kSiluUnit{"silu", silu};
-const Activation kSigmoidUnit{"sigmoid", sigmoid};
-const Activation kHardSigmoidUnit{"hard sigmoid", hard_sigmoid, 4};
-const Activation kHardSwishUnit{"hard swish", hard_swish, 5};
+const Activation kReluActivation{"relu", relu, 2};
+const Activation kRelu6Activation{"relu6", relu6, 2};
+const Activation kLeakyReluActivation{"leaky relu", [](const Input& x) { return maximum(x, x * 0.1); }};
+const Activation kSiluActivation{"silu", silu};
+const Activation kSigmoidActivation{"sigmoid", sigmoid};
+const Activation kHardSigmoidActivation{"hard sigmoid", hard_sigmoid, 4};
+const Activation kHardSwishActivation{"hard swish", hard_swish, 5};
 
 Initializer glorot_uniform() { return init::scaled_uniform(1, init::Fan::mean); }
 
@@ -78,7 +78,7 @@ Layers Layers::operator[](const std::string& name) const {
   return child;
 }
 
-int64_t Layers::narrowed(int64_t width) const { return std::max<int64_t>(1, width / options_->factor); }
+int64_t Layers::scaled_width(int64_t width) const { return std::max<int64_t>(1, width / options_->factor); }
 
 Value Layers::record(std::string_view kind, Value y, std::optional<int64_t> flops, int64_t parameters) const {
   assembly_->layers.push_back(

@@ -22,7 +22,7 @@ struct Style {
   /// For layers in an algebra: a named initializer, and whether batch norm whitens.
   std::optional<std::string> algebra_weight;
   bool whitens = false;
-  bool is_auxiliary = false;  ///< Serves training alone, and so adds no FLOPs.
+  bool is_auxiliary = false;  ///< Part of an auxiliary head, which is left out of the FLOP count.
 };
 
 /// What a search may choose for a layer: most, most - step, and so on down to least.
@@ -34,7 +34,7 @@ struct Widths {
 class Layers;
 using BuildPart = std::function<Value(const Layers& s, Value x, int64_t width)>;
 
-/// What a model leaves behind when it is built.
+/// The result of building a model: its outputs, and a record of its layers.
 struct Assembly {
   struct Layer {
     std::string name;
@@ -57,7 +57,7 @@ struct Assembly {
     Style style;
   };
 
-  Value features;  ///< What the head takes in. Unset for a function that knows only scopes.
+  Value features;  ///< The head's input. Unset for a model written directly over Scope.
   Value logits, auxiliary_logits;
   std::vector<Layer> layers;
   std::vector<Kernel> kernels;
@@ -70,8 +70,8 @@ struct Activation {
   Value (*apply)(const Input&);
   std::optional<int64_t> flops;  ///< For each number.
 };
-extern const Activation kReluUnit, kRelu6Unit, kLeakyReluUnit, kSiluUnit, kSigmoidUnit, kHardSigmoidUnit,
-    kHardSwishUnit;
+extern const Activation kReluActivation, kRelu6Activation, kLeakyReluActivation, kSiluActivation,
+    kSigmoidActivation, kHardSigmoidActivation, kHardSwishActivation;
 
 struct ConvDetails {
   bool bias = false;
@@ -80,7 +80,7 @@ struct ConvDetails {
 };
 
 /// Calls the layers of gradus/nn.h with the defaults of a Style, and records each in an Assembly. Widths
-/// count the numbers of the scope's algebra, not their components.
+/// count real, complex or quaternion channels: a quaternion width of 8 is 32 floats.
 class Layers {
  public:
   Layers(Scope scope, const ModelOptions& options, Assembly& assembly);
@@ -90,8 +90,8 @@ class Layers {
   const ModelOptions& options() const { return *options_; }
   int64_t components() const { return ScopeTree::algebra_of(scope_).components; }
   int64_t width(Value x) const { return x.dim(-1) / components(); }
-  /// A width over the factor, but at least 1.
-  int64_t narrowed(int64_t width) const;
+  /// Returns width / model.factor, but at least 1.
+  int64_t scaled_width(int64_t width) const;
 
   Value conv(Value x, int64_t width, int64_t kernel = 1, int64_t stride = 1,
              const ConvDetails& details = {}) const;
@@ -100,34 +100,35 @@ class Layers {
   Value norm(Value x) const;
 
   Value activate(const Activation& activation, Value x) const;
-  Value relu(Value x) const { return activate(kReluUnit, x); }
+  Value relu(Value x) const { return activate(kReluActivation, x); }
   Value add(Value a, Value b) const;
   Value multiply(Value a, Value b) const;
   Value max_pool(Value x, int64_t kernel, int64_t stride,
                  PaddingMode padding_mode = PaddingMode::valid) const;
-  /// Padding does not count.
+  /// As with count_include_pad=False.
   Value avg_pool(Value x, int64_t kernel, int64_t stride,
                  PaddingMode padding_mode = PaddingMode::valid) const;
   /// To [N, 1, 1, C].
   Value global_pool(Value x) const;
   /// At the options' rate.
   Value dropout(Value x) const;
-  /// At this share of the options' rate.
+  /// Stochastic depth, at `share` times model.drop_path.
   Value drop_path(Value x, const Operand& share) const;
 
   /// A part whose width a search decides. `build` gets the scope of that name, and calls mask() once.
   Value searched(const std::string& name, Value x, const Widths& widths, const BuildPart& build) const;
   /// In a search, fades the channels that the narrower widths lack. It belongs after any batch norm.
   Value mask(Value x) const;
-  /// The rest of the network after its last searched part, whose width it takes in.
+  /// Wraps the layers after the last searched part, whose cost depends on that part's width.
   Value rest(Value x, const std::function<Value(const Layers&, Value)>& build) const;
 
-  /// A whole network, made by a function that knows only scopes.
+  /// Builds a whole network from a function over Scope, not over Layers.
   Value apply(const std::function<Value(const Scope&, Value)>& network, Value images) const;
 
   /// Takes the images into the algebra, if the body is in one.
   Value begin(Value images);
-  /// Counts the stem or a block. If the algebra ends there, converts all the values that are still needed.
+  /// Call after the stem and each block. If the complex or quaternion part of the network ends here, converts
+  /// `live` to real.
   void end_block(std::initializer_list<Value*> live);
   /// Real logits [N, classes], from dropout and `head`, which is in the classifier's algebra. Its parameters
   /// are the model's Head.

@@ -14,10 +14,10 @@ Widths in_eighths(int64_t most) { return {1, most, std::max<int64_t>(1, most / 8
 Value mnist_cnn(Layers& s, Value x) {
   s.style.weight = init::lecun_normal();
   for (const auto& [name, width] : {std::pair{"conv1", 32}, {"conv2", 64}}) {
-    x = s.searched(name, x, in_eighths(s.narrowed(width)), stage);
+    x = s.searched(name, x, in_eighths(s.scaled_width(width)), stage);
     s.end_block({&x});
   }
-  return s.rest(s.searched("fc1", x, in_eighths(s.narrowed(256)), hidden),
+  return s.rest(s.searched("fc1", x, in_eighths(s.scaled_width(256)), hidden),
                 [](const Layers& last, Value y) { return last.classify(y, "fc2", last.style.weight); });
 }
 

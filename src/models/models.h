@@ -15,10 +15,10 @@ struct Model {
   int64_t classes = 10;
   /// From images [N, H, W, C] to logits [N, classes].
   std::function<Value(Layers& layers, Value images)> build;
-  /// Its own rates. The second is nothing if it has no paths to drop.
+  /// The model's default rates. drop_path is unset if the model has no stochastic depth.
   std::optional<double> drop_path;
   double dropout = 0;
-  std::string recording;  ///< Of a model that is in no table: see own_model.h.
+  std::string recording;  ///< The serialized graph of a model defined in Python; see own_model.h.
 };
 
 const std::vector<Model>& models();

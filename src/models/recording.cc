@@ -13,7 +13,7 @@ namespace gradus {
 namespace {
 
 constexpr int64_t kLongestText = 8 << 20;
-constexpr int64_t kMostSteps = 20'000;
+constexpr int64_t kMaxSteps = 20'000;
 
 /// A step as it is read.
 struct Step {
@@ -218,8 +218,8 @@ std::string record(const Scope& scope, Value images, Value logits) {
     numbers.emplace(id, numbers.size());
   }
   std::string recording = text.dump();
-  if (std::ssize(text["steps"]) > kMostSteps || std::ssize(recording) > kLongestText) {
-    throw error("model", "has more than {} ops, or {} MiB of them and their constants", kMostSteps,
+  if (std::ssize(text["steps"]) > kMaxSteps || std::ssize(recording) > kLongestText) {
+    throw error("model", "has more than {} ops, or {} MiB of them and their constants", kMaxSteps,
                 kLongestText >> 20)
         .fix("keep large arrays in the scope's state");
   }
@@ -229,7 +229,7 @@ std::string record(const Scope& scope, Value images, Value logits) {
 Value replay(const std::string& recording, const Scope& scope, Value images) {
   return reading(recording, [&](const nlohmann::json& text) {
     Values values{images};
-    if (std::ssize(text.at("steps")) + std::ssize(text.at("variables")) > 2 * kMostSteps)
+    if (std::ssize(text.at("steps")) + std::ssize(text.at("variables")) > 2 * kMaxSteps)
       throw damage("it is too long");
     for (const auto& variable : text.at("variables")) {
       const auto name = variable.at(0).get<std::string>();

@@ -34,7 +34,7 @@ Value stages_and_head(Layers& s, Value x, Block block, const std::vector<int>& d
 
 Model for_cifar(int layers) {
   const auto build = [=](Layers& s, Value x) {
-    x = s.relu(s["bn1"].norm(s["conv1"].conv(x, s.narrowed(16), 3)));
+    x = s.relu(s["bn1"].norm(s["conv1"].conv(x, s.scaled_width(16), 3)));
     return stages_and_head(s, x, basic_block, std::vector(3, layers / 6));
   };
   return {"resnet" + std::to_string(layers), "residual network for small images", {32, 32, 3}, 10, build, 0};
@@ -42,7 +42,7 @@ Model for_cifar(int layers) {
 
 Model for_imagenet(int layers, Block block, const std::vector<int>& depths) {
   const auto build = [=](Layers& s, Value x) {
-    x = s.relu(s["bn1"].norm(s["conv1"].conv(x, s.narrowed(64), 7, 2)));
+    x = s.relu(s["bn1"].norm(s["conv1"].conv(x, s.scaled_width(64), 7, 2)));
     return stages_and_head(s, s.max_pool(x, 3, 2, PaddingMode::symmetric), block, depths);
   };
   return {"resnet" + std::to_string(layers), "residual network", {224, 224, 3}, 1000, build, 0};

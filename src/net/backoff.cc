@@ -10,9 +10,9 @@
 namespace gradus {
 
 bool Backoff::wait_after(HttpResponse& response) {
-  constexpr int kMostAttempts = 5;
+  constexpr int kMaxAttempts = 5;
   constexpr int64_t kLongestWait = 600;
-  if (!response.is_transient || ++failures_ == kMostAttempts) return false;
+  if (!response.is_transient || ++failures_ == kMaxAttempts) return false;
   if (response.retry_after_seconds > kLongestWait) {
     response.failure += fmt::format(", and asks to wait {} s", response.retry_after_seconds);
     return false;

@@ -41,7 +41,7 @@ struct ScopeHooks {
   Value example_keys;
   /// Whether the batch norm at a path uses its running statistics even in training, and leaves them alone.
   std::function<bool(const std::string& path)> keeps_statistics;
-  /// Whether the other batch norms measure their batch even outside training.
+  /// Whether unfrozen batch norms use batch statistics in evaluation too.
   bool measures_in_evaluation = false;
   /// Gives the name of the variable to read in place of the one that a layer asks for.
   std::function<std::string(const std::string& name)> substitute;
@@ -50,7 +50,7 @@ struct ScopeHooks {
 /// What all the scopes under one root share.
 struct ScopeTree {
   static ScopeTree& of(const Scope& scope) { return *scope.tree_; }
-  /// The numbers that a scope's layers compute in. Their widths count those, and not their components.
+  /// The scope's algebra: real, complex or quaternion. Widths count its elements, not floats.
   static const Algebra& algebra_of(const Scope& scope) { return *scope.algebra_; }
   static Scope in_algebra(Scope scope, const Algebra& algebra);
   /// The parameter that a layer has made under this name.
@@ -79,7 +79,7 @@ std::vector<Variable> parameters_with(Role role, const Scope& scope);
 /// The parameters and running statistics that a model has made in a scope.
 std::vector<Variable> weights_of(const Scope& scope);
 
-/// Whether a batch norm here measures its batch, and moves its running statistics.
+/// Whether a batch norm here uses batch statistics and updates its running ones.
 bool measures_batch(const Scope& scope);
 
 }  // namespace gradus

@@ -34,7 +34,7 @@ Value presence(Value like) {
   return reshape(shard->present, one_per_example(like));
 }
 
-/// How many examples count in each one's group. All layers shard it, so that ranks exchange it once.
+/// How many examples count in each one's group. All layers share it, so that ranks exchange it once.
 Value present_in_group(Value like, int64_t group) {
   if (!presence(like)) return group_sum(ones(like.graph(), {f32, one_per_example(like)}), group);
   const BatchShard& shard = *shard_of(like);
@@ -154,7 +154,7 @@ Value group_count(Value x, int64_t group) {
 }
 
 Value moving_average(Value running, Value batch_stats, double momentum, int64_t group) {
-  // A group with k later ones weighs momentum * (1 - momentum)^k, which its examples shard.
+  // A group with k later ones weighs momentum * (1 - momentum)^k, which is divided among its examples.
   const Value own_group = group_numbers(batch_stats, group);
   const Value later = max(own_group) - own_group;
   const auto weight_of = [&](Value k) { return momentum * exp(k * finite_log(1 - momentum)); };

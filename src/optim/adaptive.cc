@@ -4,7 +4,7 @@
 #include "ops/normalization.h"
 #include "optim/transforms.h"
 
-// The transforms that divide an update by the root of a mean square.
+// The update rules that keep running means of the gradient or of its square.
 namespace gradus::optim {
 namespace {
 
@@ -17,7 +17,7 @@ Value root(Value v, Epsilon epsilon, Value correction = {}) {
   return sqrt(corrected) + epsilon.value;
 }
 
-/// Moves a running mean towards x, and returns where it then is.
+/// Updates an exponential moving average with x, and returns the new value.
 Value running_mean(const Scope& scope, Variable parameter, double decay, Value x) {
   const Variable mean = slot(scope, parameter);
   const Value next = decay * mean + (1 - decay) * x;
@@ -28,7 +28,7 @@ Value running_mean(const Scope& scope, Variable parameter, double decay, Value x
 /// 1 / (1 - beta^t), by expm1: the plain form loses three digits for a beta of 0.999.
 Value bias_correction(double beta, Value t) { return -1 / expm1(t * finite_log(beta)); }
 
-/// What the rules of Adam's family make an update from. None is corrected for its bias.
+/// The inputs of an Adam-style rule: the gradient u, and the moments m and v before bias correction.
 struct AdamTerms {
   Variable parameter;
   Value u, m, v;
@@ -133,12 +133,12 @@ Transform scale_by_radam(Betas betas, Epsilon epsilon) {
   return with_moments(betas, [=](const Scope&, const Updates&, Value t) -> AdamRule {
     const double limit = 2 / (1 - betas.second) - 1;
     const Value p = averaged_length(betas.second, limit, t);
-    const Value is_known = greater(p, 5);
-    const Value share = sqrt((p - 4) * (p - 2) * limit / ((limit - 4) * (limit - 2) * p));
+    const Value is_rectified = greater(p, 5);
+    const Value rectification = sqrt((p - 4) * (p - 2) * limit / ((limit - 4) * (limit - 2) * p));
     const Value first = bias_correction(betas.first, t);
     const Value second = bias_correction(betas.second, t);
     return [=](const AdamTerms& terms) {
-      return terms.m * first * where(is_known, share / root(terms.v, epsilon, second), 1);
+      return terms.m * first * where(is_rectified, rectification / root(terms.v, epsilon, second), 1);
     };
   });
 }

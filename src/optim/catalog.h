@@ -24,7 +24,9 @@ struct Hyperparameters {
 
 struct NamedOptimizer {
   std::string_view name;
-  std::string_view reads;  ///< The keys that it heeds, among those that not all do.
+  /// The optimizer-specific settings that it uses, separated by spaces. Setting any other gets a "has no
+  /// effect" note.
+  std::string_view settings_used;
   Transform (*make)(const Hyperparameters& given);
 
   // PyTorch's defaults.
@@ -35,7 +37,7 @@ struct NamedOptimizer {
 
 struct NamedSchedule {
   std::string_view name;
-  std::string_view reads;
+  std::string_view settings_used;
   Schedule (*make)(const ScheduleOptions& given);
 };
 

@@ -7,7 +7,7 @@ namespace {
 
 using Given = const Hyperparameters&;
 
-/// With the weight decay in the gradient.
+/// L2 weight decay, added to the gradient as in torch.optim.Adam.
 Transform coupled(const Operand& rate, double weight_decay, const Transform& rule) {
   return compose({add_decayed_weights(weight_decay), rule, scale_by_learning_rate(rate)});
 }
@@ -15,7 +15,7 @@ Transform coupled(Given given, const Transform& rule) {
   return coupled(given.rate, given.weight_decay, rule);
 }
 
-/// With the weight decay in the update.
+/// Decoupled weight decay, as in AdamW.
 Transform decoupled(const Operand& rate, double weight_decay, const Transform& rule) {
   return compose({rule, add_decayed_weights(weight_decay), scale_by_learning_rate(rate)});
 }
@@ -37,23 +37,23 @@ constexpr auto kOptimizers = std::to_array<NamedOptimizer>({
     {"nadam", "beta1 beta2 epsilon epsilon_placement",
      [](Given given) { return coupled(given, scale_by_nadam(given.betas, given.epsilon)); }},
     {.name = "radam",
-     .reads = "beta1 beta2 epsilon epsilon_placement",
+     .settings_used = "beta1 beta2 epsilon epsilon_placement",
      .make = [](Given given) { return coupled(given, scale_by_radam(given.betas, given.epsilon)); },
      .placement = Epsilon::Placement::beside_uncorrected_root},
     {.name = "adagrad",
-     .reads = "initial_accumulator epsilon epsilon_placement",
+     .settings_used = "initial_accumulator epsilon epsilon_placement",
      .make =
          [](Given given) {
            return coupled(given, scale_by_adagrad(given.initial_accumulator, given.epsilon));
          },
      .epsilon = 1e-10},
     {.name = "adadelta",
-     .reads = "rho epsilon",
+     .settings_used = "rho epsilon",
      .make = [](Given given) { return coupled(given, scale_by_adadelta(given.rho, given.epsilon.value)); },
      .epsilon = 1e-6,
      .rho = 0.9},
     {.name = "rmsprop",
-     .reads = "rho epsilon epsilon_placement",
+     .settings_used = "rho epsilon epsilon_placement",
      .make = [](Given given) { return coupled(given, scale_by_rms(given.rho, given.epsilon)); },
      .rho = 0.99},
 });

@@ -5,7 +5,8 @@
 namespace gradus::optim {
 namespace {
 
-/// Read flat, so that the sum shares no loop with the optimizer, which may have to wait for its result.
+/// The reshape keeps this reduction from being fused with the optimizer's loop, which may depend on its
+/// result.
 Value squared_norm(Value x) { return sum(square(reshape(x, {-1}))); }
 
 }  // namespace

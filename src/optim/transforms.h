@@ -2,11 +2,12 @@
 
 #include "gradus/optim.h"
 
-// The transforms of the trainer's optimizers, beyond the public ones. Each comment gives what becomes of u.
+// The transforms of the trainer's optimizers, beyond the public ones. Each comment gives the result for an
+// update u.
 namespace gradus::optim {
 
 /// Like chain, but the transforms share one scope. Their state is then named by what it holds, such as
-/// `trace.fc.weight`, and not by a position that a new transform would shift.
+/// `trace.fc.weight`, and not by a position that a new transform would shift. No two may use one name.
 Transform compose(std::vector<Transform> transforms);
 /// Applies the transform to one group of parameters, and passes the other updates on, as optax.masked does.
 Transform masked(std::function<bool(Variable parameter)> is_member, Transform transform);
@@ -17,8 +18,8 @@ Transform scale(double factor);
 Transform clip_by_value(double limit);
 /// u * min(1, limit / the norm of u)
 Transform clip_by_tensor_norm(double limit);
-/// Lookahead (Zhang et al., 2019): every `period` updates, the parameter goes back half of the way that it
-/// has come since the last time. It is the last of a chain.
+/// Lookahead (Zhang et al., 2019): every `period` updates, the parameter moves halfway back to its slow
+/// weights. It must be the last transform.
 Transform lookahead(int64_t period);
 
 /// What keeps the root of a mean square v from zero. v^ is v with its bias corrected, where a rule does so.
@@ -36,7 +37,8 @@ struct Epsilon {
 Transform scale_by_adagrad(double initial, Epsilon epsilon);
 /// v = rho * v + (1 - rho) * u^2; u / root(v)
 Transform scale_by_rms(double rho, Epsilon epsilon);
-/// u * sqrt(s + epsilon) / sqrt(v + epsilon), where s is to the earlier results what v is to u
+/// u * sqrt(s + epsilon) / sqrt(v + epsilon), where v is the running mean of u^2, and s that of the squared
+/// results
 Transform scale_by_adadelta(double rho, double epsilon);
 
 /// The decays of m and v, the running means of u and u^2.
@@ -49,7 +51,8 @@ struct Betas {
 Transform scale_by_adam(Betas betas, Epsilon epsilon, bool amsgrad);
 /// Adam with Nesterov momentum, which warms up as in Dozat (2016).
 Transform scale_by_nadam(Betas betas, Epsilon epsilon);
-/// Rectified Adam (Liu et al., 2020): m^ until v has seen enough, and then a rising share of Adam's update.
+/// Rectified Adam (Liu et al., 2020): m^ while rho_t <= 5, and then Adam's update times the rectification
+/// term.
 Transform scale_by_radam(Betas betas, Epsilon epsilon);
 
 /// A transform that treats each update alone: function(scope, parameter, u).
@@ -63,7 +66,8 @@ Transform each(const Function& function) {
 
 /// State with a parameter's shape, which starts at zero.
 Variable slot(const Scope& scope, Variable parameter);
-/// A scalar for all the updates. It is named after one, since a graph may hold an optimizer for each group.
+/// Scalar state for the whole parameter group. It is named after the first parameter, so that groups do not
+/// collide.
 Variable shared_slot(const Scope& scope, const Updates& updates, DType dtype, const Initializer& initializer);
 
 }  // namespace gradus::optim

@@ -36,7 +36,8 @@ Values grad(const Input& y, const Values& xs) {
     const Node& node = graph.nodes[id];
     if (!gradients[id] || node.op->gradient == nullptr) continue;
     const DeviceScope beside(y.graph(), graph.value(id).device());
-    // Last input first: a layer's weight gradient then frees its input before the next one is made.
+    // Last input first: a layer's weight gradient comes before its input gradient, so the saved activation is
+    // freed sooner.
     for (int wanted = static_cast<int>(node.inputs.size()) - 1; wanted >= 0; --wanted) {
       const int input = node.inputs[wanted];
       if (!leads[input]) continue;

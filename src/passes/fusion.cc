@@ -10,9 +10,9 @@
 namespace gradus {
 namespace {
 
-constexpr int kMostOpsInlined = 32;
-constexpr int kMostOpsRepeated = 4;
-constexpr size_t kMostMembers = 32;
+constexpr int kMaxOpsInlined = 32;
+constexpr int kMaxOpsRepeated = 4;
+constexpr size_t kMaxMembers = 32;
 
 /// A node with all that is inlined into it.
 struct Expression {
@@ -96,11 +96,11 @@ class Fuser {
       return false;
     }
     const Expression& expression = expressions_[id];
-    if (users_[id].size() == 1) return expression.ops <= kMostOpsInlined;
+    if (users_[id].size() == 1) return expression.ops <= kMaxOpsInlined;
     // Several users each repeat it, if that reads no more memory than reading its result would.
     const auto streams = std::ranges::count_if(
         expression.leaves, [&](int leaf) { return program_.shape(leaf) == loop_shape(id); });
-    return streams <= 1 && expression.ops <= kMostOpsRepeated && !expression.costly;
+    return streams <= 1 && expression.ops <= kMaxOpsRepeated && !expression.costly;
   }
 
   /// Whether the node can join the loop. If its inputs come too late, a loop that nobody reads yet can wait.
@@ -108,7 +108,7 @@ class Fuser {
     Group& group = groups_[index];
     const int first = group.members[0];
     if (!node(first).op->is_fusable() || loop_shape(first) != loop_shape(id) ||
-        group.members.size() >= kMostMembers) {
+        group.members.size() >= kMaxMembers) {
       return false;
     }
     // Joining a loop from before a contraction would keep the result through it, and undo recomputation.

@@ -9,7 +9,7 @@
 namespace gradus {
 namespace {
 
-constexpr int kMostOpsRecomputed = 12;
+constexpr int kMaxOpsRecomputed = 12;
 
 /// Where an element-wise value comes from, apart from tensors so small that keeping them costs nothing.
 struct Origin {
@@ -20,9 +20,9 @@ struct Origin {
 /// Time is counted in contractions: a value is fresh until the next one, which flushes it out of cache.
 class Recomputer {
  public:
-  Recomputer(const Program& program, int64_t most_kept)
+  Recomputer(const Program& program, int64_t max_kept)
       : old_(program),
-        most_kept_(most_kept),
+        max_kept_(max_kept),
         users_(program.nodes.size()),
         kin_users_(program.nodes.size()),
         origins_(program.nodes.size()),
@@ -71,11 +71,11 @@ class Recomputer {
       if (origin.source >= 0 && origin.source != part.source) return {};
       origin = {part.source, origin.ops + part.ops};
     }
-    return origin.ops <= kMostOpsRecomputed ? origin : Origin{};
+    return origin.ops <= kMaxOpsRecomputed ? origin : Origin{};
   }
 
   bool comes_from_feeds(int id) const {
-    return is_contraction(id) && byte_count(old_.nodes[id].type) > most_kept_ &&
+    return is_contraction(id) && byte_count(old_.nodes[id].type) > max_kept_ &&
            std::ranges::all_of(old_.nodes[id].inputs, [&](int input) {
              return old_.nodes[origins_[input].source < 0 ? input : origins_[input].source].op->kind ==
                     OpKind::leaf;
@@ -123,7 +123,7 @@ class Recomputer {
   }
 
   const Program& old_;
-  int64_t most_kept_;
+  int64_t max_kept_;
   std::vector<std::vector<int>> users_;      // In order.
   std::vector<std::vector<int>> kin_users_;  // For a source: the users of all that is made from it.
   std::vector<Origin> origins_;
@@ -135,8 +135,8 @@ class Recomputer {
 
 }  // namespace
 
-Program recompute(const Program& program, int64_t most_kept) {
-  return Recomputer(program, most_kept).rewritten();
+Program recompute(const Program& program, int64_t max_kept) {
+  return Recomputer(program, max_kept).rewritten();
 }
 
 }  // namespace gradus

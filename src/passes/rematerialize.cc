@@ -13,7 +13,7 @@
 namespace gradus {
 namespace {
 
-constexpr double kMostWork = 4;
+constexpr double kMaxWork = 4;
 /// A tensor below this part of the budget is never dropped, nor counted once its own steps are done with it.
 constexpr int64_t kNegligible = 256;
 
@@ -36,7 +36,7 @@ class Player {
         use.bytes = byte_count(old_.nodes[id].type);
         use.stays = kNegligible * use.bytes < budget_ || old_.nodes[id].op->kind == OpKind::collective;
       }
-      allowance_ += kMostWork * work.cost;
+      allowance_ += kMaxWork * work.cost;
     }
     for (const int id : old_.results())
       tensors_[storage_of(old_, id)].reads.push_back(static_cast<int>(steps_.size()));

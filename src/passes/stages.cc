@@ -120,10 +120,10 @@ Program program_of(const Program& program, const Step& step, const Tiling& tilin
 
 class Gatherer {
  public:
-  Gatherer(const Schedule& schedule, int threads, int64_t most_bytes)
+  Gatherer(const Schedule& schedule, int threads, int64_t max_bytes)
       : program_(schedule.program),
         threads_(threads),
-        most_bytes_(most_bytes),
+        max_bytes_(max_bytes),
         last_read_(program_.nodes.size(), -1) {
     for (int time = 0; time < std::ssize(schedule.steps); ++time) {
       for (const int input : schedule.steps[time].inputs) last_read_[storage_of(program_, input)] = time;
@@ -196,7 +196,7 @@ class Gatherer {
   std::optional<size_t> split_point(Members members) const {
     const auto bytes = [&](Members some) { return bytes_moved(program_, outline(some)); };
     int64_t least = bytes(members);
-    if (least <= most_bytes_) return std::nullopt;
+    if (least <= max_bytes_) return std::nullopt;
     std::optional<size_t> best;
     for (size_t at = 1; at < members.size(); ++at) {
       const int64_t larger = std::max(bytes(members.first(at)), bytes(members.subspan(at)));
@@ -226,7 +226,7 @@ class Gatherer {
 
   const Program& program_;
   int threads_;
-  int64_t most_bytes_;
+  int64_t max_bytes_;
   std::vector<int> last_read_;
   std::vector<Step> done_;
   std::vector<Member> open_;
@@ -236,8 +236,8 @@ class Gatherer {
 
 }  // namespace
 
-Schedule gather_stages(Schedule schedule, int threads, int64_t most_bytes) {
-  Gatherer gatherer(schedule, threads, most_bytes);
+Schedule gather_stages(Schedule schedule, int threads, int64_t max_bytes) {
+  Gatherer gatherer(schedule, threads, max_bytes);
   for (int time = 0; time < std::ssize(schedule.steps); ++time) gatherer.add(schedule.steps[time], time);
   schedule.steps = gatherer.finish();
   return schedule;

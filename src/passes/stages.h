@@ -16,7 +16,7 @@ struct Stage {
 };
 
 /// Replaces runs of steps with stages, where the batch has enough tiles to keep the threads busy.
-/// A stage whose inputs and outputs would pass `most_bytes` is split, if that helps.
-Schedule gather_stages(Schedule schedule, int threads, int64_t most_bytes);
+/// A stage whose inputs and outputs would pass `max_bytes` is split, if that helps.
+Schedule gather_stages(Schedule schedule, int threads, int64_t max_bytes);
 
 }  // namespace gradus

@@ -17,7 +17,7 @@ class BackendWithPass : public Backend {
   Tensor read(int variable) const override { return backend_->read(variable); }
   void write(int variable, const Tensor& value) override { backend_->write(variable, value); }
   void clear(int variable, const TensorType& type) override { backend_->clear(variable, type); }
-  bool runs_ahead() const override { return backend_->runs_ahead(); }
+  bool is_async() const override { return backend_->is_async(); }
   int64_t planned_bytes() const override { return backend_->planned_bytes(); }
   Footprint footprint(const Program& program) const override { return backend_->footprint(pass_(program)); }
 

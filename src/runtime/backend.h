@@ -19,12 +19,12 @@ struct DeviceMemoryError : std::runtime_error {
 class Executable {
  public:
   /// Waits for a run that is under way, and fills its outputs.
-  using Arrival = std::function<void(std::span<const Tensor> outputs)>;
+  using PendingResults = std::function<void(std::span<const Tensor> outputs)>;
 
   virtual ~Executable() = default;
   /// Reads the feeds, fills the outputs and makes the stores, each in the order of its Program.
   /// A device that computes while the caller goes on returns the means to get the outputs instead.
-  virtual Arrival run(std::span<const Feed> feeds, std::span<const Tensor> outputs) = 0;
+  virtual PendingResults run(std::span<const Feed> feeds, std::span<const Tensor> outputs) = 0;
 };
 
 /// The host memory that a program takes, beside its variables and feeds.
@@ -42,11 +42,11 @@ class Backend {
   virtual void write(int variable, const Tensor& value) = 0;
   /// Says that the variable's value is not needed until a program has stored one.
   virtual void clear(int variable, const TensorType& type) = 0;
-  /// Whether its runs return an Arrival.
-  virtual bool runs_ahead() const { return false; }
+  /// Whether it is asynchronous: a run returns PendingResults to wait on.
+  virtual bool is_async() const { return false; }
   /// What the variables and the programs compiled so far hold.
   virtual int64_t planned_bytes() const = 0;
-  /// Compiles the program to count that. A back end that does not plan its memory returns zeros.
+  /// Compiles the program and returns its Footprint. A back end that does not plan its memory returns zeros.
   virtual Footprint footprint(const Program&) const { return {}; }
 };
 

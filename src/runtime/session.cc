@@ -21,7 +21,7 @@ struct Results::Data {
 
   Values values;
   std::vector<Tensor> tensors;
-  Executable::Arrival arrival;
+  Executable::PendingResults arrival;
   std::exception_ptr failure;
 };
 
@@ -69,7 +69,7 @@ class Session::State {
     under_way_.push_back(results);
   }
 
-  /// Allocates nothing once a run of this kind has been seen.
+  /// Allocates nothing after the first run with the same feeds, fetches and batch size.
   Plan& plan(const std::vector<Feed>& feeds, const std::vector<Fetch>& fetches) {
     const int64_t batch = check_feeds(feeds);
     key_.assign({batch, std::ssize(feeds)});

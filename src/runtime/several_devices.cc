@@ -40,11 +40,11 @@ class SectionsInTurn : public Executable {
     for (const int output : whole.outputs) outputs_.push_back(passing.at(passing_number(first, output)));
   }
 
-  Arrival run(std::span<const Feed> feeds, std::span<const Tensor> outputs) override {
+  PendingResults run(std::span<const Feed> feeds, std::span<const Tensor> outputs) override {
     for (Step& step : steps_) {
       std::vector<Feed> own = step.feeds;
       for (const auto& [ours, theirs] : step.given) own[ours] = feeds[theirs];
-      if (const Arrival arrival = step.executable->run(own, step.outputs)) arrival(step.outputs);
+      if (const PendingResults arrival = step.executable->run(own, step.outputs)) arrival(step.outputs);
       for (const auto& [variable, type] : step.spent) step.backend->clear(variable, type);
     }
     for (size_t i = 0; i < outputs.size(); ++i)
@@ -59,7 +59,8 @@ class SectionsInTurn : public Executable {
     std::vector<Feed> feeds;
     std::vector<std::pair<size_t, size_t>> given;  // Which of these are which of the run's own.
     std::vector<Tensor> outputs;
-    std::vector<std::pair<int, TensorType>> spent;  // What earlier steps left for it, and no later one reads.
+    // What earlier steps left for it, and no later one reads.
+    std::vector<std::pair<int, TensorType>> spent;
   };
 
   std::vector<Step> steps_;

@@ -16,10 +16,11 @@ std::vector<std::string_view> unread(const Settings& settings, const std::string
   std::vector<std::string_view> names;
   for (const Setting& setting : setting_table()) {
     if (!setting.name.starts_with(section) || settings.get(setting.name) == setting.fallback) continue;
-    const auto reads = [word = fmt::format(" {} ", setting.name.substr(section.size()))](const auto& entry) {
-      return fmt::format(" {} ", entry.reads).find(word) != std::string::npos;
-    };
-    if (!reads(chosen) && std::ranges::any_of(table, reads)) names.push_back(setting.name);
+    const auto settings_used =
+        [word = fmt::format(" {} ", setting.name.substr(section.size()))](const auto& entry) {
+          return fmt::format(" {} ", entry.settings_used).find(word) != std::string::npos;
+        };
+    if (!settings_used(chosen) && std::ranges::any_of(table, settings_used)) names.push_back(setting.name);
   }
   return names;
 }

@@ -37,7 +37,7 @@ BenchResult bench(Settings settings, double seconds, bool with_profile, const Ra
       if (last) experiment.finish(*last);
       last = next;
       steps += at.steps;
-      closed = at.closes_update;
+      closed = at.ends_update;
     }
     return watch.seconds();
   };

@@ -21,7 +21,7 @@ struct Pace {
 template <class Compute>
 Pace measure(const Experiment& experiment, const Split& split, Loader::Options options, int64_t count,
              const Compute& compute) {
-  constexpr int64_t kMostRounds = 20;
+  constexpr int64_t kMaxRounds = 20;
   constexpr double kEnoughSeconds = 1;
   options.on_bad_file = [](int64_t, const Error&) {};
   options.cache = nullptr;
@@ -37,7 +37,7 @@ Pace measure(const Experiment& experiment, const Split& split, Loader::Options o
   compute(load);
   loading = 0;
   const Stopwatch watch;
-  while (rounds == 0 || (rounds < kMostRounds && watch.seconds() < kEnoughSeconds)) {
+  while (rounds == 0 || (rounds < kMaxRounds && watch.seconds() < kEnoughSeconds)) {
     ++rounds;
     compute(load);
   }
@@ -99,7 +99,7 @@ void describe_data(const Dataset& data, const Survey& found, ThreadPool& pool, C
 }  // namespace
 
 Checkup check(Settings settings, const std::vector<std::string>& notes) {
-  Resolved run = resolve_trial(std::move(settings));
+  Resolved run = resolve_dry_run(std::move(settings));
   Experiment experiment(std::move(run.config), std::move(run.data));
   Checkup result{.summary = summary_of(experiment, nullptr, notes),
                  .val_examples = experiment.data.validation.size(),

@@ -45,7 +45,7 @@ std::string result_line(const Experiment& run, const SavedModel& model, const Sc
 
 }  // namespace
 
-std::vector<fs::path> hand_over(Experiment& run, const RunFiles& files) {
+std::vector<fs::path> export_and_report(Experiment& run, const RunFiles& files) {
   const Progress& progress = run.progress;
   if (progress.step < run.timeline.steps()) {
     print_line(fmt::format("stopped early: the validation {} has not gained since epoch {}",

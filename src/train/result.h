@@ -8,6 +8,6 @@
 namespace gradus {
 
 /// Exports the result, writes its report, and says what it is. Returns the exported files.
-std::vector<fs::path> hand_over(Experiment& run, const RunFiles& files);
+std::vector<fs::path> export_and_report(Experiment& run, const RunFiles& files);
 
 }  // namespace gradus

@@ -40,8 +40,8 @@ void print_layers(const Experiment& experiment) {
   for (const std::string_view line : split_lines(trim(text))) print_line(line);
 }
 
-/// Runs the loop, and saves where it ends. `log` writes for TensorBoard, `deciders` come before each
-/// checkpoint, and `services` after it. Returns whether that is the end of the run.
+/// Runs the loop and saves a last checkpoint. `log` writes for TensorBoard, `deciders` (early stopping,
+/// plateau) run before each checkpoint, and `services` after it. Returns whether that is the end of the run.
 bool run_observed(Experiment& experiment, const RunFiles& files, Observer& log,
                   const std::vector<Observer*>& deciders = {}, const std::vector<Observer*>& services = {}) {
   DivergenceWatch divergence(experiment);
@@ -68,14 +68,14 @@ bool run_observed(Experiment& experiment, const RunFiles& files, Observer& log,
   } catch (const PictureTooLarge&) {
     checkpointer.save_after_failure();
     throw;
-  } catch (const Outage&) {
+  } catch (const FilesUnavailable&) {
     checkpointer.save_after_failure();
     experiment.ranks.wait_for_all();
     throw;
   }
 }
 
-std::runtime_error with_advice(const Outage& outage, const Experiment& experiment) {
+std::runtime_error with_advice(const FilesUnavailable& outage, const Experiment& experiment) {
   const std::string text = outage.what();
   if (text.find('\n') != std::string::npos) return std::runtime_error(text);
   return std::runtime_error(fmt::format(
@@ -107,7 +107,7 @@ void run_training(Experiment& experiment, const RunFiles& files, const TrainOpti
   if (experiment.config.finds_rate()) {
     report_sweep(experiment.progress.sweep, files.rate_plot());
   } else {
-    exported = hand_over(experiment, files);
+    exported = export_and_report(experiment, files);
   }
   server.finish(exported);
   wandb.finish();
@@ -125,13 +125,13 @@ void run_search(Experiment& experiment, const RunFiles& files, const Search& sea
 void follow(Experiment& experiment) {
   const DeferredSignals deferred;
   PlateauWatch plateau(experiment);
-  // If it ended before the leader has saved, the launcher would end the leader.
+  // Waits for rank 0 to save: mpirun kills all ranks once one exits with an error.
   try {
     const bool is_over =
         run_loop(experiment, experiment.search ? std::vector<Observer*>() : std::vector<Observer*>{&plateau});
     experiment.ranks.wait_for_all();
     if (!is_over) throw Stopped();
-  } catch (const Outage&) {
+  } catch (const FilesUnavailable&) {
     experiment.ranks.wait_for_all();
     throw;
   }
@@ -162,7 +162,7 @@ fs::path train(Settings settings, const TrainOptions& options) {
   try {
     experiment.search ? run_search(experiment, files, *experiment.search, options)
                       : run_training(experiment, files, options);
-  } catch (const Outage& outage) {
+  } catch (const FilesUnavailable& outage) {
     throw with_advice(outage, experiment);
   }
   return files.folder;

@@ -63,8 +63,8 @@ TEST(ScaledInitializers, HaveTheVarianceOfTheirFan) {
 TEST(Census, CountsEachLayerByItsRule) {
   const Model model{.build = [](Layers& s, Value x) {
     x = s.relu(s["bn"].norm(s["conv"].conv(x, 5, 3, 1, {.bias = true})));
-    x = s.activate(kHardSwishUnit, s.add(x, s["dw"].depthwise(x, 3)));
-    return s.classify(s.global_pool(s.activate(kSiluUnit, s.max_pool(x, 2, 2))), "fc", init::zeros());
+    x = s.activate(kHardSwishActivation, s.add(x, s["dw"].depthwise(x, 3)));
+    return s.classify(s.global_pool(s.activate(kSiluActivation, s.max_pool(x, 2, 2))), "fc", init::zeros());
   }};
   for (const auto& [index, per_product] : {std::pair<int, int64_t>{0, 2}, {1, 6}, {2, 28}, {3, 120}}) {
     const int64_t n = algebras()[index].components;

@@ -18,7 +18,7 @@ std::string digest(std::span<const std::byte> bytes) {
 void dump(const char* config, const Ranks& ranks) {
   SettingsReader reader;
   reader.read_file(config);
-  const Resolved resolved = resolve_trial(reader.finish());
+  const Resolved resolved = resolve_dry_run(reader.finish());
   Experiment run(resolved.config, resolved.data, ranks);
 
   Json seen{{"examples", Json::array()}};

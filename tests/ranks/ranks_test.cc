@@ -64,7 +64,7 @@ class Twins : public Communicator {
 /// Runs the first update, and returns the number of values in its weights.
 int64_t run_update(const std::shared_ptr<Twins>& twins, const std::string& more,
                    const std::string& model = "resnet20", int64_t batch = 8, int64_t side = 8) {
-  const Resolved resolved = resolve_trial(settings_from(
+  const Resolved resolved = resolve_dry_run(settings_from(
       fmt::format("model.name: {}\nmodel.input_size: {}\nbatch_size: {}\n{}", model, side, batch, more)));
   Experiment run(resolved.config, resolved.data, Ranks(twins));
   for (int64_t step = 0; step < run.config.gradient_accumulation_steps; ++step) {

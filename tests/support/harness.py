@@ -22,6 +22,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("GRADUS_BIN", ROOT / "build/release/bin"))
 CONFIGS = ROOT / "configs"
 MPIRUN = [ROOT / ".deps/mpi/bin/mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
+MPIRUN += ["--mca", "mpi_yield_when_idle", "1"]  # The ranks share their cores with other tests.
 MPIRUN += ["--mca", "pml", "ob1"]
 SHARED_MEMORY = ["--mca", "btl", "self,sm"]
 LOOPBACK_TCP = ["--mca", "btl", "self,tcp", "--mca", "btl_tcp_if_include", "lo"]

@@ -46,7 +46,7 @@ int64_t allocations_in_steps(const std::map<std::string, std::string>& overrides
   reader.read_override("batch_size", "16");
   for (const auto& [key, value] : overrides) reader.read_override(key, value);
   const int64_t at_start = allocations;
-  const Resolved resolved = resolve_trial(reader.finish());
+  const Resolved resolved = resolve_dry_run(reader.finish());
   Experiment run(resolved.config, resolved.data);
   EXPECT_GT(allocations, at_start) << "the count does not work";
 

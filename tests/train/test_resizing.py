@@ -75,10 +75,10 @@ def test_an_early_stop_ends_the_run_and_not_only_the_phase(gradus, data):
 @pytest.mark.parametrize(
     ("resizing", "cause"),
     [
-        ("scales: [0.5, 1]", "the weights of mnist_cnn at 8 x 8 pixels do not serve at 4 x 4"),
+        ("scales: [0.5, 1]", "mnist_cnn was built for 8 x 8 pixels and cannot run at 4 x 4"),
         ("scales: [0.1]", "0.1 leaves nothing of 8 x 8 pixels"),
         ("scales: [1, 1], portions: [1]", "has 1 parts, but resizing.scales has 2"),
-        ("scales: [1, 1], portions: [0.5, 0.4]", "they add up to 0.9"),
+        ("scales: [1, 1], portions: [0.5, 0.4]", "the portions add up to 0.9"),
     ],
 )
 def test_phases_that_do_not_fit_are_refused(gradus, data, resizing, cause):
@@ -95,3 +95,10 @@ def test_the_memory_plan_holds_for_the_largest_phase(gradus, data):
     run = gradus.measure(data(shape=(24, 24, 3)), **settings, memory_limit="200MiB")
     assert "in micro-batches of" in run.stdout
     assert run.peak < 200
+
+
+def test_a_phase_without_epochs_takes_no_memory(gradus, data):
+    common = {"data__source": data(32, shape=(32, 32, 3)), "batch_size": 32, "num_epochs": 1}
+    plain, resized = gradus.measure(**common), gradus.measure(**common, resizing__scales=[3, 1])
+    assert "0 epochs at 96 x 96" in resized.stdout
+    assert resized.planned < 1.1 * plain.planned

@@ -176,7 +176,7 @@ def test_classes_without_validation_images_are_named_beside_each_score(gradus):
     photos = write_photos(gradus.folder / "photos", {"common": 40, "rare": 1, "rarer": 1})
     run = gradus.train(photos, num_epochs=1)
     gap = 'covers only 1 of the 3 classes, with no image of "rare", "rarer"'
-    assert 'no validation image is of "rare", "rarer"' in run.stdout
+    assert 'there are no validation images of "rare", "rarer"' in run.stdout
     assert gap in result_line(run)
     assert gap in gradus("eval", run.folder).stdout
     assert "covers only 1 of the 3 classes" in (run.folder / "report.html").read_text()

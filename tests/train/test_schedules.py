@@ -47,8 +47,8 @@ def test_a_setting_without_effect_is_noted(gradus, data):
 @pytest.mark.parametrize(
     ("schedule", "cause"),
     [
-        ("", "a multi_step schedule needs some"),
-        ("milestones: [3, 2]", "schedule.milestones: they do not rise"),
+        ("", "a multi_step schedule needs at least one milestone"),
+        ("milestones: [3, 2]", "schedule.milestones: the milestones are not in ascending order"),
         ("milestones: [2, -3]", "give a list, each a number from 0"),
         ("milestones: [2, 3], learning_rates: [1]", "has 1 rates for 2 milestones"),
     ],

@@ -37,7 +37,7 @@ TEST(Timeline, EachEpochHasOnePassForEachActivePhaseInOrder) {
           const Position at = timeline.at(step++);
           ASSERT_EQ(std::tie(at.epoch, at.phase, at.first), std::tie(epoch, phase, first))
               << "trial " << trial;
-          EXPECT_EQ(at.opens_phase, first == 0 && epoch == phases[phase].first_epoch);
+          EXPECT_EQ(at.starts_phase, first == 0 && epoch == phases[phase].first_epoch);
           examples[phase] += at.count;
           passes[phase] += first == 0 ? 1 : 0;
         }

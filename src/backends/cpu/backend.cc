@@ -39,7 +39,7 @@ class CpuExecutable : public Executable {
     backend.reserve(routine_.arena_bytes());
   }
 
-  Arrival run(std::span<const Feed> feeds, std::span<const Tensor> outputs) override {
+  PendingResults run(std::span<const Feed> feeds, std::span<const Tensor> outputs) override {
     const FlushSubnormals flush;
     const auto locate = [&](const Address& address) -> void* {
       return address.space == Address::Space::feed ? feeds[address.index].value.bytes().data()
@@ -76,8 +76,8 @@ std::shared_ptr<Backend> cpu_backend_on(const BackendResources& resources) {
 }
 
 std::shared_ptr<Backend> cpu_backend(const CpuOptions& options) {
-  if (options.threads < 0 || options.threads > kMostThreads) {
-    throw error("cpu_backend", "threads is {}, but must be from 0 to {}", options.threads, kMostThreads);
+  if (options.threads < 0 || options.threads > kMaxThreads) {
+    throw error("cpu_backend", "threads is {}, but must be from 0 to {}", options.threads, kMaxThreads);
   }
   return cpu_backend_on(
       {std::make_shared<ThreadPool>(options.threads > 0 ? options.threads : cpu_budget().threads)});

@@ -11,7 +11,7 @@
 
 namespace gradus::cpu {
 
-/// Where a step's data lies in one run. An i32 tensor travels as the bits of floats.
+/// Pointers to a step's tensors in one run. i32 tensors are passed as float pointers too.
 struct Buffers {
   std::span<float* const> inputs;
   std::span<float* const> outputs;

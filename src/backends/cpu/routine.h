@@ -17,7 +17,7 @@ class Routine {
   Routine(Schedule schedule, int threads);
 
   int64_t arena_bytes() const { return memory_.arena_bytes; }
-  /// Whether the variable may lie where the feed does: each read of the feed comes before the store.
+  /// Whether the variable may alias the feed: each read of the feed comes before the store.
   bool can_share(int variable, int feed) const;
 
   /// Runs the steps, fills the outputs and makes the stores.

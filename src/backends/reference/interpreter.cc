@@ -12,7 +12,7 @@ class ReferenceExecutable : public Executable {
  public:
   ReferenceExecutable(Program program, Backend& backend) : program_(std::move(program)), backend_(backend) {}
 
-  Arrival run(std::span<const Feed> feeds, std::span<const Tensor> outputs) override {
+  PendingResults run(std::span<const Feed> feeds, std::span<const Tensor> outputs) override {
     const std::vector<Array> results = interpret(program_, [&](int leaf) {
       const auto feed = std::ranges::find(program_.feeds, leaf) - program_.feeds.begin();
       return Array::from(feed < std::ssize(feeds) ? feeds[feed].value : backend_.read(leaf));

@@ -51,7 +51,7 @@ class XlaBackend : public Backend {
   void clear(int variable, const TensorType& type) override {
     variables_[variable] = {type, Client::Buffers(devices_)};
   }
-  bool runs_ahead() const override { return true; }
+  bool is_async() const override { return true; }
   int64_t planned_bytes() const override {
     int64_t bytes = 0;
     for (const auto& [variable, stored] : variables_) bytes += stored.copies[0] ? byte_count(stored.type) : 0;
@@ -144,7 +144,7 @@ class XlaExecutable : public Executable {
     }
   }
 
-  Arrival run(std::span<const Feed> feeds, std::span<const Tensor> outputs) override {
+  PendingResults run(std::span<const Feed> feeds, std::span<const Tensor> outputs) override {
     if (!compiled_.module) return {};
     return [client = backend_.client(), buffers = backend_.start(compiled_, module_, feeds, outputs.size(),
                                                                  stores_)](std::span<const Tensor> tensors) {

@@ -87,7 +87,7 @@ class PjrtClient : public Client {
       PJRT_DeviceDescription* description =
           GRADUS_PJRT(Device_GetDescription, .device = device).device_description;
       const auto kind = GRADUS_PJRT(DeviceDescription_Kind, .device_description = description);
-      all.push_back({{kind.device_kind, kind.device_kind_size}, memory_of(device)});
+      all.push_back({{kind.device_kind, kind.device_kind_size}, memory_budget_of(device)});
     }
     return all;
   }
@@ -224,7 +224,7 @@ class PjrtClient : public Client {
     }
   }
 
-  std::optional<int64_t> memory_of(PJRT_Device* device) const {
+  std::optional<int64_t> memory_budget_of(PJRT_Device* device) const {
     try {
       const auto stats = GRADUS_PJRT(Device_MemoryStats, .device = device);
       return stats.bytes_limit_is_set ? std::optional(stats.bytes_limit) : std::nullopt;

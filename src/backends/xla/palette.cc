@@ -11,7 +11,7 @@
 namespace gradus::xla {
 namespace {
 
-constexpr int64_t kMostChannels = 4;
+constexpr int64_t kMaxChannels = 4;
 constexpr int kSlotBits = 12;
 
 /// A hash table that is never more than a sixteenth full.
@@ -47,7 +47,7 @@ int64_t table_size(const Shape& images) {
 }  // namespace
 
 bool Palette::suits(const TensorType& type) {
-  return type.dtype == f32 && type.shape.size() == 4 && type.shape[3] <= kMostChannels &&
+  return type.dtype == f32 && type.shape.size() == 4 && type.shape[3] <= kMaxChannels &&
          type.shape[0] >= images_in_block(type.shape);
 }
 
@@ -58,7 +58,7 @@ bool Palette::encode(std::span<const float> numbers, const Shape& images, Thread
   tables.resize(table_size(images));
   std::atomic<bool> fits = true;
   pool.for_ranges(std::ssize(numbers), block, [&](int64_t begin, int64_t end, int /*thread*/) {
-    std::array<Colours, kMostChannels> colours;
+    std::array<Colours, kMaxChannels> colours;
     float* own_tables = &tables[begin / block * channels * kColours];
     for (int64_t pixel = begin; pixel < end && fits; pixel += channels) {
       for (int64_t channel = 0; channel < channels; ++channel) {

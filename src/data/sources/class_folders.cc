@@ -22,7 +22,7 @@ bool contains(const fs::path& outer, const fs::path& inner) {
   return std::ranges::mismatch(outer, inner).in1 == outer.end();
 }
 
-/// The names in one folder, sorted, without litter and without links that lead back up.
+/// The names in one folder, sorted, without OS metadata files and without symlinks to an ancestor.
 struct Listing {
   explicit Listing(const fs::path& folder) {
     std::error_code failure;
@@ -42,7 +42,7 @@ struct Listing {
     for (Names* names : {&folders, &pictures, &others}) std::ranges::sort(*names);
   }
 
-  /// The way to a link may itself pass through links, so each folder on it counts.
+  /// Whether a symlink points to an ancestor. Its own path may contain symlinks, so each parent is resolved.
   static bool leads_up(const fs::path& link) {
     const fs::path target = real_path(link);
     for (fs::path above = fs::absolute(link); above.has_relative_path();) {
@@ -105,7 +105,7 @@ class Reader {
   Dataset read(const fs::path& train, const std::optional<fs::path>& validation) && {
     dataset_.train = read_split(train, /*brings_classes=*/true);
     if (validation) dataset_.validation = read_split(*validation, /*brings_classes=*/false);
-    loose_.report(dataset_.warnings, "for lying in no class's folder");
+    loose_.report(dataset_.warnings, "because they are not in a class folder");
     others_.report(dataset_.notes, "for not being named as a JPEG, PNG, WebP, GIF, BMP or TIFF file");
     if (!validation && listed_.empty()) warn_of_splits(train);
     dataset_.classes = labels_.names;
@@ -136,7 +136,7 @@ class Reader {
     return std::move(files).into_split(root.string());
   }
 
-  /// A class keeps the form of its accents in which it first came.
+  /// Names that differ only in Unicode normalization are one class, spelled as first seen.
   std::string as_known(const std::string& name) {
     return spellings_.emplace(composed(name), name).first->second;
   }

@@ -1,7 +1,6 @@
 #include "data/sources/downloads.h"
 
 #include "base/environment.h"
-#include "base/error.h"
 #include "base/text.h"
 #include "formats/archive.h"
 

@@ -15,7 +15,7 @@
 namespace gradus {
 namespace {
 
-constexpr int64_t kMostTableBytes = int64_t{1} << 30;
+constexpr int64_t kMaxTableBytes = int64_t{1} << 30;
 
 /// Gathers the faults of a table, so that one message can tell of several.
 class Faults {
@@ -58,7 +58,7 @@ class TableReader {
 
   Dataset read() && {
     read_rows(decode_text(
-        read_file(source_, kMostTableBytes), source_, encoding_,
+        read_file(source_, kMaxTableBytes), source_, encoding_,
         "save the table as CSV in UTF-8, or name its encoding, as in --data.encoding=windows-1252"));
     deal_rows();
     faults_.throw_if_any(source_);

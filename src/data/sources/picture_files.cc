@@ -51,7 +51,7 @@ void warn_of_absent_classes(Dataset& dataset, const Split& split) {
 
 uint64_t digest_of(const fs::path& path) {
   const int64_t size = size_of_file(path);
-  if (size < 0 || size > kMostPictureBytes) return 0;
+  if (size < 0 || size > kMaxPictureBytes) return 0;
   try {
     ContentHash hash;
     read_in_chunks(path, [&](std::string_view piece) { hash.add(piece); });
@@ -64,7 +64,7 @@ uint64_t digest_of(const fs::path& path) {
 FileStamp stamp_of(const std::string& path) {
   struct stat facts{};
   if (stat(path.c_str(), &facts) != 0) return {};
-  // No program can set the time of the last change, so it also tells of a file whose mtime was put back.
+  // ctime cannot be set, so it reveals a change even if mtime was restored.
   const std::array<int64_t, 6> numbers{static_cast<int64_t>(facts.st_ino),
                                        facts.st_size,
                                        facts.st_mtim.tv_sec,
@@ -93,10 +93,10 @@ Split PictureFiles::into_split(std::string origin) && {
     const fs::path path = place(index);
     if (size_of_file(path) < 0 && path_exists(path))  // Reading a pipe would never end.
       throw error(path.string(), "is not a plain file").fix("remove it");
-    bytes = read_file(path, kMostPictureBytes);
+    bytes = read_file(path, kMaxPictureBytes);
   };
   split.read_ahead = [files](int64_t index) {
-    if (files->bytes_[index] <= 0 || files->bytes_[index] > kMostPictureBytes) return;
+    if (files->bytes_[index] <= 0 || files->bytes_[index] > kMaxPictureBytes) return;
     const int file = open((files->root_ / files->names_[index]).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (file < 0) return;
     posix_fadvise(file, 0, 0, POSIX_FADV_WILLNEED);

@@ -55,7 +55,7 @@ class PictureFiles {
 int64_t size_of_file(const fs::path& path);
 /// Whether it ends in .jpg, .png or the like, in any case.
 bool is_picture_name(std::string_view name);
-/// What operating systems and tools leave lying about.
+/// Whether it is a metadata file of an OS or tool, such as .DS_Store.
 bool is_os_metadata(const std::string& name);
 
 /// Puts the classes in the listed order, with any others after them, or else in the order of their names.
@@ -67,7 +67,7 @@ inline constexpr auto kTrainNames = std::to_array<std::string_view>({"train", "t
 inline constexpr auto kValidationNames =
     std::to_array<std::string_view>({"val", "valid", "validation", "test", "testing"});
 bool is_split_name(const std::string& name);
-/// The one of the names that stands for the earliest of the choices, in any case; or an empty one.
+/// Returns the name that matches the earliest choice, ignoring case, or "" if none does.
 std::string choose_split(const std::vector<std::string>& names, std::span<const std::string_view> choices);
 
 }  // namespace gradus

@@ -16,7 +16,7 @@
 namespace gradus {
 namespace {
 
-constexpr int64_t kMostClasses = 1'000'000;
+constexpr int64_t kMaxClasses = 1'000'000;
 constexpr int64_t kNoLabel = -1;  // As in the test splits of competitions.
 
 std::string place_of(const fs::path& file, int64_t record) {
@@ -92,7 +92,7 @@ void attach(Split& split, const std::shared_ptr<const RecordIndex>& index) {
 /// Empty if `may_lack_labels` and the first record has none.
 Split read_split(const RecordFolder& folder, const std::string& name, bool may_lack_labels) {
   const RecordFolder::Shards& shards = *find_named(folder.splits, name);
-  const int64_t classes = folder.classes.empty() ? kMostClasses : std::ssize(folder.classes);
+  const int64_t classes = folder.classes.empty() ? kMaxClasses : std::ssize(folder.classes);
   const auto index = std::make_shared<RecordIndex>(folder);
   Split split{fmt::format("{}, split {}", folder.description.string(), name)};
   for (int32_t file = 0; file < std::ssize(shards.files); ++file) {

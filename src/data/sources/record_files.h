@@ -22,7 +22,7 @@ struct RecordFolder {
   std::string label_key = "label";
 };
 
-inline constexpr int64_t kMostDescriptionBytes = 16 << 20;
+inline constexpr int64_t kMaxDescriptionBytes = 16 << 20;
 
 /// Reads each record of the splits that are used, and keeps its label and where it lies.
 /// If the options list all the names of the classes, the labels follow that order.

@@ -10,7 +10,7 @@
 namespace gradus {
 namespace {
 
-constexpr int kMostTitleRows = 100;
+constexpr int kMaxTitleRows = 100;
 
 // In lower case, without spaces, hyphens and underscores. Where a table has several, the earliest here
 // counts.
@@ -56,7 +56,7 @@ struct Start {
 std::optional<Start> find_start(CsvReader reader, char separator, const fs::path& root) {
   TableLayout layout{separator};
   CsvRow row;
-  for (int rows = 0; rows <= kMostTitleRows && reader.next(row); ++rows) {
+  for (int rows = 0; rows <= kMaxTitleRows && reader.next(row); ++rows) {
     const std::optional<size_t> headed = column_headed(row, kFileHeadings);
     const std::optional<size_t> named = column_with_file(row, root);
     if (!named && row.fields.size() - std::ranges::count(row.fields, "") >= 2) layout.header = row;

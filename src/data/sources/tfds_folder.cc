@@ -17,9 +17,9 @@ using Document = nlohmann::json;
 using Pointer = Document::json_pointer;
 
 constexpr const char* kInfo = "dataset_info.json";
-constexpr int64_t kMostShards = 99'999;
-constexpr int64_t kMostRecords = int64_t{1} << 31;
-constexpr int64_t kMostUnnamedClasses = 1'000'000;
+constexpr int64_t kMaxShards = 99'999;
+constexpr int64_t kMaxRecords = int64_t{1} << 31;
+constexpr int64_t kMaxUnnamedClasses = 1'000'000;
 
 Error damaged(const fs::path& file, std::string_view cause) {
   return error(file.string(), "is not as TensorFlow Datasets writes it: {}", cause.substr(0, 200))
@@ -30,7 +30,7 @@ Error damaged(const fs::path& file, std::string_view cause) {
 template <class Function>
 void with_json(const fs::path& file, Function function) {
   try {
-    function(Document::parse(read_text_file(file, kMostDescriptionBytes)));
+    function(Document::parse(read_text_file(file, kMaxDescriptionBytes)));
   } catch (const Document::exception& failure) {
     const std::string_view text = failure.what();
     throw damaged(file, text.substr(text.find(' ') + 1));
@@ -54,11 +54,11 @@ std::string fill_in(std::string pattern, const std::map<std::string, std::string
 
 RecordFolder::Shards shards_of(const Document& split, const std::string& dataset, const fs::path& file) {
   RecordFolder::Shards shards{split.at("name").get<std::string>()};
-  int64_t count = split.contains("numShards") ? count_in(split.at("numShards"), kMostShards, file) : 0;
+  int64_t count = split.contains("numShards") ? count_in(split.at("numShards"), kMaxShards, file) : 0;
   if (split.contains("shardLengths")) {
-    count = count_in(split.at("shardLengths").size(), kMostShards, file);
+    count = count_in(split.at("shardLengths").size(), kMaxShards, file);
     for (const Document& length : split.at("shardLengths"))
-      shards.records = shards.records.value_or(0) + count_in(length, kMostRecords, file);
+      shards.records = shards.records.value_or(0) + count_in(length, kMaxRecords, file);
   }
   const std::string pattern =
       fill_in(split.value("filepathTemplate", "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"),
@@ -103,14 +103,14 @@ void read_info(RecordFolder& records, const Document& info, const SplitChoices& 
 std::vector<std::string> classes_in(const fs::path& folder, const std::string& key) {
   std::vector<std::string> classes;
   if (const fs::path file = folder / (key + ".labels.txt"); size_of_file(file) >= 0) {
-    const std::string text = read_text_file(file, kMostDescriptionBytes);
+    const std::string text = read_text_file(file, kMaxDescriptionBytes);
     for (const std::string_view line : split_lines(text)) {
       if (!trim(line).empty()) classes.push_back(printable(trim(line)));
     }
   } else if (const fs::path features = folder / "features.json"; size_of_file(features) >= 0) {
     with_json(features, [&](const Document& all) {
       const Pointer where = Pointer("/featuresDict/features") / key / "classLabel" / "numClasses";
-      const int64_t count = all.contains(where) ? count_in(all.at(where), kMostUnnamedClasses, features) : 0;
+      const int64_t count = all.contains(where) ? count_in(all.at(where), kMaxUnnamedClasses, features) : 0;
       while (std::ssize(classes) < count) classes.push_back(std::to_string(classes.size()));
     });
   }

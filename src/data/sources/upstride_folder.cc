@@ -31,7 +31,7 @@ std::vector<std::string> names_under(const Yaml& map, std::string_view key, cons
 std::optional<Dataset> read_upstride_folder(const fs::path& folder, const SourceOptions& options) {
   const fs::path file = folder / "dataset_info.yaml";
   if (size_of_file(file) < 0) return std::nullopt;
-  const std::string text = read_text_file(file, kMostDescriptionBytes);
+  const std::string text = read_text_file(file, kMaxDescriptionBytes);
   if (text.find("tfrecord") == std::string::npos) return std::nullopt;  // Other tools use the name too.
   const Yaml info = parse_yaml(text, file.string());
 

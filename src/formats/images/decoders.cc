@@ -8,9 +8,9 @@ namespace gradus {
 
 void check_picture_size(int64_t height, int64_t width) {
   if (height < 1 || width < 1) throw Undecodable("it has no pixels");
-  if (height > kMostPixels / width) {
+  if (height > kMaxPixels / width) {
     throw Undecodable(fmt::format("it has {} x {} pixels, and the limit is {} in all", with_commas(height),
-                                  with_commas(width), with_commas(kMostPixels)));
+                                  with_commas(width), with_commas(kMaxPixels)));
   }
 }
 

@@ -48,10 +48,10 @@ void decode_webp(std::string_view bytes, Picture& picture);
 
 PictureHeader read_jpeg_header(std::string_view bytes);
 /// What must be decoded to cover the region, shrunk by the largest of 1, 2, 4 and 8 that is allowed.
-PicturePart jpeg_part(const PictureHeader& header, Region region, double most_shrink);
+PicturePart jpeg_part(const PictureHeader& header, Region region, double max_downscale);
 void decode_jpeg(std::string_view bytes, const PicturePart& part, Picture& picture);
 
-/// Throws unless there is a pixel, and no more than kMostPixels.
+/// Throws unless there is a pixel, and no more than kMaxPixels.
 void check_picture_size(int64_t height, int64_t width);
 /// For colours that are not premultiplied by alpha.
 void lay_over_white(std::span<Pixel> pixels);

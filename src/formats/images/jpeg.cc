@@ -6,7 +6,7 @@
 #include "formats/images/decoders.h"
 #include "formats/images/orientation.h"
 
-// They need <cstdio>, and the second needs the first.
+// Include order matters: <cstdio>, then jpeglib.h, then jerror.h.
 #include <jpeglib.h>
 //
 #include <jerror.h>
@@ -14,7 +14,7 @@
 namespace gradus {
 namespace {
 
-constexpr int kMostScans = 500;  // Each costs a pass over the picture. Encoders write about 10.
+constexpr int kMaxScans = 500;  // Each costs a pass over the picture. Encoders write about 10.
 constexpr int64_t kUpsamplingReach = 4;
 
 [[noreturn]] void fail(j_common_ptr state) {
@@ -35,8 +35,8 @@ void fail_if_pixels_are_lost(j_common_ptr state, int /*level*/) {
 }
 
 void limit_scans(j_common_ptr state) {
-  if (reinterpret_cast<j_decompress_ptr>(state)->input_scan_number > kMostScans)
-    throw Undecodable("it has over " + std::to_string(kMostScans) + " scans");
+  if (reinterpret_cast<j_decompress_ptr>(state)->input_scan_number > kMaxScans)
+    throw Undecodable("it has over " + std::to_string(kMaxScans) + " scans");
 }
 
 struct Decompressor {
@@ -98,11 +98,11 @@ PictureHeader read_jpeg_header(std::string_view bytes) {
   return header;
 }
 
-PicturePart jpeg_part(const PictureHeader& header, Region region, double most_shrink) {
+PicturePart jpeg_part(const PictureHeader& header, Region region, double max_downscale) {
   // A file that may be cut short is decoded whole, so that it is refused whichever region is wanted.
   if (header.lacks_end_marker) region = {0, 0, header.height, header.width};
   int64_t shrink = 1;
-  while (shrink < 8 && static_cast<double>(2 * shrink) <= most_shrink) shrink *= 2;
+  while (shrink < 8 && static_cast<double>(2 * shrink) <= max_downscale) shrink *= 2;
   const int64_t reach = kUpsamplingReach * shrink;
   const int64_t top = region.top / shrink;
   const int64_t left =

@@ -8,7 +8,7 @@
 namespace gradus {
 
 /// A file that claims more is refused before any pixel is decoded.
-inline constexpr int64_t kMostPixels = 500'000'000;
+inline constexpr int64_t kMaxPixels = 500'000'000;
 
 struct Region {
   int64_t bottom() const { return top + height; }

@@ -4,7 +4,7 @@ namespace gradus {
 namespace {
 
 /// Decoding takes about as long as the file is large, so a picture far larger than its file saves little.
-constexpr int64_t kMostGrowth = 4;
+constexpr int64_t kMaxGrowth = 4;
 constexpr int64_t kBytesAPixel = sizeof(Pixel);
 
 /// With the map's node, and the rest of the last page.
@@ -27,7 +27,7 @@ const PictureCache::Entry* PictureCache::find(const Key& key) const {
 
 bool PictureCache::wants(const Key& key, int64_t pixels) const {
   const std::scoped_lock lock(mutex_);
-  return pixels * kBytesAPixel <= kMostGrowth * key.file_bytes && bytes_to_keep(key, pixels) <= room_;
+  return pixels * kBytesAPixel <= kMaxGrowth * key.file_bytes && bytes_to_keep(key, pixels) <= room_;
 }
 
 void PictureCache::offer(const Key& key, const PictureHeader& header, const Picture& picture) {

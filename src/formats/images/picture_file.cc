@@ -56,8 +56,8 @@ Error damaged(const std::string& place, const PictureFormat& format, const Undec
 /// Some formats let a few bytes claim a canvas of any size, and leave it blank.
 void check_plausible(const PictureHeader& header, int64_t file_bytes) {
   constexpr int64_t kAlwaysPlausible = 1 << 24;
-  constexpr int64_t kMostPixelsPerByte = 100'000;  // A blank PNG has up to about 8,000.
-  if (header.height * header.width <= std::max(kAlwaysPlausible, kMostPixelsPerByte * file_bytes)) return;
+  constexpr int64_t kMaxPixelsPerByte = 100'000;  // A blank PNG has up to about 8,000.
+  if (header.height * header.width <= std::max(kAlwaysPlausible, kMaxPixelsPerByte * file_bytes)) return;
   throw Undecodable(fmt::format("it claims {} x {} pixels in only {} bytes", with_commas(header.height),
                                 with_commas(header.width), with_commas(file_bytes)));
 }
@@ -91,9 +91,9 @@ void PictureFile::open(std::string_view bytes, std::string place) {
   }
 }
 
-int64_t PictureFile::working_bytes(const Region& region, double most_shrink) const {
+int64_t PictureFile::working_bytes(const Region& region, double max_downscale) const {
   const Region decoded = format_->decode == nullptr
-                             ? jpeg_part(header_, as_stored(region), most_shrink).region
+                             ? jpeg_part(header_, as_stored(region), max_downscale).region
                              : Region{0, 0, header_.height, header_.width};
   const int64_t copies = header_.orientation == 1 ? 1 : 2;
   return header_.scratch_bytes + copies * decoded.height * decoded.width * int64_t{sizeof(Pixel)};
@@ -104,11 +104,11 @@ void PictureFile::free_pixels() {
   turned_ = Picture();
 }
 
-Coverage PictureFile::decode(const Region& region, double most_shrink) {
+Coverage PictureFile::decode(const Region& region, double max_downscale) {
   Coverage coverage;
   try {
     if (format_->decode == nullptr) {
-      const PicturePart part = jpeg_part(header_, as_stored(region), most_shrink);
+      const PicturePart part = jpeg_part(header_, as_stored(region), max_downscale);
       decode_part(part);
       coverage = {part.region.top * part.shrink, part.region.left * part.shrink, part.shrink};
     } else {
@@ -137,8 +137,8 @@ void PictureFile::decode_part(const PicturePart& part) {
     try {
       decode_jpeg(bytes_, {whole, part.shrink}, stored_);
       cache_->offer(key, header_, stored_);
-    } catch (
-        const Undecodable&) {  // The damage may lie below the part, where it does not count without a cache.
+    } catch (const Undecodable&) {  // The corruption may be below the wanted region, which would decode
+                                    // without a cache too.
       return decode_jpeg(bytes_, part, stored_);
     }
   }

@@ -6,11 +6,11 @@
 
 namespace gradus {
 
-/// A JPEG, PNG, WebP, GIF, BMP or TIFF file, known by its content, as it looks upright and over white. Of
-/// several frames it is the first. It keeps its memory from one file to the next.
+/// A JPEG, PNG, WebP, GIF, BMP or TIFF file, detected by its content, with EXIF orientation applied and alpha
+/// composited on white. Of several frames it is the first. It keeps its memory from one file to the next.
 class PictureFile {
  public:
-  /// With a cache, it gives the very same pixels sooner.
+  /// A cache speeds up decoding and does not change the pixels.
   explicit PictureFile(PictureCache* cache = nullptr) : cache_(cache) {}
 
   /// Reads the header. The bytes must stay until `decode` is done. Either call may throw an Error that names
@@ -21,11 +21,11 @@ class PictureFile {
   int64_t width() const { return is_transposed() ? header_.height : header_.width; }
 
   /// The memory that the same call of `decode` would take.
-  int64_t working_bytes(const Region& region, double most_shrink) const;
+  int64_t working_bytes(const Region& region, double max_downscale) const;
   void free_pixels();
 
-  /// Once for each `open`: makes `pixels` cover at least the region, shrunk by no more than is allowed.
-  Coverage decode(const Region& region, double most_shrink);
+  /// Once for each `open`: makes `pixels` cover at least the region, downscaled by at most `max_downscale`.
+  Coverage decode(const Region& region, double max_downscale);
   const Picture& pixels() const { return header_.orientation == 1 ? stored_ : turned_; }
 
  private:

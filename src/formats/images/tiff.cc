@@ -44,7 +44,7 @@ int keep_error(TIFF*, void* handle, const char* /*module*/, const char* format, 
 std::unique_ptr<TIFF, decltype(&TIFFClose)> open(Input& input) {
   const std::unique_ptr<TIFFOpenOptions, decltype(&TIFFOpenOptionsFree)> options(TIFFOpenOptionsAlloc(),
                                                                                  TIFFOpenOptionsFree);
-  TIFFOpenOptionsSetMaxSingleMemAlloc(options.get(), 8 * kMostPixels);
+  TIFFOpenOptionsSetMaxSingleMemAlloc(options.get(), 8 * kMaxPixels);
   TIFFOpenOptionsSetErrorHandlerExtR(options.get(), keep_error, &input);
   TIFFOpenOptionsSetWarningHandlerExtR(
       options.get(), [](TIFF*, void*, const char*, const char*, va_list) { return 1; }, nullptr);
@@ -118,7 +118,7 @@ PictureHeader read_tiff_header(std::string_view bytes) {
       TIFFIsTiled(tiff.get()) != 0 ? TIFFTileSize64(tiff.get()) : TIFFStripSize64(tiff.get());
   const int64_t planes = field(TIFFTAG_PLANARCONFIG, uint16_t{0}) == PLANARCONFIG_SEPARATE ? 4 : 1;
   header.scratch_bytes =
-      std::ssize(bytes) + planes * static_cast<int64_t>(std::min<uint64_t>(piece, 8 * kMostPixels));
+      std::ssize(bytes) + planes * static_cast<int64_t>(std::min<uint64_t>(piece, 8 * kMaxPixels));
   return header;
 }
 

@@ -112,8 +112,8 @@ Operation quantize_constant(Model& model, const std::string& name, Element eleme
 void quantize_layer(Model& model, Operation& layer, const Grid& input) {
   const float input_scale = input.scale;
   const bool is_signed = input.element == Element::int8;
-  constexpr float kMostWeightSteps = 127;
-  constexpr float kMostBiasSteps = 0x1p30;
+  constexpr float kMaxWeightSteps = 127;
+  constexpr float kMaxBiasSteps = 0x1p30;
   const Tensor weight = model.constants.at(layer.inputs[1]).make();
   const std::vector<float> bias = model.constants.at(layer.inputs[2]).make().to_vector();
   const size_t row = weight.values().size() / bias.size();
@@ -122,8 +122,8 @@ void quantize_layer(Model& model, Operation& layer, const Grid& input) {
   for (size_t c = 0; c < bias.size(); ++c) {
     // A channel whose weights have died keeps its bias through a coarser scale.
     weight_scales.push_back(
-        std::max({largest_magnitude(weight.values().subspan(c * row, row)) / kMostWeightSteps,
-                  std::abs(bias[c]) / kMostBiasSteps / input_scale, 1e-12F}));
+        std::max({largest_magnitude(weight.values().subspan(c * row, row)) / kMaxWeightSteps,
+                  std::abs(bias[c]) / kMaxBiasSteps / input_scale, 1e-12F}));
     bias_scales.push_back(weight_scales.back() * input_scale);
   }
   model.operations.push_back(

@@ -27,7 +27,7 @@ Model network(const std::string& name, int blocks, int64_t width, int64_t input_
     s.style.norm = {.momentum = 0.1, .epsilon = 1e-4};
     s.style.whitens = true;
     if (s.components() == 1) x = with_learned_channels(s["input"], x, input_kernel);
-    x = preactivated(s, 1, s["conv1"].conv(x, s.narrowed(width), 3));
+    x = preactivated(s, 1, s["conv1"].conv(x, s.scaled_width(width), 3));
     s.end_block({&x});
     for (const BlockPlace& place : block_places(std::vector(3, blocks))) {
       x = block(place.within(s), x, place);

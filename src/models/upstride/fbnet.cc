@@ -14,7 +14,7 @@ struct Run {
   Widths widths;
 };
 
-Value relu6_of(const Layers& s, Value x) { return s.activate(kRelu6Unit, x); }
+Value relu6_of(const Layers& s, Value x) { return s.activate(kRelu6Activation, x); }
 
 BuildPart stem(int64_t stride) {
   return [=](const Layers& s, Value x, int64_t width) {

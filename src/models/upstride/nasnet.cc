@@ -45,7 +45,7 @@ struct NasNet {
     s.style.weight = init::truncated_normal(2, init::Fan::in);
     s.style.norm = norm;
     s.style.penalty = penalty;
-    x = s["conv1"].conv(x, s.narrowed(stem), 3, is_for_cifar ? 1 : 2,
+    x = s["conv1"].conv(x, s.scaled_width(stem), 3, is_for_cifar ? 1 : 2,
                         {.padding_mode = is_for_cifar ? PaddingMode::same : PaddingMode::valid});
     x = s["bn1"].norm(x);
     s.end_block({&x});
@@ -68,7 +68,7 @@ struct NasNet {
       ++index;
       s.end_block({&x, &older});
     };
-    const int64_t filters = std::max<int64_t>(2, (s.narrowed(penultimate) / 24 + 1) / 2 * 2);
+    const int64_t filters = std::max<int64_t>(2, (s.scaled_width(penultimate) / 24 + 1) / 2 * 2);
     if (!is_for_cifar) {
       add_cell(std::max<int64_t>(1, filters / 4), true);
       add_cell(filters / 2, true);

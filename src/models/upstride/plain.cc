@@ -22,14 +22,14 @@ struct AlexNet {
     s.style.weight = weight;
     for (int i = 0; i < std::ssize(units); ++i) {
       const Layers unit = s["features"][i];
-      x = unit["conv"].conv(x, s.narrowed(units[i].width), units[i].kernel, units[i].stride);
+      x = unit["conv"].conv(x, s.scaled_width(units[i].width), units[i].kernel, units[i].stride);
       x = unit.relu(normalizes ? unit["bn"].norm(x) : x);
       if (units[i].pools) x = unit.max_pool(x, 3, 2);
       s.end_block({&x});
     }
     for (int i = 0; i < std::ssize(hidden); ++i) {
       const Layers unit = s["hidden"][i];
-      x = unit["fc"].dense(i == 0 ? flatten(x) : unit.dropout(x), s.narrowed(hidden[i]), false);
+      x = unit["fc"].dense(i == 0 ? flatten(x) : unit.dropout(x), s.scaled_width(hidden[i]), false);
       x = unit.relu(normalizes && i + 1 < std::ssize(hidden) ? unit["bn"].norm(x) : x);
       s.end_block({&x});
     }
@@ -50,26 +50,27 @@ Value vgg16(Layers& s, Value x) {
   for (int group = 0; group < std::ssize(kGroups); ++group) {
     const Layers block = s["features"][group];
     const auto [layers, width] = kGroups[group];
-    for (int i = 0; i < layers; ++i) x = block.relu(block[i].conv(x, s.narrowed(width), 3, 1, kBiased));
+    for (int i = 0; i < layers; ++i) x = block.relu(block[i].conv(x, s.scaled_width(width), 3, 1, kBiased));
     x = block.max_pool(x, 2, 2);
     s.end_block({&x});
   }
   for (int i = 0; i < 2; ++i) {
-    x = s.relu(s["hidden"][i].dense(flatten(x), s.narrowed(4096)));
+    x = s.relu(s["hidden"][i].dense(flatten(x), s.scaled_width(4096)));
     s.end_block({&x});
   }
   return classifier(s, x);
 }
 
 Value fire(const Layers& s, Value x, int64_t squeezed) {
-  x = s.relu(s["squeeze"].conv(x, s.narrowed(squeezed), 1, 1, kBiased));
-  return concatenate({s.relu(s["expand1x1"].conv(x, s.narrowed(4 * squeezed), 1, 1, kBiased)),
-                      s.relu(s["expand3x3"].conv(x, s.narrowed(4 * squeezed), 3, 1, kBiased))});
+  x = s.relu(s["squeeze"].conv(x, s.scaled_width(squeezed), 1, 1, kBiased));
+  return concatenate({s.relu(s["expand1x1"].conv(x, s.scaled_width(4 * squeezed), 1, 1, kBiased)),
+                      s.relu(s["expand3x3"].conv(x, s.scaled_width(4 * squeezed), 3, 1, kBiased))});
 }
 
 Value squeezenet(Layers& s, Value x) {
   s.style.penalty = 0;
-  x = s.relu(s["conv1"].conv(x, s.narrowed(64), 3, 2, {.bias = true, .padding_mode = PaddingMode::valid}));
+  x = s.relu(
+      s["conv1"].conv(x, s.scaled_width(64), 3, 2, {.bias = true, .padding_mode = PaddingMode::valid}));
   s.end_block({&x});
   int index = 0;
   for (const auto& stage : std::vector<std::vector<int64_t>>{{16, 16}, {32, 32}, {48, 48, 64, 64}}) {
@@ -88,7 +89,8 @@ Value tiny_darknet(Layers& s, Value x) {
   s.style.penalty = 0;
   for (int i = 0; i < 7; ++i) {
     const Layers unit = s["features"][i];
-    x = unit.activate(kLeakyReluUnit, unit["bn"].norm(unit["conv"].conv(x, s.narrowed(16 << i), 3)));
+    x = unit.activate(kLeakyReluActivation,
+                      unit["bn"].norm(unit["conv"].conv(x, s.scaled_width(16 << i), 3)));
     if (i < 6) x = unit.max_pool(x, 2, i < 5 ? 2 : 1, PaddingMode::same);
     s.end_block({&x});
   }

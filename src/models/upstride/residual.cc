@@ -36,7 +36,7 @@ Value bottleneck(const Layers& s, Value x, int64_t width, const BlockPlace& plac
 
 Value stem(Layers& s, Value x, int64_t width, int64_t kernel) {
   s.style.weight = init::lecun_normal();
-  return s["conv1"].conv(x, s.narrowed(width), kernel, 1, {.bias = true});
+  return s["conv1"].conv(x, s.scaled_width(width), kernel, 1, {.bias = true});
 }
 
 Value head(const Layers& s, Value x) { return classifier(s, s.global_pool(preactivated(s, 1, x))); }
@@ -80,7 +80,7 @@ Model wide(int layers, int64_t widening) {
       const Layers block = place.within(s);
       if (place.index == 0) stage_input = x;
       const Value activated = preactivated(block, 1, x);
-      const Value y = basic_branch(block, activated, s.narrowed(16 * widening << place.stage), place);
+      const Value y = basic_branch(block, activated, s.scaled_width(16 * widening << place.stage), place);
       x = add_fitted(block, y, place.depth == 0 ? activated : x, place.stride);
       if (place.index == blocks - 1) x = add_fitted(block, x, stage_input, place.stage == 0 ? 1 : 2);
       s.end_block({&x, &stage_input, &stem_output});

@@ -7,13 +7,13 @@ namespace gradus {
 void Buckets::add(std::span<float> values) {
   tensors_.push_back(values);
   unsent_floats_ += std::ssize(values);
-  while (received_ < sent_ && mpi_.is_done(buckets_[received_ % kMostUnderWay].request)) unpack_oldest();
+  while (received_ < sent_ && mpi_.is_done(buckets_[received_ % kMaxUnderWay].request)) unpack_oldest();
   send_while_there_are(kFloats);
 }
 
 void Buckets::finish() {
   for (send_while_there_are(1); received_ < sent_; send_while_there_are(1)) {
-    mpi_.wait(buckets_[received_ % kMostUnderWay].request);
+    mpi_.wait(buckets_[received_ % kMaxUnderWay].request);
     unpack_oldest();
   }
   tensors_.clear();
@@ -28,8 +28,8 @@ std::span<float> Buckets::advance(Cursor& cursor, size_t most) const {
 }
 
 void Buckets::send_while_there_are(int64_t floats) {
-  while (unsent_floats_ >= floats && sent_ - received_ < kMostUnderWay) {
-    Bucket& bucket = buckets_[sent_++ % kMostUnderWay];
+  while (unsent_floats_ >= floats && sent_ - received_ < kMaxUnderWay) {
+    Bucket& bucket = buckets_[sent_++ % kMaxUnderWay];
     const int64_t count = std::min(kFloats, unsent_floats_);
     unsent_floats_ -= count;
     bucket.terms.resize(count);
@@ -42,7 +42,7 @@ void Buckets::send_while_there_are(int64_t floats) {
 }
 
 void Buckets::unpack_oldest() {
-  for (std::span<const float> sums = buckets_[received_++ % kMostUnderWay].sums; !sums.empty();) {
+  for (std::span<const float> sums = buckets_[received_++ % kMaxUnderWay].sums; !sums.empty();) {
     const std::span<float> values = advance(unpacked_, sums.size());
     std::ranges::copy(sums.first(values.size()), values.begin());
     sums = sums.subspan(values.size());

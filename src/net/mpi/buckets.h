@@ -15,7 +15,7 @@ namespace gradus {
 class Buckets {
  public:
   static constexpr int64_t kFloats = 1 << 18;
-  static constexpr int64_t kMostUnderWay = 8;
+  static constexpr int64_t kMaxUnderWay = 8;
 
   Buckets(const MpiLibrary& mpi, MpiLibrary::Handle ranks) : mpi_(mpi), ranks_(ranks) {}
 
@@ -45,7 +45,7 @@ class Buckets {
   std::vector<std::span<float>> tensors_;
   Cursor packed_, unpacked_;
   int64_t unsent_floats_ = 0;
-  std::array<Bucket, kMostUnderWay> buckets_;
+  std::array<Bucket, kMaxUnderWay> buckets_;
   int64_t sent_ = 0;
   int64_t received_ = 0;
 };

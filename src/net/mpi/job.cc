@@ -53,10 +53,10 @@ class MpiCommunicator : public Communicator {
   void finish_sums() override { buckets_.finish(); }
 
   void broadcast(std::span<std::byte> bytes) override {
-    constexpr size_t kMostAtOnce = 1 << 30;
-    for (size_t first = 0; first < bytes.size(); first += kMostAtOnce) {
+    constexpr size_t kMaxAtOnce = 1 << 30;
+    for (size_t first = 0; first < bytes.size(); first += kMaxAtOnce) {
       complete(mpi_, &MpiLibrary::start_broadcast, &bytes[first],
-               static_cast<int>(std::min(kMostAtOnce, bytes.size() - first)), mpi_.byte_type, 0, ranks_);
+               static_cast<int>(std::min(kMaxAtOnce, bytes.size() - first)), mpi_.byte_type, 0, ranks_);
     }
   }
 

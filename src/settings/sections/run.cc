@@ -56,7 +56,7 @@ std::vector<Setting> run_settings(SettingValues& config) {
       {"precision", config.precision, one_of({"fp32", "bf16", "fp16", "auto"}), "fp32", identity,
        "Of the factors in convolutions and matmuls; all else is fp32. auto is the fastest that the device "
        "has."},
-      {"threads", config.threads, whole(1, kMostThreads), nullptr, operational,
+      {"threads", config.threads, whole(1, kMaxThreads), nullptr, operational,
        "For computing and loading together. By default what the affinity and the cgroup allow."},
       {"memory_limit", config.memory_limit, bytes(), nullptr, operational,
        "The most memory that the process may hold. By default nine tenths of what the cgroup and the machine "

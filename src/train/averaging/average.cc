@@ -97,7 +97,7 @@ fs::path average(const std::vector<fs::path>& inputs, const AverageOptions& opti
   fs::path output = output_for(files, options.output);
   WeightMean mean(files, options.ignored);
   if (options.recompute_with)
-    mean.recompute_norm(options.recompute_with(settings_of(mean.newest())), options.most_batches,
+    mean.recompute_norm(options.recompute_with(settings_of(mean.newest())), options.max_batches,
                         options.arrays);
   mean.write(output);
   print_line("averaged: " + printable(output.string()));

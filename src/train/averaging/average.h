@@ -16,7 +16,7 @@ struct AverageOptions {
   /// If set, batch-norm statistics are measured anew. It adds the user's settings to those of the newest
   /// file.
   std::function<Settings(SettingsReader)> recompute_with;
-  int64_t most_batches = INT64_MAX;
+  int64_t max_batches = INT64_MAX;
   const Dataset* arrays = nullptr;  ///< In place of data.source.
 };
 

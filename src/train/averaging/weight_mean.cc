@@ -125,7 +125,7 @@ std::vector<double> WeightMean::mean(const std::string& name) {
   return sums;
 }
 
-void WeightMean::recompute_norm(Settings settings, int64_t most_batches, const Dataset* arrays) {
+void WeightMean::recompute_norm(Settings settings, int64_t max_batches, const Dataset* arrays) {
   const Resolved run = resolve_training_data(newest(), std::move(settings), arrays);
   InferenceModel network(run.config, InferenceModel::Norms::measured);
   BadFiles bad_files(run.config, run.data, {});
@@ -146,7 +146,7 @@ void WeightMean::recompute_norm(Settings settings, int64_t most_batches, const D
   int64_t done = 0;
   recomputed_ = network.meter.measure(network.session(), [&]() -> const Batch* {
     const int64_t first = done++ * batch_size;
-    if (done > most_batches || first >= examples) return nullptr;
+    if (done > max_batches || first >= examples) return nullptr;
     return &loader.load(0, first, std::min(batch_size, examples - first));
   });
   for (const auto& [name, values] : recomputed_) {

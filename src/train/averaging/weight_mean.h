@@ -17,7 +17,7 @@ class WeightMean {
   const ModelFile& newest() const { return files_.back(); }
 
   /// Puts the statistics that the averaged weights give on training batches in place of the averaged ones.
-  void recompute_norm(Settings settings, int64_t most_batches, const Dataset* arrays);
+  void recompute_norm(Settings settings, int64_t max_batches, const Dataset* arrays);
   void write(const fs::path& path);
 
  private:

@@ -8,7 +8,7 @@
 namespace gradus {
 namespace {
 
-constexpr int64_t kMostImages = 256;
+constexpr int64_t kMaxImages = 256;
 
 /// The numbers that a value takes: first their extent, and then how they spread over it.
 class Spread {
@@ -68,7 +68,7 @@ class Spread {
 
 std::vector<onnx::Interval> calibrate(InferenceModel& network, Loader& loader, const Values& values) {
   std::vector<int64_t> sample = Random(0).permutation(loader.size());
-  sample.resize(std::min(kMostImages, std::ssize(sample)));
+  sample.resize(std::min(kMaxImages, std::ssize(sample)));
   const std::vector<Fetch> fetches(values.begin(), values.end());
   std::vector<Spread> spreads(values.size());
   for (const auto pass : {&Spread::widen, &Spread::count}) {

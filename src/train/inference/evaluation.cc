@@ -53,7 +53,7 @@ void Scorecard::add(int32_t label, int32_t predicted, int64_t count) {
 }
 
 void Scorecard::join(const Ranks& ranks) {
-  const Tally sums = ranks.sum({.loss = loss, .top5 = static_cast<double>(in_top5)});
+  const MetricSums sums = ranks.sum({.loss = loss, .top5 = static_cast<double>(in_top5)});
   loss = sums.loss;
   in_top5 = static_cast<int64_t>(sums.top5);
   std::vector<std::string> matrices = ranks.all()->gather(Json(confusion).dump());

@@ -27,7 +27,7 @@ bool Checkpointer::is_due(const Position& at) const {
   const auto epochs = run_.config.checkpoint.every_epochs;
   const auto minutes = run_.config.checkpoint.every_minutes;
   return at.reaches(run_.config.checkpoint.every_steps) ||
-         (at.closes_epoch && epochs > 0 && (at.epoch + 1) % epochs == 0) ||
+         (at.ends_epoch && epochs > 0 && (at.epoch + 1) % epochs == 0) ||
          (minutes > 0 && since_saved_.seconds() >= 60 * minutes);
 }
 
@@ -49,7 +49,7 @@ void Checkpointer::save() {
 void Checkpointer::save_after_failure() {
   Progress& progress = run_.progress;
   // The sums of an update under way may hold a part of the step that failed, and lie on several ranks.
-  if (progress.step > 0 && !progress.awaits_evaluation && !run_.position().closes_update)
+  if (progress.step > 0 && !progress.awaits_evaluation && !run_.position().ends_update)
     progress = run_.before_update;
   is_saved_ = progress.step == 0 || path_exists(files_.checkpoint(progress.step));
   write();

@@ -8,7 +8,7 @@
 namespace gradus {
 namespace {
 
-constexpr int64_t kMostSkippedInARow = 10;
+constexpr int64_t kMaxSkippedInARow = 10;
 
 std::runtime_error diverged(int64_t step, const std::string& cause) {
   return std::runtime_error(
@@ -25,17 +25,17 @@ void DivergenceWatch::on_step(const Position& at, const StepResult& result) {
     ++progress.skipped_updates;
     return;
   }
-  const bool is_bad = result.dropped_update || !std::isfinite(result.tally.loss);
+  const bool is_bad = result.skipped_update || !std::isfinite(result.tally.loss);
   if (is_bad && progress.first_bad_step == 0) progress.first_bad_step = progress.step;
-  if (!at.closes_update) return;
-  if (!result.dropped_update) {
+  if (!at.ends_update) return;
+  if (!result.skipped_update) {
     progress.skipped_in_a_row = progress.first_bad_step = 0;
     return;
   }
   ++progress.skipped_updates;
   ++progress.skipped_in_a_row;
   const bool is_last = progress.step == run_.timeline.steps();
-  if (progress.skipped_in_a_row >= (is_last ? 2 : kMostSkippedInARow)) {
+  if (progress.skipped_in_a_row >= (is_last ? 2 : kMaxSkippedInARow)) {
     throw diverged(progress.first_bad_step,
                    fmt::format("the loss or its gradient is not finite, and stayed so for {} updates",
                                progress.skipped_in_a_row));

@@ -4,7 +4,7 @@ namespace gradus {
 
 // Only whole epochs count, so a run that once ended inside one stops where an unbroken run does.
 void EarlyStopping::on_report(const Report& report) {
-  if (!report.is_score() || !run_.position().closes_epoch) return;
+  if (!report.is_score() || !run_.position().ends_epoch) return;
   const Score score = report.score();
   if (score.gain_over(run_.progress.last_gain, run_.config.checkpoint.best_by) >
       run_.config.early_stopping.min_delta)
@@ -15,7 +15,7 @@ bool EarlyStopping::ends_run() const {
   const Progress& progress = run_.progress;
   const std::optional<int64_t> patience = run_.config.early_stopping.patience;
   return patience && progress.last_gain.step > 0 && progress.latest.step == progress.step &&
-         run_.position().closes_epoch && progress.latest.epoch - progress.last_gain.epoch >= *patience;
+         run_.position().ends_epoch && progress.latest.epoch - progress.last_gain.epoch >= *patience;
 }
 
 }  // namespace gradus

@@ -27,7 +27,7 @@ void EpochObserver::on_report(const Report& report) {
 void EpochObserver::between_steps() {
   const Progress& progress = run_.progress;
   const Position at = run_.position();
-  if (progress.awaits_evaluation || (!at.closes_epoch && progress.step < run_.timeline.steps())) return;
+  if (progress.awaits_evaluation || (!at.ends_epoch && progress.step < run_.timeline.steps())) return;
 
   Json metrics = Json::object();
   const auto add = [&](const std::string& name, double value) {
@@ -38,7 +38,7 @@ void EpochObserver::between_steps() {
     add(prefix + "accuracy", accuracy);
     add(prefix + "top_k_categorical_accuracy", top5);
   };
-  const Tally& sums = progress.in_epoch;
+  const MetricSums& sums = progress.in_epoch;
   const auto examples = static_cast<double>(sums.examples);
   add_means("", sums.loss / examples, sums.correct / examples, sums.top5 / examples);
   if (validation_) add_means("val_", validation_->loss, validation_->accuracy, validation_->top5_accuracy);

@@ -15,7 +15,7 @@ bool is_past(const nlohmann::json& line, const Experiment& run) {
   const auto kind = line.value("kind", nlohmann::json());
   if (kind == "step") return true;
   // A run that ended inside an epoch reported on that epoch, and will again now that it goes on.
-  if (!run.position().closes_pass && progress.step < run.timeline.steps()) return false;
+  if (!run.position().ends_pass && progress.step < run.timeline.steps()) return false;
   return kind == "train" || !progress.awaits_evaluation;
 }
 

@@ -25,7 +25,7 @@ SearchLog::SearchLog(RunFiles files, Experiment& experiment, const SearchSpace& 
     const bool trains_weights = run_.phase_at(at).trains_model();
     last = has_ended_pass() || !trains_weights ? epoch_of(at) : epoch_of(at) - 1;
     is_whole =
-        has_ended_pass() ? at.closes_epoch || run_.progress.step == run_.timeline.steps() : trains_weights;
+        has_ended_pass() ? at.ends_epoch || run_.progress.step == run_.timeline.steps() : trains_weights;
   }
   for (const char* name : {"train", "validation", "arch"})
     remove_events_after(folder / name, last, is_whole ? "" : kSuffix);
@@ -40,7 +40,7 @@ SearchLog::SearchLog(RunFiles files, Experiment& experiment, const SearchSpace& 
 
 bool SearchLog::has_ended_pass() const {
   return !run_.progress.awaits_evaluation &&
-         (run_.position().closes_pass || run_.progress.step == run_.timeline.steps());
+         (run_.position().ends_pass || run_.progress.step == run_.timeline.steps());
 }
 
 void SearchLog::on_report(const Report& report) {
@@ -60,7 +60,7 @@ void SearchLog::between_steps() {
     events->scalar(tag, value, epoch);
     events->flush();
   };
-  const Tally& sums = run_.progress.in_epoch;
+  const MetricSums& sums = run_.progress.in_epoch;
   const auto examples = static_cast<double>(sums.examples);
   add(train_, "total_loss", sums.loss / examples);
   add(train_, "cross_entropy_loss", (sums.loss - sums.penalty) / examples);
@@ -73,7 +73,7 @@ void SearchLog::between_steps() {
   if (!trains_weights) add(architecture_, "latency_reg_loss", sums.cost / examples);
   print_line(fmt::format("{}, lr: {:.6g}", line, at.learning_rate));
 
-  if (!at.closes_epoch && run_.progress.step < run_.timeline.steps()) return;
+  if (!at.ends_epoch && run_.progress.step < run_.timeline.steps()) return;
   history_[epoch] = current_alphas(run_);
   write_alphas(files_.alphas(), space_, history_);
 }

@@ -42,7 +42,7 @@ void TensorBoardLog::add_histograms(EventWriter& events, int64_t step) {
   Session& session = run_.learner.session();
   for (const auto& [parameter, gradient] : run_.learner.programs().training[0].kept_gradients) {
     events.histogram("weights/" + parameter.name(), session.read(parameter), step);
-    if (run_.position().closes_update)
+    if (run_.position().ends_update)
       events.histogram("gradients/" + parameter.name(), session.read(gradient), step);
   }
 }

@@ -28,7 +28,7 @@ void link_epochs(const RunFiles& files, const Timeline& timeline) {
   std::string all;
   for (const int64_t step : files.checkpoint_steps()) {
     const Position at = timeline.at(step - 1);
-    if (step == 0 || !at.closes_epoch) continue;
+    if (step == 0 || !at.ends_epoch) continue;
     const std::string name = fmt::format("ckpt-{}", at.epoch);
     fs::create_symlink(files.checkpoint(step).lexically_relative(files.folder),
                        files.folder / (name + ".safetensors"), ignored);
@@ -43,7 +43,7 @@ UpstrideLog::UpstrideLog(const fs::path& folder, Experiment& experiment) : run_(
   int64_t last = -1;  // The last epoch that was reported.
   if (progress.step > 0) {
     const Position at = run_.position();
-    last = at.closes_epoch || progress.step == run_.timeline.steps() ? at.epoch : at.epoch - 1;
+    last = at.ends_epoch || progress.step == run_.timeline.steps() ? at.epoch : at.epoch - 1;
   }
   remove_events_after(folder / "train", last);
   remove_events_after(folder / "grads", last);
@@ -95,7 +95,7 @@ void UpstrideLog::add_histograms(int64_t epoch) {
   for (const auto& [parameter, kept] : run_.learner.programs().training[0].kept_gradients) {
     const std::string& name = parameter.name();
     train_->histogram(name, session.read(parameter), epoch);
-    if (!run_.position().closes_update) continue;
+    if (!run_.position().ends_update) continue;
     const Tensor gradient = session.read(kept);
     const std::string tag = fmt::format("{}_grad/{}", name.ends_with("bias") ? "bias" : "kernel", name);
     gradients_->histogram(tag + "_hist", gradient, epoch);

@@ -65,7 +65,7 @@ int64_t Ranks::least(int64_t own) const {
   return own;
 }
 
-Tally Ranks::sum(const Tally& own) const {
+MetricSums Ranks::sum(const MetricSums& own) const {
   std::array sums{own.loss, own.correct, static_cast<double>(own.examples), own.top5, own.penalty, own.cost};
   all_->sum(sums);
   return {sums[0], sums[1], static_cast<int64_t>(sums[2]), sums[3], sums[4], sums[5]};

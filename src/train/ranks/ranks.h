@@ -33,7 +33,7 @@ class Ranks {
 
   bool any(bool holds) const;
   int64_t least(int64_t own) const;
-  Tally sum(const Tally& own) const;
+  MetricSums sum(const MetricSums& own) const;
   std::string from_leader(const std::string& text) const;
   void copy_from_leader(const std::vector<Variable>& variables, Session& session) const;
   void wait_for_all() const { all_->gather(""); }

@@ -20,7 +20,7 @@ struct Axis {
   }
   int ticks() const { return static_cast<int>(std::lround((high - low) / step)) + 1; }
   double tick(int index) const { return low + index * step; }
-  double between(double from, double to, double value) const {
+  double to_pixels(double from, double to, double value) const {
     return from + (to - from) * (value - low) / (high - low);
   }
 
@@ -31,40 +31,41 @@ struct Axis {
 
 Html draw(const LineChart& chart) {
   const auto scaled = [&](double x) { return chart.is_x_logarithmic ? std::log10(x) : x; };
-  double least_x = INFINITY, most_x = -INFINITY, most_y = 1e-6;
+  double min_x = INFINITY, max_x = -INFINITY, max_y = 1e-6;
   for (const Curve& curve : chart.curves) {
     for (const auto [x, y] : curve.points) {
-      least_x = std::min(least_x, scaled(x));
-      most_x = std::max(most_x, scaled(x));
-      most_y = std::max(most_y, y);
+      min_x = std::min(min_x, scaled(x));
+      max_x = std::max(max_x, scaled(x));
+      max_y = std::max(max_y, y);
     }
   }
-  const Axis up = Axis::linear(most_y);
-  const Axis across = chart.is_x_logarithmic ? Axis{std::ceil(least_x) - 1, std::ceil(most_x), 1}
-                                             : Axis::linear(std::max(most_x, 5.0));
+  const Axis y_axis = Axis::linear(max_y);
+  const Axis x_axis = chart.is_x_logarithmic
+                          ? Axis{std::floor(min_x), std::max(std::ceil(max_x), std::floor(min_x) + 1), 1}
+                          : Axis::linear(std::max(max_x, 5.0));
 
   Html parts = html(
       R"(<text x="{}" y="16" font-weight="bold">{}</text><text x="{}" y="264" text-anchor="middle">{}</text>)",
       kLeft, chart.title, (kLeft + kRight) / 2, chart.x_label);
-  for (int i = 0; i < up.ticks(); ++i) {
-    const double y = up.between(kBottom, kTop, up.tick(i));
+  for (int i = 0; i < y_axis.ticks(); ++i) {
+    const double y = y_axis.to_pixels(kBottom, kTop, y_axis.tick(i));
     parts += html(
         R"(<path d="M{} {:.1f}H{}" stroke="#e3e7ec"/><text x="{}" y="{:.1f}" text-anchor="end">{:g}</text>)",
-        kLeft, y, kRight, kLeft - 6, y + 4, up.tick(i));
+        kLeft, y, kRight, kLeft - 6, y + 4, y_axis.tick(i));
   }
-  for (int i = 0; i < across.ticks(); ++i) {
+  for (int i = 0; i < x_axis.ticks(); ++i) {
     parts += html(R"(<text x="{:.1f}" y="{}" text-anchor="middle">{:g}</text>)",
-                  across.between(kLeft, kRight, across.tick(i)), kBottom + 17,
-                  chart.is_x_logarithmic ? std::pow(10, across.tick(i)) : across.tick(i));
+                  x_axis.to_pixels(kLeft, kRight, x_axis.tick(i)), kBottom + 17,
+                  chart.is_x_logarithmic ? std::pow(10, x_axis.tick(i)) : x_axis.tick(i));
   }
   for (const auto& [name, color, points] : chart.curves) {
-    constexpr int64_t kMostPoints = 500, kMostDots = 30;
+    constexpr int64_t kMaxPoints = 500, kMaxDots = 30;
     Html line, dots;
-    for (int64_t i = std::ssize(points) - 1; i >= 0; i -= ceil_div(std::ssize(points), kMostPoints)) {
-      const double x = across.between(kLeft, kRight, scaled(points[i].x));
-      const double y = up.between(kBottom, kTop, points[i].y);
+    for (int64_t i = std::ssize(points) - 1; i >= 0; i -= ceil_div(std::ssize(points), kMaxPoints)) {
+      const double x = x_axis.to_pixels(kLeft, kRight, scaled(points[i].x));
+      const double y = y_axis.to_pixels(kBottom, kTop, points[i].y);
       line += html("{:.1f},{:.1f} ", x, y);
-      if (std::ssize(points) <= kMostDots) dots += html(R"(<circle cx="{:.1f}" cy="{:.1f}" r="3"/>)", x, y);
+      if (std::ssize(points) <= kMaxDots) dots += html(R"(<circle cx="{:.1f}" cy="{:.1f}" r="3"/>)", x, y);
     }
     parts += html(
         R"(<g class="{0}" fill="{1}"><polyline points="{2}" fill="none" stroke="{1}" stroke-width="2"/>{3}</g>)",

@@ -15,7 +15,7 @@ namespace gradus {
 namespace {
 
 constexpr int32_t kWidestMatrix = 30;
-constexpr int64_t kMostRows = 100;
+constexpr int64_t kMaxRows = 100;
 
 constexpr std::string_view kHead = R"(<!DOCTYPE html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
@@ -72,10 +72,10 @@ Html curves_section(const fs::path& metrics) {
 Html classes_section(const Scorecard& scores) {
   std::vector<Scorecard::Class> classes = scores.classes;
   Html page = html("<h2>Classes</h2>");
-  if (std::ssize(classes) > kMostRows) {
+  if (std::ssize(classes) > kMaxRows) {
     std::ranges::stable_sort(classes, {}, [](const auto& one) { return one.recall().value_or(2); });
-    classes.resize(kMostRows);
-    page += html("<p>The {} with the lowest recall. <code>gradus eval</code> lists all.</p>", kMostRows);
+    classes.resize(kMaxRows);
+    page += html("<p>The {} with the lowest recall. <code>gradus eval</code> lists all.</p>", kMaxRows);
   }
   page += html("<table><tr><th>Class<th>Examples<th>Precision<th>Recall\n");
   for (const Scorecard::Class& one : classes) {

@@ -11,7 +11,7 @@
 namespace gradus {
 namespace {
 
-constexpr int64_t kMostMistakes = 24;
+constexpr int64_t kMaxMistakes = 24;
 
 }  // namespace
 
@@ -41,10 +41,10 @@ Review review(Experiment& experiment) {
     const double probability = Task::probabilities(output.logits)[predicted];
     const double loss = output.logits[predicted] - output.logits[label] - std::log(probability);
     const auto rank = std::ranges::upper_bound(worst, loss, std::greater(), &Mistake::loss);
-    if (std::isnan(loss) || rank - worst.begin() == kMostMistakes) return;
+    if (std::isnan(loss) || rank - worst.begin() == kMaxMistakes) return;
     worst.insert(rank, {loss, label, predicted, probability, split.name_of(output.index),
                         Thumbnail(output.batch.images, output.slot, preprocessing.normalization)});
-    if (std::ssize(worst) > kMostMistakes) worst.pop_back();
+    if (std::ssize(worst) > kMaxMistakes) worst.pop_back();
   });
   return result;
 }

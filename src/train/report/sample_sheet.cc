@@ -10,7 +10,7 @@ namespace gradus {
 namespace {
 
 constexpr int64_t kColumns = 8;
-constexpr int64_t kMostClassesShown = 12;
+constexpr int64_t kMaxClassesShown = 12;
 constexpr int64_t kGap = 4;
 
 /// Column by column, so that mixing, which pairs neighbours in an update, pairs different classes. A class
@@ -19,7 +19,7 @@ std::vector<int64_t> choose_examples(const Split& split, const Survey::Faults& b
   std::map<int32_t, std::vector<int64_t>> by_label;
   for (int64_t i = 0; i < split.size(); ++i) {
     if (!bad_files.contains(i)) by_label[split.labels[i]].push_back(i);
-    if (std::ssize(by_label) > kMostClassesShown) by_label.erase(std::prev(by_label.end()));
+    if (std::ssize(by_label) > kMaxClassesShown) by_label.erase(std::prev(by_label.end()));
   }
   std::vector<int64_t> chosen;
   for (int64_t column = 0; column < kColumns; ++column) {

@@ -66,7 +66,7 @@ std::string cost_in_words(Experiment& experiment, const Search& search, const Ch
 
 Alphas current_alphas(Experiment& experiment) {
   Alphas alphas;
-  for (const Variable alpha : experiment.phases.back().own_parameters)
+  for (const Variable alpha : experiment.phases.back().architecture_parameters)
     alphas.push_back(experiment.learner.session().read(alpha).to_vector());
   return alphas;
 }
@@ -86,7 +86,7 @@ Choice fitted_to_target(const Search& search, const Alphas& alphas, Choice choic
   }
   // Odd widths can be slower than the widest, and are no gain for that.
   const double worthwhile = std::min(most, search.cost(search.space.widest()));
-  while (search.cost(choice) < Search::kLeastOfTarget * worthwhile) {
+  while (search.cost(choice) < Search::kMinOfTarget * worthwhile) {
     const std::optional<Choice> wider = best_move(search, alphas, choice, search.cost(choice), worthwhile);
     if (!wider) break;
     choice = *wider;

@@ -9,7 +9,7 @@
 namespace gradus {
 namespace {
 
-constexpr int64_t kMostColumns = 100;
+constexpr int64_t kMaxColumns = 100;
 constexpr double kMapLeft = 34, kMapTop = 6, kWidth = 260, kHeight = 140;
 
 std::vector<double> softmax_of(const std::vector<float>& alphas) {
@@ -65,7 +65,7 @@ Html width_charts(const SearchSpace& space, const AlphaHistory& history, const S
   Html page = html(
       R"(<h2>Widths</h2><p>After each epoch, the <b class="train">shade</b> is the chance of a width, the softmax of its )"
       R"(alpha. The <b class="eval">line</b> is the mean width.</p><div class="row">)");
-  const int64_t stride = ceil_div(std::ssize(history), kMostColumns);
+  const int64_t stride = ceil_div(std::ssize(history), kMaxColumns);
   const int64_t last = history.rbegin()->first;
   for (size_t i = 0; i < space.masks.size(); ++i) {
     std::vector<std::vector<float>> columns;

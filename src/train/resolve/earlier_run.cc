@@ -91,7 +91,7 @@ void forget_classes_if_changed(Settings& settings, const Dataset& data) {
 }
 
 std::string request_digest(const Settings& settings, const Dataset& data) {
-  // A function is known by its graph, which only the default name covers.
+  // A model from Python is identified by its graph, which only the default run folder name hashes.
   if (settings.own_model) return "";
   std::string request =
       fingerprint(data) + content_digest(data) + pretrained_digest(RunConfig(settings)).value_or("");

@@ -3,14 +3,14 @@
 #include "train/resolve/resolve.h"
 #include "train/storage/run_files.h"
 
-// Finding the run that a command goes on with, so that a default that has changed since cannot orphan it.
+// Finds the run that a command resumes, even if a default has changed since it began.
 namespace gradus {
 
 /// If the folder holds a run that agrees with what the user gave, takes from it what they did not give: what
 /// defines the run, its length, and where its data lies. Returns whether so. All ranks must call it together.
 bool inherit_settings(const std::string& folder, Settings& settings, const Ranks& ranks);
 
-/// Lets data of other classes than the inherited ones resolve as it is, so that it is refused as other data.
+/// Drops the inherited classes if the data's differ, so that the error says the data has changed.
 void forget_classes_if_changed(Settings& settings, const Dataset& data);
 
 /// A hash of all that the user has asked for: the identity settings that they gave, the data and the weights.

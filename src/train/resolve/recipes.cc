@@ -34,7 +34,7 @@ std::vector<Defaults> fine_tuning_recipe() {
       {.values = {{"num_epochs", 5}, {"optimizer.name", "adamw"}, {"schedule.name", "warmup_cosine"}}},
       {.values = {{"schedule.warmup_epochs", 1.0}}, .when = {{"schedule.name", "warmup_cosine"}}},
       {.values = {{"optimizer.learning_rate", 0.0001}, {"optimizer.weight_decay", 0.01}}, .when = adamw},
-      // Whoever gives a norm group wants live statistics, and a batch that the group fits.
+      // If the user sets model.norm_group, batch norm stays unfrozen and batch_size keeps its default.
       {.values = {{"batch_size", 16}}, .unless_given = {"model.norm_group"}},
       {.values = {{"model.freeze_statistics", true}}, .when = adamw, .unless_given = {"model.norm_group"}},
       // The factor belongs to the recipe's rate, and must not multiply one that the user gives or looks for.

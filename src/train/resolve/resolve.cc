@@ -33,9 +33,10 @@ void check_settings(const Settings& settings) {
   const ScheduleConfig schedule = RunConfig(settings).schedule;
   const std::string place = settings.place("schedule.milestones");
   if (schedule.milestones.empty())
-    throw error(place, "a multi_step schedule needs some").fix("list the epochs, as in [30, 60]");
+    throw error(place, "a multi_step schedule needs at least one milestone")
+        .fix("list the epochs, as in [30, 60]");
   if (!std::ranges::is_sorted(schedule.milestones))
-    throw error(place, "they do not rise").fix("put them in order");
+    throw error(place, "the milestones are not in ascending order").fix("put them in order");
   if (!schedule.learning_rates.empty() && schedule.learning_rates.size() != schedule.milestones.size()) {
     throw error(settings.place("schedule.learning_rates"), "has {} rates for {} milestones",
                 schedule.learning_rates.size(), schedule.milestones.size())
@@ -58,7 +59,7 @@ Dataset data_for(Settings& settings) {
   return data;
 }
 
-/// Gives the data the examples of the run in run_dir, of which some may be missing.
+/// Restores the example list that the run in run_dir saved, even if some of its files are now missing.
 void follow_example_list(const RunConfig& config, Dataset& data, const Ranks& ranks) {
   const RunFiles run{config.run_dir};
   if (ranks.leads() && (run.folder.empty() || !path_exists(run.examples()))) {
@@ -71,14 +72,15 @@ void follow_example_list(const RunConfig& config, Dataset& data, const Ranks& ra
 
 Resolved resolve_new_run(Settings settings, Dataset data, const Ranks& ranks) {
   adopt_from_weights(settings, data.image[2]);
-  RunConfig config = resolve_rest(std::move(settings), data, ranks);
+  RunConfig config = resolve_remaining(std::move(settings), data, ranks);
   return {std::move(config), std::move(data)};
 }
 
 }  // namespace
 
 Resolved resolve_training(Settings settings, const Dataset* arrays, const Ranks& ranks) {
-  // A named folder can tell where the data lies, while a folder with a default name is found by its data.
+  // With run_dir given, its config may supply data.source, so it is read first. Without, the folder is found
+  // by a hash that needs the data.
   const auto named = settings.find<std::string>("run_dir");
   const bool lists_classes = settings.is_given("data.classes");
   bool resumes = inherit_settings(named.value_or(""), settings, ranks);
@@ -93,7 +95,7 @@ Resolved resolve_training(Settings settings, const Dataset* arrays, const Ranks&
 
   if (!resumes) adopt_from_weights(settings, data.image[2]);
   if (resumes && !lists_classes) forget_classes_if_changed(settings, data);
-  const RunConfig config = resolve_rest(std::move(settings), data, ranks);
+  const RunConfig config = resolve_remaining(std::move(settings), data, ranks);
   if (config.data.skip_missing) follow_example_list(config, data, ranks);
   Json marker = marker_for(config, data);
   if (needs_name) marker[kRequestDigest] = request;
@@ -102,7 +104,7 @@ Resolved resolve_training(Settings settings, const Dataset* arrays, const Ranks&
   return {RunConfig(std::move(settings), config.image), std::move(data), std::move(marker)};
 }
 
-Resolved resolve_trial(Settings settings, const Dataset* arrays, const Ranks& ranks) {
+Resolved resolve_dry_run(Settings settings, const Dataset* arrays, const Ranks& ranks) {
   check_settings(settings);
   Dataset data = open_data(settings, arrays);
   return resolve_new_run(std::move(settings), std::move(data), ranks);

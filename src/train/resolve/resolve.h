@@ -14,28 +14,29 @@ namespace gradus {
 struct Resolved {
   RunConfig config;
   Dataset data;  ///< With its classes and its validation split.
-  Json marker;   ///< What run.json is to hold. Only a training has it.
+  Json marker;   ///< The contents of run.json. Only resolve_training sets it.
 };
 
 /// For a run, new or resumed. It names the run's folder. `arrays` take the place of data.source.
 Resolved resolve_training(Settings settings, const Dataset* arrays = nullptr, const Ranks& ranks = {});
 /// For a run that is only planned or timed, and has no folder.
-Resolved resolve_trial(Settings settings, const Dataset* arrays = nullptr, const Ranks& ranks = {});
+Resolved resolve_dry_run(Settings settings, const Dataset* arrays = nullptr, const Ranks& ranks = {});
 /// The same. Unless the settings name data, the images have the size that the model was designed for.
 Resolved resolve_benchmark(Settings settings, const Ranks& ranks);
 /// For a model without data or weights.
 RunConfig resolve_model(Settings settings);
 
-// For a saved model. Data is labelled as the model's classes are, and other classes are left out.
+// For a saved model. Labels follow the model's class order, and classes that it lacks are dropped.
 
-/// The settings that a file brings, for the user's to go on top: those that define its run, and where its
+/// The settings stored in a file, which the user's override: those that define its run, and where its
 /// data lay. An export does not know that, but the run folder that it lies in does.
 SettingsReader settings_of(const ModelFile& file);
 /// The same, with the device and the data's place of a run.
 Settings settings_of(const ModelFile& file, const RunConfig& run);
 /// Without data. For another tool's file, the weights tell the number of classes and of channels.
 RunConfig resolve_inference(const ModelFile& file, Settings settings);
-/// The `train` split is what the run trained on; of other data without a validation split, all of it.
+/// The `train` split is what the run trained on. For other data that has no validation split, it is the whole
+/// data set.
 Resolved resolve_training_data(const ModelFile& file, Settings settings, const Dataset* arrays = nullptr);
 /// The `validation` split is what the model is to be scored on: the data's own, or else all of the data, but
 /// without what the run trained on.

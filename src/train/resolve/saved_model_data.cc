@@ -119,7 +119,7 @@ void leave_out_trained(Dataset& data, const ExampleList& list, bool is_runs_data
 Resolved resolve_training_data(const ModelFile& file, Settings settings, const Dataset* arrays) {
   Dataset data = open_labelled(file, settings, arrays);
   const std::optional<Split> whole = data.validation.size() == 0 ? std::optional(data.train) : std::nullopt;
-  RunConfig config = resolve_rest(settings, data);
+  RunConfig config = resolve_remaining(settings, data);
   if (whole && fingerprint(data) != file.data_fingerprint()) data.train = *whole;
   return {std::move(config), std::move(data)};
 }
@@ -130,7 +130,7 @@ Resolved resolve_evaluation(const ModelFile& file, Settings settings, const Rank
   const bool is_whole = data.validation.size() == 0;
   read_digests(data, is_whole ? data.train : data.validation, cpus_of(RunConfig(settings)).threads);
   const Split whole = is_whole ? data.train : Split();
-  RunConfig config = resolve_rest(settings, data);
+  RunConfig config = resolve_remaining(settings, data);
   const bool is_unchanged = fingerprint(data) == file.data_fingerprint();
   const bool is_runs_data = is_unchanged || is_runs_place(file, settings);
 

@@ -17,7 +17,7 @@ namespace gradus {
 namespace {
 
 /// More would outgrow a config file. classes.txt has them all.
-constexpr int64_t kMostNamesSaved = 1000;
+constexpr int64_t kMaxNamesSaved = 1000;
 
 void resolve_classes(Settings& settings, Dataset& data) {
   data.classes = settings.find<std::vector<std::string>>("data.classes").value_or(data.classes);
@@ -31,14 +31,14 @@ void resolve_classes(Settings& settings, Dataset& data) {
   if (std::set(data.classes.begin(), data.classes.end()).size() < data.classes.size()) {
     throw error(data.train.origin, "two classes have the same name").fix("name them in data.classes");
   }
-  if (has_names && count <= kMostNamesSaved) settings.fill_in("data.classes", data.classes);
+  if (has_names && count <= kMaxNamesSaved) settings.fill_in("data.classes", data.classes);
 }
 
 /// Returns the [H, W, C] that the model gets.
 Shape resolve_transforms(Settings& settings, const Dataset& data) {
   if (settings.get("data.train_transforms").is_null())
     settings.fill_in("data.train_transforms",
-                     usual_transforms(data, settings.find<Shape>("model.input_size")));
+                     default_transforms(data, settings.find<Shape>("model.input_size")));
   settings.fill_in("data.val_transforms", without_randomness(settings.get("data.train_transforms")));
 
   Shape image;
@@ -171,7 +171,7 @@ void resolve_device(Settings& settings, const Ranks& ranks) {
   settings.fill_in("model.norm_group", batch / devices);
 }
 
-RunConfig resolve_rest(Settings settings, Dataset& data, const Ranks& ranks) {
+RunConfig resolve_remaining(Settings settings, Dataset& data, const Ranks& ranks) {
   const auto searches = settings.get<bool>("search.enabled");
   resolve_device(settings, ranks);
   read_in_grey_if_asked(settings, data);  // The weights may ask too.

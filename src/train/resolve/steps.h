@@ -25,6 +25,6 @@ void fill_in_model_rates(Settings& settings);
 void resolve_device(Settings& settings, const Ranks& ranks);
 
 /// Works out all that is left, and gives the data its classes and validation split.
-RunConfig resolve_rest(Settings settings, Dataset& data, const Ranks& ranks = {});
+RunConfig resolve_remaining(Settings settings, Dataset& data, const Ranks& ranks = {});
 
 }  // namespace gradus

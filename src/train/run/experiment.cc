@@ -68,23 +68,23 @@ Experiment::Experiment(RunConfig resolved, Dataset source, Ranks processes, Mode
       sharding(config, programs.has_batch_norm, ranks.size()),
       memory(plan_memory(config, train_loader, validation_loader, programs, timeline, resources, ranks,
                          progress.step_plan)),
-      learner(programs, phases, open_backend(config, within(resources, memory.step_plan)),
-              programs.accumulates || memory.step_plan.micro_batch < sharding.most_examples(timeline)) {
+      learner(programs, phases, open_backend(config, with_arena_limit(resources, memory.step_plan)),
+              programs.accumulates || memory.step_plan.micro_batch < sharding.max_examples(timeline)) {
   for (const Phase& phase : phases) {
     if (phase.split == &data.train) continue;
     other_loaders.try_emplace(phase.split, *phase.split, data.image,
                               caching(pictures, bad_files.watching(learning_batches(config, data, ranks))),
                               *resources.pool);
   }
-  pictures.allow(plan_picture_cache(memory_of(config, ranks), data, timeline, memory));
+  pictures.allow(plan_picture_cache(memory_budget_of(config, ranks), data, timeline, memory));
   if (data.train.budget)
-    memory.decoding.grant(*data.train.budget, memory_of(config, ranks).bytes - memory.peak_bytes);
+    memory.decoding.grant(*data.train.budget, memory_budget_of(config, ranks).bytes - memory.peak_bytes);
   progress.step_plan = memory.step_plan;
   progress.threads = cpus.threads;
   progress.processes = ranks.size();
   for (const std::string& warning : device.warnings) print_warning(warning);
   if (progress.step > 0)
-    progress.awaits_evaluation &= position().closes_pass || progress.step == timeline.steps();
+    progress.awaits_evaluation &= position().ends_pass || progress.step == timeline.steps();
   if (checkpoint) {
     restore_variables(*checkpoint, *this);
   } else if (ranks.leads()) {
@@ -105,7 +105,7 @@ void Experiment::rethrow_together(const std::exception_ptr& own) const {
     text = fmt::format("on rank {}, {}", ranks.rank(), failure.what());
   }
   const std::vector<std::string> texts = ranks.all()->gather(text);
-  throw Outage(*std::ranges::find_if_not(texts, &std::string::empty));
+  throw FilesUnavailable(*std::ranges::find_if_not(texts, &std::string::empty));
 }
 
 Loader& Experiment::loader_at(const Position& at) {
@@ -119,7 +119,7 @@ void Experiment::copy_from_leader() {
 }
 
 Position Experiment::begin_step(int64_t steps_done) {
-  if (const Position at = timeline.at(steps_done); at.opens_phase && phase_at(at).resets_optimizer) {
+  if (const Position at = timeline.at(steps_done); at.starts_phase && phase_at(at).resets_optimizer) {
     for (const Variable state : programs.training[at.phase].apply.optimizer_state)
       learner.session().initialize(state);
     progress.plateau = {};
@@ -153,7 +153,7 @@ Experiment::Started Experiment::start(const Position& at, const Load& load) {
           "step {}: {}\n  fix: free some of it or raise gpu.memory_fraction, and run the same "
           "command again; or start a run with a lower {} or model.input_size",
           at.step + 1, lack.what(), programs.has_batch_norm ? "model.norm_group" : "batch_size");
-      if (ranks.is_alone() && (offset == 0 || at.opens_update)) throw DeviceMemoryError(text);
+      if (ranks.is_alone() && (offset == 0 || at.starts_update)) throw DeviceMemoryError(text);
       throw std::runtime_error(text);
     }
   }

@@ -39,13 +39,14 @@ struct Experiment {
   BatchResizer resizer{*resources.pool};
   std::vector<std::string> notes;  ///< For the summary.
   int64_t measured_at = 0;         ///< The step at which the result's statistics were last fitted.
-  Progress before_update;  ///< As it was before the latest update began, or at the resume if that came later.
+  /// A copy of `progress` from the start of the current update, or from the resume if that was later.
+  Progress before_update;
 
   Loader& loader_at(const Position& at);
   /// Gives every rank the leader's weights and optimizer.
   void copy_from_leader();
 
-  /// Does some loading on each rank. If pictures have gone or do not fit on any, all throw.
+  /// Calls `loading` on every rank. If files are missing or too large on any rank, all ranks throw.
   template <class Loading>
   void load_together(const Loading& loading) {
     rethrow_together(attempt(loading));
@@ -68,18 +69,18 @@ struct Experiment {
   StepResult finish(const Started& step);
   StepResult train(const Position& at, const Load& load) { return finish(start(at, load)); }
 
-  /// Where the last step that was done stands.
+  /// The position of the last completed step.
   Position position() const { return timeline.at(progress.step - 1, progress.plateau.cuts); }
   const Phase& phase_at(const Position& at) const { return phases[at.phase]; }
   /// Whether the leader holds all that a checkpoint needs. Inside an update, each rank has sums of its own.
-  bool can_be_saved() const { return ranks.is_alone() || progress.step == 0 || position().joins_sums; }
+  bool can_be_saved() const { return ranks.is_alone() || progress.step == 0 || position().all_reduces; }
 
  private:
   template <class Loading>
   static std::exception_ptr attempt(const Loading& loading) {
     try {
       loading();
-    } catch (const Outage&) {
+    } catch (const FilesUnavailable&) {
       return std::current_exception();
     } catch (const PictureTooLarge&) {
       return std::current_exception();
@@ -87,7 +88,8 @@ struct Experiment {
     return nullptr;
   }
   void rethrow_together(const std::exception_ptr& own) const;
-  /// Returns whether there is a smaller one than so many examples.
+  /// Halves the micro-batch after the device ran out of memory at `examples`. Returns false if it cannot
+  /// shrink, or if there are several ranks.
   bool halve_micro_batch(int64_t examples);
 };
 

@@ -13,7 +13,7 @@ namespace {
 
 using Observers = std::span<Observer* const>;
 
-void report(const Experiment& run, Observers observers, Report::Kind kind, const Tally& tally) {
+void report(const Experiment& run, Observers observers, Report::Kind kind, const MetricSums& tally) {
   if (tally.examples == 0) return;
   const Position at = run.position();
   const auto examples = static_cast<double>(tally.examples);
@@ -37,7 +37,7 @@ void report(const Experiment& run, Observers observers, Report::Kind kind, const
 void finish_step(Experiment& run, Observers observers, const Experiment::Started& step) {
   Progress& progress = run.progress;
   const Position& at = step.at;
-  if (at.opens_update) run.before_update = progress;
+  if (at.starts_update) run.before_update = progress;
   progress.step = at.step + 1;
   const StepResult result = run.finish(step);
   if (at.first == 0) progress.in_epoch = {};
@@ -46,7 +46,7 @@ void finish_step(Experiment& run, Observers observers, const Experiment::Started
     progress.in_epoch += result.tally;
   }
   progress.gradient_norm = result.gradient_norm.value_or(progress.gradient_norm);
-  progress.awaits_evaluation = at.closes_pass || progress.step == run.timeline.steps();
+  progress.awaits_evaluation = at.ends_pass || progress.step == run.timeline.steps();
 
   for (Observer* observer : observers) observer->on_step(at, result);
   if (at.reaches(run.config.log_every_steps))
@@ -56,12 +56,12 @@ void finish_step(Experiment& run, Observers observers, const Experiment::Started
 
 bool is_awaited(const Experiment& run, Observers observers, const Position& at) {
   constexpr int64_t kLongestLead = 500;
-  return !run.learner.runs_ahead() || at.closes_pass || at.step + 1 == run.timeline.steps() ||
+  return !run.learner.is_async() || at.ends_pass || at.step + 1 == run.timeline.steps() ||
          at.reaches(run.config.log_every_steps) || at.reaches(kLongestLead) || stop_requested() ||
          std::ranges::any_of(observers, [&](auto* one) { return one->awaits(at); });
 }
 
-/// One step; or, on a device that computes while the next batch is loaded, all up to one that is awaited.
+/// Runs one step. On an asynchronous device, it queues steps until the result of one is needed.
 void train_steps(Experiment& run, Observers observers) {
   std::vector<Experiment::Started> steps;
   const auto finish_all = [&] {
@@ -81,7 +81,7 @@ void train_steps(Experiment& run, Observers observers) {
   finish_all();
 }
 
-/// A signal cuts it short, and the run then begins with it when it is resumed.
+/// Runs validation. If a signal interrupts it, the resumed run validates first.
 void evaluate(Experiment& run, Observers observers) {
   const auto batch = run.config.batch_size;
 
@@ -100,7 +100,7 @@ void evaluate(Experiment& run, Observers observers) {
   }
   run.loader_at(at).release();  // The memory plan has room for one batch.
   run.copy_from_leader();       // Hosts with other CPUs may round an update differently.
-  Tally tally;
+  MetricSums tally;
   for (int64_t done = 0; done < part_of(examples, 0, ranks.size()).count; done += micro_batch) {
     if (ranks.agree_to_stop()) return;
     run.load_together([&] {

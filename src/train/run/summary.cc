@@ -24,7 +24,7 @@ std::string threads_line(const Experiment& experiment) {
 
 std::string sharding_line(const Experiment& experiment) {
   const std::string line = fmt::format(
-      "up to {} a process", counted(experiment.sharding.most_examples(experiment.timeline), "example"));
+      "up to {} a process", counted(experiment.sharding.max_examples(experiment.timeline), "example"));
   const int64_t team = experiment.sharding.largest_team();
   return team == 1 ? line : fmt::format("{}; up to {} exchange the statistics of a norm group", line, team);
 }
@@ -32,8 +32,8 @@ std::string sharding_line(const Experiment& experiment) {
 std::vector<std::string> rank_notes(const Experiment& experiment) {
   const Ranks& ranks = experiment.ranks;
   std::vector<std::string> notes;
-  const int64_t even = ceil_div(experiment.timeline.most_examples(), ranks.size());
-  if (4 * experiment.sharding.most_examples(experiment.timeline) > 5 * even + 4) {
+  const int64_t even = ceil_div(experiment.timeline.max_examples(), ranks.size());
+  if (4 * experiment.sharding.max_examples(experiment.timeline) > 5 * even + 4) {
     notes.emplace_back(
         "the norm groups of a step do not divide evenly among the processes, so some of these wait; see "
         "model.norm_group");
@@ -49,11 +49,11 @@ std::vector<std::string> rank_notes(const Experiment& experiment) {
 
 std::string memory_line(const Experiment& experiment) {
   const auto& [step_plan, peak, decoding, working] = experiment.memory;
-  const MemoryBudget budget = memory_of(experiment.config, experiment.ranks);
+  const MemoryBudget budget = memory_budget_of(experiment.config, experiment.ranks);
   std::string line = fmt::format("{} at the peak, of the {} that {} allows", in_mebibytes(peak),
                                  in_mebibytes(budget.bytes), budget.reason);
   if (experiment.device.open.xla.client) line = "XLA takes what a step needs";
-  if (step_plan.micro_batch < experiment.sharding.most_examples(experiment.timeline))
+  if (step_plan.micro_batch < experiment.sharding.max_examples(experiment.timeline))
     line += "; in micro-batches of " + counted(step_plan.micro_batch, "example");
   return step_plan.working_limit > 0 ? line + "; some activations are computed twice" : line;
 }
@@ -101,7 +101,7 @@ std::string phases_line(const Experiment& experiment) {
 
 std::string search_line(const Experiment& experiment, const Search& search) {
   const Pass& pass = experiment.timeline.pass(std::ssize(experiment.phases) - 1);
-  return fmt::format("{}, trained on {} in {} more an epoch, after {} of warm-up",
+  return fmt::format("{}, trained on {} ({} added to each epoch), after {} of warm-up",
                      counted(std::ssize(search.space.masks), "mask"), counted(pass.examples(), "image"),
                      counted(pass.steps(), "step"), counted(experiment.config.search.warmup_epochs, "epoch"));
 }
@@ -177,9 +177,9 @@ std::vector<std::string> summary_of(const Experiment& experiment, const ModelFil
                           image[1], image[2], data.classes.size()));
   add("device",
       fmt::format("{}, {}, {}", experiment.device.description, config.precision, threads_line(experiment)));
-  add("batch", fmt::format("{} a step x {} = {} an update", counted(batch, "example"),
+  add("batch", fmt::format("{} per step x {} = {} per update", counted(batch, "example"),
                            counted(accumulation, "step"), with_commas(batch * accumulation)));
-  if (!experiment.ranks.is_alone()) add("sharing", sharding_line(experiment));
+  if (!experiment.ranks.is_alone()) add("shards", sharding_line(experiment));
   if (programs.has_batch_norm) {
     add("batch norm",
         fmt::format(
@@ -203,7 +203,7 @@ std::vector<std::string> summary_of(const Experiment& experiment, const ModelFil
   }
   if (!config.resizing.scales.empty()) add("resizing", phases_line(experiment));
   if (const auto decay = config.ema.decay)
-    add("average", fmt::format("a moving one of the weights, with a decay of {}", *decay));
+    add("average", fmt::format("EMA of the weights, with a decay of {}", *decay));
   add("memory", memory_line(experiment));
   if (checkpoint) {
     add("resumed",
@@ -215,13 +215,13 @@ std::vector<std::string> summary_of(const Experiment& experiment, const ModelFil
 
   if (timeline.pass().drops_lone_example())
     add("note", "each epoch leaves out its last example, which would be a batch-norm group by itself");
-  if (!timeline.at(timeline.steps() - 1).closes_update)
+  if (!timeline.at(timeline.steps() - 1).ends_update)
     add("note", "the run ends inside an update, whose steps change no weight");
   if (data.validation.size() == 0) add("note", "there are no validation images, so nothing is evaluated");
   if (const std::vector<std::string> names = unvalidated_classes(data);
       data.validation.size() > 0 && !names.empty()) {
     add("note",
-        fmt::format("no validation image is of {}, so no score covers those classes; add pictures of them",
+        fmt::format("there are no validation images of {}, so the metrics leave those classes out; add some",
                     some_of(names)));
   }
   if (data.validation.size() == 0 || config.steps_per_eval == 0) {

@@ -11,7 +11,7 @@ namespace gradus {
 /// What a search chooses from, and what it aims at.
 struct Search {
   /// A target counts as met from this part of it up to all of it.
-  static constexpr double kLeastOfTarget = 0.9;
+  static constexpr double kMinOfTarget = 0.9;
 
   /// Nothing unless the settings ask for one. It takes the latencies that the run has saved, or else those of
   /// search.latency_table, or else measures them, on the leader. Refuses a target that no network meets.

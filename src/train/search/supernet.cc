@@ -6,15 +6,16 @@
 namespace gradus {
 namespace {
 
-// The controller's gains, in usual weights for a miss of the whole span.
+// The PI gains. The error is (cost - aim) / the range of costs, and the output is in units of the default
+// cost weight.
 constexpr double kProportionalGain = 10;
 constexpr double kIntegralGain = 1;
 
-std::map<std::string, Value> masks_from(const SearchSpace& space, const Values& shares) {
+std::map<std::string, Value> masks_from(const SearchSpace& space, const Values& probabilities) {
   std::map<std::string, Value> masks;
-  for (size_t i = 0; i < shares.size(); ++i) {
+  for (size_t i = 0; i < probabilities.size(); ++i) {
     const auto& [layers, widths] = space.masks[i];
-    const Value mask = channel_mask(shares[i], widths, widths.back());
+    const Value mask = channel_mask(probabilities[i], widths, widths.back());
     for (const std::string& layer : layers) masks[layer] = mask;
   }
   return masks;
@@ -22,16 +23,16 @@ std::map<std::string, Value> masks_from(const SearchSpace& space, const Values& 
 
 /// A PI controller on the cost of the network that the alphas would choose now. Below the target the weight
 /// may turn negative.
-Value steered_weight(const Search& search, double target, const std::vector<Variable>& alphas,
-                     const Scope& scope) {
+Value controlled_cost_weight(const Search& search, double target, const std::vector<Variable>& alphas,
+                             const Scope& scope) {
   Values chosen;
   for (const Variable alpha : alphas) chosen.push_back(one_hot(argmax(alpha), alpha.dim(0)));
-  const double aim = std::min(target * (1 + Search::kLeastOfTarget) / 2, search.cost(search.space.widest()));
-  const Value miss = (search.costs.expected(search.space, chosen) - aim) / search.span();
-  const Variable misses = scope.state("misses", {}, init::zeros());
-  scope.assign(misses, misses + miss);
+  const double aim = std::min(target * (1 + Search::kMinOfTarget) / 2, search.cost(search.space.widest()));
+  const Value deviation = (search.costs.expected(search.space, chosen) - aim) / search.span();
+  const Variable integral = scope.state("misses", {}, init::zeros());
+  scope.assign(integral, integral + deviation);
   return stop_gradient(search.weight +
-                       search.usual_weight() * (kProportionalGain * miss + kIntegralGain * misses));
+                       search.usual_weight() * (kProportionalGain * deviation + kIntegralGain * integral));
 }
 
 }  // namespace
@@ -45,21 +46,22 @@ double temperature_at(const SearchConfig& config, int64_t epoch, bool trains_wei
 std::vector<Phase> search_phases(const Search& search, const RunConfig& config, const Graph& graph,
                                  Phase weights, const Split& held_out) {
   const Value temperature = graph.placeholder("temperature");
-  const Value noise_key = graph.placeholder("noise_key", {i32, {1, 2}});  // The steps of an update share it.
+  // The steps of an update share it.
+  const Value noise_key = graph.placeholder("noise_key", {i32, {1, 2}});
   std::vector<Variable> alphas;
   const Scope scope = Scope(graph)["architecture"];
-  Values drawn;
-  Values plain;
+  Values sampled;
+  Values noiseless;
   Value squares = constant(graph, 0.0);
   for (const auto& [layers, widths] : search.space.masks) {
     const Variable alpha = scope.parameter(layers[0], {std::ssize(widths)}, init::ones());
     alphas.push_back(alpha);
     squares = squares + sum(square(alpha));
-    plain.push_back(softmax(alpha / temperature));
-    drawn.push_back(
+    noiseless.push_back(softmax(alpha / temperature));
+    sampled.push_back(
         config.search.noise
             ? softmax((alpha + gumbel_noise(scope[layers[0]], noise_key, alpha.dim(0))) / temperature)
-            : plain.back());
+            : noiseless.back());
   }
   const Value penalty = config.search.l2_penalty * squares;
   const auto feeder = [&](bool trains_weights) {
@@ -72,14 +74,14 @@ std::vector<Phase> search_phases(const Search& search, const RunConfig& config, 
     };
   };
   weights.name = "weights";
-  weights.in_evaluation = {masks_from(search.space, plain), penalty};
-  weights.in_training = {masks_from(search.space, drawn), penalty};
+  weights.in_evaluation = {masks_from(search.space, noiseless), penalty};
+  weights.in_training = {masks_from(search.space, sampled), penalty};
   weights.add_feeds = feeder(true);
 
   const Scope controller = Scope(graph)["state"]["steering"];
-  const Value weight = search.target ? steered_weight(search, *search.target, alphas, controller)
+  const Value weight = search.target ? controlled_cost_weight(search, *search.target, alphas, controller)
                                      : constant(graph, search.weight);
-  const Value cost = search.costs.expected(search.space, drawn);
+  const Value cost = search.costs.expected(search.space, sampled);
   const Phase architecture{.split = &held_out,
                            .image = weights.image,
                            .optimizer = config.search.optimizer,
@@ -88,8 +90,8 @@ std::vector<Phase> search_phases(const Search& search, const RunConfig& config, 
                            .first_epoch = config.search.warmup_epochs,
                            .in_training = {weights.in_training.masks, penalty + weight * cost, cost},
                            .in_evaluation = weights.in_evaluation,
-                           .own_parameters = alphas,
-                           .own_changes = ScopeTree::of(controller).changes,
+                           .architecture_parameters = alphas,
+                           .extra_changes = ScopeTree::of(controller).changes,
                            .add_feeds = feeder(false)};
   return {weights, architecture};
 }

@@ -13,12 +13,13 @@ struct DecodingPlan {
   int64_t bytes() const { return std::max(largest, threads * allowance); }
   /// What stays free beyond the peak, for a picture that is larger than any of the sample.
   int64_t margin() const { return largest; }
-  /// Also gives the budget what the limit leaves beyond the peak.
+  /// Configures `budget` with the per-thread allowance, plus `spare` bytes that the threads share.
   void grant(DecodeBudget& budget, int64_t spare) const;
 
   int threads = 1;
   int64_t largest = 0;
-  int64_t allowance = 0;  ///< Of each thread. It is 0 where they must take turns.
+  /// Bytes that each thread may use to decode. 0 if the threads must decode one at a time.
+  int64_t allowance = 0;
 };
 
 }  // namespace gradus

@@ -7,7 +7,7 @@
 namespace gradus {
 namespace {
 
-std::vector<Fetch> fetches_of(const Programs::Score& score) {
+std::vector<Fetch> fetches_of(const Programs::Metrics& score) {
   std::vector<Fetch> fetches;
   for (const Value value : {score.loss, score.correct, score.top5, score.penalty, score.cost}) {
     if (value) fetches.emplace_back(value);
@@ -15,7 +15,7 @@ std::vector<Fetch> fetches_of(const Programs::Score& score) {
   return fetches;
 }
 
-Tally tally(const Results& results, const Programs::Score& score, int64_t examples) {
+MetricSums tally(const Results& results, const Programs::Metrics& score, int64_t examples) {
   const auto for_each = [&](Value value) {
     return value ? results[value].item() * static_cast<double>(examples) : 0;
   };
@@ -29,7 +29,7 @@ Learner::Learner(const Programs& programs, const std::vector<Phase>& phases, std
                  bool accumulates)
     : programs_(programs),
       phases_(phases),
-      runs_ahead_(backend->runs_ahead()),
+      is_async_(backend->is_async()),
       session_(programs.graph, std::move(backend)),
       evaluation_fetches_(fetches_of(programs.evaluation)) {
   apply_feeds_ = {{programs.learning_rate, learning_rate_}, {programs.momentum, momentum_}};
@@ -39,7 +39,7 @@ Learner::Learner(const Programs& programs, const std::vector<Phase>& phases, std
 void Learner::choose_fetches(bool accumulates) {
   fetches_.clear();
   for (const Programs::Training& own : programs_.training) {
-    Fetches phase{own, accumulates ? own.apply : own.whole, fetches_of(own.score)};
+    Fetches phase{own, accumulates ? own.apply : own.fused, fetches_of(own.score)};
     if (accumulates) phase.step_fetches.emplace_back(own.accumulate);
     std::vector<Fetch>& last = accumulates ? phase.apply_fetches : phase.step_fetches;
     last.insert(last.end(), {phase.update.effect, phase.update.gradient_norm, phase.update.is_applied});
@@ -57,10 +57,10 @@ Results Learner::run(Value images, const Batch& batch, const Position& at,
                        {p.present, batch.present},
                        {p.learning_rate, learning_rate_},
                        {p.momentum, momentum_},
-                       {p.epochs_done, epochs_done_},
+                       {p.run_fraction, run_fraction_},
                        {p.example_weight, example_weight_},
-                       {p.opens_update, opens_update_},
-                       {p.joins_sums, joins_sums_},
+                       {p.starts_update, starts_update_},
+                       {p.all_reduces, all_reduces_},
                        {p.shard->later_groups, later_groups_}});
   if (const auto& add_feeds = phases_[at.phase].add_feeds) add_feeds(at.epoch, at.update, batch_feeds_);
   Results results = session_.run(batch_feeds_, fetches);
@@ -72,40 +72,40 @@ void Learner::move_to(const Position& at) {
   const auto set = [](const Tensor& scalar, auto value) { scalar.values()[0] = static_cast<float>(value); };
   set(learning_rate_, at.learning_rate);
   set(momentum_, at.momentum);
-  set(epochs_done_, at.epochs_done);
+  set(run_fraction_, at.run_fraction);
   set(example_weight_, at.count == 0 ? 0 : 1 / static_cast<float>(at.update_examples));
-  set(opens_update_, at.opens_update);
-  set(joins_sums_, at.joins_sums);
+  set(starts_update_, at.starts_update);
+  set(all_reduces_, at.all_reduces);
   const int64_t group = programs_.norm_group;
-  set(later_groups_, ceil_div(at.update_examples, group) - ceil_div(at.in_update + at.count, group));
+  set(later_groups_, ceil_div(at.update_examples, group) - ceil_div(at.offset_in_update + at.count, group));
 }
 
 void Learner::start(const Batch& batch, const Position& position) {
   move_to(position);
   const Fetches& phase = fetches_[position.phase];
-  // If the update cannot fit, that shows before the sums change.
-  if (runs_ahead_ && !phase.apply_fetches.empty()) session_.prepare(apply_feeds_, phase.apply_fetches);
+  // Compiles `apply` first, so that an out-of-memory error comes before the accumulated gradients change.
+  if (is_async_ && !phase.apply_fetches.empty()) session_.prepare(apply_feeds_, phase.apply_fetches);
   MicroBatch micro_batch{position.count > 0 ? &phase.training.score : nullptr,
-                         position.closes_update ? &phase.update : nullptr, batch.size() - batch.bad_files,
+                         position.ends_update ? &phase.update : nullptr, batch.size() - batch.bad_files,
                          run(phase.training.images, batch, position, phase.step_fetches)};
   try {
-    if (position.closes_update)
+    if (position.ends_update)
       micro_batch.of_update =
           phase.apply_fetches.empty() ? micro_batch.of_step : session_.run(apply_feeds_, phase.apply_fetches);
   } catch (const DeviceMemoryError& lack) {  // The sums have changed.
     throw std::runtime_error(
         fmt::format("{}\n  fix: free some of it, and run the same command again", lack.what()));
   }
-  if (!runs_ahead_) micro_batch.settle();
+  if (!is_async_) micro_batch.wait();
   started_.push_back(std::move(micro_batch));
 }
 
-void Learner::MicroBatch::settle() {
+void Learner::MicroBatch::wait() {
   if (score != nullptr) result.tally = tally(of_step, *score, examples);
   if (update != nullptr) {
-    result.dropped_update = of_update[update->is_applied].item() == 0;
+    result.skipped_update = of_update[update->is_applied].item() == 0;
     result.overflowed = update->overflowed && of_update[update->overflowed].item() > 0;
-    if (!result.dropped_update) result.gradient_norm = of_update[update->gradient_norm].item();
+    if (!result.skipped_update) result.gradient_norm = of_update[update->gradient_norm].item();
   }
   *this = {.result = result};
 }
@@ -113,7 +113,7 @@ void Learner::MicroBatch::settle() {
 StepResult Learner::finish(int batches) {
   StepResult result;
   for (MicroBatch& micro_batch : std::span(started_).first(batches)) {
-    micro_batch.settle();
+    micro_batch.wait();
     micro_batch.result.tally += result.tally;
     result = micro_batch.result;
   }
@@ -121,7 +121,7 @@ StepResult Learner::finish(int batches) {
   return result;
 }
 
-Tally Learner::evaluate(const Batch& batch, const Position& position) {
+MetricSums Learner::evaluate(const Batch& batch, const Position& position) {
   return tally(run(programs_.images, batch, position, evaluation_fetches_), programs_.evaluation,
                batch.size() - batch.bad_files);
 }

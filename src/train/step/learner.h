@@ -9,10 +9,10 @@
 namespace gradus {
 
 struct StepResult {
-  Tally tally;
+  MetricSums tally;
   std::optional<double> gradient_norm;  ///< Of the update that the step applied, before clipping.
-  bool dropped_update = false;          ///< Whether it closed an update that was not finite.
-  bool overflowed = false;              ///< Whether the loss scale may be to blame for that.
+  bool skipped_update = false;          ///< Whether it closed an update that was not finite.
+  bool overflowed = false;              ///< Whether fp16 gradient overflow may have caused the skip.
 };
 
 /// A model with its weights and optimizer: runs the programs on batches.
@@ -22,18 +22,19 @@ class Learner {
   Learner(const Programs& programs, const std::vector<Phase>& phases, std::shared_ptr<Backend> backend,
           bool accumulates);
 
-  /// Trains on one batch, which is free again on return. At a position without examples it is a stand-in,
-  /// which counts for nothing. After a DeviceMemoryError, all is as it was before the call.
+  /// Starts training on one batch, which the caller may reuse on return. If the position has no examples it
+  /// is a dummy batch, which counts for nothing. After a DeviceMemoryError, all is as it was before the call.
   void start(const Batch& batch, const Position& position);
-  /// What came of the oldest batches that were started, which belong to one step.
+  /// Waits for the oldest `batches` micro-batches, which make up one step, and returns their combined result.
   StepResult finish(int batches);
-  /// Whether a device computes between the two.
-  bool runs_ahead() const { return runs_ahead_; }
-  /// Before an update's first batch, or if that is so already.
+  /// Whether the back end is asynchronous, so that start() returns before the step has finished.
+  bool is_async() const { return is_async_; }
+  /// Switches to gradient accumulation. Call it before an update's first micro-batch; if already
+  /// accumulating, at any time.
   void start_accumulating() { choose_fetches(true); }
 
   /// With the phase's masks as they are at the position.
-  Tally evaluate(const Batch& batch, const Position& position);
+  MetricSums evaluate(const Batch& batch, const Position& position);
 
   const Programs& programs() const { return programs_; }
   Session& session() { return session_; }
@@ -49,9 +50,9 @@ class Learner {
   /// A batch that has been started.
   struct MicroBatch {
     /// Waits for its results, and lets go of them.
-    void settle();
+    void wait();
 
-    const Programs::Score* score = nullptr;    // Null for a stand-in.
+    const Programs::Metrics* score = nullptr;  // Null for a stand-in.
     const Programs::Update* update = nullptr;  // Null unless it closes one.
     int64_t examples = 0;
     Results of_step, of_update;
@@ -64,7 +65,7 @@ class Learner {
 
   const Programs& programs_;
   const std::vector<Phase>& phases_;
-  bool runs_ahead_;
+  bool is_async_;
   Session session_;
   // Kept from step to step, so that a step allocates nothing.
   std::vector<Fetches> fetches_;
@@ -73,10 +74,10 @@ class Learner {
   std::vector<Fetch> evaluation_fetches_;
   Tensor momentum_ = 0.0;
   Tensor learning_rate_ = 0.0;
-  Tensor epochs_done_ = 0.0;
+  Tensor run_fraction_ = 0.0;
   Tensor example_weight_ = 0.0;
-  Tensor opens_update_ = 0.0;
-  Tensor joins_sums_ = 0.0;
+  Tensor starts_update_ = 0.0;
+  Tensor all_reduces_ = 0.0;
   Tensor later_groups_ = 0.0;
 };
 

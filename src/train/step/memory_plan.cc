@@ -18,23 +18,23 @@ namespace {
 
 constexpr int64_t kMebibyte = 1 << 20;
 
-/// The one allowance of the plan, for what it cannot count: code that runs for the first time after planning,
+/// A fixed margin for what the plan cannot count: code that runs for the first time after planning,
 /// the threads' stacks, small buffers, and gaps in the heap.
 int64_t reserve_bytes(int threads) { return 8 * kMebibyte + threads * kMebibyte / 4; }
 
 /// What the process holds now, and the reserve. That includes the libraries' code, the kernels that oneDNN
 /// has cached during planning, and the memory of a host such as Python.
 int64_t process_bytes(const DecodingPlan& decoding) {
-  return round_up(resident_bytes(), kMebibyte) + reserve_bytes(decoding.threads) + decoding.bytes();
+  return resident_bytes() + reserve_bytes(decoding.threads) + decoding.bytes();
 }
 
-/// A bucket that is under way has its terms, its sums, and a copy inside MPI.
+/// Each all-reduce bucket in flight needs a send buffer, a receive buffer and MPI's own copy.
 int64_t bucket_bytes(const Programs& programs, const Ranks& ranks) {
-  const int64_t floats = std::min(programs.parameters, Buckets::kMostUnderWay * Buckets::kFloats);
+  const int64_t floats = std::min(programs.parameters, Buckets::kMaxUnderWay * Buckets::kFloats);
   return ranks.is_alone() ? 0 : 3 * floats * kElementBytes;
 }
 
-/// The sizes of the batches that all these counts of examples are cut into.
+/// The distinct batch sizes that occur when each count is split into batches of at most `most`.
 std::set<int64_t, std::greater<>> batch_sizes(const Shape& counts, int64_t most) {
   std::set<int64_t, std::greater<>> sizes;
   for (const int64_t count : counts) sizes.insert({std::min(count, most), count % most});
@@ -74,13 +74,15 @@ void add_program(Footprint& all, const Backend& backend, const Values& outputs, 
   all.working = std::max(all.working, own.working);
 }
 
-Error refusal(const RunConfig& config, const Ranks& ranks, int64_t needed, std::string_view advice,
-              std::string_view bound = "") {
-  const MemoryBudget budget = memory_of(config, ranks);
+Error out_of_memory(const RunConfig& config, const Ranks& ranks, int64_t needed, std::string_view advice,
+                    std::string_view bound = "") {
+  needed += kMebibyte;  // What a process holds differs a little from one start to the next.
+  const MemoryBudget budget = memory_budget_of(config, ranks);
   return error(config.place("memory_limit"), "{}{} bytes ({}) are needed, and {} allows {} ({})", bound,
                with_commas(needed), in_mebibytes(round_up(needed, kMebibyte)), budget.reason,
                with_commas(budget.bytes), in_mebibytes(budget.bytes))
-      .fix(fmt::format("allow more memory, use fewer threads, or {}", advice));
+      .fix(fmt::format("allow more memory, as with --memory_limit={}MiB; use fewer threads; or {}",
+                       ceil_div(needed, kMebibyte), advice));
 }
 
 class Planner {
@@ -93,21 +95,21 @@ class Planner {
         resources_(resources),
         ranks_(ranks),
         sharding_(config, programs.has_batch_norm, ranks.size()),
-        examples_(sharding_.most_examples(timeline)),
-        decoding_({&training, &validation}, resources.pool->size(), memory_of(config, ranks).bytes),
+        examples_(sharding_.max_examples(timeline)),
+        decoding_({&training, &validation}, resources.pool->size(), memory_budget_of(config, ranks).bytes),
         evaluated_(evaluated_examples(config, validation.size())),
         measured_(programs.result.measured.empty() || !ranks.leads()
                       ? 0
                       : std::min(programs.result.group, training.size())) {}
 
   MemoryPlan fastest(const StepPlan& earlier) const {
-    const int64_t whole_limit = memory_of(config_, ranks_).bytes;
+    const int64_t whole_limit = memory_budget_of(config_, ranks_).bytes;
     const int64_t limit = whole_limit - decoding_.margin();
     const int64_t group = programs_.has_batch_norm ? std::min(examples_, programs_.norm_group) : 1;
     if (earlier.micro_batch > 0 && (earlier.micro_batch == examples_ ||
                                     (earlier.micro_batch < examples_ && earlier.micro_batch % group == 0))) {
       // The open checkpoint adds a little to what the process holds now, and is closed before the first step.
-      const MemoryPlan plan = with(earlier);
+      const MemoryPlan plan = estimate(earlier);
       if (plan.peak_bytes <= whole_limit + reserve_bytes(0) / 2)
         return {earlier, std::min(plan.peak_bytes, whole_limit), decoding_};
     }
@@ -115,7 +117,7 @@ class Planner {
     MemoryPlan plan;
     int64_t least = INT64_MAX;
     for (int64_t groups = ceil_div(examples_, group);; groups = ceil_div(groups, 2)) {
-      plan = with({std::min(examples_, groups * group)});
+      plan = estimate({std::min(examples_, groups * group)});
       if (plan.peak_bytes <= limit) return plan;
       least = std::min(least, plan.peak_bytes);
       if (groups == 1) break;
@@ -124,29 +126,31 @@ class Planner {
     for (int64_t working = INT64_MAX;
          room() < working;) {  // A program that recomputes takes some of the room.
       working = room();
-      plan = with({group, working});
+      plan = estimate({group, working});
       if (plan.peak_bytes <= limit) return plan;
       least = std::min(least, plan.peak_bytes);
       if (plan.working_bytes > working) break;  // The step cannot get that small.
     }
-    throw refusal(config_, ranks_, least + decoding_.margin(),
-                  group > 1 ? "lower model.norm_group or model.input_size"
-                            : "choose a smaller model or model.input_size");
+    throw out_of_memory(config_, ranks_, least + decoding_.margin(),
+                        group > 1 ? "lower model.norm_group or model.input_size"
+                                  : "choose a smaller model or model.input_size");
   }
 
-  /// A shorter batch can need more than a full one, where its size does not divide into stages.
-  MemoryPlan with(const StepPlan& step_plan) const {
-    const std::shared_ptr<Backend> backend = open_backend(config_, within(resources_, step_plan));
+  /// Returns the peak memory of this step plan. It compiles every batch size, since a short last batch can
+  /// need a larger arena than a full one.
+  MemoryPlan estimate(const StepPlan& step_plan) const {
+    const std::shared_ptr<Backend> backend = open_backend(config_, with_arena_limit(resources_, step_plan));
     Footprint all;
     for (int64_t phase = 0; phase < std::ssize(programs_.training); ++phase) {
+      if (timeline_.passes_of(phase) == 0) continue;
       const Programs::Training& own = programs_.training[phase];
-      const Effect& effect = accumulates(step_plan.micro_batch) ? own.accumulate : own.whole.effect;
+      const Effect& effect = accumulates(step_plan.micro_batch) ? own.accumulate : own.fused.effect;
       for (const int64_t size : step_sizes(phase, step_plan.micro_batch))
         add_program(all, *backend, {own.score.loss, own.score.top5}, effect, size);
       if (accumulates(step_plan.micro_batch))
         add_program(all, *backend, {own.apply.gradient_norm}, own.apply.effect, 1);
     }
-    // The leader goes through all of them once more, for the report.
+    // Rank 0 also evaluates the whole validation set, for the report.
     const Shape evaluated{part_of(evaluated_, ranks_.rank(), ranks_.size()).count,
                           ranks_.leads() ? evaluated_ : 0};
     for (const int64_t size : batch_sizes(evaluated, std::min(step_plan.micro_batch, config_.batch_size)))
@@ -164,7 +168,7 @@ class Planner {
     std::ranges::copy(programs_.state, std::back_inserter(variables));
     std::ranges::copy(programs_.result.measured_variables(), std::back_inserter(variables));
     if (accumulates(micro_batch) || config_.tensorboard.histograms)
-      std::ranges::copy(programs_.training[0].pending, std::back_inserter(variables));
+      std::ranges::copy(programs_.training[0].accumulators, std::back_inserter(variables));
     return bucket_bytes(programs_, ranks_) + variable_bytes(variables) +
            batch_bytes(programs_.images, config_.model.num_classes, std::max(micro_batch, measured_)) +
            resized_bytes(micro_batch);
@@ -178,7 +182,7 @@ class Planner {
         static_cast<int64_t>(kCopies * sizeof(Node) * GraphData::of(programs_.graph).nodes.size());
     const int64_t least = process_bytes(decoding_) + compiling;
     if (least > limit && compiling > process_bytes(decoding_))
-      throw refusal(config_, ranks_, least + tensor_bytes(group), "choose a smaller model", "over ");
+      throw out_of_memory(config_, ranks_, least + tensor_bytes(group), "choose a smaller model", "over ");
   }
 
   bool accumulates(int64_t micro_batch) const { return programs_.accumulates || micro_batch < examples_; }
@@ -191,12 +195,13 @@ class Planner {
     return batch_sizes({own(0), own(pass.steps() - 1)}, micro_batch);
   }
 
-  /// The largest second batch that progressive resizing holds.
+  /// The size of the largest resized copy of a batch, which is held beside the original.
   int64_t resized_bytes(int64_t micro_batch) const {
     int64_t most = 0;
     for (int64_t phase = 0; phase < std::ssize(programs_.training); ++phase) {
       const Value images = programs_.training[phase].images;
-      if (!images.is(programs_.images)) most = std::max(most, batch_bytes(images, 0, micro_batch));
+      if (!images.is(programs_.images) && timeline_.passes_of(phase) > 0)
+        most = std::max(most, batch_bytes(images, 0, micro_batch));
     }
     return most;
   }
@@ -215,18 +220,18 @@ class Planner {
 
 }  // namespace
 
-BackendResources within(BackendResources resources, const StepPlan& step_plan) {
+BackendResources with_arena_limit(BackendResources resources, const StepPlan& step_plan) {
   if (step_plan.working_limit > 0) resources.working_limit = step_plan.working_limit;
   return resources;
 }
 
-MemoryBudget memory_of(const RunConfig& config, const Ranks& ranks) {
+MemoryBudget memory_budget_of(const RunConfig& config, const Ranks& ranks) {
   const std::optional<std::string>& given = config.memory_limit;
   return given ? MemoryBudget{parse_bytes(*given).value_or(0), "memory_limit"} : ranks.memory();
 }
 
 std::shared_ptr<DecodeBudget> first_decode_budget(const RunConfig& config) {
-  return std::make_shared<DecodeBudget>(memory_of(config, {}).bytes / 2);
+  return std::make_shared<DecodeBudget>(memory_budget_of(config, {}).bytes / 2);
 }
 
 MemoryPlan plan_memory(const RunConfig& config, const Loader& training, const Loader& validation,
@@ -237,7 +242,7 @@ MemoryPlan plan_memory(const RunConfig& config, const Loader& training, const Lo
   const int64_t limit =
       ranks.least(own.step_plan.working_limit > 0 ? own.step_plan.working_limit : INT64_MAX);
   const StepPlan common{ranks.least(own.step_plan.micro_batch), limit == INT64_MAX ? 0 : limit};
-  return common == own.step_plan ? own : planner.with(common);
+  return common == own.step_plan ? own : planner.estimate(common);
 }
 
 int64_t plan_picture_cache(const MemoryBudget& budget, const Dataset& data, const Timeline& timeline,
@@ -260,7 +265,7 @@ int64_t examples_that_fit(const RunConfig& config, const Loader& loader, Value i
   const std::shared_ptr<Backend> backend = open_backend(config, resources);
   const int threads = resources.pool->size();
   const Split& split = loader.split();
-  const int64_t limit = memory_of(config, ranks).bytes;
+  const int64_t limit = memory_budget_of(config, ranks).bytes;
   const DecodingPlan decoding({&loader}, threads, limit);
   const auto own = [&](int64_t all) { return part_of(all, ranks.rank(), ranks.size()).count; };
   const Shape counts{own(split.size()), own(evaluated_examples(config, split.size()))};
@@ -275,8 +280,8 @@ int64_t examples_that_fit(const RunConfig& config, const Loader& loader, Value i
       return examples;
     }
     if (examples == 1 || !may_split)
-      throw refusal(config, ranks, peak + decoding.margin(),
-                    may_split ? "choose a smaller model" : "lower model.norm_group");
+      throw out_of_memory(config, ranks, peak + decoding.margin(),
+                          may_split ? "choose a smaller model" : "lower model.norm_group");
   }
 }
 

@@ -10,12 +10,12 @@
 
 namespace gradus {
 
-/// The memory_limit setting, or else this rank's shard of what the machine allows.
-MemoryBudget memory_of(const RunConfig& config, const Ranks& ranks);
+/// The memory_limit setting, or else this rank's share of the machine's memory.
+MemoryBudget memory_budget_of(const RunConfig& config, const Ranks& ranks);
 
-BackendResources within(BackendResources resources, const StepPlan& step_plan);
+BackendResources with_arena_limit(BackendResources resources, const StepPlan& step_plan);
 
-/// The memory for pictures until a plan has divided it: half of the limit.
+/// The budget for decoding images before the memory plan exists: half of the limit.
 std::shared_ptr<DecodeBudget> first_decode_budget(const RunConfig& config);
 
 struct MemoryPlan {
@@ -32,7 +32,8 @@ MemoryPlan plan_memory(const RunConfig& config, const Loader& training, const Lo
                        const Programs& programs, const Timeline& timeline, const BackendResources& resources,
                        const Ranks& ranks, const StepPlan& earlier);
 
-/// How much of the room that a plan leaves goes to decoded pictures. The plan's peak grows by as much.
+/// Returns the size of the decoded-image cache, at most half of the spare memory, and adds it to
+/// plan.peak_bytes.
 int64_t plan_picture_cache(const MemoryBudget& budget, const Dataset& data, const Timeline& timeline,
                            MemoryPlan& plan);
 

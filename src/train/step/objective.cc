@@ -5,8 +5,8 @@ namespace gradus {
 namespace {
 
 /// Whether the examples of a batch may differ in weight.
-bool is_weighted(const RunConfig& config, bool may_lack_examples) {
-  return may_lack_examples || config.data.mixes() || !config.loss.class_weights.is_null();
+bool is_weighted(const RunConfig& config, bool may_have_bad_files) {
+  return may_have_bad_files || config.data.mixes() || !config.loss.class_weights.is_null();
 }
 
 }  // namespace
@@ -28,9 +28,9 @@ Value l2_penalty_of(const RunConfig& config, const Assembly& model) {
   return penalty;
 }
 
-Programs::Score score_of(const RunConfig& config, const Scope& scope, const Programs& batch, Value images,
-                         const Masking& masking) {
-  const Assembly model = assemble(config, scope, images, batch.epochs_done, masking.masks);
+Programs::Metrics score_of(const RunConfig& config, const Scope& scope, const Programs& batch, Value images,
+                           const SearchTerms& masking) {
+  const Assembly model = assemble(config, scope, images, batch.run_fraction, masking.masks);
   const Value logits = model.logits;
   Value penalty = l2_penalty_of(config, model);
   if (masking.penalty) penalty = penalty ? penalty + masking.penalty : masking.penalty;
@@ -38,7 +38,7 @@ Programs::Score score_of(const RunConfig& config, const Scope& scope, const Prog
   const Task task(config);
   const Value targets = batch.targets;
   const Value weights = Task::weights(targets);
-  const bool varies = is_weighted(config, batch.has_empty_slots);
+  const bool varies = is_weighted(config, batch.may_have_bad_files);
   const auto unweighted_sum = [&](Value weighted) {
     return sum(varies ? where(weights, weighted / weights, 0) : weighted);
   };

@@ -27,10 +27,10 @@ Scope training_scope(const RunConfig& config, const Programs& programs) {
 
 /// Adds the gradients and the updates to a model that has been scored in this scope.
 Programs::Training training_of(const RunConfig& config, const Programs& programs, const Phase& phase,
-                               const Scope& scope, Value images, const Programs::Score& score,
+                               const Scope& scope, Value images, const Programs::Metrics& score,
                                const Ranks& ranks) {
   const std::vector<Variable> trained =
-      phase.trains_model() ? Freezing(config).trained(scope.parameters()) : phase.own_parameters;
+      phase.trains_model() ? Freezing(config).trained(scope.parameters()) : phase.architecture_parameters;
   const Value mean_loss = score.weighted_loss * programs.example_weight;
   Terms terms{score.loss, programs.loss_scale ? programs.loss_scale->gradients(mean_loss, trained)
                                               : optim::gradients(mean_loss, trained)};
@@ -40,17 +40,17 @@ Programs::Training training_of(const RunConfig& config, const Programs& programs
 
   Programs::Training training{images, score};
   const auto over_ranks = [&](const std::string& /*name*/, Value term) {
-    return ranks.is_alone() ? term : late_all_reduce(term, programs.joins_sums, ranks.all());
+    return ranks.is_alone() ? term : late_all_reduce(term, programs.all_reduces, ranks.all());
   };
   const Terms at_once = terms.mapped(over_ranks);
-  training.whole = update_from(at_once, config, programs, phase);
+  training.fused = update_from(at_once, config, programs, phase);
 
   const Scope sums = Scope(programs.graph)["state"]["pending"];
   const auto sum_of = [&](const std::string& name, Value term) {
     return sums.state(name, term.type(), init::zeros());
   };
   const auto with_earlier_sums = [&](const std::string& name, Value term) {
-    return term + where(programs.opens_update, 0, sum_of(name, term));
+    return term + where(programs.starts_update, 0, sum_of(name, term));
   };
   const auto stored = [&](const std::string& name, Value so_far) {
     training.accumulate += assign(sum_of(name, so_far), so_far);
@@ -62,10 +62,10 @@ Programs::Training training_of(const RunConfig& config, const Programs& programs
     for (const auto& [parameter, gradient] : at_once.gradients) {
       const Variable kept =
           training.kept_gradients.emplace_back(parameter, sum_of(parameter.name(), gradient)).second;
-      training.whole.effect += assign(kept, gradient);
+      training.fused.effect += assign(kept, gradient);
     }
   }
-  training.pending = sums.states();
+  training.accumulators = sums.states();
   return training;
 }
 
@@ -75,13 +75,13 @@ Programs::Training resized_training(const RunConfig& config, const Programs& pro
   const Value images =
       image_placeholder(programs.graph, fmt::format("image_{}x{}", image[0], image[1]), image);
   const Scope scope = training_scope(config, programs);
-  Programs::Score score;
+  Programs::Metrics score;
   try {
     score = score_of(config, scope, programs, images, phase.in_training);
   } catch (const Error&) {
     throw error(config.place("resizing.scales"),
-                "the weights of {} at {} x {} pixels do not serve at {} x {}", config.model.name,
-                programs.images.dim(1), programs.images.dim(2), image[0], image[1])
+                "{} was built for {} x {} pixels and cannot run at {} x {} with the same weights",
+                config.model.name, programs.images.dim(1), programs.images.dim(2), image[0], image[1])
         .fix(
             "choose a model that ends in global pooling, and scales that leave it enough pixels. An "
             "auxiliary head fits one size: set model.auxiliary_weight to 0");
@@ -105,7 +105,7 @@ std::vector<Variable> state_of(const Programs& programs) {
 }  // namespace
 
 Programs::Programs(const RunConfig& config, const Graph& run_graph, const Shape& image,
-                   const std::vector<Phase>& phases, bool may_lack_examples, const Ranks& ranks)
+                   const std::vector<Phase>& phases, bool has_picture_files, const Ranks& ranks)
     : graph(run_graph),
       images(image_placeholder(graph, "image", image)),
       targets(graph.placeholder("target", {f32, {kBatch, config.model.num_classes}})),
@@ -113,26 +113,26 @@ Programs::Programs(const RunConfig& config, const Graph& run_graph, const Shape&
       present(graph.placeholder("present", {f32, {kBatch}})),
       learning_rate(graph.placeholder("learning_rate")),
       momentum(graph.placeholder("momentum")),
-      epochs_done(graph.placeholder("epochs_done")),
+      run_fraction(graph.placeholder("epochs_done")),
       example_weight(graph.placeholder("example_weight")),
-      opens_update(graph.placeholder("step.opens_update")),
-      joins_sums(graph.placeholder("step.joins_sums")),
+      starts_update(graph.placeholder("step.opens_update")),
+      all_reduces(graph.placeholder("step.joins_sums")),
       shard(std::make_shared<BatchShard>(graph.placeholder("step.later_groups"),
-                                         may_lack_examples || !ranks.is_alone() ? present : Value(),
+                                         has_picture_files || !ranks.is_alone() ? present : Value(),
                                          join_team(config, ranks))),
-      has_empty_slots(may_lack_examples),
+      may_have_bad_files(has_picture_files),
       model(training_scope(config, *this)),
       norm_group(config.model.norm_group) {
   GraphData::of(graph).shard = shard;
   if (config.precision == "fp16") loss_scale.emplace(Scope(graph)["state"]["loss_scale"]);
 
-  const Score at_full_size = score_of(config, model, *this, images, phases[0].in_training);
+  const Metrics at_full_size = score_of(config, model, *this, images, phases[0].in_training);
   weights = weights_of(model);
   parameters = frozen_parameters = parameter_count(model);
   for (const Variable parameter : Freezing(config).trained(model.parameters()))
     frozen_parameters -= element_count(parameter.shape());
   has_batch_norm = !ScopeTree::of(model).changes.empty();
-  accumulates = config.gradient_accumulation_steps > steps_together(config, has_batch_norm);
+  accumulates = config.gradient_accumulation_steps > steps_per_norm_group(config, has_batch_norm);
 
   for (const Phase& phase : phases) {
     if (phase.image != image) {
@@ -141,14 +141,14 @@ Programs::Programs(const RunConfig& config, const Graph& run_graph, const Shape&
       training.push_back(training_of(config, *this, phase, model, images, at_full_size, ranks));
     } else {
       const Scope fixed(graph);
-      const Score score = score_of(config, fixed, *this, images, phase.in_training);
+      const Metrics score = score_of(config, fixed, *this, images, phase.in_training);
       training.push_back(training_of(config, *this, phase, fixed, images, score, ranks));
     }
-    weights.insert(weights.end(), phase.own_parameters.begin(), phase.own_parameters.end());
+    weights.insert(weights.end(), phase.architecture_parameters.begin(), phase.architecture_parameters.end());
   }
   state = state_of(*this);
 
-  const Masking& masking = phases[0].in_evaluation;
+  const SearchTerms& masking = phases[0].in_evaluation;
   if (masking.masks.empty()) result = ResultModel(config, images, present, has_batch_norm);
   evaluation = score_of(config, result.scope(graph), *this, images, masking);
 }

@@ -7,23 +7,23 @@
 namespace gradus {
 namespace {
 
-/// Rounded down, but 0.29 of 100 is 29.
+/// floor(whole * part), with a tolerance so that 100 * 0.29 gives 29 and not 28.
 int64_t fraction_of(int64_t whole, double part) {
   return static_cast<int64_t>(std::floor(static_cast<double>(whole) * part + 1e-9));
 }
 
 /// The two pixels along an axis that a resized one lies between.
-struct Between {
-  Between(int64_t index, int64_t side, float stretch) {
+struct Interpolation {
+  Interpolation(int64_t index, int64_t side, float stretch) {
     const float place = std::max((static_cast<float>(index) + 0.5F) * stretch - 0.5F, 0.0F);
     before = std::min(static_cast<int64_t>(place), side - 1);
     after = std::min(before + 1, side - 1);
-    share = place - static_cast<float>(before);
+    weight = place - static_cast<float>(before);
   }
-  float blend(float a, float b) const { return a + (b - a) * share; }
+  float blend(float a, float b) const { return a + (b - a) * weight; }
 
   int64_t before, after;
-  float share;
+  float weight;
 };
 
 void resize_image(const Tensor& from, const Tensor& to, int64_t example) {
@@ -35,11 +35,11 @@ void resize_image(const Tensor& from, const Tensor& to, int64_t example) {
   const std::span<float> target = to.values().subspan(example * out[1] * out[2] * channels);
   const float across = stretch(2);
   for (int64_t y = 0; y < out[1]; ++y) {
-    const Between row(y, in[1], stretch(1));
+    const Interpolation row(y, in[1], stretch(1));
     const float* upper = source + row.before * in[2] * channels;
     const float* lower = source + row.after * in[2] * channels;
     for (int64_t x = 0; x < out[2]; ++x) {
-      const Between column(x, in[2], across);
+      const Interpolation column(x, in[2], across);
       for (int64_t c = 0; c < channels; ++c) {
         const int64_t left = column.before * channels + c;
         const int64_t right = column.after * channels + c;
@@ -62,7 +62,7 @@ std::vector<double> portions_of(const RunConfig& config) {
         .fix("give one for each scale");
   }
   if (const double total = std::reduce(portions.begin(), portions.end()); std::abs(total - 1) > 1e-6)
-    throw error(place, "they add up to {:.7g}", total).fix("give parts that add up to 1");
+    throw error(place, "the portions add up to {:.7g}, not 1", total).fix("give parts that add up to 1");
   return portions;
 }
 

@@ -15,7 +15,8 @@ constexpr double kPyTorchMomentum = 0.1;
 /// The share of the initial values below which they no longer show, even beside batch norm's epsilon.
 constexpr double kForgotten = 1e-6;
 
-std::string stand_in(const Graph& graph, const std::string& name, bool is_measured, bool is_average) {
+std::string result_variable_name(const Graph& graph, const std::string& name, bool is_measured,
+                                 bool is_average) {
   std::string measured = std::string(kMeasuredPrefix) + name;
   if (is_measured && graph.find_variable(measured)) return measured;
   const std::string average = std::string(kMovingAveragePrefix) + name;
@@ -40,7 +41,9 @@ ResultModel::ResultModel(const RunConfig& config, Value images, Value present, b
   const Graph graph = images.graph();
   ScopeHooks hooks = Freezing(config).hooks();
   hooks.measures_in_evaluation = true;
-  hooks.substitute = [&](const std::string& name) { return stand_in(graph, name, false, is_average); };
+  hooks.substitute = [&](const std::string& name) {
+    return result_variable_name(graph, name, false, is_average);
+  };
   const Scope measuring = hooked_scope(graph, {}, hooks);
   on_whole_batches(present, [&] {
     const Value logits = logits_of(config, measuring, images);
@@ -48,7 +51,7 @@ ResultModel::ResultModel(const RunConfig& config, Value images, Value present, b
     return logits;
   });
   for (const RunningStatistic& statistic : ScopeTree::of(measuring).statistics) {
-    least_momentum = std::min(least_momentum, statistic.momentum);
+    min_momentum = std::min(min_momentum, statistic.momentum);
     const std::string name = std::string(kMeasuredPrefix) +
                              statistic.variable.name().substr(is_average ? kMovingAveragePrefix.size() : 0);
     if (!graph.find_variable(name))
@@ -59,7 +62,7 @@ ResultModel::ResultModel(const RunConfig& config, Value images, Value present, b
 
 Scope ResultModel::scope(const Graph& graph) const {
   return hooked_scope(graph, {}, {.substitute = [graph, is_average = is_average](const std::string& name) {
-                        return stand_in(graph, name, true, is_average);
+                        return result_variable_name(graph, name, true, is_average);
                       }});
 }
 
@@ -69,11 +72,11 @@ std::vector<Variable> ResultModel::measured_variables() const {
   return variables;
 }
 
-bool ResultModel::has_slow_statistics() const { return least_momentum < kPyTorchMomentum; }
+bool ResultModel::has_slow_statistics() const { return min_momentum < kPyTorchMomentum; }
 
 bool ResultModel::needs_measuring(int64_t norm_groups) const {
   return !measured.empty() &&
-         (is_average || has_slow_statistics() || std::pow(1 - least_momentum, norm_groups) > kForgotten);
+         (is_average || has_slow_statistics() || std::pow(1 - min_momentum, norm_groups) > kForgotten);
 }
 
 }  // namespace gradus

@@ -9,14 +9,14 @@ namespace gradus {
 /// The model that a run validates and hands over: the moving average of the weights if it keeps one, with
 /// batch-norm statistics that fit them.
 ///
-/// Running statistics that began untrained do not fit while their initial values still show, if they move
-/// slowly, or in a moving average. The result then has statistics that are measured on training batches.
+/// Running statistics trained from scratch are stale while their initial values still have weight, if they
+/// move slowly, or in a moving average. The result then has statistics that are measured on training batches.
 struct ResultModel {
   ResultModel() = default;
   /// In the graph of a model that has been built for training, with its moving average.
   ResultModel(const RunConfig& config, Value images, Value present, bool has_batch_norm);
 
-  /// In which a model reads the result's variables.
+  /// A scope in which layers read the EMA weights and recomputed statistics, where those exist.
   Scope scope(const Graph& graph) const;
   std::vector<Variable> measured_variables() const;
   /// Whether the running statistics lag behind the weights however long the run is.
@@ -27,12 +27,12 @@ struct ResultModel {
   bool is_average = false;
   StatisticsMeter meter;
   int64_t group = 0;  ///< The examples of each batch that is measured.
-  double least_momentum = 1;
+  double min_momentum = 1;
   /// Each running statistic that began untrained, with the variable that the result has for it.
   std::vector<std::pair<Variable, Variable>> measured;
 };
 
-/// Builds nodes that treat each batch as a whole, whatever shard of an update it is in the other programs.
+/// Calls `build` with sharding turned off, so that its batch norms use the local batch alone.
 Value on_whole_batches(Value present, const std::function<Value()>& build);
 
 }  // namespace gradus

@@ -36,8 +36,8 @@ RunSchedule::RunSchedule(const OptimizerConfig& optimizer, const ScheduleConfig&
           : optim::constant_schedule(optimizer.momentum);
 }
 
-double RunSchedule::rate(int64_t update, int64_t cuts) const {
-  return std::max(rate_(update - update % interval_) * std::pow(factor_, cuts), least_);
+double RunSchedule::rate(int64_t update, int64_t lr_reductions) const {
+  return std::max(rate_(update - update % interval_) * std::pow(factor_, lr_reductions), least_);
 }
 
 }  // namespace gradus

@@ -15,8 +15,8 @@ class RunSchedule {
   RunSchedule(const OptimizerConfig& optimizer, const ScheduleConfig& schedule, int64_t updates_per_epoch,
               int64_t total_updates);
 
-  /// After so many cuts for a plateau.
-  double rate(int64_t update, int64_t cuts) const;
+  /// The learning rate, after `lr_reductions` reductions by the plateau schedule.
+  double rate(int64_t update, int64_t lr_reductions) const;
   double momentum(int64_t update) const { return momentum_(update - update % interval_); }
 
  private:

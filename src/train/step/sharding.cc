@@ -41,15 +41,15 @@ Position Sharding::shard(const Position& step, int rank) const {
 
   Position shard = step;
   shard.first += begin + own.first;
-  shard.in_update += begin + own.first;
+  shard.offset_in_update += begin + own.first;
   shard.count = own.count;
   return shard;
 }
 
-int64_t Sharding::most_examples(const Timeline& timeline) const {
+int64_t Sharding::max_examples(const Timeline& timeline) const {
   int64_t most = 0;
   for (int rank = 0; rank < ranks_; ++rank)
-    most = std::max(most, shard({.count = timeline.most_examples()}, rank).count);
+    most = std::max(most, shard({.count = timeline.max_examples()}, rank).count);
   return most;
 }
 

@@ -3,9 +3,9 @@
 #include "train/ranks/ranks.h"
 #include "train/step/timeline.h"
 
-// Ranks form teams, one for each norm group of a step, or else each rank is one. A team takes whole groups,
-// so batch norm sends nothing unless a step has fewer groups than there are ranks, and then only within a
-// team.
+// Ranks are split into process groups ("teams"): one for each norm group of a step, but at most one for each
+// rank. A team takes whole groups, so batch norm sends nothing unless a step has fewer groups than there are
+// ranks, and then only within a team.
 namespace gradus {
 
 struct Part {
@@ -26,8 +26,8 @@ class Sharding {
 
   /// It may have no examples.
   Position shard(const Position& step, int rank) const;
-  /// In any rank's shard of any step.
-  int64_t most_examples(const Timeline& timeline) const;
+  /// The largest number of examples that any rank gets in a step.
+  int64_t max_examples(const Timeline& timeline) const;
   int64_t largest_team() const;
 
  private:

@@ -10,11 +10,11 @@ namespace gradus {
 Position Position::micro_batch(int64_t offset, int64_t most) const {
   Position part = *this;
   part.first += offset;
-  part.in_update += offset;
+  part.offset_in_update += offset;
   part.count = std::min(most, count - offset);
-  part.opens_update &= offset == 0;
-  part.closes_update &= offset + most >= count;
-  part.joins_sums &= offset + most >= count;
+  part.starts_update &= offset == 0;
+  part.ends_update &= offset + most >= count;
+  part.all_reduces &= offset + most >= count;
   return part;
 }
 
@@ -23,7 +23,7 @@ int64_t evaluated_examples(const RunConfig& config, int64_t examples) {
   return steps < 0 ? examples : std::min(examples, steps * config.batch_size);
 }
 
-int64_t steps_together(const RunConfig& config, bool has_batch_norm) {
+int64_t steps_per_norm_group(const RunConfig& config, bool has_batch_norm) {
   return has_batch_norm ? ceil_div(config.model.norm_group, config.batch_size) : 1;
 }
 
@@ -54,40 +54,40 @@ Position Pass::at(int64_t step) const {
           .steps = end - begin,
           .first = begin * batch_,
           .count = std::min(end * batch_, examples_) - begin * batch_,
-          .in_update = (begin - opening) * batch_,
+          .offset_in_update = (begin - opening) * batch_,
           .update = begin / accumulation_,
           .update_examples = std::min(batch_ * accumulation_, examples_ - opening * batch_),
-          .opens_update = begin == opening,
-          .closes_update = end == steps() || end == opening + accumulation_,
-          .closes_pass = end == steps()};
+          .starts_update = begin == opening,
+          .ends_update = end == steps() || end == opening + accumulation_,
+          .ends_pass = end == steps()};
 }
 
 Timeline::Timeline(const RunConfig& config, const std::vector<Phase>& phases, bool has_batch_norm) {
   for (const Phase& phase : phases) {
-    const Pass pass(config, phase.split->size(), steps_together(config, has_batch_norm),
+    const Pass pass(config, phase.split->size(), steps_per_norm_group(config, has_batch_norm),
                     has_batch_norm && phase.trains_model());
-    tracks_.push_back({pass, phase.first_epoch, phase.end_epoch});
+    timings_.push_back({pass, phase.first_epoch, phase.end_epoch});
   }
   steps_ = config.num_train_steps > 0 ? config.num_train_steps : first_step(config.num_epochs);
   epochs_ = epoch_of(steps_ - 1) + 1;
-  // Each schedule spans the whole run. The model's ends with the last update, and any other with the last
-  // epoch.
+  // Every schedule spans the whole run. The weights' schedule ends at the last update, and the architecture's
+  // with the last epoch.
   for (size_t i = 0; i < phases.size(); ++i) {
-    const Pass& pass = tracks_[i].pass;
+    const Pass& pass = timings_[i].pass;
     const int64_t last_steps =
         phases[i].trains_model() ? std::min(steps_ - first_step(epochs_ - 1), pass.steps()) : pass.steps();
-    tracks_[i].schedule = RunSchedule(phases[i].optimizer, phases[i].schedule, pass.updates(),
-                                      (epochs_ - 1) * pass.updates() + pass.at(last_steps - 1).update + 1);
+    timings_[i].schedule = RunSchedule(phases[i].optimizer, phases[i].schedule, pass.updates(),
+                                       (epochs_ - 1) * pass.updates() + pass.at(last_steps - 1).update + 1);
   }
   steps_ = at(steps_ - 1).step + 1;
 }
 
 int64_t Timeline::first_step(int64_t epoch, int64_t phase) const {
   int64_t steps = 0;
-  for (int64_t i = 0; const Track& track : tracks_) {
+  for (int64_t i = 0; const PhaseTiming& timing : timings_) {
     const int64_t epochs_done = i++ < phase ? epoch + 1 : epoch;
-    steps += (std::clamp(epochs_done, track.first_epoch, track.end_epoch) - track.first_epoch) *
-             track.pass.steps();
+    steps += (std::clamp(epochs_done, timing.first_epoch, timing.end_epoch) - timing.first_epoch) *
+             timing.pass.steps();
   }
   return steps;
 }
@@ -99,9 +99,9 @@ int64_t Timeline::epoch_of(int64_t step) const {
 }
 
 int64_t Timeline::passes_of(int64_t phase) const {
-  const Track& track = tracks_[phase];
+  const PhaseTiming& timing = timings_[phase];
   const int64_t begun = first_step(epochs_ - 1, phase) < steps_ ? epochs_ : epochs_ - 1;
-  return std::clamp(begun, track.first_epoch, track.end_epoch) - track.first_epoch;
+  return std::clamp(begun, timing.first_epoch, timing.end_epoch) - timing.first_epoch;
 }
 
 int64_t Timeline::examples_of(int64_t phase) const {
@@ -110,29 +110,29 @@ int64_t Timeline::examples_of(int64_t phase) const {
   return passes_of(phase) * pass(phase).examples() - left_out;
 }
 
-int64_t Timeline::most_examples() const {
+int64_t Timeline::max_examples() const {
   int64_t most = 0;
-  for (const Track& track : tracks_) most = std::max(most, track.pass.at(0).count);
+  for (const PhaseTiming& timing : timings_) most = std::max(most, timing.pass.at(0).count);
   return most;
 }
 
-Position Timeline::at(int64_t step, int64_t cuts) const {
+Position Timeline::at(int64_t step, int64_t lr_reductions) const {
   const int64_t epoch = epoch_of(step);
   int64_t phase = 0;
   while (first_step(epoch, phase + 1) <= step) ++phase;
-  const Track& track = tracks_[phase];
+  const PhaseTiming& timing = timings_[phase];
   const int64_t start = first_step(epoch, phase);
-  Position at = track.pass.at(step - start);
+  Position at = timing.pass.at(step - start);
   at.step += start;
   at.epoch = epoch;
   at.phase = phase;
-  at.epochs_done = static_cast<double>(epoch) / static_cast<double>(epochs_);
-  at.opens_phase = at.first == 0 && epoch == track.first_epoch;
-  at.joins_sums = at.closes_update || at.step + 1 >= steps_;
-  at.closes_epoch = at.step + 1 == first_step(epoch + 1);
-  const int64_t update = epoch * track.pass.updates() + at.update;
-  at.learning_rate = track.schedule.rate(update, cuts);
-  at.momentum = track.schedule.momentum(update);
+  at.run_fraction = static_cast<double>(epoch) / static_cast<double>(epochs_);
+  at.starts_phase = at.first == 0 && epoch == timing.first_epoch;
+  at.all_reduces = at.ends_update || at.step + 1 >= steps_;
+  at.ends_epoch = at.step + 1 == first_step(epoch + 1);
+  const int64_t update = epoch * timing.pass.updates() + at.update;
+  at.learning_rate = timing.schedule.rate(update, lr_reductions);
+  at.momentum = timing.schedule.momentum(update);
   return at;
 }
 

@@ -28,7 +28,7 @@ Programs::Update update_from(Terms terms, const RunConfig& config, const Program
   Effect update;
   for (const auto& [statistic, change] : terms.changes)
     update += assign(statistic, statistic + cast(change, statistic.dtype()));
-  for (const auto& [state, next] : phase.own_changes) update += assign(state, next(state));
+  for (const auto& [state, next] : phase.extra_changes) update += assign(state, next(state));
   Value total = norm + terms.loss;  // Finite only if each of its terms is.
   for (const auto& [statistic, moved] : update.assignments) {
     if (moved.dtype() == f32) total = total + sum(moved);
@@ -47,7 +47,8 @@ Programs::Update update_from(Terms terms, const RunConfig& config, const Program
   update += optim::apply(noting_state, terms.gradients);
   if (const std::optional<double> decay = config.ema.decay; decay && phase.trains_model())
     update += optim::moving_average(Scope(programs.graph)["state"]["ema"], programs.weights, update, *decay);
-  // An update of bad files alone is none: momentum and decay must not move the weights.
+  // Skips an update whose examples are all bad files, so that momentum and weight decay do not move the
+  // weights.
   update = optim::only_if(terms.mean_weight ? where(is_applied, *terms.mean_weight, 0) : is_applied, update);
   if (!programs.loss_scale) return {update, norm, is_applied, optimizer_state};
   return {update += programs.loss_scale->after(is_applied), norm, is_applied, optimizer_state,

@@ -6,7 +6,8 @@ namespace gradus {
 
 /// What an update is made from. Each is a sum over its examples.
 struct Terms {
-  /// With each term replaced, in about the order in which a step finds them.
+  /// Returns a copy with `replacement` applied to each term. Gradients go last layer first, as the backward
+  /// pass produces them.
   Terms mapped(const std::function<Value(const std::string& name, Value term)>& replacement) const;
 
   Value loss;

@@ -25,7 +25,7 @@ bool describes_model(const Setting& setting) {
          name == "precision" || name == "batch_size" || name == "seed" || name == "search.enabled";
 }
 
-/// A public data set is named too.
+/// The settings that describe the model, as JSON. data.source is included only for a public data set.
 std::string model_description(const RunConfig& config, bool names_source = true) {
   Json tree = config.settings.to_json(describes_model);
   const auto& source = config.data.source;
@@ -78,7 +78,7 @@ std::vector<std::string> ModelFile::classes() const {
 
 int64_t ModelFile::step() const { return parse_integer(field("step")).value_or(0); }
 
-// By two signs, so that damage to either cannot pass a checkpoint off as a file without a checksum.
+// Checks two metadata keys, so that a checkpoint with one of them corrupted still has its checksum verified.
 bool ModelFile::is_checkpoint() const { return metadata().contains(kProgress) || !field("checksum").empty(); }
 
 Progress ModelFile::progress() const {

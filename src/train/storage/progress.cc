@@ -8,7 +8,7 @@
 namespace gradus {
 
 // These names are part of the checkpoint format.
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Tally, loss, correct, examples, top5, penalty, cost)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(MetricSums, loss, correct, examples, top5, penalty, cost)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StepPlan, micro_batch, working_limit)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Score, step, epoch, loss, accuracy, examples)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plateau, best, epochs, cuts)

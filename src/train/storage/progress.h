@@ -8,8 +8,8 @@
 namespace gradus {
 
 /// Sums over examples.
-struct Tally {
-  Tally& operator+=(const Tally& more) {
+struct MetricSums {
+  MetricSums& operator+=(const MetricSums& more) {
     loss += more.loss;
     correct += more.correct;
     examples += more.examples;
@@ -49,7 +49,7 @@ struct Plateau {
 /// What the learning-rate finder has seen.
 struct RateSweep {
   std::vector<double> rates, losses;  ///< Of each update.
-  Tally in_update;
+  MetricSums in_update;
   double mean_loss = 0;
   bool has_diverged = false;
 };
@@ -71,20 +71,20 @@ struct Progress {
 
   int64_t step = 0;                ///< Steps done.
   bool awaits_evaluation = false;  ///< Whether the evaluation after that step is still to come.
-  int threads = 0;                 ///< Those that computed it, in each process.
+  int threads = 0;                 ///< The number of threads in each process.
   int processes = 1;
   StepPlan step_plan;
   bool has_slow_statistics = false;  ///< Whether its running statistics never catch up with its weights.
 
-  Tally since_log;
-  Tally in_epoch;             ///< In a search, in its current pass.
+  MetricSums since_log;
+  MetricSums in_epoch;        ///< In a search, in its current pass.
   double gradient_norm = -1;  ///< Of the last update that was applied; negative before the first.
 
   int64_t skipped_updates = 0;
   int64_t skipped_in_a_row = 0;
-  int64_t first_bad_step = 0;  ///< Of those in a row.
+  int64_t first_bad_step = 0;  ///< The step at which the current run of skipped updates began.
 
-  Score latest, best;  ///< The first is none if the last validation had no examples.
+  Score latest, best;  ///< `latest` is empty if the last validation had no examples.
   Score last_gain;     ///< The last one that early stopping counted as a gain.
   Plateau plateau;
   RateSweep sweep;

@@ -73,9 +73,9 @@ Correlation::Correlation(const Convolution& conv, bool backward, bool spaced)
   }
 }
 
-Partition Correlation::blocks(int64_t most_windows, int threads) const {
+Partition Correlation::blocks(int64_t max_windows, int threads) const {
   const int64_t least = ceil_div(4 * kProductRows, columns.windows.count);
-  const int64_t lines = std::min(ceil_div(most_windows, columns.windows.count),
+  const int64_t lines = std::min(ceil_div(max_windows, columns.windows.count),
                                  std::max(least, ceil_div(windows.lines(), threads)));
   return Partition::up_to(windows.lines(), lines, 1, threads);
 }

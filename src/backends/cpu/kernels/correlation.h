@@ -33,7 +33,7 @@ struct Correlation {
   Correlation(const Convolution& conv, bool backward, bool spaced = true);
 
   /// Blocks of lines with about so many windows, but smaller ones where the threads would lack work.
-  Partition blocks(int64_t most_windows, int threads) const;
+  Partition blocks(int64_t max_windows, int threads) const;
   int64_t scratch_floats(int64_t lines) const;
   Scratch scratch_at(float* memory, int64_t lines) const;
 

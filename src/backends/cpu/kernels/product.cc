@@ -17,7 +17,7 @@ namespace {
 /// The accumulators of a tile take three quarters of the registers.
 constexpr int kPanelVectors = HWY_REGISTERS >= 32 ? 4 : 2;
 constexpr int64_t kPanelWidth = kPanelVectors * kLanes;
-static_assert(kPanelWidth <= kMostPanelWidth);
+static_assert(kPanelWidth <= kMaxPanelWidth);
 /// So much of a panel stays in the first-level cache while the rows of a pass by. A wide one streams from the
 /// second, which costs less than adding to c twice as often.
 constexpr int64_t kDepthBlock = std::max<int64_t>(4096 / kPanelWidth, 128);

@@ -33,7 +33,7 @@ struct Product {
 /// Products are fastest when their rows are a multiple of this.
 inline constexpr int64_t kProductRows = 6;
 
-inline constexpr int64_t kMostPanelWidth = 64;
+inline constexpr int64_t kMaxPanelWidth = 64;
 int64_t panel_width();
 inline int64_t tiles_in(int64_t rows, int64_t columns) {
   return ceil_div(rows, kProductRows) * ceil_div(columns, panel_width());

@@ -36,7 +36,7 @@ template <class Transform>
 HWY_NOINLINE void filters_to_spectrum(const float* w, const FilterPart& part, const Panels& panels,
                                       int64_t point, float* spectrum) {
   constexpr int64_t kRows = 16;
-  HWY_ALIGN float taps[9][kRows * (kMostPanelWidth + 1)];  // Spaced into different cache sets.
+  HWY_ALIGN float taps[9][kRows * (kMaxPanelWidth + 1)];  // Spaced into different cache sets.
   const Panels chunk(kRows, round_up(part.columns, kLanes));
   for (int64_t input = 0; input < part.rows; input += kRows) {
     const int64_t rows = std::min(kRows, part.rows - input);
