@@ -26,7 +26,7 @@ def run_section(results: TextIO, title: str, commands: list[list[str]], **variab
                 processes.append(
                     subprocess.Popen(command, stdout=file, stderr=file, env=os.environ | variables)
                 )
-        passed = not any([process.wait() for process in processes])
+        passed = {process.wait() for process in processes} == {0}
         heading = f"## {title}: {'done' if passed else 'FAILED'} in {time.perf_counter() - start:.0f} s"
         print(heading, *(log.read_text() for log in logs), sep="\n\n", file=results, flush=True)
     print(heading, flush=True)

@@ -10,7 +10,7 @@ namespace {
 void run(Arguments& arguments, bool searches) {
   outlive_stdout_reader();
   SettingsReader reader;
-  // Set first, because translating an UpStride config reads it.
+  // Set first, because translating another dialect reads it.
   if (searches) reader.read_override("search.enabled", "true");
   reader = take_settings(arguments, std::move(reader));
   // Set again, because a training run's config.yaml sets it to false.

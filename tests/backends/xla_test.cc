@@ -85,7 +85,7 @@ TEST(XlaBackend, InBf16AFeatureMapThatIsReadTwiceIsRoundedAndASumIsNot) {
 TEST(XlaBackend, OfEqualMaximaTheFirstGetsTheGradient) {
   if (xla::missing_from_build()) GTEST_SKIP() << "this build has no PJRT";
   const Graph graph;
-  const Variable x = graph.variable("x", {f32, {1, 5, 4, 1}}, init::constant(-INFINITY));
+  const Variable x = graph.variable("x", {f32, {1, 5, 4, 1}}, init::constant(-HUGE_VAL));
   for (const PoolOptions& window : {PoolOptions{.kernel = 3, .stride = 2, .padding = 1},
                                     {.kernel = 3, .stride = 1},
                                     {.kernel = {5, 4}, .stride = 1},

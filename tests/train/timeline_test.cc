@@ -8,7 +8,7 @@ namespace gradus::test {
 namespace {
 
 TEST(Timeline, EachEpochHasOnePassForEachActivePhaseInOrder) {
-  std::mt19937 random(0);
+  std::mt19937 random(0);  // NOLINT(bugprone-random-generator-seed): the test must repeat.
   const auto draw = [&](int64_t least, int64_t most) {
     return std::uniform_int_distribution(least, most)(random);
   };
@@ -19,7 +19,8 @@ TEST(Timeline, EachEpochHasOnePassForEachActivePhaseInOrder) {
     config.num_train_steps = draw(1, 60);
     config.optimizer.learning_rate = 0.1;
     config.schedule.name = "constant";
-    Split main, other;
+    Split main;
+    Split other;
     main.labels.resize(draw(1, 20));
     other.labels.resize(draw(1, 20));
     std::vector phases(3, Phase{&main, {}, config.optimizer, config.schedule});
@@ -28,7 +29,8 @@ TEST(Timeline, EachEpochHasOnePassForEachActivePhaseInOrder) {
     phases[2].first_epoch = draw(0, 3);
     const Timeline timeline(config, phases, false);
 
-    std::array<int64_t, 3> examples{}, passes{};
+    std::array<int64_t, 3> examples{};
+    std::array<int64_t, 3> passes{};
     for (int64_t step = 0, epoch = 0; step < timeline.steps(); ++epoch) {
       for (int64_t phase = 0; phase < 3; ++phase) {
         if (epoch < phases[phase].first_epoch || epoch >= phases[phase].end_epoch) continue;

@@ -31,7 +31,9 @@ struct Axis {
 
 Html draw(const LineChart& chart) {
   const auto scaled = [&](double x) { return chart.is_x_logarithmic ? std::log10(x) : x; };
-  double min_x = INFINITY, max_x = -INFINITY, max_y = 1e-6;
+  double min_x = HUGE_VAL;
+  double max_x = -HUGE_VAL;
+  double max_y = 1e-6;
   for (const Curve& curve : chart.curves) {
     for (const auto [x, y] : curve.points) {
       min_x = std::min(min_x, scaled(x));
@@ -59,8 +61,10 @@ Html draw(const LineChart& chart) {
                   chart.is_x_logarithmic ? std::pow(10, x_axis.tick(i)) : x_axis.tick(i));
   }
   for (const auto& [name, color, points] : chart.curves) {
-    constexpr int64_t kMaxPoints = 500, kMaxDots = 30;
-    Html line, dots;
+    constexpr int64_t kMaxPoints = 500;
+    constexpr int64_t kMaxDots = 30;
+    Html line;
+    Html dots;
     for (int64_t i = std::ssize(points) - 1; i >= 0; i -= ceil_div(std::ssize(points), kMaxPoints)) {
       const double x = x_axis.to_pixels(kLeft, kRight, scaled(points[i].x));
       const double y = y_axis.to_pixels(kBottom, kTop, points[i].y);

@@ -107,6 +107,7 @@ Resolved resolve_training(Settings settings, const Dataset* arrays, const Ranks&
 Resolved resolve_dry_run(Settings settings, const Dataset* arrays, const Ranks& ranks) {
   check_settings(settings);
   Dataset data = open_data(settings, arrays);
+  fingerprint(data);  // As in training, this loads the hashing library, which the memory plan counts.
   return resolve_new_run(std::move(settings), std::move(data), ranks);
 }
 

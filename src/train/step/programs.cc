@@ -104,9 +104,9 @@ std::vector<Variable> state_of(const Programs& programs) {
 
 }  // namespace
 
-Programs::Programs(const RunConfig& config, const Graph& run_graph, const Shape& image,
+Programs::Programs(const RunConfig& config, Graph run_graph, const Shape& image,
                    const std::vector<Phase>& phases, bool has_picture_files, const Ranks& ranks)
-    : graph(run_graph),
+    : graph(std::move(run_graph)),
       images(image_placeholder(graph, "image", image)),
       targets(graph.placeholder("target", {f32, {kBatch, config.model.num_classes}})),
       keys(graph.placeholder("key", {i32, {kBatch, 2}})),

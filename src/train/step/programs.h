@@ -13,8 +13,8 @@ namespace gradus {
 /// The graph of a run: what it is fed, and what each kind of step fetches.
 struct Programs {
   /// For a model that takes images of this [H, W, C]. A bad picture file leaves an empty slot in its batch.
-  Programs(const RunConfig& config, const Graph& run_graph, const Shape& image,
-           const std::vector<Phase>& phases, bool has_picture_files, const Ranks& ranks);
+  Programs(const RunConfig& config, Graph run_graph, const Shape& image, const std::vector<Phase>& phases,
+           bool has_picture_files, const Ranks& ranks);
 
   /// Sums over a batch.
   struct Metrics {
