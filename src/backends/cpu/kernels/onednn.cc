@@ -125,7 +125,7 @@ Kernel onednn_convolution_kernel(const KernelRequest& request) {
   const Layout x = image_layout(conv.x);
   const Layout y = image_layout(conv.y);
   const Layout w = weight_layout(conv.w, conv.groups);
-  // The inputs are scaled_width on their way in, which changes no value. The result is always fp32.
+  // The inputs are narrowed on their way in, which changes no value. The result is always fp32.
   const auto factors = request.node().hints.bf16_inputs && bf16_hardware() != Bf16Hardware::none
                            ? dnnl::memory::data_type::bf16
                            : kFloat;
