@@ -79,9 +79,22 @@ struct BatchNormLayer {
   Initializer weight = init::ones();
 };
 
+struct LayerNormLayer {
+  double epsilon = 1e-5;
+};
+
+struct AttentionLayer {
+  int64_t heads = 1;
+  Initializer weight = init::fan_in_uniform();
+};
+
+/// Of [N, features] or [N, tokens, features].
 Value dense(const Scope& scope, const Input& x, const DenseLayer& layer);
 Value conv2d(const Scope& scope, const Input& x, const ConvLayer& layer);
 Value batch_norm(const Scope& scope, const Input& x, const BatchNormLayer& layer = {});
+Value layer_norm(const Scope& scope, const Input& x, const LayerNormLayer& layer = {});
+/// Self-attention over [N, tokens, features], between the dense layers "qkv" and "proj".
+Value attention(const Scope& scope, const Input& x, const AttentionLayer& layer);
 /// In training, zeroes each element with probability `rate` and scales up the others.
 Value dropout(const Scope& scope, const Input& x, double rate);
 

@@ -68,6 +68,8 @@ Value tanh(const Input& x);
 Value sigmoid(const Input& x);
 Value relu(const Input& x);
 Value relu6(const Input& x);
+/// The exact one: x times the normal distribution function of x.
+Value gelu(const Input& x);
 Value silu(const Input& x);
 Value hard_sigmoid(const Input& x);
 Value hard_swish(const Input& x);
@@ -139,7 +141,7 @@ struct PoolOptions {
   Padding padding;
 };
 
-/// [M, K] times [K, N].
+/// [..., M, K] times [..., K, N]. The leading axes broadcast.
 Value matmul(const Input& a, const Input& b);
 /// The weight is [kernel height, kernel width, input channels / groups, output channels].
 Value conv2d(const Input& x, const Input& weight, const ConvOptions& options = {});
@@ -161,6 +163,14 @@ struct Moments {
 Moments batch_moments(const Input& x, int64_t group = 0);
 /// (x - mean) / sqrt(variance + epsilon) * weight + bias.
 Value batch_norm(const Input& x, const Moments& moments, Value weight, Value bias, double epsilon = 1e-5);
+
+// Transformers.
+
+/// Standardizes x along its last axis, which `weight` and `bias` then scale and shift.
+Value layer_norm(const Input& x, Value weight, Value bias, double epsilon = 1e-5);
+/// Multi-head self-attention, from [N, tokens, 3 x D] to [N, tokens, D]. Each token holds its query, its key and
+/// its value, each of which holds one head after another. A head gives softmax(q k^T / sqrt(D / heads)) v.
+Value attention(const Input& qkv, int64_t heads);
 
 // Classification, along the last axis.
 

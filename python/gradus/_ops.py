@@ -74,6 +74,7 @@ tanh = _of_one(primitive("tanh"))
 sigmoid = _of_one(primitive("sigmoid"))
 relu = _of_one(primitive("relu"))
 relu6 = _of_one(primitive("relu6"))
+gelu = _of_one(primitive("gelu"))
 silu = _of_one(_core.silu)
 hard_sigmoid = _of_one(_core.hard_sigmoid)
 hard_swish = _of_one(_core.hard_swish)
@@ -151,6 +152,16 @@ def conv2d(
 ) -> Tensor:
     """Of images [N, H, W, C] and a weight [height, width, C / groups, outputs]."""
     return apply(_core.conv2d, [x, weight], pair(stride), sides(padding), pair(dilation), groups)
+
+
+def layer_norm(x: TensorLike, weight: TensorLike, bias: TensorLike, epsilon: float = 1e-5) -> Tensor:
+    """Standardizes x along its last axis, which the two vectors then scale and shift."""
+    return apply(_core.layer_norm, [x, weight, bias], epsilon)
+
+
+def attention(qkv: TensorLike, heads: int) -> Tensor:
+    """Self-attention, from [N, tokens, 3 * D] to [N, tokens, D]. A token holds its query, key and value."""
+    return apply(_core.attention, [qkv], heads)
 
 
 def one_hot(labels: TensorLike, classes: int) -> Tensor:

@@ -7,7 +7,7 @@ from gradus._arrays import Shape, Size, pair, sides, sizes
 from gradus._graph import Graph, get_default_graph
 from gradus._tensor import Operation, Tensor, Variable, apply
 
-__all__ = ["Scope", "batch_norm", "conv2d", "dense", "dropout"]
+__all__ = ["Scope", "attention", "batch_norm", "conv2d", "dense", "dropout", "layer_norm"]
 
 
 class Scope:
@@ -63,7 +63,7 @@ class Scope:
 def dense(
     scope: Scope, x: Tensor, features: int, *, bias: bool = True, weight: init.Initializer | None = None
 ) -> Tensor:
-    """From [N, inputs] to [N, features]."""
+    """From [N, inputs] to [N, features], or the same for each of [N, tokens, inputs]."""
     return apply(_core.dense_layer, [x], scope._native, features, bias, weight or init.fan_in_uniform())
 
 
@@ -97,6 +97,16 @@ def batch_norm(
 ) -> Tensor:
     """Over the last axis."""
     return apply(_core.norm_layer, [x], scope._native, momentum, epsilon, weight or init.ones())
+
+
+def layer_norm(scope: Scope, x: Tensor, *, epsilon: float = 1e-5) -> Tensor:
+    """Over the last axis."""
+    return apply(_core.layer_norm_layer, [x], scope._native, epsilon)
+
+
+def attention(scope: Scope, x: Tensor, heads: int, *, weight: init.Initializer | None = None) -> Tensor:
+    """Self-attention over [N, tokens, features], between the dense layers "qkv" and "proj"."""
+    return apply(_core.attention_layer, [x], scope._native, heads, weight or init.fan_in_uniform())
 
 
 def dropout(scope: Scope, x: Tensor, rate: float) -> Tensor:

@@ -81,6 +81,9 @@ struct OpDef {
   Value (*gradient)(const Backward& op) = nullptr;
   void (*reference)(const Evaluation& op) = nullptr;
   Samples (*samples)() = nullptr;
+  /// For an op that is primitive only so that the CPU can fuse it: the same from simpler ops. See
+  /// ops/definition.h.
+  Value (*definition)(const Values& x, const Attribute& attribute) = nullptr;
   /// The names of the operators with the same meaning, where ONNX and StableHLO have one.
   const char* onnx = nullptr;
   const char* stablehlo = nullptr;

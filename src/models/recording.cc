@@ -1,6 +1,7 @@
 #include "models/recording.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "base/digest.h"
 #include "formats/json.h"
@@ -129,6 +130,11 @@ const auto kRecordedOps = std::to_array<RecordedOp>({
     {"sum", &kSum, reduction_from<sum>},
     {"max", &kMax, reduction_from<max>},
     {"matmul", &kMatmul, [](const Step& s) { return matmul(s.x(0), s.x(1)); }},
+    {"layer_norm", &kLayerNorm,
+     [](const Step& s) { return layer_norm(s.x(0), s.x(1), s.x(2), std::bit_cast<float>(static_cast<int32_t>(s.attributes.at(0)))); },
+     [](const Node& node) { return Shape{std::bit_cast<int32_t>(static_cast<float>(node.attribute.get<double>()))}; }},
+    {"attention", &kAttention, [](const Step& s) { return attention(s.x(), s.attributes.at(0)); },
+     [](const Node& node) { return Shape{node.attribute.get<int64_t>()}; }},
     {"conv2d", &kConv, conv_from, attributes_of_conv},
     {"avg_pool", &kAvgPool, [](const Step& s) { return avg_pool(s.x(), s.window()); }, attributes_of_pool},
     {"max_pool", &kPickAtMax, [](const Step& s) { return max_pool(s.x(), s.window()); }, attributes_of_pool},

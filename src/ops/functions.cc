@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numbers>
 
 #include "graph/op_call.h"
 #include "ops/primitives.h"
@@ -26,6 +27,10 @@ template <Unary kBuild>
 Samples above_zero() {
   return anywhere<[](const Input& x) { return kBuild(square(x) + 0.125); }>();
 }
+
+constexpr double kNormalPeak = std::numbers::inv_sqrtpi / std::numbers::sqrt2;
+
+double normal_cdf(double x) { return std::erfc(-x / std::numbers::sqrt2) / 2; }
 
 Samples there_and_back() {
   return anywhere<[](const Input& x) { return cast(cast(x, i32), f32) * x; }>();
@@ -135,6 +140,19 @@ const OpDef kRelu6{.name = "relu6",
                    .reference = each<[](double x) { return std::clamp(x, 0.0, 6.0); }>,
                    .samples = anywhere<[](const Input& x) { return relu6(x * 2); }>};
 
+const OpDef kGelu{.name = "gelu",
+                  .kind = OpKind::function,
+                  .gradient = [](const Backward& op) { return op.dy * unary(kGeluSlope, op.x()); },
+                  .reference = each<[](double x) { return x * normal_cdf(x); }>,
+                  .samples = anywhere<gelu>};
+
+const OpDef kGeluSlope{
+    .name = "gelu_slope",
+    .kind = OpKind::function,
+    .gradient = [](const Backward& op) { return op.dy * (kNormalPeak * exp(-0.5 * square(op.x())) * (2 - square(op.x()))); },
+    .reference = each<[](double x) { return normal_cdf(x) + x * kNormalPeak * std::exp(-x * x / 2); }>,
+    .samples = anywhere<gelu>};
+
 const OpDef kFloor{.name = "floor",
                    .kind = OpKind::arithmetic,
                    .reference = each<[](double x) { return std::floor(x); }>,
@@ -196,6 +214,7 @@ Value tanh(const Input& x) { return unary(kTanh, x); }
 Value sigmoid(const Input& x) { return unary(kSigmoid, x); }
 Value relu(const Input& x) { return unary(kRelu, x); }
 Value relu6(const Input& x) { return unary(kRelu6, x); }
+Value gelu(const Input& x) { return unary(kGelu, x); }
 Value silu(const Input& x) { return x * sigmoid(x); }
 Value hard_sigmoid(const Input& x) { return relu6({x + 3, x.place}) * (1.0 / 6); }
 Value hard_swish(const Input& x) { return x * hard_sigmoid(x); }

@@ -13,10 +13,10 @@ extern const OpDef kAdd, kSubtract, kMultiply, kDivide, kMaximum, kMinimum, kLes
 
 // functions.cc
 extern const OpDef kAbs, kSquare, kSqrt, kExp, kExpm1, kLog, kSin, kCos, kTanh, kSigmoid, kRelu, kRelu6;
-extern const OpDef kFloor, kRoundToBf16, kRoundToFp16, kToF32, kToI32, kStopGradient;
+extern const OpDef kFloor, kGelu, kGeluSlope, kRoundToBf16, kRoundToFp16, kToF32, kToI32, kStopGradient;
 /// The public element-wise functions of one f32 input. Python and recorded models find them by name.
 inline constexpr std::array kFunctions{&kAbs, &kSquare, &kSqrt,    &kExp,  &kExpm1, &kLog,  &kSin,
-                                       &kCos, &kTanh,   &kSigmoid, &kRelu, &kRelu6, &kFloor};
+                                       &kCos, &kTanh,   &kSigmoid, &kRelu, &kRelu6, &kFloor, &kGelu};
 /// Returns null for an unknown name.
 const OpDef* find_function(std::string_view name);
 /// Adds one of them to the graph of x.
@@ -62,6 +62,13 @@ struct MatmulSpec {
 // convolution.cc: y from (x, w), dx from (dy, w), and dw from (x, dy). The attribute is ConvOptions.
 extern const OpDef kConv, kConvInputGradient, kConvWeightGradient;
 
+// attention.cc: y from qkv, and dqkv from (qkv, dy). The attribute is the int64_t number of heads.
+extern const OpDef kAttention, kAttentionGradient;
+
+// layer_norm.cc: y from (x, weight, bias), dx from (x, dy, weight), and dweight from (x, dy). The attribute is
+// the double epsilon.
+extern const OpDef kLayerNorm, kLayerNormInputGradient, kLayerNormWeightGradient;
+
 // pooling.cc
 extern const OpDef kAvgPool, kAvgUnpool, kPickAtMax, kPlaceAtMax;
 struct PoolSpec {
@@ -82,7 +89,9 @@ inline std::vector<const OpDef*> primitives() {
       &kAdd, &kSubtract, &kMultiply, &kDivide, &kMaximum, &kMinimum, &kLess, &kEqual, &kWhere,
       &kRoundToBf16, &kRoundToFp16, &kToF32, &kToI32, &kStopGradient, &kIota, &kKeyedUniform, &kReshape,
       &kBroadcast, &kTranspose, &kSlice, &kUnslice, &kSum, &kMax, &kMatmul, &kConv, &kConvInputGradient,
-      &kConvWeightGradient, &kAvgPool, &kAvgUnpool, &kPickAtMax, &kPlaceAtMax, &kGroupSum, &kAllReduce};
+      &kConvWeightGradient, &kAvgPool, &kAvgUnpool, &kPickAtMax, &kPlaceAtMax, &kGroupSum, &kAllReduce,
+      &kGeluSlope, &kAttention, &kAttentionGradient, &kLayerNorm, &kLayerNormInputGradient,
+      &kLayerNormWeightGradient};
   // clang-format on
   all.insert(all.end(), kFunctions.begin(), kFunctions.end());
   return all;

@@ -8,14 +8,9 @@ namespace gradus {
 
 Program exploit_norms(const Program& program) {
   const std::vector<Node>& old = program.nodes;
-  std::vector<int> uses(old.size());
+  const std::vector<int> uses = use_counts(program);
   std::vector<bool> is_normalized(old.size());
   std::vector<bool> folds(old.size());
-  for (const int result : program.results()) ++uses[result];
-  for (const Node& node : old) {
-    for (const int input : node.inputs) ++uses[input];
-  }
-
   const auto by_channel = [&](const Node& node, const OpDef& op) {
     return node.op == &op && !node.type.shape.empty() &&
            program.shape(node.inputs[1]) == Shape{node.type.shape.back()};

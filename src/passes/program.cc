@@ -70,6 +70,15 @@ Program rewrite(const Program& program, const Rule& rule) {
   return prune(std::move(result));
 }
 
+std::vector<int> use_counts(const Program& program) {
+  std::vector<int> uses(program.nodes.size());
+  for (const int result : program.results()) ++uses[result];
+  for (const Node& node : program.nodes) {
+    for (const int input : node.inputs) ++uses[input];
+  }
+  return uses;
+}
+
 int append(std::vector<Node>& nodes, Node node) {
   nodes.push_back(std::move(node));
   return static_cast<int>(nodes.size()) - 1;

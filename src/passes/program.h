@@ -30,6 +30,9 @@ struct Program {
 /// A batch of 0 says that no feed has set one.
 Program extract(const GraphData& graph, Program request, int64_t batch);
 
+/// For each node, how often other nodes and the results use it.
+std::vector<int> use_counts(const Program& program);
+
 /// The same program without the nodes that no result needs.
 Program prune(Program program);
 

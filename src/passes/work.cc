@@ -4,6 +4,7 @@
 #include "ops/convolution.h"
 #include "ops/primitives.h"
 #include "passes/stages.h"
+#include "passes/epilogues.h"
 
 namespace gradus {
 
@@ -17,8 +18,12 @@ int64_t product_count(const Program& program, const Step& step) {
   const Node& node = program.nodes[step.outputs[0]];
   if (node.op->kind != OpKind::contraction) return 0;
   const Shape& first = program.shape(step.inputs[0]);
-  if (node.op == &kMatmul)
-    return element_count(node.type.shape) * first[node.attribute.get<MatmulSpec>().transpose_a ? 0 : 1];
+  if (node.op == &kAttention || node.op == &kAttentionGradient)
+    return (node.op == &kAttention ? 2 : 5) * element_count(first) / 3 * first[1];
+  if (node.op == &kMatmul || node.op == &kFusedMatmul) {
+    const Matmul matmul(fused_spec_of(node).matmul, first, program.shape(step.inputs[1]), node.type.shape);
+    return element_count(node.type.shape) * matmul.depth;
+  }
   const Convolution conv(node, first, program.shape(step.inputs[1]));
   return element_count(conv.w) * conv.y[0] * conv.y[1] * conv.y[2];
 }

@@ -4,7 +4,7 @@
 
 namespace gradus {
 
-/// The multiplications of a step's matmuls, and of its convolutions by the direct method.
+/// The multiplications of a step's matmuls and attention, and of its convolutions by the direct method.
 int64_t product_count(const Program& program, const Step& step);
 
 /// The inputs and the outputs, each counted once.

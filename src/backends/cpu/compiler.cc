@@ -7,6 +7,7 @@
 #include "passes/rematerialize.h"
 #include "passes/simplify.h"
 #include "passes/stages.h"
+#include "passes/epilogues.h"
 
 #include <cmath>
 
@@ -30,7 +31,7 @@ Schedule schedule_of(const Program& program, int threads, int64_t budget) {
 }  // namespace
 
 Routine compile_routine(const Program& given, int threads, int64_t limit) {
-  const Program program = exploit_norms(simplify(given));
+  const Program program = fuse_epilogues(exploit_norms(simplify(given)));
   const auto routine_within = [&](int64_t budget) -> std::optional<Routine> {
     std::optional<Schedule> schedule = schedule_of(program, threads, budget);
     if (budget != INT64_MAX) schedule = rematerialize(*schedule, budget);

@@ -5,6 +5,7 @@
 #include "ops/convolution.h"
 #include "ops/primitives.h"
 #include "passes/work.h"
+#include "passes/epilogues.h"
 
 namespace gradus::cpu {
 
@@ -13,9 +14,9 @@ void record(Profile& profile, const Program& program, const Step& step, const Ke
   const Node& node = program.nodes[step.outputs[0]];
   const auto input = [&](int position) { return program.shape(step.inputs[position]); };
   std::string shapes = to_string(step.is_loop ? step.shape : input(0));
-  if (node.op == &kMatmul) {
+  if (node.op == &kMatmul || node.op == &kFusedMatmul) {
     shapes += " by " + to_string(input(1));
-  } else if (node.op->kind == OpKind::contraction) {
+  } else if (node.op == &kConv || node.op == &kConvInputGradient || node.op == &kConvWeightGradient) {
     const Convolution conv(node, input(0), input(1));
     shapes = fmt::format("{} by {}", to_string(conv.x), to_string(conv.w));
   }

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "ops/primitives.h"
 #include "passes/overlap.h"
+#include "passes/epilogues.h"
 
 namespace gradus::cpu {
 namespace {
@@ -42,6 +43,12 @@ Kernel make_kernel(const KernelRequest& request) {
       {&kAllReduce, all_reduce_kernel},
       {&kStartAllReduce, all_reduce_kernel},
       {&kMatmul, matmul_kernel},
+      {&kFusedMatmul, matmul_kernel},
+      {&kAttention, attention_kernel},
+      {&kAttentionGradient, attention_kernel},
+      {&kLayerNorm, layer_norm_kernel},
+      {&kLayerNormInputGradient, layer_norm_kernel},
+      {&kLayerNormWeightGradient, layer_norm_kernel},
       {&kConv, convolution_kernel},
       {&kConvInputGradient, convolution_kernel},
       {&kConvWeightGradient, convolution_kernel},

@@ -43,12 +43,7 @@ class ReferenceBackend : public HostBackend {
 }  // namespace
 
 std::vector<Array> interpret(const Program& program, const std::function<Array(int)>& leaf) {
-  std::vector<int> readers(program.nodes.size());
-  for (const int result : program.results()) ++readers[result];
-  for (const Node& node : program.nodes) {
-    for (const int input : node.inputs) ++readers[input];
-  }
-
+  std::vector<int> readers = use_counts(program);
   std::vector<Array> values;
   values.reserve(program.nodes.size());
   for (const Node& node : program.nodes) {

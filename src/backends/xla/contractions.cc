@@ -1,6 +1,7 @@
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "backends/xla/lowering.h"
 #include "ops/convolution.h"
@@ -77,10 +78,20 @@ Ssa for_input_gradient(Text& text, const Ssa& filter, int64_t groups) {
 
 Ssa lower_matmul(const Lowering& op) {
   const auto spec = op.node.attribute.get<MatmulSpec>();
+  // The leading axes stay as they are, so that devices can share the first.
+  Shape leading(op.x[1].shape.size() - 2);
+  std::iota(leading.begin(), leading.end(), 0);
+  const bool sums_leading = op.shape().size() == 2;
+  const auto contracted = [&](const Ssa& x, int64_t axis_from_end) {
+    Shape axes = sums_leading ? leading : Shape();
+    axes.push_back(std::ssize(x.shape) - axis_from_end);
+    return fmt::to_string(fmt::join(axes, ", "));
+  };
+  const std::string batching = sums_leading || leading.empty() ? "" : fmt::format("lhs_batching_dimensions = [{0}], rhs_batching_dimensions = [{0}], ", fmt::join(leading, ", "));
   return contract(op, "dot_general", factors_of(op), op.shape(),
-                  fmt::format("dot_dimension_numbers = #stablehlo.dot<lhs_contracting_dimensions = [{}], "
+                  fmt::format("dot_dimension_numbers = #stablehlo.dot<{}lhs_contracting_dimensions = [{}], "
                               "rhs_contracting_dimensions = [{}]>",
-                              spec.transpose_a ? 0 : 1, spec.transpose_b ? 1 : 0));
+                              batching, contracted(op.x[0], spec.transpose_a ? 2 : 1), contracted(op.x[1], spec.transpose_b ? 1 : 2)));
 }
 
 // Both gradients are convolutions too: dx of dy with the filter, and dw of x with dy, over the batch.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numbers>
 
 #include "base/error.h"
 #include "ops/all_reduce.h"
@@ -64,6 +65,19 @@ Ssa lower_all_reduce(const Lowering& op) {
 
 Ssa lower_relu(const Lowering& op) { return op.text.each("maximum", {op.x[0], op.text.like(0, op.x[0])}); }
 
+Ssa normal_cdf(Text& text, const Ssa& x) {
+  const Ssa error = text.each("chlo.erf", {text.each("multiply", {x, text.like(1 / std::numbers::sqrt2, x)})});
+  return text.each("multiply", {text.each("add", {error, text.like(1, x)}), text.like(0.5, x)});
+}
+
+Ssa lower_gelu_slope(const Lowering& op) {
+  Text& text = op.text;
+  const Ssa& x = op.x[0];
+  const auto times = [&](const Ssa& y, double number) { return text.each("multiply", {y, text.like(number, y)}); };
+  const Ssa density = times(text.each("exponential", {times(text.each("multiply", {x, x}), -0.5)}), std::numbers::inv_sqrtpi / std::numbers::sqrt2);
+  return text.each("add", {normal_cdf(text, x), text.each("multiply", {x, density})});
+}
+
 Ssa lower_where(const Lowering& op) {
   return op.text.each("select", {op.text.compare("GT", op.x[0], op.text.like(0, op.x[0])), op.x[1], op.x[2]});
 }
@@ -80,6 +94,8 @@ const std::map<const OpDef*, Ssa (*)(const Lowering&)> kOtherOps{
     {&kEqual, [](const Lowering& op) { return compared(op, "EQ"); }},
     {&kWhere, lower_where},
     {&kSquare, [](const Lowering& op) { return op.text.each("multiply", {op.x[0], op.x[0]}); }},
+    {&kGelu, [](const Lowering& op) { return op.text.each("multiply", {op.x[0], normal_cdf(op.text, op.x[0])}); }},
+    {&kGeluSlope, lower_gelu_slope},
     {&kRelu, lower_relu},
     {&kRelu6,
      [](const Lowering& op) { return op.text.each("minimum", {lower_relu(op), op.text.like(6, op.x[0])}); }},

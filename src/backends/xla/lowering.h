@@ -24,7 +24,7 @@ Ssa lower_pooling(const Lowering& op);
 // random.cc
 Ssa lower_keyed_uniform(const Lowering& op);
 
-/// Any node but a placeholder or a variable.
+/// Any node but a placeholder, a variable, or an op with a definition.
 Ssa lower(const Lowering& op);
 
 }  // namespace gradus::xla

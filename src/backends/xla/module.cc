@@ -8,11 +8,12 @@
 #include "graph/op_def.h"
 #include "passes/precision.h"
 #include "passes/simplify.h"
+#include "passes/decompose.h"
 
 namespace gradus::xla {
 
 Module::Module(const Program& program, int devices) {
-  const Program simple = round_feature_maps(simplify(program));
+  const Program simple = simplify(decompose(round_feature_maps(simplify(program))));
   Text body;
   std::vector<Ssa> values;
   std::vector<std::string> arguments;

@@ -32,7 +32,7 @@ class Text {
   std::string as_module(const std::vector<std::string>& arguments, const std::vector<Ssa>& results,
                         int devices = 1) const;
 
-  /// Any op of the dialect. `regions` comes with its parentheses.
+  /// Any op of the dialect, or one of CHLO with its prefix. `regions` comes with its parentheses.
   Ssa op(std::string_view name, const std::vector<Ssa>& inputs, std::string_view element, Shape shape,
          std::string_view attributes = "", std::string_view regions = "");
   /// One with a result like each of these. It returns the last.

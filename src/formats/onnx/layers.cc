@@ -43,7 +43,7 @@ std::optional<Layer> Layer::ending_in(Value value, const Builder& builder) {
   if (node.inputs.size() != 2 || !builder.is_fixed(input_of(value, 1))) return std::nullopt;
   const Value x = input_of(value);
   if (node.op == &kConv) return Layer{value, x};
-  if (node.op == &kMatmul && node.attribute.get<MatmulSpec>() == MatmulSpec())
+  if (node.op == &kMatmul && node.attribute.get<MatmulSpec>() == MatmulSpec() && x.rank() <= 3 && input_of(value, 1).rank() == 2)
     return Layer{value, flattens_image(x) ? input_of(x) : x};
 
   const Shape& numbers = input_of(value, 1).shape();
@@ -67,11 +67,11 @@ Constant Layer::weight(const Weights& weights) const {
   const Shape& given = input_of(product, 1).shape();
   const int64_t outputs = given.back();
   Shape kernel = given;  // [height, width, inputs, outputs]
-  if (product.rank() == 2) {
+  if (given.size() == 2) {
     kernel = input.rank() == 4 ? Shape{input.dim(1), input.dim(2), input.dim(3), outputs}
                                : Shape{1, 1, given[0], outputs};
   }
-  return {.shape = product.rank() == 2 ? Shape{outputs, given[0]}
+  return {.shape = given.size() == 2 ? Shape{outputs, given[0]}
                                        : Shape{outputs, kernel[2], kernel[0], kernel[1]},
           .make = [=, *this] {
             const Tensor weight = transposed(evaluate(input_of(product, 1), weights), kernel, {3, 2, 0, 1});

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <numbers>
 
 #include "base/error.h"
 #include "base/shape.h"
@@ -172,6 +174,14 @@ std::string write_expm1(Builder& builder, Value y) {
   return builder.add({.type = "Sub", .inputs = {power, number(builder, 1)}, .source = y});
 }
 
+std::string write_gelu(Builder& builder, Value y) {  // In the form that runtimes recognise.
+  const std::string x = operand(builder, y, 0);
+  const auto apply = [&](const char* type, std::vector<std::string> inputs) { return builder.add({.type = type, .inputs = std::move(inputs)}); };
+  const std::string error = apply("Erf", {apply("Div", {x, number(builder, std::numbers::sqrt2)})});
+  const std::string twice = apply("Mul", {x, apply("Add", {error, number(builder, 1)})});
+  return builder.add({.type = "Mul", .inputs = {twice, number(builder, 0.5)}, .source = y});
+}
+
 std::string write_comparison(Builder& builder, Value y) {
   const std::string holds = builder.add({.type = is_op(y, kLess) ? "Less" : "Equal",
                                          .inputs = {operand(builder, y, 0), operand(builder, y, 1)}});
@@ -285,14 +295,56 @@ std::string write_layer(Builder& builder, Value y, const Layer& layer) {
     if (layer.input.rank() == 4)
       operation.inputs = {
           builder.add({.type = "Flatten", .inputs = operation.inputs, .source = layer.input})};
+    if (y.rank() == 3)  // Tokens become rows.
+      operation.inputs = {reshaped(builder, operation.inputs[0], layer.input, layer.input.shape(), {-1, layer.input.dim(2)})};
   }
   operation.inputs.push_back(builder.add(layer.name() + ".weight", layer.weight(builder.weights())));
   operation.inputs.push_back(builder.add(layer.name() + ".bias", layer.bias(builder.weights())));
-  return builder.add(operation, layer.name());
+  const std::string name = builder.add(operation, layer.name());
+  return y.rank() == 3 ? reshaped(builder, name, y, {-1, y.dim(2)}, y.shape()) : name;
+}
+
+/// For an operator that works along the last axes, and so needs them in the graph's order.
+std::string write_channels_last(Builder& builder, Value y, Operation operation) {
+  const auto reordered = [&](const std::string& name, Value x, const Shape& order) {
+    return x.rank() != 4 ? name : builder.add({.type = "Transpose", .inputs = {name}, .attributes = {{"perm", order}}, .source = x});
+  };
+  for (int i = 0; i < std::ssize(node_of(y).inputs); ++i)
+    operation.inputs.push_back(reordered(name_of(builder, input_of(y, i)), input_of(y, i), {0, 2, 3, 1}));
+  operation.source = y;
+  return reordered(builder.add(operation), y, {0, 3, 1, 2});
+}
+
+std::string write_layer_norm(Builder& builder, Value y) {
+  const auto epsilon = static_cast<float>(node_of(y).attribute.get<double>());
+  return write_channels_last(builder, y, {.type = "LayerNormalization", .attributes = {{"axis", -1}, {"epsilon", epsilon}}});
+}
+
+std::string write_attention(Builder& builder, Value y) {
+  const auto heads = node_of(y).attribute.get<int64_t>();
+  const int64_t width = y.dim(2);
+  const auto apply = [&](const char* type, std::vector<std::string> inputs, Attributes attributes = {}) {
+    return builder.add({.type = type, .inputs = std::move(inputs), .attributes = std::move(attributes)});
+  };
+  const auto by_head = [&](int64_t part, const Shape& order) {
+    const std::string tokens = apply("Slice", {name_of(builder, input_of(y)), builder.add_integers("starts", {part * width}),
+                        builder.add_integers("ends", {(part + 1) * width}), builder.add_integers("axes", {2})});
+    const std::string shape = builder.add_integers("shape", {-1, y.dim(1), heads, width / heads});
+    return apply("Transpose", {apply("Reshape", {tokens, shape})}, {{"perm", order}});
+  };
+  const double scale = std::sqrt(static_cast<double>(heads) / static_cast<double>(width));
+  const std::string queries = apply("Mul", {by_head(0, {0, 2, 1, 3}), number(builder, scale)});
+  const std::string weights = apply("Softmax", {apply("MatMul", {queries, by_head(1, {0, 2, 3, 1})})}, {{"axis", -1}});
+  const std::string mixed = apply("MatMul", {weights, by_head(2, {0, 2, 1, 3})});
+  return reshaped(builder, apply("Transpose", {mixed}, {{"perm", Shape{0, 2, 1, 3}}}), y, {}, y.shape());
 }
 
 std::string write_matmul(Builder& builder, Value y) {
   const auto [transpose_a, transpose_b] = node_of(y).attribute.get<MatmulSpec>();
+  if (input_of(y).rank() > 2) {
+    if (transpose_a || transpose_b) throw unsupported(y);
+    return write_channels_last(builder, y, {.type = "MatMul"});
+  }
   return builder.add({.type = "Gemm",
                       .inputs = {operand(builder, y, 0), operand(builder, y, 1)},
                       .attributes = {{"transA", transpose_a ? 1 : 0}, {"transB", transpose_b ? 1 : 0}},
@@ -324,6 +376,9 @@ constexpr auto kWriters = std::to_array<Writer>({
     {&kAvgPool, write_pool},
     {&kPickAtMax, write_pool},
     {&kMatmul, write_matmul},
+    {&kGelu, write_gelu},
+    {&kLayerNorm, write_layer_norm},
+    {&kAttention, write_attention},
 });
 
 std::string write_value(Builder& builder, Value y) {

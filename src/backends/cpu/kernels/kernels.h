@@ -2,17 +2,23 @@
 
 #include "backends/cpu/kernel.h"
 #include "ops/convolution.h"
+#include "ops/matmul.h"
 
 // The kernels of the ops that do not fuse, by the file that holds them.
 namespace gradus::cpu {
 
 Kernel all_reduce_kernel(const KernelRequest& request);
+Kernel attention_kernel(const KernelRequest& request);
 Kernel copy_kernel(const KernelRequest& request);
 Kernel group_sum_kernel(const KernelRequest& request);
+Kernel layer_norm_kernel(const KernelRequest& request);
 Kernel matmul_kernel(const KernelRequest& request);
 Kernel pooling_kernel(const KernelRequest& request);
 Kernel random_kernel(const KernelRequest& request);
 Kernel stage_kernel(const KernelRequest& request);
+
+/// The product of a matmul step, without its epilogue.
+Kernel onednn_matmul_kernel(const KernelRequest& request, const Matmul& matmul);
 
 // Each convolution kernel serves all three ops.
 inline Convolution convolution_of(const KernelRequest& request) {

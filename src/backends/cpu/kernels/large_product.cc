@@ -78,7 +78,7 @@ void multiply(const LargeProduct& p, float* scratch) {
                   {p.c, p.c_rows, 1, down.begin(i), across.begin(j), down.length(i), across.length(j)}};
   };
   const int64_t steps = down.count() * depths.count() * across.count();
-  std::array<Prefetcher, 3> prefetchers;
+  std::array<Prefetcher, 4> prefetchers;
   Chunks next = chunks_at(0);
   for (int64_t step = 0; step < steps; ++step) {
     const auto [a, b, c] = next;
@@ -92,10 +92,15 @@ void multiply(const LargeProduct& p, float* scratch) {
       prefetchers[1] = next.a.prefetcher(tiles_in(c.height, c.width));
       prefetchers[2] = next.c.prefetcher(tiles_in(c.height, c.width));
     }
+    const bool finishes = !p.epilogue.is_empty() && step / down.count() % depths.count() == depths.count() - 1;
+    const Epilogue epilogue = p.epilogue.from(c.start - p.c, across.begin(step / down.count() / depths.count()));
+    if (finishes && epilogue.residual != nullptr)
+      prefetchers[3] = Prefetcher(epilogue.residual, c.rows, c.height, c.width, tiles_in(c.height, c.width));
     const auto [a_row, a_depth] = copy(a, rows_of_a);
     multiply({c.height, c.width, a.width, rows_of_a, a_row, a_depth, scratch, panels.panel, panels.width,
               p.c + (c.start - p.c), c.rows, p.accumulate || step / down.count() % depths.count() > 0,
-              prefetchers});
+              std::span(prefetchers).first(epilogue.residual == nullptr ? 3 : 4)});
+    if (finishes) apply_epilogue({c.height, c.width, c.rows.step}, epilogue, p.c + (c.start - p.c));
   }
 }
 

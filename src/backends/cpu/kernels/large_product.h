@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/cpu/kernels/product.h"
+#include "backends/cpu/kernels/rows.h"
 
 namespace gradus::cpu {
 
@@ -24,6 +25,7 @@ struct LargeProduct {
   Offsets c_rows;
 
   bool accumulate = false;
+  Epilogue epilogue;  ///< Applied to each chunk of c as it is finished. It needs evenly spaced rows.
 };
 
 void multiply(const LargeProduct& product, float* scratch);

@@ -1,31 +1,62 @@
 #include "backends/cpu/kernels/kernels.h"
 #include "backends/cpu/kernels/large_product.h"
 #include "backends/cpu/kernels/partition.h"
-#include "ops/primitives.h"
+#include "backends/cpu/limits.h"
+#include "passes/epilogues.h"
 
 namespace gradus::cpu {
+namespace {
+
+Epilogue epilogue_of(const std::vector<EpilogueStep>& steps, const Buffers& buffers) {
+  Epilogue epilogue;
+  size_t input = 2;
+  for (const EpilogueStep step : steps) {
+    if (step == EpilogueStep::bias) epilogue.bias = buffers.inputs[input++];
+    if (step == EpilogueStep::gelu) epilogue.has_gelu = true;
+    if (step == EpilogueStep::scale) epilogue.scale = buffers.inputs[input++];
+    if (step == EpilogueStep::residual) epilogue.residual = buffers.inputs[input++];
+  }
+  return epilogue;
+}
+
+/// oneDNN multiplies, and the epilogue is a pass of its own.
+Kernel native_bf16_matmul(const KernelRequest& request, const Matmul& m, const std::vector<EpilogueStep>& steps) {
+  Kernel kernel = onednn_matmul_kernel(request, m);
+  if (steps.empty()) return kernel;
+  kernel.run = [=, multiply_all = kernel.run](const Buffers& buffers) {
+    multiply_all(buffers);
+    const Epilogue epilogue = epilogue_of(steps, buffers);
+    buffers.pool.for_ranges(m.rows, grain_for(m.columns), [&](int64_t begin, int64_t end, int) {
+      apply_epilogue({end - begin, m.columns}, epilogue.from(begin * m.columns, 0), buffers.outputs[0] + begin * m.columns);
+    });
+  };
+  return kernel;
+}
+
+}  // namespace
 
 Kernel matmul_kernel(const KernelRequest& request) {
-  const auto spec = request.node().attribute.get<MatmulSpec>();
-  const int64_t rows = request.output()[0];
-  const int64_t columns = request.output()[1];
-  const int64_t depth = request.input(0)[spec.transpose_a ? 0 : 1];
-  const int64_t a_row = spec.transpose_a ? 1 : depth;
-  const int64_t a_depth = spec.transpose_a ? rows : 1;
-  const int64_t b_depth = spec.transpose_b ? 1 : columns;
-  const int64_t b_column = spec.transpose_b ? depth : 1;
+  const FusedMatmulSpec spec = fused_spec_of(request.node());
+  const Matmul m(spec.matmul, request.input(0), request.input(1), request.output());
+  // Narrowing the factors pays only where each is used many times.
+  if (request.node().hints.bf16_inputs && bf16_hardware() != Bf16Hardware::none && m.batches == 1 &&
+      std::min({m.rows, m.columns, m.depth}) >= 96)
+    return native_bf16_matmul(request, m, spec.steps);
 
-  const auto cut = blocks_for_threads(rows, columns, request.threads);
-  const Partition down = cut.first;
-  const Partition across = cut.second;
-
+  const auto blocks = blocks_for_threads(m.rows, m.columns, ceil_div(request.threads, m.batches));
+  const Partition down = blocks.first;
+  const Partition across = blocks.second;
   const auto run = [=](const Buffers& buffers) {
-    buffers.pool.for_each(down.count() * across.count(), [&](int64_t job, int thread) {
-      const int64_t i = job / across.count();
+    const Epilogue epilogue = epilogue_of(spec.steps, buffers);
+    buffers.pool.for_each(m.batches * down.count() * across.count(), [&](int64_t job, int thread) {
+      const int64_t batch = job / across.count() / down.count();
+      const int64_t i = job / across.count() % down.count();
       const int64_t j = job % across.count();
-      multiply({down.length(i), across.length(j), depth, buffers.inputs[0] + down.begin(i) * a_row, a_row,
-                a_depth, buffers.inputs[1] + across.begin(j) * b_column, b_depth, b_column,
-                buffers.outputs[0] + down.begin(i) * columns + across.begin(j), columns},
+      const int64_t corner = (batch * m.rows + down.begin(i)) * m.columns + across.begin(j);
+      multiply({down.length(i), across.length(j), m.depth,
+                buffers.inputs[0] + batch * m.rows * m.depth + down.begin(i) * m.a_row(), m.a_row(), m.a_depth(),
+                buffers.inputs[1] + batch * m.depth * m.columns + across.begin(j) * m.b_column(), m.b_depth(), m.b_column(),
+                buffers.outputs[0] + corner, m.columns, false, epilogue.from(corner, across.begin(j))},
                buffers.workspace + thread * LargeProduct::kScratchFloats);
     });
   };

@@ -50,6 +50,8 @@ constexpr auto kStripFunctions = std::to_array<StripFunction>({
     {&kSin, on_strip<sine>},
     {&kCos, on_strip<cosine>},
     {&kTanh, on_strip<tanh>},
+    {&kGelu, on_strip<gelu>},
+    {&kGeluSlope, on_strip<gelu_slope>},
     {&kFloor, on_strip<rounded_down>},
     {&kRoundToFp16, on_strip<round_to_fp16>},
     {&kToF32, on_strip<to_f32>},

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "passes/program.h"
+
+namespace gradus {
+
+/// Replaces each op that has a definition with the simpler ops of that.
+Program decompose(const Program& program);
+
+}  // namespace gradus
