@@ -5,6 +5,7 @@ dependencies:
   - pytorch-cpu>=2.13
   - torchvision=*=cpu*
   - timm
+  - scikit-learn
   - safetensors
   - pyyaml
   - jsonschema
@@ -21,4 +22,5 @@ dependencies:
       - onnxruntime
       - opencv-python-headless
       - pytest-xdist
+      - transformers
       - wandb

@@ -8,6 +8,7 @@
 #include <cmath>
 #include <numeric>
 #include <utility>
+#include <array>
 
 namespace gradus {
 namespace {
@@ -94,6 +95,22 @@ std::optional<int64_t> parse_bytes(std::string_view text) {
   const double bytes = parse_number(trim(std::string_view(lower).substr(0, unit))).value_or(0) *
                        std::pow(rest == "b" ? 1000 : 1024, power);
   return bytes >= 1 && bytes < 0x1p60 ? std::optional(std::llround(bytes)) : std::nullopt;
+}
+
+std::optional<double> parse_seconds(std::string_view text) {
+  constexpr auto kUnits = std::to_array<std::pair<std::string_view, double>>({{"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}});
+  const std::string lower = lower_case(trim(text));
+  for (const auto& [unit, seconds] : kUnits) {
+    if (!lower.ends_with(unit)) continue;
+    const double count = parse_number(trim(std::string_view(lower).substr(0, lower.size() - unit.size()))).value_or(0);
+    if (count > 0 && count < 1e9) return count * seconds;
+  }
+  return std::nullopt;
+}
+
+std::string rough_duration(double seconds) {
+  if (seconds < 100) return fmt::format("{:.0f} s", std::max(seconds, 1.0));
+  return seconds < 6000 ? fmt::format("{:.0f} min", seconds / 60) : fmt::format("{:.1f} h", seconds / 3600);
 }
 
 std::string with_commas(int64_t number) { return fmt::format("{}", fmt::group_digits(number)); }

@@ -25,12 +25,17 @@ std::optional<int64_t> parse_integer(std::string_view text);
 /// From "512MiB", "1.5 GB" or "2g". As in Docker and Slurm, K, M, G and T alone are powers of 1024.
 std::optional<int64_t> parse_bytes(std::string_view text);
 
+/// From "90s", "10min" or "1.5 h".
+std::optional<double> parse_seconds(std::string_view text);
+
 /// "824,458"
 std::string with_commas(int64_t number);
 /// "1 example", "1,024 examples"
 std::string counted(int64_t count, std::string_view noun);
 /// "a", "b", "c" and 4 more
 std::string some_of(const std::vector<std::string>& names);
+/// "12 s", "7 min", "2.5 h"
+std::string rough_duration(double seconds);
 /// "31 MiB"
 std::string in_mebibytes(int64_t bytes);
 

@@ -11,11 +11,6 @@ namespace {
 
 constexpr int64_t kMaxDuplicatesShown = 20;
 
-std::string roughly(double seconds) {
-  if (seconds < 100) return fmt::format("{:.0f} s", std::max(seconds, 1.0));
-  return seconds < 6000 ? fmt::format("{:.0f} min", seconds / 60) : fmt::format("{:.1f} h", seconds / 3600);
-}
-
 void print_json(const Checkup& result) {
   const Json none = Json::array();
   Json fields{{"classes", none},
@@ -47,7 +42,7 @@ void print_json(const Checkup& result) {
 void print_text(const Checkup& result) {
   for (const std::string& line : result.summary) fmt::println("{}", line);
   const double seconds = result.computing_seconds + result.loading_seconds;
-  fmt::println("time:       about {}, of which loading takes {:.0f}%", roughly(seconds),
+  fmt::println("time:       about {}, of which loading takes {:.0f}%", rough_duration(seconds),
                100 * result.loading_seconds / seconds);
 
   fmt::println("\nlabel  training  validation  class");

@@ -217,6 +217,7 @@ void SafetensorsFile::read_chunks(int64_t begin, int64_t end, const ByteSink& si
 
 void SafetensorsFile::read_stored(const std::string& name, const ByteSink& sink) {
   read_chunks(entries_.at(name).begin, entries_.at(name).end, sink);
+  for (const auto& [begin, end] : entries_.at(name).more) read_chunks(begin, end, sink);
 }
 
 template <class Take>
@@ -236,6 +237,11 @@ Tensor SafetensorsFile::read(const std::string& name) {
   const Entry& entry = entries_.at(name);
   const DType dtype = type_named(entry.dtype).dtype;
   Tensor tensor({dtype, entry.shape});
+  if (entry.dtype == "F32") {
+    std::byte* to = tensor.bytes().data();
+    read_stored(name, [&](std::string_view chunk) { to = std::ranges::copy(std::as_bytes(std::span(chunk)), to).out; });
+    return tensor;
+  }
   const auto fill = [&]<class T>(std::span<T> values) {
     read_numbers(name, [&](int64_t index, double value) {
       if (std::isfinite(value) && std::abs(value) > std::numeric_limits<T>::max())
@@ -277,6 +283,21 @@ void SafetensorsFile::verify_checksum() {
 
 void SafetensorsFile::rename_tensors(std::string (*new_name)(const std::string& name)) {
   for (auto& [name, entry] : std::exchange(entries_, {})) entries_[new_name(name)] = std::move(entry);
+  entries_.erase("");
+}
+
+void SafetensorsFile::stack_tensors(const std::vector<std::string>& parts, const std::string& name) {
+  const Entry first = entries_.at(parts.front());
+  Entry whole = first;
+  for (const std::string& part : std::span(parts).subspan(1)) {
+    const auto next = entries_.find(part);
+    if (next == entries_.end() || next->second.dtype != first.dtype || next->second.shape != first.shape || first.begin == first.end || first.shape.empty())
+      throw broken(path_, "it has no \"{}\" that matches \"{}\"", part, parts.front());
+    whole.more.emplace_back(next->second.begin, next->second.end);
+    whole.shape[0] += first.shape[0];
+  }
+  for (const std::string& part : parts) entries_.erase(part);
+  entries_[name] = std::move(whole);
 }
 
 bool is_floating(std::string_view dtype) { return dtype.starts_with('F') || dtype.starts_with("BF"); }

@@ -21,6 +21,8 @@ class SafetensorsFile {
     Shape shape;
     int64_t begin = 0;
     int64_t end = 0;
+    /// The further begins and ends of a tensor that is stacked from several.
+    std::vector<std::pair<int64_t, int64_t>> more;
   };
 
   explicit SafetensorsFile(fs::path path);
@@ -39,8 +41,12 @@ class SafetensorsFile {
   void verify_checksum();
 
  protected:
-  /// Changes the names under which the tensors are read. The file stays as it is.
+  // These change how the tensors are read. The file stays as it is.
+
+  /// An empty name hides a tensor.
   void rename_tensors(std::string (*new_name)(const std::string& name));
+  /// Joins tensors of one type and shape along their first axis.
+  void stack_tensors(const std::vector<std::string>& parts, const std::string& name);
 
  private:
   std::string read_bytes(int64_t offset, int64_t count);

@@ -57,6 +57,7 @@ const Activation kReluActivation{"relu", relu, 2};
 const Activation kRelu6Activation{"relu6", relu6, 2};
 const Activation kLeakyReluActivation{"leaky relu", [](const Input& x) { return maximum(x, x * 0.1); }};
 const Activation kSiluActivation{"silu", silu};
+const Activation kGeluActivation{"gelu", gelu};
 const Activation kSigmoidActivation{"sigmoid", sigmoid};
 const Activation kHardSigmoidActivation{"hard sigmoid", hard_sigmoid, 4};
 const Activation kHardSwishActivation{"hard swish", hard_swish, 5};
@@ -154,7 +155,26 @@ Value Layers::norm(Value x) const {
   return record("whitening norm", whitening_norm(scope_, x, n, style.norm), 0, width(x) * n * (n + 3) / 2);
 }
 
+Value Layers::layer_norm(Value x) const {
+  return record("layer norm", gradus::layer_norm(scope_, x, {options_->norm_epsilon}), 0, 2 * x.dim(-1));
+}
+
+Value Layers::layer_scale(Value x, double initial) const {
+  const Value gamma = scope_.parameter("gamma", {x.dim(-1)}, init::constant(initial), Role::norm);
+  return record("layer scale", x * gamma, numbers_in(x), x.dim(-1));
+}
+
+Value Layers::embedding(const std::string& name, int64_t rows, Value x, double deviation) const {
+  const Value table = scope_.parameter(name, {1, rows, x.dim(-1)}, init::normal(deviation), Role::embedding);
+  return (*this)[name].record("embedding", table, 0, numbers_in(table));
+}
+
 // Layers that treat each component alone.
+
+Value Layers::attention(Value qkv, int64_t heads) const {
+  const Value y = gradus::attention(qkv, heads);
+  return record("attention", y, 4 * numbers_in(y) * y.dim(1));
+}
 
 Value Layers::activate(const Activation& activation, Value x) const {
   return record(activation.name, activation.apply(x),

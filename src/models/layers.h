@@ -71,7 +71,7 @@ struct Activation {
   std::optional<int64_t> flops;  ///< For each number.
 };
 extern const Activation kReluActivation, kRelu6Activation, kLeakyReluActivation, kSiluActivation,
-    kSigmoidActivation, kHardSigmoidActivation, kHardSwishActivation;
+    kGeluActivation, kSigmoidActivation, kHardSigmoidActivation, kHardSwishActivation;
 
 struct ConvDetails {
   bool bias = false;
@@ -98,6 +98,12 @@ class Layers {
   Value depthwise(Value x, int64_t kernel, int64_t stride = 1, const ConvDetails& details = {}) const;
   Value dense(Value x, int64_t width, bool bias = true) const;
   Value norm(Value x) const;
+  Value layer_norm(Value x) const;
+  /// Multiplies each channel by the parameter `gamma`.
+  Value layer_scale(Value x, double initial) const;
+  /// A parameter [1, rows, width of x], which starts normal.
+  Value embedding(const std::string& name, int64_t rows, Value x, double deviation) const;
+  Value attention(Value qkv, int64_t heads) const;
 
   Value activate(const Activation& activation, Value x) const;
   Value relu(Value x) const { return activate(kReluActivation, x); }

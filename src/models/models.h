@@ -19,7 +19,13 @@ struct Model {
   std::optional<double> drop_path;
   double dropout = 0;
   std::string recording;  ///< The serialized graph of a model defined in Python; see own_model.h.
+  int64_t patch = 0;      ///< The side of a transformer's patches. 0 for other models.
+  std::string weights;    ///< The name of good weights for it on the hub, if there are any.
+  double fine_tuning_rate = 1e-4;  ///< With AdamW, in batches of 16.
 };
+
+/// The parameter that holds a transformer's position embeddings.
+inline constexpr const char* kPositions = "pos_embed";
 
 const std::vector<Model>& models();
 /// The model for images of this [H, W, C], when the user names none: to train, or to search.
@@ -28,8 +34,10 @@ Assembly assemble(const Model& model, const Scope& scope, Value images, const Mo
 int64_t parameter_count(const Scope& scope);
 
 // One file a family.
+std::vector<Model> convnext_family();
 std::vector<Model> inverted_residual_family();
 std::vector<Model> mnist_cnn_family();
 std::vector<Model> resnet_family();
+std::vector<Model> vit_family();
 
 }  // namespace gradus

@@ -45,7 +45,9 @@ Model for_imagenet(int layers, Block block, const std::vector<int>& depths) {
     x = s.relu(s["bn1"].norm(s["conv1"].conv(x, s.scaled_width(64), 7, 2)));
     return stages_and_head(s, s.max_pool(x, 3, 2, PaddingMode::symmetric), block, depths);
   };
-  return {"resnet" + std::to_string(layers), "residual network", {224, 224, 3}, 1000, build, 0};
+  Model model{"resnet" + std::to_string(layers), "residual network", {224, 224, 3}, 1000, build, 0};
+  model.weights = "timm/" + model.name + ".a1_in1k";
+  return model;
 }
 
 }  // namespace

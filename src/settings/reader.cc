@@ -121,8 +121,20 @@ Settings SettingsReader::finish() {
     notes_.push_back(
         fmt::format("{} has no nesterov key, which in Flax's examples means Nesterov momentum", *flax_file_));
   }
+  const bool is_translated = flax_file_ || !original_config_.is_null();
+  if (is_translated && settings_.get("recipe") == "auto") settings_.set("recipe", implied_recipe(settings_));
   read_architecture_file(settings_);
   return settings_;
+}
+
+Settings SettingsReader::finish_saved() {
+  Settings saved = finish();
+  if (saved.get("recipe") == "auto") saved.set("recipe", implied_recipe(saved));
+  return saved;
+}
+
+std::string implied_recipe(const Settings& settings) {
+  return settings.get("model.weights").is_null() || settings.get<bool>("search.enabled") ? "scratch" : "finetune";
 }
 
 }  // namespace gradus

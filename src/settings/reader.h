@@ -10,6 +10,9 @@ struct Translated {
   std::vector<std::string> warnings;
 };
 
+/// The recipe that settings imply by themselves: finetune with weights, unless they search, and else scratch.
+std::string implied_recipe(const Settings& settings);
+
 /// Gathers settings from files and overrides. What is read later wins.
 class SettingsReader {
  public:
@@ -25,6 +28,8 @@ class SettingsReader {
   void use_model(std::shared_ptr<const Model> own) { settings_.own_model = std::move(own); }
 
   Settings finish();
+  /// For the settings that a run has saved. Those of format 1 name no recipe, and get the one that they had.
+  Settings finish_saved();
 
   /// For the user: what was ignored, and what was assumed.
   const std::vector<std::string>& warnings() const { return warnings_; }

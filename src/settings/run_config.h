@@ -20,13 +20,13 @@ struct DeviceConfig {
 
 struct ModelConfig {
   std::string name, algebra, algebra_span, to_algebra, from_algebra;
-  std::optional<std::string> weights, algebra_init, algebra_norm;
+  std::optional<std::string> weights, pooling, algebra_init, algebra_norm;
   int64_t num_classes = 0, factor = 0, norm_group = 0;
   std::optional<int64_t> algebra_blocks;
   Shape input_size;
   std::optional<Architecture> architecture;
   std::optional<double> dropout, drop_path;
-  double auxiliary_weight = 0;
+  double auxiliary_weight = 0, norm_epsilon = 0;
   std::vector<std::string> freeze;
   bool norm_by_device = false, freeze_statistics = false;
 };
@@ -76,15 +76,16 @@ struct SearchConfig {
 /// A null setting is an empty member.
 struct SettingValues {
   int64_t update_size() const { return batch_size * gradient_accumulation_steps; }
+  bool is_probe() const { return recipe == "probe"; }
   bool finds_rate() const { return schedule.name == "lr_finder"; }
 
-  std::string run_dir, layout, precision, title, description;
+  std::string run_dir, recipe, layout, precision, title, description;
   uint64_t seed = 0;
   int64_t batch_size = 0, gradient_accumulation_steps = 0, num_epochs = 0, num_train_steps = 0;
   int64_t steps_per_eval = 0, log_every_steps = 0;
   bool log_layers = false;
   std::optional<int> threads;
-  std::optional<std::string> memory_limit;
+  std::optional<std::string> memory_limit, time_limit;
   DeviceConfig device;
   ModelConfig model;
   DataConfig data;
@@ -96,6 +97,9 @@ struct SettingValues {
     std::optional<std::string> library;
     double timeout_seconds = 0;
   } mpi;
+  struct {
+    std::string cache_limit;
+  } probe;
   struct {
     std::vector<double> scales, portions;
     bool reset_optimizer = false;

@@ -106,6 +106,14 @@ SettingType bytes() {
           }};
 }
 
+SettingType duration() {
+  return {"a time with a unit, such as 90s, 10min or 2h",
+          {{"type", "string"}},
+          [](const Yaml& given, const std::string&) {
+            return parse_seconds(given.text) ? Read(trim(given.text)) : std::nullopt;
+          }};
+}
+
 SettingType one_of(const std::vector<std::string>& names) {
   return {"one of " + join(names),
           {{"type", "string"}, {"enum", names}},

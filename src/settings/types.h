@@ -35,6 +35,8 @@ SettingType flag();
 SettingType path();
 /// A size with its unit, such as 512MiB, kept as text.
 SettingType bytes();
+/// A time with its unit, such as 10min, kept as text.
+SettingType duration();
 SettingType one_of(const std::vector<std::string>& names);
 /// N or [height, width], read as [height, width].
 SettingType size();

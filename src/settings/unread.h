@@ -8,4 +8,7 @@ namespace gradus {
 /// does not read.
 std::vector<std::string> unread_settings(const Settings& settings);
 
+/// The settings that the user has given, and that only training by gradients reads.
+std::vector<std::string_view> gradient_settings_given(const Settings& settings);
+
 }  // namespace gradus

@@ -2,76 +2,15 @@
 
 #include <algorithm>
 
-#include "base/stopwatch.h"
+#include "models/models.h"
+#include "settings/hub/config.h"
+#include "train/estimate.h"
 #include "train/report/sample_sheet.h"
 #include "train/resolve/resolve.h"
 #include "train/run/summary.h"
 
 namespace gradus {
 namespace {
-
-/// Seconds for one example.
-struct Pace {
-  double computing = 0;
-  double loading = 0;
-};
-
-/// Times compute(load) on batches of `count` examples, where load(first, count) gives one or a part of it.
-/// The first call compiles, and does not count.
-template <class Compute>
-Pace measure(const Experiment& experiment, const Split& split, Loader::Options options, int64_t count,
-             const Compute& compute) {
-  constexpr int64_t kMaxRounds = 20;
-  constexpr double kEnoughSeconds = 1;
-  options.on_bad_file = [](int64_t, const Error&) {};
-  options.cache = nullptr;
-  Loader loader(split, experiment.data.image, std::move(options), *experiment.resources.pool);
-  int64_t rounds = 0;
-  double loading = 0;
-  const auto load = [&](int64_t first, int64_t size) -> const Batch& {
-    const Stopwatch watch;
-    const Batch& batch = loader.load(0, rounds % (split.size() / count) * count + first, size);
-    loading += watch.seconds();
-    return batch;
-  };
-  compute(load);
-  loading = 0;
-  const Stopwatch watch;
-  while (rounds == 0 || (rounds < kMaxRounds && watch.seconds() < kEnoughSeconds)) {
-    ++rounds;
-    compute(load);
-  }
-  const auto examples = static_cast<double>(rounds * count);
-  return {(watch.seconds() - loading) / examples, loading / examples};
-}
-
-void estimate_time(Experiment& run, Checkup& result) {
-  const auto add = [&](const Pace& pace, int64_t examples) {
-    result.computing_seconds += pace.computing * static_cast<double>(examples);
-    result.loading_seconds += pace.loading * static_cast<double>(examples);
-  };
-  const Timeline& timeline = run.timeline;
-  const Position last = timeline.at(timeline.steps() - 1);
-  int64_t evaluations = 1;  // The report has one, and so has each pass.
-  for (int64_t phase = 0; phase < std::ssize(run.phases); ++phase) {
-    if (timeline.passes_of(phase) == 0) continue;
-    const Position at = timeline.at(timeline.first_step(run.phases[phase].first_epoch, phase));
-    const auto step = [&](const auto& load) {
-      run.train(at, [&](const Position& micro_batch) -> const Batch& {
-        return load(micro_batch.first, micro_batch.count);
-      });
-    };
-    add(measure(run, *run.phases[phase].split, run.train_loader.options(), at.count, step),
-        timeline.examples_of(phase));
-    evaluations += timeline.passes_of(phase);
-  }
-  const int64_t evaluated = evaluated_examples(run.config, run.data.validation.size());
-  if (evaluated == 0) return;
-  const int64_t count = std::min({evaluated, run.memory.step_plan.micro_batch, run.config.batch_size});
-  add(measure(run, run.data.validation, run.validation_loader.options(), count,
-              [&](const auto& load) { run.learner.evaluate(load(0, count), last); }),
-      evaluations * evaluated);
-}
 
 /// Of a split that trains.
 void describe_training(const Dataset& data, const Survey& found, Checkup& result) {
@@ -96,21 +35,38 @@ void describe_data(const Dataset& data, const Survey& found, ThreadPool& pool, C
     result.bad_files.push_back({data.validation.name_of(index), fault});
 }
 
+/// Completes a checkup that has the run's summary.
+void examine(const RunConfig& config, const Dataset& data, const Loader& training, ThreadPool& pool, Checkup& result) {
+  std::erase_if(result.summary, [](const std::string& line) { return line.starts_with("run folder:"); });
+  result.val_examples = data.validation.size();
+  const Survey found = survey(data, pool);
+  describe_data(data, found, pool, result);
+  result.sheet = sample_sheet(config, data, training, pool, found.train_faults);
+}
+
+Checkup with_times(Checkup result, const Estimate& estimate) {
+  for (const Estimate::Time& time : {estimate.once, estimate.in_epochs}) {
+    result.computing_seconds += time.computing + time.writing;
+    result.loading_seconds += time.loading;
+  }
+  return result;
+}
+
 }  // namespace
 
 Checkup check(Settings settings, const std::vector<std::string>& notes) {
-  Resolved run = resolve_dry_run(std::move(settings));
-  Experiment experiment(std::move(run.config), std::move(run.data));
-  Checkup result{.summary = summary_of(experiment, nullptr, notes),
-                 .val_examples = experiment.data.validation.size(),
-                 .parameters = experiment.programs.parameters,
-                 .peak_memory_bytes = experiment.memory.peak_bytes};
-  std::erase_if(result.summary, [](const std::string& line) { return line.starts_with("run folder:"); });
-  const Survey found = survey(experiment.data, *experiment.resources.pool);
-  describe_data(experiment.data, found, *experiment.resources.pool, result);
-  result.sheet = sample_sheet(experiment, found.train_faults);
-  estimate_time(experiment, result);
-  return result;
+  Resolved run = resolve_dry_run(std::move(settings), nullptr, {}, estimate_time);
+  const bool loads_weights = run.config.model.weights != kDefaultWeights;  // Those are known to fit.
+  if (run.config.is_probe()) {
+    Probe probe(run.config, run.data, {}, loads_weights ? Probe::Fill() : no_weights);
+    Checkup result{.summary = summary_of(probe, notes), .parameters = parameter_count(probe.network.scope), .peak_memory_bytes = probe.network.memory().peak_bytes};
+    examine(probe.config, probe.data, probe.loader, probe.network.pool(), result);
+    return with_times(std::move(result), estimate_of(probe));
+  }
+  Experiment experiment(std::move(run.config), std::move(run.data), {}, nullptr, loads_weights);
+  Checkup result{.summary = summary_of(experiment, nullptr, notes), .parameters = experiment.programs.parameters, .peak_memory_bytes = experiment.memory.peak_bytes};
+  examine(experiment.config, experiment.data, experiment.train_loader, *experiment.resources.pool, result);
+  return with_times(std::move(result), estimate_of(experiment));
 }
 
 }  // namespace gradus

@@ -1,13 +1,16 @@
 #pragma once
 
+#include "train/probe/probe.h"
 #include "train/run/experiment.h"
 #include "train/storage/run_files.h"
 
-// A run's one result: keeping it fit to validate and to save, and handing it over.
-
+// Handing over a run's one result. Each of these exports it, writes its report, says what it is, and returns the
+// exported files.
 namespace gradus {
 
-/// Exports the result, writes its report, and says what it is. Returns the exported files.
+/// The result is the probe that the run started from, if that validates better than the trained network.
 std::vector<fs::path> export_and_report(Experiment& run, const RunFiles& files);
+
+std::vector<fs::path> export_and_report(Probe& probe, const ProbeCheckpoint& classifier, const RunFiles& files);
 
 }  // namespace gradus

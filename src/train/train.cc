@@ -24,6 +24,8 @@
 #include "train/run/run_folder.h"
 #include "train/run/summary.h"
 #include "train/setup/model.h"
+#include "train/probe_run.h"
+#include "train/estimate.h"
 
 namespace gradus {
 namespace {
@@ -124,6 +126,7 @@ void run_search(Experiment& experiment, const RunFiles& files, const Search& sea
 /// The run on a rank that does not lead. It watches only for what changes its updates.
 void follow(Experiment& experiment) {
   const DeferredSignals deferred;
+  start_from_probe(experiment, nullptr);
   PlateauWatch plateau(experiment);
   // Waits for rank 0 to save: mpirun kills all ranks once one exits with an error.
   try {
@@ -141,8 +144,9 @@ void follow(Experiment& experiment) {
 
 fs::path train(Settings settings, const TrainOptions& options) {
   const Ranks& ranks = options.ranks;
-  Resolved run = resolve_training(std::move(settings), options.arrays, ranks);
+  Resolved run = resolve_training(std::move(settings), options.arrays, ranks, estimate_time);
   check_agreement(run.config, run.data, ranks);
+  if (run.config.is_probe()) return run_probe(std::move(run), options);
   if (!ranks.leads()) {
     Experiment experiment(std::move(run.config), std::move(run.data), ranks);
     follow(experiment);
@@ -160,6 +164,7 @@ fs::path train(Settings settings, const TrainOptions& options) {
   if (experiment.config.log_layers) print_layers(experiment);
   for (const std::string& line : summary) print_line(line);
   try {
+    start_from_probe(experiment, &files);
     experiment.search ? run_search(experiment, files, *experiment.search, options)
                       : run_training(experiment, files, options);
   } catch (const FilesUnavailable& outage) {

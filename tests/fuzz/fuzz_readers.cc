@@ -26,7 +26,7 @@
 #include "settings/budget.h"
 #include "settings/flax_config.h"
 #include "settings/reader.h"
-#include "settings/timm_config.h"
+#include "settings/hub/config.h"
 #include "settings/upstride/translation.h"
 #include "train/search/alpha_file.h"
 #include "train/search/latency_file.h"
@@ -365,14 +365,15 @@ Seeds upstride_config_seeds() {
       "  lr_decay_strategy: {activate: true, lr_params: {strategy: cosine_decay}}\n"};
 }
 
-void fuzz_timm_config(std::string_view input) {
+void fuzz_hub_config(std::string_view input) {
   Settings settings;
-  TimmConfig(as_file(input)).fill_in(settings, 3);
+  const fs::path file = as_file(input);  // It also serves as the preprocessor's config.
+  HubConfig::read(file, [&] { return file; }).fill_in(settings, 3);
   for (const char* name : {"data.train_transforms", "data.val_transforms"})
     transformed_shape(parse_transforms(settings.get(name), name), {9, 7, 3});
 }
 
-Seeds timm_config_seeds() {
+Seeds hub_config_seeds() {
   return {R"({"architecture": "resnet18", "pretrained_cfg": {"input_size": [3, 32, 32], "crop_pct": 0.9, )"
           R"("interpolation": "bilinear", "mean": [0.4, 0.5, 0.6], "std": [0.2, 0.3, 0.4]}})"};
 }
@@ -458,7 +459,7 @@ constexpr auto kTargets =
                            {"config", fuzz_config, config_seeds},
                            {"option", fuzz_option, option_seeds},
                            {"upstride_config", fuzz_upstride_config, upstride_config_seeds},
-                           {"timm_config", fuzz_timm_config, timm_config_seeds},
+                           {"hub_config", fuzz_hub_config, hub_config_seeds},
                            {"latencies", fuzz_latencies, latency_seeds},
                            {"alphas", fuzz_alphas, alpha_seeds},
                            {"progress", fuzz_progress, progress_seeds},

@@ -8,7 +8,7 @@ from harness import ROOT
 ROWS = ["base", "graph", "ops", "passes", "runtime", "net", "backends", "nn formats", "optim", "models data"]
 ROWS += ["settings", "train", "cli"]
 ROW_OF = {folder: number for number, row in enumerate(ROWS) for folder in row.split()}
-TRAINER = ["storage", "ranks", "setup", "search", "step", "resolve", "inference", "averaging", "run"]
+TRAINER = ["storage", "ranks", "setup", "search", "step", "resolve", "inference", "averaging", "probe", "run"]
 TRAINER += ["report", "observers", "."]
 PUBLIC = {"error": "base", "tensor": "base", "graph": "graph", "init": "graph", "ops": "ops"}
 PUBLIC |= {"session": "runtime", "nn": "nn", "optim": "optim", "tensorboard": "formats"}

@@ -26,6 +26,13 @@ std::vector<Setting> run_settings(SettingValues& config) {
   return {
       {"run_dir", config.run_dir, path(), nullptr, operational,
        "The run's folder. By default runs/<model>-<data>-<hash>."},
+      {"recipe", config.recipe, one_of({"auto", "probe", "finetune", "scratch"}), "auto", identity,
+       "probe fits a linear classifier on a frozen pretrained network, finetune trains all of one, and scratch "
+       "trains a new one. auto chooses by the data and the other settings."},
+      {"time_limit", config.time_limit, duration(), nullptr, identity,
+       "A new run picks the epochs, or else the size of the pictures, that fit into this time."},
+      {"probe.cache_limit", config.probe.cache_limit, bytes(), "8GiB", operational,
+       "The most disk space that cached features keep after a run."},
       {"layout", config.layout, one_of({"gradus", "upstride"}), "gradus", identity,
        "With upstride, TensorBoard has UpStride's tags, and checkpoints have links named for their epochs."},
       {"seed", config.seed, whole(0, INT64_MAX), 0, identity,

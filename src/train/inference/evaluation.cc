@@ -20,13 +20,6 @@ std::optional<double> share(int64_t part, int64_t whole) {
   return whole == 0 ? std::nullopt : std::optional(static_cast<double>(part) / static_cast<double>(whole));
 }
 
-/// How many classes come before the label. Of equal logits, the first comes first.
-int64_t rank_of(std::span<const float> logits, int32_t label) {
-  const float own = logits[label];
-  return std::ranges::count_if(logits.first(label), [&](float other) { return other >= own; }) +
-         std::ranges::count_if(logits.subspan(label), [&](float other) { return other > own; });
-}
-
 }  // namespace
 
 std::optional<double> Scorecard::Class::precision() const { return share(correct, predicted); }
@@ -36,11 +29,18 @@ Scorecard::Scorecard(const std::vector<std::string>& names) {
   for (const std::string& name : names) classes.push_back({name});
 }
 
-int32_t Scorecard::count(std::span<const float> logits, int32_t label) {
-  const auto predicted = static_cast<int32_t>(std::ranges::max_element(logits) - logits.begin());
-  add(label, predicted, 1);
-  in_top5 += rank_of(logits, label) < kTop ? 1 : 0;
-  return predicted;
+Scorecard::Scorecard(const std::vector<std::string>& names, const std::vector<Outcome>& outcomes, const Split& split) : Scorecard(names) {
+  for (size_t i = 0; i < outcomes.size(); ++i) {
+    if (!outcomes[i].is_scored()) continue;
+    count(outcomes[i], split.labels[i]);
+    loss += outcomes[i].loss;
+  }
+  loss /= static_cast<double>(std::max<int64_t>(examples, 1));
+}
+
+void Scorecard::count(const Outcome& outcome, int32_t label) {
+  add(label, outcome.predicted, 1);
+  in_top5 += outcome.rank < kTop ? 1 : 0;
 }
 
 void Scorecard::add(int32_t label, int32_t predicted, int64_t count) {
@@ -85,51 +85,54 @@ int64_t Scorecard::confused(int32_t label, int32_t predicted) const {
   return found == confusion.end() ? 0 : found->second;
 }
 
-Scorecard evaluate(SavedModel& model, Settings settings, const Ranks& ranks) {
-  const Resolved resolved = resolve_evaluation(model.file, std::move(settings), ranks);
-  const RunConfig& config = resolved.config;
-  const Dataset& data = resolved.data;
-  check_agreement(config, data, ranks);
+namespace {
+
+Scorecard score_validation(SavedModel& model, const RunConfig& config, const Dataset& data, const Ranks& ranks) {
   InferenceModel network(config, InferenceModel::Norms::stored, ranks);
   BadFiles bad_files(config, data, ranks);
   Loader loader(data.validation, data.image, bad_files.watching(validation_batches(config)), network.pool());
   network.load(model, loader);
   const Value targets = network.graph.placeholder("target", network.logits.type());
   const Value loss = sum(Task(config).losses(network.logits, targets));
-
   // A run may have skipped evaluation, but now it is asked for.
-  const int64_t examples =
-      config.steps_per_eval == 0 ? loader.size() : evaluated_examples(config, loader.size());
+  const int64_t examples = config.steps_per_eval == 0 ? loader.size() : evaluated_examples(config, loader.size());
+
   Scorecard result(data.classes);
-  result.data = data.name;
-  result.notes = data.notes;
   const auto logits_of_batch = [&](const Batch& batch) {
-    const Results out = network.session().run({{network.images, batch.images}, {targets, batch.targets}},
-                                              {loss, network.logits});
+    const Results out = network.session().run({{network.images, batch.images}, {targets, batch.targets}}, {loss, network.logits});
     result.loss += out[loss].item();
     return out[network.logits];
   };
-  for_each_output(loader, part_of(examples, ranks.rank(), ranks.size()), network.batch_size(),
-                  logits_of_batch, [&](const Output& output) {
-                    if (output.is_present()) result.count(output.logits, output.label());
-                  });
+  for_each_output(loader, part_of(examples, ranks.rank(), ranks.size()), network.batch_size(), logits_of_batch, [&](const Output& output) {
+    if (output.is_present()) result.count(Outcome::of(output.logits, output.label()), output.label());
+  });
   bad_files.collect();
   result.join(ranks);
+
   if (result.examples == 0) {
     throw error(data.name, "none of its {} can be read", counted(examples, "validation image"))
         .fix("repair them; `gradus check` says what is wrong with each");
   }
-  if (const std::optional<std::string> gap = result.unscored_classes()) result.notes.push_back(*gap);
   if (!std::isfinite(result.loss)) {
     throw error(model.file.path().string(), "gives a loss that is not finite")
         .fix("use earlier weights, or the transforms that these were trained with");
   }
-
   result.loss /= static_cast<double>(result.examples);
   if (network.l2_penalty) result.loss += network.session().eval(network.l2_penalty).item();
+  return result;
+}
+
+}  // namespace
+
+Scorecard evaluate(SavedModel& model, Settings settings, const Ranks& ranks) {
+  const auto [config, data, marker, outcomes] = resolve_evaluation(model.file, std::move(settings), ranks);
+  check_agreement(config, data, ranks);
+  Scorecard result = outcomes.empty() ? score_validation(model, config, data, ranks) : Scorecard(data.classes, outcomes, data.validation);
+  result.data = data.name;
+  result.notes = data.notes;
+  if (const std::optional<std::string> gap = result.unscored_classes()) result.notes.push_back(*gap);
   if (std::ssize(result.classes) < kTop)
-    result.notes.push_back(
-        fmt::format("top-5 is left out, since there are only {} classes", data.classes.size()));
+    result.notes.push_back(fmt::format("top-5 is left out, since there are only {} classes", data.classes.size()));
   return result;
 }
 

@@ -4,6 +4,8 @@
 
 #include "train/ranks/ranks.h"
 #include "train/storage/saved_model.h"
+#include "train/storage/outcomes.h"
+#include "data/dataset.h"
 
 namespace gradus {
 
@@ -22,8 +24,10 @@ struct Scorecard {
 
   explicit Scorecard(const std::vector<std::string>& names);
 
-  /// Counts an example, and returns the class that it was taken for.
-  int32_t count(std::span<const float> logits, int32_t label);
+  /// Of the examples that are scored, with their mean cross-entropy as the loss.
+  Scorecard(const std::vector<std::string>& names, const std::vector<Outcome>& outcomes, const Split& split);
+
+  void count(const Outcome& outcome, int32_t label);
   /// Adds what the other ranks have counted.
   void join(const Ranks& ranks);
   double accuracy() const;

@@ -14,6 +14,7 @@
 #include "train/resolve/resolve.h"
 #include "train/step/batches.h"
 #include "train/storage/weights.h"
+#include "train/setup/pretrained.h"
 
 namespace gradus {
 namespace {
@@ -64,7 +65,7 @@ void export_int8(const fs::path& path, SavedModel& saved, Settings settings, onn
     throw error(source, "is not here, and int8 is calibrated on the training data")
         .fix("give its place, as in `gradus export MODEL DATA --precision int8`");
   }
-  const auto [config, data, marker] = resolve_training_data(saved.file, std::move(settings));
+  const auto [config, data, marker, outcomes] = resolve_training_data(saved.file, std::move(settings));
   InferenceModel network(config);
   BadFiles bad_files(config, data, {});
   Loader loader(data.train, data.image, bad_files.watching(validation_batches(config)), network.pool());
@@ -84,7 +85,7 @@ void export_onnx(const fs::path& path, SavedModel& model, Settings settings, Exp
     return export_int8(path, model, config.settings, onnx::Element::int8);
   const InferenceModel network(config);
   Session session(network.graph, cpu_backend({.threads = 1}));
-  load_weights(model, weights_of(network.scope), session);
+  load_saved(model, config, weights_of(network.scope), session);
   onnx::Model described =
       described_model(config, classes_of(model.file, config), network, network.graph, session);
   if (precision == ExportPrecision::fp16) onnx::to_fp16(described);

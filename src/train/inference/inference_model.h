@@ -4,6 +4,7 @@
 #include "train/step/norm_statistics.h"
 #include "train/step/sharding.h"
 #include "train/storage/saved_model.h"
+#include "train/step/memory_plan.h"
 
 namespace gradus {
 
@@ -20,11 +21,15 @@ class InferenceModel {
   /// Plans the memory for the loader's batches, and takes the leader's weights. It does neither again while
   /// its plan serves.
   void load(SavedModel& saved, const Loader& loader);
+  /// The same, where `fill` writes the leader's weights. The plan leaves `other_bytes` free.
+  void load(const std::function<void(Session&)>& fill, const Loader& loader, int64_t other_bytes);
   /// The threads, which a loader shares.
   ThreadPool& pool();
   Session& session() { return *session_; }
   /// Lower than the setting where the memory limit asks for that.
-  int64_t batch_size() const { return batch_size_; }
+  int64_t batch_size() const { return memory_.step_plan.micro_batch; }
+  const MemoryPlan& memory() const { return memory_; }
+  const BackendResources& resources() const { return resources_; }
 
   const Graph graph;
   const Scope scope;
@@ -40,7 +45,7 @@ class InferenceModel {
   BackendResources resources_;
   std::unique_ptr<Session> session_;
   int64_t planned_for_ = 0;  // So many examples.
-  int64_t batch_size_ = 0;
+  MemoryPlan memory_;
 };
 
 /// What a model gives for one example of a batch.

@@ -30,7 +30,9 @@ MetricsLog::MetricsLog(fs::path path, const Experiment& experiment) : path_(std:
   kept.commit();
 }
 
-void MetricsLog::on_report(const Report& report) {
+void MetricsLog::on_report(const Report& report) { append_to_file(path_, metrics_line(report)); }
+
+std::string metrics_line(const Report& report) {
   constexpr std::array kKinds{"step", "train", "eval"};
   Json line{{"kind", kKinds[static_cast<size_t>(report.kind)]},
             {"step", report.step},
@@ -42,7 +44,7 @@ void MetricsLog::on_report(const Report& report) {
   if (report.learning_rate) line["learning_rate"] = *report.learning_rate;
   if (report.gradient_norm) line["gradient_norm"] = *report.gradient_norm;
   if (report.skipped_updates > 0) line["skipped_updates"] = report.skipped_updates;
-  append_to_file(path_, line.dump() + "\n");
+  return line.dump() + "\n";
 }
 
 }  // namespace gradus

@@ -17,4 +17,7 @@ class MetricsLog : public Observer {
   fs::path path_;
 };
 
+/// A line of metrics.jsonl, with its newline.
+std::string metrics_line(const Report& report);
+
 }  // namespace gradus

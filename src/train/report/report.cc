@@ -134,7 +134,7 @@ Html mistakes_section(const Review& result) {
         html(R"(<figure><img alt="" title="{}" src="data:image/png;base64,{}">)"
              "<figcaption><b>{}</b>, taken for <b>{}</b> ({})<br><small>{}</small></figcaption></figure>\n",
              mistake.place, png_in_base64(mistake.picture), result.scores.classes[mistake.label].name,
-             result.scores.classes[mistake.predicted].name, percent(mistake.probability),
+             result.scores.classes[mistake.outcome.predicted].name, percent(mistake.outcome.probability),
              fs::path(mistake.place).filename().string());
   }
   return page + html("</div>\n");
@@ -142,28 +142,21 @@ Html mistakes_section(const Review& result) {
 
 }  // namespace
 
-void write_report(const RunFiles& files, const Experiment& experiment, const Html& verdict,
-                  const Html& sections) {
-  const Html opening =
-      html("{0}<title>{1} on {2}</title><h1>{1} on {2}</h1>\n<p>{3} steps on {4} images. {5}</p>\n",
-           Html{std::string(kHead)}, experiment.config.model.name, experiment.data.name,
-           with_commas(experiment.progress.step),
-           with_commas(experiment.data.train.size() + experiment.data.architecture.size()), verdict);
-  write_file(files.report(), (opening + curves_section(files.metrics()) + sections).markup);
+void write_report(const RunFiles& files, const RunConfig& config, const Dataset& data, int64_t steps, const Html& verdict, const Html& sections) {
+  const Html opening = html("{0}<title>{1} on {2}</title><h1>{1} on {2}</h1>\n<p>{3} on {4} images. {5}</p>\n", Html{std::string(kHead)}, config.model.name, data.name,
+                            steps > 0 ? with_commas(steps) + " steps" : "A linear probe", with_commas(data.train.size() + data.architecture.size()), verdict);
+  write_file(files.report(), (opening + (steps > 0 ? curves_section(files.metrics()) : Html()) + sections).markup);
 }
 
-void write_report(const RunFiles& files, const Experiment& experiment, const Review& result, int64_t step) {
-  const Scorecard& scores = result.scores;
-  if (scores.examples == 0)
-    return write_report(files, experiment, html("No validation images were evaluated."), {});
+void write_report(const RunFiles& files, const RunConfig& config, const Dataset& data, int64_t steps, const Review& review, const std::string& result) {
+  const Scorecard& scores = review.scores;
+  if (scores.examples == 0) return write_report(files, config, data, steps, html("No validation images were evaluated."), {});
   const std::optional<std::string> gap = scores.unscored_classes();
   const bool has_matrix = std::ssize(scores.classes) <= kWidestMatrix;
-  write_report(files, experiment,
-               html("The exported model, of step {}, is right on <b>{}</b> of {} validation images{}.",
-                    with_commas(step), percent(scores.accuracy()), with_commas(scores.examples),
-                    gap ? "; " + *gap : ""),
-               classes_section(scores) + (has_matrix ? matrix_section(scores) : confusions_section(scores)) +
-                   mistakes_section(result));
+  write_report(files, config, data, steps,
+               html("The exported model, {}, is right on <b>{}</b> of {} {}{}.", result, percent(scores.accuracy()), with_commas(scores.examples),
+                    review.is_cross_validated ? "images in cross-validation" : "validation images", gap ? "; " + *gap : ""),
+               classes_section(scores) + (has_matrix ? matrix_section(scores) : confusions_section(scores)) + mistakes_section(review));
 }
 
 }  // namespace gradus

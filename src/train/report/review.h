@@ -7,21 +7,22 @@
 namespace gradus {
 
 struct Mistake {
-  double loss = 0;
+  Outcome outcome;
   int32_t label = 0;
-  int32_t predicted = 0;
-  double probability = 0;  ///< Of the predicted class.
   std::string place;
   Thumbnail picture;
 };
 
-/// How a run's present weights do on its validation images.
+/// How a model did on a split.
 struct Review {
+  Review(const RunConfig& config, const Dataset& data, const Split& split, const std::vector<Outcome>& outcomes, ThreadPool& pool);
+
   Scorecard scores;
+  bool is_cross_validated;
   std::vector<Mistake> worst;  ///< The greatest loss first.
 };
 
-/// Of no examples if the run does not evaluate.
-Review review(Experiment& experiment);
+/// Of the run's present weights on the validation images that it evaluates.
+std::vector<Outcome> validation_outcomes(Experiment& experiment);
 
 }  // namespace gradus

@@ -50,19 +50,17 @@ std::string laid_out(const std::vector<Thumbnail>& samples, int64_t rows) {
 
 }  // namespace
 
-std::string sample_sheet(const Experiment& experiment, const Survey::Faults& bad_files) {
-  const Dataset& data = experiment.data;
+std::string sample_sheet(const RunConfig& config, const Dataset& data, const Loader& training, ThreadPool& pool, const Survey::Faults& bad_files) {
   const Split chosen = subset(data.train, choose_examples(data.train, bad_files));
   if (chosen.size() == 0) return "";
   const int64_t rows = chosen.size() / kColumns;
-  const Loader::Options& training = experiment.train_loader.options();
-  Loader::Options options{
-      .transforms = training.transforms, .seed = training.seed, .mixing = training.mixing};
+  const Loader::Options& usual = training.options();
+  Loader::Options options{.transforms = usual.transforms, .seed = usual.seed, .mixing = usual.mixing};
   options.mixing.update_size = rows;
-  Loader loader(chosen, data.image, std::move(options), *experiment.resources.pool);
+  Loader loader(chosen, data.image, std::move(options), pool);
 
-  RunConfig as_in_training = experiment.config;
-  as_in_training.data.val_transforms = as_in_training.data.train_transforms;
+  RunConfig as_in_training = config;
+  if (!config.is_probe()) as_in_training.data.val_transforms = as_in_training.data.train_transforms;
   const Preprocessing preprocessing(as_in_training, loader.image()[2]);
   std::vector<Thumbnail> samples;
   for (int64_t first = 0; first < chosen.size(); first += rows) {

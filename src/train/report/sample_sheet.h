@@ -1,12 +1,13 @@
 #pragma once
 
 #include "data/survey.h"
-#include "train/run/experiment.h"
+#include "data/loader.h"
+#include "settings/run_config.h"
 
 namespace gradus {
 
 /// A PNG file of training examples as the model gets them: a row for each of the first classes. It is empty
 /// if all of them are bad.
-std::string sample_sheet(const Experiment& experiment, const Survey::Faults& bad_files);
+std::string sample_sheet(const RunConfig& config, const Dataset& data, const Loader& training, ThreadPool& pool, const Survey::Faults& bad_files);
 
 }  // namespace gradus

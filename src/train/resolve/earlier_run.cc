@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "data/digests.h"
 #include "train/resolve/steps.h"
-#include "train/setup/pretrained.h"
+#include "train/setup/weights_source.h"
 
 namespace gradus {
 namespace {
@@ -19,6 +19,7 @@ std::string hashed_name(const Settings& settings, const Dataset& data) {
   usual.set("model.name", settings.get("model.name"));
   fill_in_model_rates(usual);
   usual.set("model.name", nullptr);
+  usual.set("recipe", implied_recipe(settings));
   std::string identity = fingerprint(data);
   for (const Setting& setting : setting_table()) {
     if (setting.kind != SettingKind::identity || settings.get(setting.name) == usual.get(setting.name))
@@ -94,7 +95,7 @@ std::string request_digest(const Settings& settings, const Dataset& data) {
   // A model from Python is identified by its graph, which only the default run folder name hashes.
   if (settings.own_model) return "";
   std::string request =
-      fingerprint(data) + content_digest(data) + pretrained_digest(RunConfig(settings)).value_or("");
+      fingerprint(data) + content_digest(data) + pretrained_digest(RunConfig(settings)).value_or("") + chosen_recipe(settings, data);
   for (const Setting& setting : setting_table()) {
     if (setting.kind == SettingKind::identity && is_asked_for(settings, setting))
       request += fmt::format("\n{}={}", setting.name, settings.get(setting.name).dump());

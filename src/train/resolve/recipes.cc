@@ -4,6 +4,9 @@
 #include "optim/catalog.h"
 #include "settings/budget.h"
 #include "train/resolve/steps.h"
+#include "models/models.h"
+#include "settings/reader.h"
+#include "settings/unread.h"
 
 namespace gradus {
 namespace {
@@ -28,22 +31,15 @@ void apply_recipe(const std::vector<Defaults>& recipe, Settings& settings) {
   }
 }
 
-std::vector<Defaults> fine_tuning_recipe() {
+std::vector<Defaults> fine_tuning_recipe(double rate) {
   const Json adamw{{"optimizer.name", "adamw"}};
   return {
       {.values = {{"num_epochs", 5}, {"optimizer.name", "adamw"}, {"schedule.name", "warmup_cosine"}}},
       {.values = {{"schedule.warmup_epochs", 1.0}}, .when = {{"schedule.name", "warmup_cosine"}}},
-      {.values = {{"optimizer.learning_rate", 0.0001}, {"optimizer.weight_decay", 0.01}}, .when = adamw},
+      {.values = {{"optimizer.learning_rate", rate}, {"optimizer.weight_decay", 0.01}}, .when = adamw},
       // If the user sets model.norm_group, batch norm stays unfrozen and batch_size keeps its default.
       {.values = {{"batch_size", 16}}, .unless_given = {"model.norm_group"}},
       {.values = {{"model.freeze_statistics", true}}, .when = adamw, .unless_given = {"model.norm_group"}},
-      // The factor belongs to the recipe's rate, and must not multiply one that the user gives or looks for.
-      {.values = {{"optimizer.classifier_factor", 300.0}},
-       .when = {{"optimizer.name", "adamw"},
-                {"schedule.final_learning_rate", 0.0},
-                {"schedule.min_learning_rate", 0.0}},
-       .unless = {{"schedule.name", "lr_finder"}},
-       .unless_given = {"optimizer.learning_rate", "schedule.learning_rates"}},
   };
 }
 
@@ -76,11 +72,27 @@ void resolve_target(Settings& settings) {
 
 }  // namespace
 
+std::string chosen_recipe(const Settings& settings, const Dataset& data) {
+  if (settings.get("recipe") != "auto") return settings.get<std::string>("recipe");
+  const Settings usual;
+  const auto is_set = [&](const char* name) { return settings.get(name) != usual.get(name); };
+  const auto own_network = {"model.weights", "model.name", "model.architecture", "model.factor", "model.algebra", "search.enabled"};
+  const bool is_users_pictures = data.train.read && path_exists(settings.get<std::string>("data.source"));
+  if (settings.own_model || std::ranges::any_of(own_network, is_set) || !is_users_pictures) return implied_recipe(settings);
+  return gradient_settings_given(settings).empty() ? "probe" : "finetune";
+}
+
+void apply_probe_recipe(Settings& settings) {
+  apply_recipe({{.values = {{"batch_size", 16}, {"data.val_fraction", 0.0}}}}, settings);
+}
+
 void apply_fine_tuning_recipe(Settings& settings) {
-  if (!settings.get<bool>("search.enabled")) apply_recipe(fine_tuning_recipe(), settings);
+  const Model* model = find_named(models(), settings.find<std::string>("model.name").value_or(""));
+  apply_recipe(fine_tuning_recipe(model == nullptr ? Model().fine_tuning_rate : model->fine_tuning_rate), settings);
 }
 
 void apply_search_recipe(Settings& settings) {
+  refuse_if(settings.get("recipe") != "scratch", settings, "recipe", "leave it out");
   refuse_if(!settings.get("model.architecture").is_null(), settings, "model.architecture",
             "train it with `gradus train`, and with search.enabled false");
   refuse_if(settings.get("model.algebra") != "real", settings, "model.algebra", "search with real numbers");

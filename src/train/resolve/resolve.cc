@@ -8,6 +8,8 @@
 #include "train/resolve/steps.h"
 #include "train/setup/device.h"
 #include "train/setup/model.h"
+#include "settings/reader.h"
+#include "train/setup/weights_source.h"
 
 namespace gradus {
 namespace {
@@ -71,14 +73,14 @@ void follow_example_list(const RunConfig& config, Dataset& data, const Ranks& ra
 }
 
 Resolved resolve_new_run(Settings settings, Dataset data, const Ranks& ranks) {
-  adopt_from_weights(settings, data.image[2]);
+  begin_recipe(settings, data);
   RunConfig config = resolve_remaining(std::move(settings), data, ranks);
   return {std::move(config), std::move(data)};
 }
 
 }  // namespace
 
-Resolved resolve_training(Settings settings, const Dataset* arrays, const Ranks& ranks) {
+Resolved resolve_training(Settings settings, const Dataset* arrays, const Ranks& ranks, const Estimator& estimate) {
   // With run_dir given, its config may supply data.source, so it is read first. Without, the folder is found
   // by a hash that needs the data.
   const auto named = settings.find<std::string>("run_dir");
@@ -89,30 +91,39 @@ Resolved resolve_training(Settings settings, const Dataset* arrays, const Ranks&
   const int threads = cpus_of(RunConfig(settings), ranks).threads;
   for (Split* split : data.splits()) read_digests(data, *split, threads);
   const bool needs_name = !named && ranks.leads();
-  const std::string request = needs_name ? request_digest(settings, data) : "";
-  const std::string found = ranks.from_leader(needs_name ? folder_of_request(request) : "");
+  const auto request = [&, given = settings] { return request_digest(given, data); };
+  const std::string found = ranks.from_leader(needs_name ? folder_of_request(request()) : "");
   resumes |= inherit_settings(found, settings, ranks);
-
-  if (!resumes) adopt_from_weights(settings, data.image[2]);
+  if (!resumes) {
+    const Settings given = settings;
+    begin_recipe(settings, data);
+    if (const auto weights = settings.find<std::string>("model.weights"); weights && ranks.leads()) weights_file(*weights);
+    if (!settings.get("time_limit").is_null()) settings = within_time_limit(given, data, ranks, estimate);
+  }
   if (resumes && !lists_classes) forget_classes_if_changed(settings, data);
   const RunConfig config = resolve_remaining(std::move(settings), data, ranks);
   if (config.data.skip_missing) follow_example_list(config, data, ranks);
   Json marker = marker_for(config, data);
-  if (needs_name) marker[kRequestDigest] = request;
+  if (needs_name) marker[kRequestDigest] = request();  // It changes once the weights are downloaded.
   settings = config.settings;
   if (needs_name) settings.fill_in("run_dir", found.empty() ? default_folder(config, data, marker) : found);
   return {RunConfig(std::move(settings), config.image), std::move(data), std::move(marker)};
 }
 
-Resolved resolve_dry_run(Settings settings, const Dataset* arrays, const Ranks& ranks) {
+Resolved resolve_dry_run(Settings settings, const Dataset* arrays, const Ranks& ranks, const Estimator& estimate) {
   check_settings(settings);
   Dataset data = open_data(settings, arrays);
   fingerprint(data);  // As in training, this loads the hashing library, which the memory plan counts.
+  if (estimate && !settings.get("time_limit").is_null()) {
+    RunConfig config = resolve_remaining(within_time_limit(settings, data, ranks, estimate), data, ranks);
+    return {std::move(config), std::move(data)};
+  }
   return resolve_new_run(std::move(settings), std::move(data), ranks);
 }
 
 Resolved resolve_benchmark(Settings settings, const Ranks& ranks) {
   check_settings(settings);
+  if (settings.get("recipe") == "auto") settings.set("recipe", implied_recipe(settings));
   Dataset data = data_for(settings);
   return resolve_new_run(std::move(settings), std::move(data), ranks);
 }

@@ -12,8 +12,13 @@ inline constexpr auto kDataPlaceSettings =
 /// Reads the data that the settings name, or else takes the caller's.
 Dataset open_data(Settings& settings, const Dataset* arrays = nullptr, bool allows_other_classes = false);
 
-/// Weights that describe themselves bring a model, its transforms and the fine-tuning recipe.
-void adopt_from_weights(Settings& settings, int64_t channels);
+/// The recipe that the settings name, or what `auto` stands for with them and this data.
+std::string chosen_recipe(const Settings& settings, const Dataset& data);
+/// For a new run: settles the recipe and its weights, and takes the defaults of both. Weights that describe
+/// themselves bring a model and its transforms.
+void begin_recipe(Settings& settings, const Dataset& data);
+void apply_probe_recipe(Settings& settings);
+/// For a model that has been named.
 void apply_fine_tuning_recipe(Settings& settings);
 /// Also refuses the settings that a search cannot have.
 void apply_search_recipe(Settings& settings);

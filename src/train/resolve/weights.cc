@@ -1,13 +1,14 @@
 #include "base/messages.h"
-#include "settings/timm_config.h"
+#include "settings/hub/config.h"
 #include "train/resolve/steps.h"
-#include "train/setup/pretrained.h"
+#include "train/setup/weights_source.h"
+#include "train/setup/model.h"
+#include "base/table.h"
 
 namespace gradus {
 namespace {
 
 void adopt_from_gradus(Settings& settings, const ModelFile& weights) {
-  apply_fine_tuning_recipe(settings);
   const Settings theirs = weights.settings();
   if (theirs.get<bool>("search.enabled") && !settings.get<bool>("search.enabled")) {
     throw error(weights.path().string(),
@@ -18,7 +19,7 @@ void adopt_from_gradus(Settings& settings, const ModelFile& weights) {
   settings.fill_in("model.name", theirs.get("model.name"));
   for (const char* name :
        {"model.architecture", "model.factor", "model.auxiliary_weight", "model.algebra", "model.algebra_span",
-        "model.algebra_blocks", "model.to_algebra", "model.from_algebra", "model.algebra_norm"}) {
+        "model.algebra_blocks", "model.to_algebra", "model.from_algebra", "model.algebra_norm", "model.pooling", "model.norm_epsilon"}) {
     if (!settings.is_given(name)) settings.set(name, theirs.get(name));
   }
   if (settings.is_given("data.train_transforms")) return;
@@ -31,17 +32,41 @@ void adopt_from_gradus(Settings& settings, const ModelFile& weights) {
     settings.fill_in(name, theirs.get(name));
 }
 
+/// Those that `gradus models` names for the model, or else the default ones.
+std::string usual_weights(const Settings& settings) {
+  const auto name = settings.find<std::string>("model.name");
+  if (!name && !settings.own_model) return kDefaultWeights;
+  const Model* model = find_named(models(), name.value_or(""));
+  if (model != nullptr && !model->weights.empty()) return model->weights;
+  throw error(settings.place("recipe"), "{} needs pretrained weights, and gradus knows of none for this model", settings.get<std::string>("recipe"))
+      .fix("name some in model.weights, or set recipe to scratch");
+}
+
 }  // namespace
 
-void adopt_from_weights(Settings& settings, int64_t channels) {
+void begin_recipe(Settings& settings, const Dataset& data) {
+  const bool is_asked_for = settings.get("recipe") != "auto" && settings.is_given("recipe");
+  const bool names_weights = !settings.get("model.weights").is_null();
+  const std::string recipe = chosen_recipe(settings, data);
+  settings.set("recipe", recipe);
+  if (recipe != "scratch" && !names_weights) settings.set("model.weights", usual_weights(settings));
   const std::optional<std::string> weights = settings.find<std::string>("model.weights");
   if (!weights) return;
-  if (const std::optional<fs::path> config = timm_config_file(*weights)) {
-    TimmConfig(*config).fill_in(settings, channels);
-    apply_fine_tuning_recipe(settings);
-  } else if (path_exists(*weights)) {
-    if (const ModelFile file(*weights); file.describes_itself()) adopt_from_gradus(settings, file);
+
+  bool describe_themselves = true;
+  if (const std::optional<HubConfig> hub = hub_config_of(*weights)) {
+    hub->fill_in(settings, data.image[2]);
+    // Whoever names weights to fine-tune gets timm's head, so that timm loads the result.
+    if (!hub->has_classifier &&
+        model_of(RunConfig(settings)).patch > 0 && (recipe == "probe" || !names_weights))
+      settings.fill_in("model.pooling", "token_and_mean");
+  } else if (const ModelFile file(weights_file(*weights)); file.describes_itself()) {
+    adopt_from_gradus(settings, file);
+  } else {
+    describe_themselves = false;
   }
+  if (recipe == "probe") apply_probe_recipe(settings);
+  if (recipe == "finetune" && (describe_themselves || is_asked_for)) apply_fine_tuning_recipe(settings);
 }
 
 }  // namespace gradus

@@ -7,8 +7,8 @@
 #include "optim/effects.h"
 #include "runtime/backend.h"
 #include "train/run/checkpoint.h"
-#include "train/setup/pretrained.h"
 #include "train/step/phases.h"
+#include "train/step/objective.h"
 
 namespace gradus {
 namespace {
@@ -47,7 +47,7 @@ Progress starting_point(const RunConfig& config, const ModelFile* checkpoint, co
 
 }  // namespace
 
-Experiment::Experiment(RunConfig resolved, Dataset source, Ranks processes, ModelFile* checkpoint)
+Experiment::Experiment(RunConfig resolved, Dataset source, Ranks processes, ModelFile* checkpoint, bool loads_weights)
     : ranks(std::move(processes)),
       config(std::move(resolved)),
       progress(starting_point(config, checkpoint, ranks)),
@@ -77,8 +77,6 @@ Experiment::Experiment(RunConfig resolved, Dataset source, Ranks processes, Mode
                               *resources.pool);
   }
   pictures.allow(plan_picture_cache(memory_budget_of(config, ranks), data, timeline, memory));
-  if (data.train.budget)
-    memory.decoding.grant(*data.train.budget, memory_budget_of(config, ranks).bytes - memory.peak_bytes);
   progress.step_plan = memory.step_plan;
   progress.threads = cpus.threads;
   progress.processes = ranks.size();
@@ -87,9 +85,15 @@ Experiment::Experiment(RunConfig resolved, Dataset source, Ranks processes, Mode
     progress.awaits_evaluation &= position().ends_pass || progress.step == timeline.steps();
   if (checkpoint) {
     restore_variables(*checkpoint, *this);
-  } else if (ranks.leads()) {
-    notes = load_pretrained(config, programs.model, programs.weights, learner.session());
+  } else if (ranks.leads() && loads_weights) {
+    pretrained = load_pretrained(config, programs.model, programs.weights, learner.session());
   }
+  begin();
+}
+
+void Experiment::begin() {
+  if (data.train.budget)
+    memory.decoding.grant(*data.train.budget, memory_budget_of(config, ranks).bytes - memory.peak_bytes);
   if (programs.result.is_average && ranks.leads()) start_moving_average(programs, learner.session());
   copy_from_leader();
   before_update = progress;
@@ -176,6 +180,11 @@ StepResult Experiment::finish(const Started& step) {
   result.tally = ranks.sum(result.tally);
   if (result.tally.examples < step.at.count) bad_files.collect();
   return result;
+}
+
+std::optional<LinearHead> linear_head_of(const Experiment& run) {
+  const Value images = run.programs.images;
+  return LinearHead::of(logits_of(run.config, Scope(images.graph()), images));
 }
 
 }  // namespace gradus

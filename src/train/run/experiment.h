@@ -9,13 +9,16 @@
 #include "train/step/resizing.h"
 #include "train/step/sharding.h"
 #include "train/storage/model_file.h"
+#include "train/setup/pretrained.h"
+#include "train/setup/linear_head.h"
 
 namespace gradus {
 
 /// All the parts of a run, checked and planned. Making one writes nothing.
 struct Experiment {
   /// At the run's start, or where the leader's checkpoint left it.
-  Experiment(RunConfig resolved, Dataset source, Ranks processes = {}, ModelFile* checkpoint = nullptr);
+  /// One that is only timed need not load model.weights.
+  Experiment(RunConfig resolved, Dataset source, Ranks processes = {}, ModelFile* checkpoint = nullptr, bool loads_weights = true);
 
   Ranks ranks;
   const RunConfig config;
@@ -37,11 +40,13 @@ struct Experiment {
   MemoryPlan memory;
   Learner learner;
   BatchResizer resizer{*resources.pool};
-  std::vector<std::string> notes;  ///< For the summary.
+  Pretrained pretrained;  ///< On the leader of a run that starts.
   int64_t measured_at = 0;         ///< The step at which the result's statistics were last fitted.
   /// A copy of `progress` from the start of the current update, or from the resume if that was later.
   Progress before_update;
 
+  /// Readies the first step, from the weights that the leader has now. All ranks must call it together.
+  void begin();
   Loader& loader_at(const Position& at);
   /// Gives every rank the leader's weights and optimizer.
   void copy_from_leader();
@@ -92,5 +97,8 @@ struct Experiment {
   /// shrink, or if there are several ranks.
   bool halve_micro_batch(int64_t examples);
 };
+
+/// In the experiment's graph.
+std::optional<LinearHead> linear_head_of(const Experiment& run);
 
 }  // namespace gradus

@@ -7,7 +7,7 @@
 #include "data/example_list.h"
 #include "train/run/checkpoint.h"
 #include "train/search/latency_file.h"
-#include "train/setup/pretrained.h"
+#include "train/setup/weights_source.h"
 
 namespace gradus {
 namespace {
@@ -132,9 +132,18 @@ RunFolder::RunFolder(const RunConfig& config, Json marker) : marker_(std::move(m
 }
 
 void RunFolder::prepare(const Experiment& experiment) {
-  if (checkpoint_) {
-    check_not_beyond(*checkpoint_, experiment.timeline.steps());
-  } else if (path_exists(experiment.search ? files_.architecture() : files_.exported())) {
+  if (checkpoint_) check_not_beyond(*checkpoint_, experiment.timeline.steps());
+  prepare_at(experiment.config, experiment.data, experiment.progress.step, checkpoint_bytes(experiment));
+  if (const auto& search = experiment.search; search && search->measure == "latency")
+    write_file(files_.latencies(), latency_text(search->costs, search->space, search->network));
+}
+
+void RunFolder::prepare_probe(const RunConfig& config, const Dataset& data, int64_t bytes) {
+  prepare_at(config, data, path_exists(files_.probe()) ? 1 : 0, bytes);
+}
+
+void RunFolder::prepare_at(const RunConfig& config, const Dataset& data, int64_t step, int64_t bytes) {
+  if (step == 0 && path_exists(config.search.enabled ? files_.architecture() : files_.exported())) {
     throw error(files_.folder.string(),
                 "holds a finished run without its checkpoints, and a new start would write over it")
         .fix(
@@ -143,43 +152,39 @@ void RunFolder::prepare(const Experiment& experiment) {
   }
   checkpoint_.reset();  // An open file would keep its room on the disk once it is removed.
 
-  if (const auto output = experiment.config.search.output; output && experiment.search)
+  if (const auto output = config.search.output; output && config.search.enabled)
     prepare_output(*output);
   make_writable_folder(files_.folder);
-  if (!lock_) {
+  if (!lock_) {  // Another process may have been here since the first look.
     lock_.emplace(files_.folder);
-    check_unmarked_folder(files_,
-                          experiment.config);  // Another process may have been here since the first look.
+    check_unmarked_folder(files_, config);
   }
-  const fs::path results = experiment.search ? files_.folder : files_.export_folder();
+  const fs::path results = config.search.enabled ? files_.folder : files_.export_folder();
   for (const fs::path& folder :
        {files_.folder, files_.checkpoint_folder(), results, files_.logs.value_or(files_.folder)}) {
     make_writable_folder(folder);
     remove_partial_files(folder);
   }
-  check_room(files_, checkpoint_bytes(experiment));
+  check_room(files_, bytes);
   // Those beyond the one that is resumed are damaged, and must not count among the newest.
-  for (const int64_t step : files_.checkpoint_steps()) {
-    if (step > experiment.progress.step)
-      fs::rename(files_.checkpoint(step), files_.checkpoint(step) += ".damaged");
+  for (const int64_t later : files_.checkpoint_steps()) {
+    if (later > step) fs::rename(files_.checkpoint(later), files_.checkpoint(later) += ".damaged");
   }
 
   const Json before = files_.read_marker();
   if (!marker_.contains(kRequestDigest) && before.contains(kRequestDigest))
     marker_[kRequestDigest] = before[kRequestDigest];
   if (!marker_.contains(kWeightsDigest)) {  // The weights have been downloaded since, or have gone.
-    if (before.contains(kWeightsDigest) && experiment.progress.step > 0) {
+    if (before.contains(kWeightsDigest) && step > 0) {
       marker_[kWeightsDigest] = before[kWeightsDigest];
-    } else if (const std::optional<std::string> digest = pretrained_digest(experiment.config)) {
+    } else if (const std::optional<std::string> digest = pretrained_digest(config)) {
       marker_[kWeightsDigest] = *digest;
     }
   }
   write_file(files_.marker(), marker_.dump() + "\n");
-  ExampleList::write(files_.examples(), experiment.data);
-  write_file(files_.config(), experiment.config.settings.to_yaml());
-  write_file(files_.classes(), join(experiment.data.classes, "\n") + "\n");
-  if (const auto& search = experiment.search; search && search->measure == "latency")
-    write_file(files_.latencies(), latency_text(search->costs, search->space, search->network));
+  ExampleList::write(files_.examples(), data);
+  write_file(files_.config(), config.settings.to_yaml());
+  write_file(files_.classes(), join(data.classes, "\n") + "\n");
 }
 
 }  // namespace gradus

@@ -19,8 +19,13 @@ class RunFolder {
   /// Makes the folder ready for the experiment's next step. Refuses if the run there went further than
   /// this one will, or if there is no room for a checkpoint.
   void prepare(const Experiment& experiment);
+  /// The same for a probe, whose export has this size.
+  void prepare_probe(const RunConfig& config, const Dataset& data, int64_t bytes);
 
  private:
+  /// For a run that is at `step`, and writes files of `bytes`.
+  void prepare_at(const RunConfig& config, const Dataset& data, int64_t step, int64_t bytes);
+
   RunFiles files_;
   Json marker_;
   std::optional<FolderLock> lock_;

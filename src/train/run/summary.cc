@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 #include "settings/unread.h"
+#include "base/messages.h"
+#include "models/models.h"
 
 namespace gradus {
 namespace {
@@ -14,12 +16,19 @@ Json normalization(const Json& transforms) {
   return steps;
 }
 
-std::string threads_line(const Experiment& experiment) {
-  const Ranks& ranks = experiment.ranks;
-  const std::string threads = counted(experiment.cpus.threads, "thread");
-  if (ranks.is_alone()) return fmt::format("1 process, {} ({})", threads, experiment.cpus.reason);
-  return fmt::format("{} processes on {}, each with {} ({})", ranks.size(), counted(ranks.hosts(), "host"),
-                     threads, experiment.cpus.reason);
+std::string threads_line(const CpuBudget& cpus, const Ranks& ranks) {
+  const std::string threads = counted(cpus.threads, "thread");
+  if (ranks.is_alone()) return fmt::format("1 process, {} ({})", threads, cpus.reason);
+  return fmt::format("{} processes on {}, each with {} ({})", ranks.size(), counted(ranks.hosts(), "host"), threads, cpus.reason);
+}
+
+std::string recipe_line(const RunConfig& config) {
+  if (config.is_probe()) return "probe, a linear classifier on the features of a frozen network";
+  return config.recipe == "finetune" ? "finetune, which trains a pretrained network" : "scratch";
+}
+
+std::string peak_in_words(int64_t peak, const MemoryBudget& budget) {
+  return fmt::format("{} at the peak, of the {} that {} allows", in_mebibytes(peak), in_mebibytes(budget.bytes), budget.reason);
 }
 
 std::string sharding_line(const Experiment& experiment) {
@@ -49,9 +58,7 @@ std::vector<std::string> rank_notes(const Experiment& experiment) {
 
 std::string memory_line(const Experiment& experiment) {
   const auto& [step_plan, peak, decoding, working] = experiment.memory;
-  const MemoryBudget budget = memory_budget_of(experiment.config, experiment.ranks);
-  std::string line = fmt::format("{} at the peak, of the {} that {} allows", in_mebibytes(peak),
-                                 in_mebibytes(budget.bytes), budget.reason);
+  std::string line = peak_in_words(peak, memory_budget_of(experiment.config, experiment.ranks));
   if (experiment.device.open.xla.client) line = "XLA takes what a step needs";
   if (step_plan.micro_batch < experiment.sharding.max_examples(experiment.timeline))
     line += "; in micro-batches of " + counted(step_plan.micro_batch, "example");
@@ -113,6 +120,41 @@ std::string cost_line(const Search& search) {
       search.target ? " that is steered to a result of " + search.in_words(*search.target) : "");
 }
 
+/// The lines that all recipes share.
+struct Summary {
+  void add(std::string_view label, const std::string& value) {
+    lines.push_back(fmt::format("{:<11} {}", fmt::format("{}:", label), printable(value)));
+  }
+
+  void add_opening(int64_t parameters, int64_t frozen, const std::string& device) {
+    add("run folder", config.run_dir);
+    add("recipe", recipe_line(config));
+    add("model", fmt::format("{}, {}{}", config.model.name, counted(parameters, "parameter"), config.model.weights ? ", from " + *config.model.weights : ""));
+    if (frozen > 0) add("frozen", counted(frozen, "parameter"));
+    add("data", fmt::format("{}, {} training and {} validation images, {} x {} x {}, {} classes", data.name, with_commas(data.train.size()),
+                            with_commas(data.validation.size()), config.image[0], config.image[1], config.image[2], data.classes.size()));
+    add("device", device);
+    if (!config.time_limit) return;
+    add("time limit", fmt::format("{}, for {}pictures of {} x {}", *config.time_limit, config.is_probe() ? "" : counted(config.num_epochs, "epoch") + " on ",
+                                  config.image[0], config.image[1]));
+  }
+
+  void add_validation_notes() {
+    if (const std::vector<std::string> names = unvalidated_classes(data); data.validation.size() > 0 && !names.empty())
+      add("note", fmt::format("there are no validation images of {}, so the metrics leave those classes out; add some", some_of(names)));
+    if (const auto seen = std::ranges::count(seen_by_earlier_run(config, data.validation), true); seen > 0)
+      add("note", fmt::format("the weights were trained on {} of the validation images, which flatters the score", with_commas(seen)));
+  }
+
+  void add_notes(const std::vector<std::string>& notes) {
+    for (const std::string& note : notes) add("note", note);
+  }
+
+  const RunConfig& config;
+  const Dataset& data;
+  std::vector<std::string> lines;
+};
+
 /// What differs from the run as its checkpoint left it.
 std::vector<std::string> resume_notes(const Experiment& experiment, const ModelFile& checkpoint) {
   const RunConfig before(checkpoint.settings());
@@ -159,24 +201,14 @@ std::vector<std::string> summary_of(const Experiment& experiment, const ModelFil
   const Dataset& data = experiment.data;
   const Timeline& timeline = experiment.timeline;
   const Programs& programs = experiment.learner.programs();
-  const Shape& image = experiment.train_loader.image();
   const auto batch = config.batch_size;
   const auto accumulation = config.gradient_accumulation_steps;
   const auto group = config.model.norm_group;
 
-  std::vector<std::string> lines;
-  const auto add = [&](std::string_view label, const std::string& value) {
-    lines.push_back(fmt::format("{:<11} {}", fmt::format("{}:", label), printable(value)));
-  };
-  add("run folder", config.run_dir);
-  add("model", fmt::format("{}, {}{}", config.model.name, counted(programs.parameters, "parameter"),
-                           config.model.weights ? ", from " + *config.model.weights : ""));
-  if (programs.frozen_parameters > 0) add("frozen", counted(programs.frozen_parameters, "parameter"));
-  add("data", fmt::format("{}, {} training and {} validation images, {} x {} x {}, {} classes", data.name,
-                          with_commas(data.train.size()), with_commas(data.validation.size()), image[0],
-                          image[1], image[2], data.classes.size()));
-  add("device",
-      fmt::format("{}, {}, {}", experiment.device.description, config.precision, threads_line(experiment)));
+  Summary summary{config, data};
+  const auto add = [&](std::string_view label, const std::string& value) { summary.add(label, value); };
+  summary.add_opening(programs.parameters, programs.frozen_parameters,
+                      fmt::format("{}, {}, {}", experiment.device.description, config.precision, threads_line(experiment.cpus, experiment.ranks)));
   add("batch", fmt::format("{} per step x {} = {} per update", counted(batch, "example"),
                            counted(accumulation, "step"), with_commas(batch * accumulation)));
   if (!experiment.ranks.is_alone()) add("shards", sharding_line(experiment));
@@ -218,12 +250,7 @@ std::vector<std::string> summary_of(const Experiment& experiment, const ModelFil
   if (!timeline.at(timeline.steps() - 1).ends_update)
     add("note", "the run ends inside an update, whose steps change no weight");
   if (data.validation.size() == 0) add("note", "there are no validation images, so nothing is evaluated");
-  if (const std::vector<std::string> names = unvalidated_classes(data);
-      data.validation.size() > 0 && !names.empty()) {
-    add("note",
-        fmt::format("there are no validation images of {}, so the metrics leave those classes out; add some",
-                    some_of(names)));
-  }
+  summary.add_validation_notes();
   if (data.validation.size() == 0 || config.steps_per_eval == 0) {
     if (config.early_stopping.patience)
       add("note", "early_stopping.patience has no effect without evaluation");
@@ -231,7 +258,7 @@ std::vector<std::string> summary_of(const Experiment& experiment, const ModelFil
       add("note", "the plateau schedule has no effect without evaluation");
   }
   if (config.finds_rate()) add("note", "the rate rises from 1e-06 to 10; nothing is evaluated or exported");
-  for (const std::string& note : unread_settings(config.settings)) add("note", note);
+  summary.add_notes(unread_settings(config.settings));
   const auto warmup = config.schedule.warmup_epochs * static_cast<double>(timeline.pass().steps());
   if (warmup > static_cast<double>(timeline.steps()) && config.schedule.name == "warmup_cosine")
     add("note", "the run ends before its warm-up does");
@@ -239,11 +266,23 @@ std::vector<std::string> summary_of(const Experiment& experiment, const ModelFil
     add("note", "training and validation images are normalized differently");
   if (const int64_t together = timeline.at(0).steps; together > 1)
     add("note", fmt::format("the {} steps of a norm group run, log and stop together", together));
-  for (const std::string& note : rank_notes(experiment)) add("note", note);
-  for (const std::string& note : experiment.notes) add("note", note);
-  for (const std::string& note : data.notes) add("note", note);
-  for (const std::string& note : notes) add("note", note);
-  return lines;
+  for (const std::vector<std::string>& more : {rank_notes(experiment), experiment.pretrained.notes, data.notes, notes}) summary.add_notes(more);
+  return summary.lines;
+}
+
+std::vector<std::string> summary_of(const Probe& probe, const std::vector<std::string>& notes) {
+  const RunConfig& config = probe.config;
+  const int64_t parameters = parameter_count(probe.network.scope);
+  const Device device = device_of(config, probe.ranks);
+  for (const std::string& warning : device.warnings) print_warning(warning);
+  Summary summary{config, probe.data};
+  summary.add_opening(parameters, parameters - element_count(probe.head.weight.shape()) - probe.head.bias.dim(0),
+                      fmt::format("{}, {}, {}", device.description, config.precision, threads_line(probe.cpus, probe.ranks)));
+  summary.add("memory", device.open.xla.client ? "XLA takes what a batch needs" : peak_in_words(probe.network.memory().peak_bytes, memory_budget_of(config, probe.ranks)));
+  if (probe.data.validation.size() == 0) summary.add("note", "there is no validation split, so all images train, and the score is cross-validated");
+  summary.add_validation_notes();
+  for (const std::vector<std::string>& more : {unread_settings(config.settings), probe.pretrained.notes, probe.data.notes, notes}) summary.add_notes(more);
+  return summary.lines;
 }
 
 }  // namespace gradus

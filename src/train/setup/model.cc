@@ -124,11 +124,18 @@ ModelOptions options_of(const RunConfig& config, int64_t image_channels) {
     throw error(config.place("model.drop_path"), "{} has no paths to drop", model.name)
         .fix("leave it out, or choose a residual network");
   }
+  if (config.model.pooling && model.patch == 0) {
+    throw error(config.place("model.pooling"), "{} has no tokens to pool", model.name)
+        .fix("leave it out, or choose a vision transformer");
+  }
   return {.classes = config.model.num_classes,
           .factor = config.model.factor,
           .dropout = config.model.dropout.value_or(model.dropout),
           .drop_path = drop_path,
           .has_auxiliary_head = config.model.auxiliary_weight > 0,
+          .norm_epsilon = config.model.norm_epsilon,
+          .pools_patches = config.model.pooling == "token_and_mean",
+          .input_size = config.model.input_size,
           .algebra = algebra_of(config, image_channels),
           .widths = widths_of(config, model)};
 }

@@ -1,22 +1,25 @@
 #pragma once
 
-#include "base/files.h"
+#include "gradus/nn.h"
 #include "gradus/session.h"
-#include "nn/scope.h"
 #include "settings/run_config.h"
+#include "train/storage/saved_model.h"
 
-// Starting from the weights that model.weights names.
+// Fitting stored weights to a model whose classes, colours or input size may be others.
 namespace gradus {
 
-/// The config.json that comes with the weights, in their folder or on the hub.
-std::optional<fs::path> timm_config_file(const std::string& weights);
+/// What a model got from model.weights.
+struct Pretrained {
+  std::vector<std::string> notes;  ///< For the user.
+  bool has_new_classes = false;    ///< Whether the head has something to learn from the start.
+  /// For each class, whether the weights have one of that name, whose row the head has taken over.
+  std::vector<bool> is_known;
+};
 
-/// A hash of the tensors in model.weights. Nothing if there is no such file on this machine.
-std::optional<std::string> pretrained_digest(const RunConfig& config);
+/// Loads model.weights. Those of `weights` that are outside the model's scope may be missing in the file.
+Pretrained load_pretrained(const RunConfig& config, const Scope& model, const std::vector<Variable>& weights, Session& session);
 
-/// Loads the weights, of which those outside the model's scope may be missing in the file. Returns notes for
-/// the user.
-std::vector<std::string> load_pretrained(const RunConfig& config, const Scope& model,
-                                         const std::vector<Variable>& weights, Session& session);
+/// Loads a saved model as it is, but for position embeddings, which are resampled for the config's input size.
+void load_saved(SavedModel& saved, const RunConfig& config, const std::vector<Variable>& weights, Session& session);
 
 }  // namespace gradus

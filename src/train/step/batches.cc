@@ -3,7 +3,6 @@
 #include <algorithm>
 
 namespace gradus {
-namespace {
 
 std::vector<float> class_weights(const RunConfig& config, const Dataset& data) {
   const Json& given = config.loss.class_weights;
@@ -23,8 +22,6 @@ std::vector<float> class_weights(const RunConfig& config, const Dataset& data) {
   }
   return weights;
 }
-
-}  // namespace
 
 Loader::Options training_batches(const RunConfig& config) {
   return {parse_transforms(config.data.train_transforms, "data.train_transforms"), config.data.shuffle,

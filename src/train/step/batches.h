@@ -9,6 +9,8 @@ namespace gradus {
 
 Loader::Options training_batches(const RunConfig& config);
 Loader::Options validation_batches(const RunConfig& config);
+/// By label, from loss.class_weights. Empty if all are 1.
+std::vector<float> class_weights(const RunConfig& config, const Dataset& data);
 /// The training batches, with what only the loss needs: balancing, class weights and mixing.
 Loader::Options learning_batches(const RunConfig& config, const Dataset& data, const Ranks& ranks);
 

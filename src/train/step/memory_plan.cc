@@ -259,9 +259,9 @@ int64_t plan_picture_cache(const MemoryBudget& budget, const Dataset& data, cons
   return bytes;
 }
 
-int64_t examples_that_fit(const RunConfig& config, const Loader& loader, Value images, Value logits,
+MemoryPlan plan_inference(const RunConfig& config, const Loader& loader, Value images, Value logits,
                           const std::vector<Variable>& weights, const BackendResources& resources,
-                          bool may_split, const Ranks& ranks) {
+                          bool may_split, const Ranks& ranks, int64_t other_bytes) {
   const std::shared_ptr<Backend> backend = open_backend(config, resources);
   const int threads = resources.pool->size();
   const Split& split = loader.split();
@@ -273,11 +273,11 @@ int64_t examples_that_fit(const RunConfig& config, const Loader& loader, Value i
        examples = ceil_div(examples, 2)) {
     Footprint all;
     for (const int64_t size : batch_sizes(counts, examples)) add_program(all, *backend, {logits}, {}, size);
-    const int64_t peak = process_bytes(decoding) + variable_bytes(weights) + all.compiled + all.working +
+    const int64_t peak = process_bytes(decoding) + variable_bytes(weights) + other_bytes + all.compiled + all.working +
                          batch_bytes(images, loader.options().classes, std::min(examples, split.size()));
     if (peak + decoding.margin() <= limit) {
       if (split.budget) decoding.grant(*split.budget, limit - peak);
-      return examples;
+      return {{examples}, peak, decoding, all.working};
     }
     if (examples == 1 || !may_split)
       throw out_of_memory(config, ranks, peak + decoding.margin(),

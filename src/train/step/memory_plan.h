@@ -37,11 +37,11 @@ MemoryPlan plan_memory(const RunConfig& config, const Loader& training, const Lo
 int64_t plan_picture_cache(const MemoryBudget& budget, const Dataset& data, const Timeline& timeline,
                            MemoryPlan& plan);
 
-/// How many of a loader's examples a model may take at once, forward only: a norm group, or if the batch may
-/// be split, as much of batch_size as the limit allows. It must be called before the model's variables take
+/// Plans a pass over a loader's examples, forward only. Its micro-batch is a norm group, or if the batch may
+/// be split, as much of batch_size as the limit allows beside `other_bytes`. It must be called before the model's variables take
 /// their memory.
-int64_t examples_that_fit(const RunConfig& config, const Loader& loader, Value images, Value logits,
+MemoryPlan plan_inference(const RunConfig& config, const Loader& loader, Value images, Value logits,
                           const std::vector<Variable>& weights, const BackendResources& resources,
-                          bool may_split, const Ranks& ranks = {});
+                          bool may_split, const Ranks& ranks, int64_t other_bytes);
 
 }  // namespace gradus

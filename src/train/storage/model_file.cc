@@ -1,6 +1,7 @@
 #include "train/storage/model_file.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/table.h"
 #include "base/text.h"
@@ -10,6 +11,7 @@
 #include "models/own_model.h"
 #include "optim/effects.h"
 #include "settings/reader.h"
+#include "train/storage/transformers_names.h"
 
 namespace gradus {
 namespace {
@@ -49,8 +51,20 @@ ModelFile::ModelFile(fs::path path) : SafetensorsFile(std::move(path)) {
     rename_tensors(tensor_name_from_format_1);
     progress_ = progress_from_format_1(progress_);
   }
+  is_from_transformers_ = !describes_itself() && std::ranges::any_of(std::views::keys(entries()), is_transformers_name);
+  if (is_from_transformers_) take_timm_names();
   const std::string updates = std::string(kMovingAveragePrefix) + optim::kAveragedUpdates;
   has_moving_average_ = is_checkpoint() && entries().contains(updates) && read(updates) != Tensor(0);
+}
+
+void ModelFile::take_timm_names() {
+  rename_tensors(timm_name_of);
+  for (int block = 0; entries().contains(fmt::format("blocks.{}.attn.query.weight", block)); ++block) {
+    for (const char* kind : {"weight", "bias"}) {
+      const auto name = [&](const char* part) { return fmt::format("blocks.{}.attn.{}.{}", block, part, kind); };
+      if (entries().contains(name("query"))) stack_tensors({name("query"), name("key"), name("value")}, name("qkv"));
+    }
+  }
 }
 
 std::string ModelFile::field(const std::string& name) const {
@@ -65,7 +79,7 @@ Settings ModelFile::settings() const {
     reader.use_model(
         std::make_shared<Model>(replayed(model.name, recording, std::max<int64_t>(model.num_classes, 1))));
   }
-  return reader.finish();
+  return reader.finish_saved();
 }
 
 std::vector<std::string> ModelFile::classes() const {
@@ -96,7 +110,7 @@ std::string ModelFile::result_name(const std::string& weight) const {
 Metadata ModelFile::model_metadata() const {
   Metadata kept = metadata();
   if (!describes_itself()) return kept;
-  for (const char* key : {kProgress, "checksum", "averaged_from"}) kept.erase(key);
+  for (const char* key : {kProgress, kIsProbe, "checksum", "averaged_from"}) kept.erase(key);
   const bool names_source = parse_json(field("settings")).contains("/data/source"_json_pointer);
   kept["settings"] = model_description(RunConfig(settings()), names_source);
   return kept;

@@ -14,15 +14,21 @@ inline constexpr std::string_view kStatePrefix = "state.";
 inline constexpr std::string_view kMovingAveragePrefix = "state.ema.";
 inline constexpr std::string_view kMeasuredPrefix = "state.measured.";
 
+/// A key of an export's metadata.
+inline constexpr const char* kIsProbe = "is_probe";
+
 /// A checkpoint, an export, an average, or another tool's weights.
 class ModelFile : public SafetensorsFile {
  public:
   /// Refuses a checkpoint that does not match its checksum, and a format of a later gradus. It reads an
-  /// earlier format as the current one.
+  /// earlier format as the current one, and transformers' tensors under timm's names.
   explicit ModelFile(fs::path path);
 
   /// Whether gradus wrote it. Other files have no settings, classes or step.
   bool describes_itself() const { return metadata().contains("gradus_format"); }
+  bool is_from_transformers() const { return is_from_transformers_; }
+  /// Whether it is an export whose weights are a probe's.
+  bool is_probe() const { return field(kIsProbe) == "true"; }
   Settings settings() const;
   std::vector<std::string> classes() const;
   int64_t step() const;
@@ -40,10 +46,12 @@ class ModelFile : public SafetensorsFile {
   Metadata model_metadata() const;
 
  private:
+  void take_timm_names();
   std::string field(const std::string& name) const;
 
   std::string progress_;
   bool has_moving_average_ = false;
+  bool is_from_transformers_ = false;
 };
 
 /// The metadata with which weights describe themselves. They are passed on, so it has no path, address or

@@ -43,7 +43,7 @@ std::optional<Settings> RunFiles::settings() const {
   if (!has_known_format(read_marker()) || !path_exists(config())) return std::nullopt;
   SettingsReader reader;
   reader.read_file(config());
-  return reader.finish();
+  return reader.finish_saved();
 }
 
 std::vector<int64_t> RunFiles::checkpoint_steps() const {

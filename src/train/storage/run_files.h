@@ -39,6 +39,7 @@ struct RunFiles {
   fs::path averaged() const { return folder / "averaged" / "model.safetensors"; }
   fs::path checkpoint_folder() const { return folder / "checkpoints"; }
   fs::path checkpoint(int64_t step) const;
+  fs::path probe() const { return checkpoint_folder() / "probe.safetensors"; }
   fs::path epoch_index() const { return folder / "checkpoint"; }
 
   /// Null where there is none.

@@ -16,6 +16,10 @@ ModelFile file_in(const RunFiles& run, const std::string& use) {
   }
   std::optional<ModelFile> newest = run.newest_checkpoint();
   const bool is_result = use == "result";
+  if (path_exists(run.probe()) && path_exists(run.exported()) && (is_result || !newest)) {
+    // A probe's weights are whole only in the export.
+    if (ModelFile exported(run.exported()); exported.is_probe() && (!newest || newest->step() == exported.step())) return exported;
+  }
   if (!newest && (is_result || use == "last") && path_exists(run.exported()))
     return ModelFile(run.exported());
   if (!newest) throw error(place, "holds no checkpoint").fix("give a run's folder, or a .safetensors file");
@@ -50,10 +54,6 @@ SavedModel open_model(const fs::path& path, const std::string& use) {
         .fix("give a checkpoint of a run with ema.decay");
   }
   return {std::move(file), use == "last" ? WeightSet::stored : WeightSet::result};
-}
-
-void load_weights(SavedModel& model, const std::vector<Variable>& weights, Session& session) {
-  load_weights(model.file, weights, session, model.set);
 }
 
 }  // namespace gradus

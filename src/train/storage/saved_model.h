@@ -22,6 +22,5 @@ struct SavedModel {
 /// From a file or a run folder. `use` is result, last, best, ema or averaged.
 SavedModel open_model(const fs::path& path, const std::string& use = kDefaultUse);
 
-void load_weights(SavedModel& model, const std::vector<Variable>& weights, Session& session);
 
 }  // namespace gradus

@@ -25,12 +25,6 @@ Tensor with_ends_swapped(const Tensor& tensor, int64_t a, int64_t b, int64_t c, 
   return result;
 }
 
-Tensor in_file_layout(const Tensor& tensor) {
-  const Shape& s = tensor.shape();
-  if (s.size() == 4) return with_ends_swapped(tensor, s[0] * s[1], s[2], s[3], file_shape(s));
-  return s.size() == 2 ? with_ends_swapped(tensor, 1, s[0], s[1], file_shape(s)) : tensor;
-}
-
 Error mismatch(const SafetensorsFile& file, const std::string& cause) {
   return Error(file.path().string(), cause)
       .fix("set model.name, model.num_classes and the data to those of the weights");
@@ -46,6 +40,12 @@ Shape file_shape(const Shape& s) {
 bool is_finite(const Tensor& tensor) {
   return tensor.type().dtype != f32 ||
          std::ranges::all_of(tensor.values(), [](float value) { return std::isfinite(value); });
+}
+
+Tensor in_file_layout(const Tensor& tensor) {
+  const Shape& s = tensor.shape();
+  if (s.size() == 4) return with_ends_swapped(tensor, s[0] * s[1], s[2], s[3], file_shape(s));
+  return s.size() == 2 ? with_ends_swapped(tensor, 1, s[0], s[1], file_shape(s)) : tensor;
 }
 
 Tensor in_graph_layout(const Tensor& stored) {

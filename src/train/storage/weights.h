@@ -15,6 +15,7 @@ bool is_finite(const Tensor& tensor);
 Shape file_shape(const Shape& s);
 /// From a file's layout to the graph's.
 Tensor in_graph_layout(const Tensor& stored);
+Tensor in_file_layout(const Tensor& tensor);
 
 /// Reads the variable from the tensor of that name. Refuses one that is missing, misshapen or not finite.
 void load_variable(SafetensorsFile& file, const std::string& name, Variable variable, Session& session);

@@ -1,0 +1,203 @@
+// The classifiers of all folds, and the final one on all examples, lie side by side in one matrix. They are solved
+// as one problem, so each pass over the features serves them all.
+
+#include "train/probe/linear_fit.h"
+
+#include <cmath>
+
+#include "backends/cpu/backend.h"
+#include "base/messages.h"
+#include "base/signals.h"
+#include "train/probe/folds.h"
+#include "train/probe/lbfgs.h"
+#include "train/step/task.h"
+
+namespace gradus {
+namespace {
+
+constexpr int64_t kFits = kFolds + 1;
+constexpr int64_t kMaxChunkRows = 1024;
+/// The bias is the weight of one more feature, which is always this. So it is penalized 64 times less than the others.
+constexpr float kConstantFeature = 8;
+constexpr float kGradientTolerance = 1e-4F;
+/// The values of scikit-learn's C that are tried are 10^(k / 2), for k between these.
+constexpr int kStrongestPenalty = -6, kWeakestPenalty = 4;
+/// It is taken where no example can be held out.
+constexpr int kUsualPenalty = -2;
+
+/// The examples that are computed at once. Rows beyond the last example, and those of bad files, count for nothing.
+struct Chunk {
+  Tensor features;  ///< [rows, width + 1]
+  Tensor labels;    ///< [rows]
+  Tensor weights;   ///< [rows, kFits]: each example's weight in each fit.
+};
+
+class Regression {
+ public:
+  Regression(const RunConfig& config, const std::vector<float>& class_weights, const Features& training, const Prior& prior,
+             const BackendResources& resources)
+      : class_weights_(class_weights),
+        training_(training),
+        standardizer_(training),
+        folds_(assign_folds(training, standardizer_, prior.is_seen)),
+        classes_(config.model.num_classes),
+        width_(training.width() + 1),
+        rows_(ceil_div(training.size(), ceil_div(training.size(), kMaxChunkRows))),
+        chunk_{Tensor({f32, {rows_, width_}}), Tensor({i32, {rows_}}), Tensor({f32, {rows_, kFits}})},
+        features_(graph_.placeholder("features", chunk_.features.type())),
+        labels_(graph_.placeholder("labels", chunk_.labels.type())),
+        weights_(graph_.placeholder("weights", chunk_.weights.type())),
+        change_(graph_.placeholder("change", {f32, {width_, kFits * classes_}})),
+        start_(standardized(prior)),
+        session_(graph_, cpu_backend_on(resources)) {
+    const Value earlier = reshape(matmul(features_, constant(graph_, start_)), {rows_, 1, classes_});
+    logits_ = reshape(matmul(features_, change_), {rows_, kFits, classes_}) + earlier;
+    const Value targets = reshape(one_hot(labels_, classes_), {rows_, 1, classes_}) * reshape(weights_, {rows_, kFits, 1});
+    const Shape flat{rows_ * kFits, classes_};
+    const Value loss = sum(Task(config).losses(reshape(logits_, flat), reshape(targets, flat)));
+    std::vector<float> is_free;
+    for (int64_t column = 0; column < kFits * classes_; ++column) is_free.push_back(prior.is_fixed[column % classes_] ? 0 : 1);
+    gradient_ = grad(loss, change_) * constant(graph_, Tensor::of(is_free));
+  }
+
+  bool holds_out() const { return std::ranges::min(folds_) < kFolds; }
+
+  /// The solution is what the classifiers differ by from the prior.
+  std::vector<float> zeros() const { return std::vector<float>(element_count(change_.shape())); }
+
+  /// Of the mean loss over the examples, plus the squared change over 2 C examples.
+  std::vector<float> gradient_at(const std::vector<float>& change, double inverse_penalty) {
+    const Tensor fed = Tensor::of(change, change_.shape());
+    const auto share = static_cast<float>(1.0 / static_cast<double>(training_.size()));
+    std::vector<float> total = change;
+    for (float& element : total) element *= share / static_cast<float>(inverse_penalty);
+    for (int64_t first = 0; first < training_.size(); first += rows_) {
+      const Tensor part = compute(gradient_, training_, first, fed);
+      const std::span<const float> values = part.values();
+      for (size_t i = 0; i < total.size(); ++i) total[i] += share * values[i];
+    }
+    return total;
+  }
+
+  /// Training examples are scored by the fit that holds them out, and others by the final one.
+  std::vector<Outcome> outcomes(const Features& examples, const std::vector<float>& change) {
+    const Tensor fed = Tensor::of(change, change_.shape());
+    std::vector<Outcome> outcomes(examples.size());
+    for (int64_t first = 0; first < examples.size(); first += rows_) {
+      const Tensor logits = compute(logits_, examples, first, fed);
+      for (int64_t i = first; i < std::min(examples.size(), first + rows_); ++i) {
+        const int64_t fit = &examples == &training_ ? folds_[i] : kFolds;
+        if (!examples.has(i) || (&examples == &training_ && fit == kFolds)) continue;
+        outcomes[i] = Outcome::of(logits.values().subspan(((i - first) * kFits + fit) * classes_, classes_), examples.split.labels[i]);
+      }
+    }
+    return outcomes;
+  }
+
+  double held_out_loss(const std::vector<float>& change) {
+    double loss = 0;
+    for (int64_t i = 0; const Outcome& outcome : outcomes(training_, change)) loss += weight_of(training_.split.labels[i++]) * outcome.loss;
+    return loss;
+  }
+
+  /// The final classifier, for features as the network gives them.
+  ProbeCheckpoint classifier(const Prior& prior, const std::vector<float>& change) const {
+    ProbeCheckpoint head{prior.weight.clone(), prior.bias.clone()};
+    for (int64_t k = 0; k < classes_; ++k) {
+      const auto change_at = [&](int64_t j) { return change[(j * kFits + kFolds) * classes_ + k]; };
+      double shift = kConstantFeature * change_at(width_ - 1);
+      for (int64_t j = 0; j < width_ - 1; ++j) {
+        head.weight.values()[j * classes_ + k] += change_at(j) * standardizer_.scale[j];
+        shift -= double{change_at(j)} * standardizer_.scale[j] * standardizer_.mean[j];
+      }
+      head.bias.values()[k] += static_cast<float>(shift);
+    }
+    return head;
+  }
+
+ private:
+  float weight_of(int32_t label) const { return class_weights_.empty() ? 1 : class_weights_[label]; }
+
+  /// [width + 1, classes]: the prior's classifier, for standardized features.
+  Tensor standardized(const Prior& prior) const {
+    const Tensor start({f32, {width_, classes_}});
+    for (int64_t k = 0; k < classes_; ++k) {
+      double bias = prior.bias.values()[k];
+      for (int64_t j = 0; j < width_ - 1; ++j) {
+        const float weight = prior.weight.values()[j * classes_ + k];
+        if (standardizer_.scale[j] > 0) start.values()[j * classes_ + k] = weight / standardizer_.scale[j];
+        bias += double{weight} * standardizer_.mean[j];
+      }
+      start.values()[(width_ - 1) * classes_ + k] = static_cast<float>(bias / kConstantFeature);
+    }
+    return start;
+  }
+
+  void load_chunk(const Features& examples, int64_t first) {
+    std::ranges::fill(chunk_.weights.values(), 0.0F);
+    for (int64_t i = first; i < std::min(examples.size(), first + rows_); ++i) {
+      if (!examples.has(i)) continue;
+      const std::span<float> row = chunk_.features.values().subspan((i - first) * width_, width_);
+      standardizer_.read(examples, i, row.first(width_ - 1));
+      row.back() = kConstantFeature;
+      const int32_t label = chunk_.labels.values<int32_t>()[i - first] = examples.split.labels[i];
+      for (int64_t fit = 0; &examples == &training_ && fit < kFits; ++fit)
+        chunk_.weights.values()[(i - first) * kFits + fit] = fit == folds_[i] && fit < kFolds ? 0 : weight_of(label);
+    }
+    loaded_ = {&examples, first};
+  }
+
+  Tensor compute(Value wanted, const Features& examples, int64_t first, const Tensor& change) {
+    if (stop_requested()) throw Stopped();
+    if (loaded_ != std::pair(&examples, first)) load_chunk(examples, first);
+    return session_.eval(wanted, {{features_, chunk_.features}, {labels_, chunk_.labels}, {weights_, chunk_.weights}, {change_, change}});
+  }
+
+  const std::vector<float>& class_weights_;
+  const Features& training_;
+  Standardizer standardizer_;
+  std::vector<int8_t> folds_;
+  int64_t classes_, width_, rows_;
+  Chunk chunk_;
+  std::pair<const Features*, int64_t> loaded_;
+  Graph graph_;
+  Value features_, labels_, weights_, change_, logits_, gradient_;
+  Tensor start_;
+  Session session_;
+};
+
+}  // namespace
+
+int64_t linear_fit_bytes(int64_t examples, int64_t width, int64_t classes, int threads) {
+  constexpr int64_t kBytesPerExample = 96;  // Its row, its outcome, its signature, and lists of indices.
+  const int64_t rows = std::min(examples, kMaxChunkRows);
+  const int64_t floats = (kLbfgsVectors + 6) * width * kFits * classes + rows * (width + 5 * kFits * classes) + 256 * width;
+  return kBytesPerExample * examples + kElementBytes * floats + threads * (int64_t{1} << 20);
+}
+
+ProbeCheckpoint fit_linear(const RunConfig& config, const std::vector<float>& class_weights, const Features& training,
+                           const Features& validation, const Prior& prior, const BackendResources& resources) {
+  Regression regression(config, class_weights, training, prior, resources);
+  std::vector<float> change = regression.zeros();
+  std::vector<float> best;
+  double best_loss = INFINITY;
+  double best_penalty = 0;
+  // Each fit starts from the one before. The held-out loss falls and then rises, so the path ends where it turns.
+  for (int k = kStrongestPenalty; k <= (regression.holds_out() ? kWeakestPenalty : kUsualPenalty); ++k) {
+    const double inverse_penalty = std::pow(10, k / 2.0);
+    show_status(fmt::format("classifier: fitting with C = {:.3g}", inverse_penalty));
+    minimize_convex([&](const std::vector<float>& x) { return regression.gradient_at(x, inverse_penalty); }, change, kGradientTolerance);
+    const double loss = regression.held_out_loss(change);
+    if (loss > best_loss) break;
+    std::tie(best, best_loss, best_penalty) = std::tie(change, loss, inverse_penalty);
+  }
+  show_status("");
+
+  ProbeCheckpoint probe = regression.classifier(prior, best);
+  probe.inverse_penalty = best_penalty;
+  probe.is_cross_validated = validation.size() == 0;
+  probe.outcomes = regression.outcomes(probe.is_cross_validated ? training : validation, best);
+  return probe;
+}
+
+}  // namespace gradus

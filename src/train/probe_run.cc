@@ -1,0 +1,101 @@
+#include "train/probe_run.h"
+
+#include "base/messages.h"
+#include "base/signals.h"
+#include "base/text.h"
+#include "models/models.h"
+#include "nn/scope.h"
+#include "train/inference/evaluation.h"
+#include "train/observers/metrics_log.h"
+#include "train/result.h"
+#include "train/run/run_folder.h"
+#include "train/run/summary.h"
+
+namespace gradus {
+namespace {
+
+ProbeCheckpoint fit_or_stop(Probe& probe) {
+  try {
+    return probe.fit();
+  } catch (const Stopped&) {
+    show_status("");
+    if (probe.ranks.leads()) print_line("stopped: the features so far are cached; the same command goes on from there");
+    throw;
+  }
+}
+
+Scorecard scores_of(const ProbeCheckpoint& classifier, const Dataset& data) {
+  return {data.classes, classifier.outcomes, classifier.is_cross_validated ? data.train : data.validation};
+}
+
+/// The classifier that an earlier start has saved, unless that is damaged.
+std::optional<ProbeCheckpoint> saved_classifier(const RunFiles& files) {
+  try {
+    if (path_exists(files.probe())) return ProbeCheckpoint::read(files.probe());
+  } catch (const Error& damage) {
+    print_warning(fmt::format("{}; the classifier is fitted again", split_lines(damage.what()).front()));
+  }
+  return std::nullopt;
+}
+
+/// To the log and to the caller, a probe is a run of one epoch and one step.
+void save_classifier(const ProbeCheckpoint& classifier, const Dataset& data, const RunFiles& files, const TrainOptions& options) {
+  const Scorecard scores = scores_of(classifier, data);
+  const Report report{Report::Kind::eval, 1, 1, scores.loss, scores.accuracy(), scores.examples};
+  write_file(files.metrics(), scores.examples > 0 ? metrics_line(report) : "");
+  classifier.write(files.probe());
+  if (options.on_epoch)
+    options.on_epoch(1, 1, scores.examples > 0 ? Json{{"val_loss", scores.loss}, {"val_accuracy", scores.accuracy()}} : Json::object());
+}
+
+}  // namespace
+
+fs::path run_probe(Resolved run, const TrainOptions& options) {
+  const Ranks& ranks = options.ranks;
+  std::optional<RunFolder> folder;
+  if (ranks.leads()) folder.emplace(run.config, std::move(run.marker));
+  std::optional<ProbeCheckpoint> classifier = folder ? saved_classifier(folder->files()) : std::nullopt;
+  // A finished run needs its first weights no more.
+  const fs::path exported = RunFiles{run.config.run_dir}.exported();
+  const auto from_export = [&](Probe& probe, Session& session) {
+    SavedModel model{ModelFile(exported)};
+    load_saved(model, run.config, weights_of(probe.network.scope), session);
+  };
+  Probe probe(run.config, run.data, ranks, classifier && path_exists(exported) ? Probe::Fill(from_export) : nullptr);
+  const bool is_fitted = ranks.any(classifier.has_value());
+  const DeferredSignals deferred;
+  if (!folder) {
+    if (!is_fitted) fit_or_stop(probe);
+    ranks.wait_for_all();
+    return {};
+  }
+
+  const RunFiles& files = folder->files();
+  std::vector<std::string> notes = options.notes;
+  if (is_fitted) notes.emplace_back("the probe has been fitted already");
+  const std::vector<std::string> summary = summary_of(probe, notes);
+  folder->prepare_probe(run.config, run.data, kElementBytes * parameter_count(probe.network.scope));
+  for (const std::string& line : summary) print_line(line);
+  if (!classifier) save_classifier(classifier.emplace(fit_or_stop(probe)), run.data, files, options);
+  ranks.wait_for_all();
+  export_and_report(probe, *classifier, files);
+  return files.folder;
+}
+
+void start_from_probe(Experiment& run, const RunFiles* files) {
+  if (!run.ranks.any(run.config.recipe == "finetune" && run.pretrained.has_new_classes)) return;
+  const std::optional<LinearHead> head = linear_head_of(run);
+  if (!head) return;
+  Probe probe(run.config, run.data, run.ranks);
+  const ProbeCheckpoint classifier = fit_or_stop(probe);
+  if (files != nullptr) {
+    classifier.write(files->probe());
+    if (const Scorecard scores = scores_of(classifier, run.data); scores.examples > 0)
+      print_line(fmt::format("probe: loss: {:.4f}, accuracy: {:.2f}; training starts from it", scores.loss, 100 * scores.accuracy()));
+    run.learner.session().write(head->weight, classifier.weight);
+    run.learner.session().write(head->bias, classifier.bias);
+  }
+  run.begin();
+}
+
+}  // namespace gradus

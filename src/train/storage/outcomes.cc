@@ -1,0 +1,66 @@
+#include "train/storage/outcomes.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "train/storage/weights.h"
+
+namespace gradus {
+namespace {
+
+template <class T>
+StoredTensor stored_column(const char* name, const std::vector<Outcome>& outcomes, T Outcome::* field) {
+  return stored(name, {std::is_same_v<T, float> ? f32 : i32, {std::ssize(outcomes)}}, [&outcomes, field] {
+    std::vector<T> column;
+    for (const Outcome& outcome : outcomes) column.push_back(outcome.*field);
+    return Tensor::of<T>(column);
+  });
+}
+
+template <class T>
+void read_column(SafetensorsFile& file, const char* name, std::vector<Outcome>& outcomes, T Outcome::* field) {
+  const Tensor column = file.read(name);
+  outcomes.resize(column.values<T>().size());
+  for (size_t i = 0; i < outcomes.size(); ++i) outcomes[i].*field = column.values<T>()[i];
+}
+
+}  // namespace
+
+Outcome Outcome::of(std::span<const float> logits, int32_t label) {
+  const auto top = std::ranges::max_element(logits);
+  double total = 0;
+  for (const double logit : logits) total += std::exp(logit - *top);
+  const float own = logits[label];
+  const auto before = std::ranges::count_if(logits.first(label), [&](float other) { return other >= own; }) +
+                      std::ranges::count_if(logits.subspan(label), [&](float other) { return other > own; });
+  return {static_cast<int32_t>(top - logits.begin()), static_cast<int32_t>(before), static_cast<float>(*top - own + std::log(total)),
+          static_cast<float>(1 / total)};
+}
+
+ProbeCheckpoint ProbeCheckpoint::read(const fs::path& path) {
+  SafetensorsFile file(path);
+  file.verify_checksum();
+  ProbeCheckpoint probe{in_graph_layout(file.read("weight")), file.read("bias"), parse_number(file.metadata().at("inverse_penalty")).value_or(0),
+                        file.metadata().at("scored") == "train"};
+  if (!file.entries().contains("predicted")) return probe;
+  read_column(file, "predicted", probe.outcomes, &Outcome::predicted);
+  read_column(file, "rank", probe.outcomes, &Outcome::rank);
+  read_column(file, "loss", probe.outcomes, &Outcome::loss);
+  read_column(file, "probability", probe.outcomes, &Outcome::probability);
+  return probe;
+}
+
+void ProbeCheckpoint::write(const fs::path& path) const {
+  std::vector<StoredTensor> tensors{stored("weight", {f32, file_shape(weight.shape())}, [&] { return in_file_layout(weight); }),
+                                    stored("bias", bias.type(), [&] { return bias; })};
+  if (!outcomes.empty()) {
+    tensors.insert(tensors.end(), {stored_column("predicted", outcomes, &Outcome::predicted), stored_column("rank", outcomes, &Outcome::rank),
+                                   stored_column("loss", outcomes, &Outcome::loss), stored_column("probability", outcomes, &Outcome::probability)});
+  }
+  write_safetensors(path, std::move(tensors),
+                    {{"inverse_penalty", fmt::to_string(inverse_penalty)}, {"scored", is_cross_validated ? "train" : "validation"}}, Checksum::yes);
+}
+
+}  // namespace gradus

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <span>
+
+#include "formats/safetensors.h"
+
+namespace gradus {
+
+/// How a model did on one example.
+struct Outcome {
+  static Outcome of(std::span<const float> logits, int32_t label);
+  bool is_scored() const { return predicted >= 0; }
+
+  int32_t predicted = -1;
+  int32_t rank = 0;       ///< How many classes come before the label. Of equal logits, the first comes first.
+  float loss = 0;         ///< The cross-entropy.
+  float probability = 0;  ///< Of the predicted class.
+};
+
+/// A linear classifier that was fitted on frozen features, with its score. docs/checkpoints.md gives its format.
+struct ProbeCheckpoint {
+  static ProbeCheckpoint read(const fs::path& path);
+  void write(const fs::path& path) const;
+
+  Tensor weight = 0.0, bias = 0.0;  ///< [features, classes] and [classes]
+  double inverse_penalty = 0;       ///< scikit-learn's C.
+  /// Whether the outcomes are those of the training split, each from a classifier that did not see the example.
+  /// If not, they are those of the validation split.
+  bool is_cross_validated = false;
+  std::vector<Outcome> outcomes;
+};
+
+}  // namespace gradus
