@@ -168,8 +168,9 @@ Value batch_norm(const Input& x, const Moments& moments, Value weight, Value bia
 
 /// Standardizes x along its last axis, which `weight` and `bias` then scale and shift.
 Value layer_norm(const Input& x, Value weight, Value bias, double epsilon = 1e-5);
-/// Multi-head self-attention, from [N, tokens, 3 x D] to [N, tokens, D]. Each token holds its query, its key and
-/// its value, each of which holds one head after another. A head gives softmax(q k^T / sqrt(D / heads)) v.
+/// Multi-head self-attention, from [N, tokens, 3 x D] to [N, tokens, D]. Each token holds its query, its key
+/// and its value, each of which holds one head after another. A head gives softmax(q k^T / sqrt(D / heads))
+/// v.
 Value attention(const Input& qkv, int64_t heads);
 
 // Classification, along the last axis.

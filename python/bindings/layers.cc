@@ -48,10 +48,13 @@ void bind_scopes(nb::module_& module) {
   module.def("norm_layer",
              [](const Input& x, const Scope& scope, double momentum, double epsilon,
                 const Initializer& weight) { return batch_norm(scope, x, {momentum, epsilon, weight}); });
-  module.def("layer_norm_layer", [](const Input& x, const Scope& scope, double epsilon) { return layer_norm(scope, x, {epsilon}); });
-  module.def("attention_layer", [](const Input& x, const Scope& scope, int64_t heads, const Initializer& weight) {
-    return attention(scope, x, {heads, weight});
+  module.def("layer_norm_layer", [](const Input& x, const Scope& scope, double epsilon) {
+    return layer_norm(scope, x, {epsilon});
   });
+  module.def("attention_layer",
+             [](const Input& x, const Scope& scope, int64_t heads, const Initializer& weight) {
+               return attention(scope, x, {heads, weight});
+             });
   module.def("dropout_layer",
              [](const Input& x, const Scope& scope, double rate) { return dropout(scope, x, rate); });
 }

@@ -78,7 +78,9 @@ void bind_ops(nb::module_& module) {
                           int64_t groups) {
     return conv2d(x, weight, {size_of(stride), padding_of(padding), size_of(dilation), groups});
   });
-  module.def("layer_norm", [](const Input& x, Value weight, Value bias, double epsilon) { return layer_norm(x, weight, bias, epsilon); });
+  module.def("layer_norm", [](const Input& x, Value weight, Value bias, double epsilon) {
+    return layer_norm(x, weight, bias, epsilon);
+  });
   module.def("attention", [](const Input& qkv, int64_t heads) { return attention(qkv, heads); });
   module.def("one_hot", one_hot);
   module.def("cross_entropy", cross_entropy);

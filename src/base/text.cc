@@ -4,11 +4,11 @@
 #include <unicode/utf8.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
 #include <numeric>
 #include <utility>
-#include <array>
 
 namespace gradus {
 namespace {
@@ -98,11 +98,13 @@ std::optional<int64_t> parse_bytes(std::string_view text) {
 }
 
 std::optional<double> parse_seconds(std::string_view text) {
-  constexpr auto kUnits = std::to_array<std::pair<std::string_view, double>>({{"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}});
+  constexpr auto kUnits =
+      std::to_array<std::pair<std::string_view, double>>({{"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}});
   const std::string lower = lower_case(trim(text));
   for (const auto& [unit, seconds] : kUnits) {
     if (!lower.ends_with(unit)) continue;
-    const double count = parse_number(trim(std::string_view(lower).substr(0, lower.size() - unit.size()))).value_or(0);
+    const double count =
+        parse_number(trim(std::string_view(lower).substr(0, lower.size() - unit.size()))).value_or(0);
     if (count > 0 && count < 1e9) return count * seconds;
   }
   return std::nullopt;

@@ -1,9 +1,9 @@
+#include "base/shape.h"
 #include "base/table.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "train/resolve/resolve.h"
 #include "train/setup/model.h"
-#include "base/shape.h"
 
 namespace gradus {
 namespace {
@@ -17,7 +17,10 @@ void list_models() {
     fmt::println("{:<34} {:>11}  {:<13} {:>7} {:>14}  {}", model.name, with_commas(census.parameters),
                  fmt::format("{} x {} x {}", input[0], input[1], input[2]), model.classes,
                  flops_in_words(census.flops), model.description);
-    if (!model.weights.empty()) pretrained += fmt::format("{:<47} {:>9} {:>14}\n", model.weights, in_mebibytes(kElementBytes * census.parameters), flops_in_words(census.flops));
+    if (!model.weights.empty())
+      pretrained +=
+          fmt::format("{:<47} {:>9} {:>14}\n", model.weights, in_mebibytes(kElementBytes * census.parameters),
+                      flops_in_words(census.flops));
   }
   fmt::print("\n{:<47} {:>9} {:>14}\n{}", "weights for model.weights", "size", "FLOPs", pretrained);
 }

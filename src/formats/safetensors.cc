@@ -239,7 +239,9 @@ Tensor SafetensorsFile::read(const std::string& name) {
   Tensor tensor({dtype, entry.shape});
   if (entry.dtype == "F32") {
     std::byte* to = tensor.bytes().data();
-    read_stored(name, [&](std::string_view chunk) { to = std::ranges::copy(std::as_bytes(std::span(chunk)), to).out; });
+    read_stored(name, [&](std::string_view chunk) {
+      to = std::ranges::copy(std::as_bytes(std::span(chunk)), to).out;
+    });
     return tensor;
   }
   const auto fill = [&]<class T>(std::span<T> values) {
@@ -291,7 +293,8 @@ void SafetensorsFile::stack_tensors(const std::vector<std::string>& parts, const
   Entry whole = first;
   for (const std::string& part : std::span(parts).subspan(1)) {
     const auto next = entries_.find(part);
-    if (next == entries_.end() || next->second.dtype != first.dtype || next->second.shape != first.shape || first.begin == first.end || first.shape.empty())
+    if (next == entries_.end() || next->second.dtype != first.dtype || next->second.shape != first.shape ||
+        first.begin == first.end || first.shape.empty())
       throw broken(path_, "it has no \"{}\" that matches \"{}\"", part, parts.front());
     whole.more.emplace_back(next->second.begin, next->second.end);
     whole.shape[0] += first.shape[0];

@@ -13,7 +13,8 @@ struct ConvNext {
       return has_dense_mlp ? reshape(y, {y.dim(0), y.dim(1) * y.dim(2), y.dim(3)}) : y;
     };
     const auto pointwise = [&](const char* name, Value y, int64_t outputs) {
-      return has_dense_mlp ? s["mlp"][name].dense(y, outputs) : s["mlp"][name].conv(y, outputs, 1, 1, {.bias = true});
+      return has_dense_mlp ? s["mlp"][name].dense(y, outputs)
+                           : s["mlp"][name].conv(y, outputs, 1, 1, {.bias = true});
     };
     Value y = s["norm"].layer_norm(as_rows(s["conv_dw"].depthwise(x, 7, 1, {.bias = true})));
     y = pointwise("fc2", s.activate(kGeluActivation, pointwise("fc1", y, 4 * channels)), channels);

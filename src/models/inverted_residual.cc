@@ -7,13 +7,20 @@
 namespace gradus {
 namespace {
 
-Model model(const std::string& name, const std::string& tag, const std::string& description, const InvertedNetwork& network) {
+Model model(const std::string& name, const std::string& tag, const std::string& description,
+            const InvertedNetwork& network) {
   const auto build = [=](Layers& s, Value x) {
     x = network.features(s, x);
     const double bound = 1 / std::sqrt(static_cast<double>(s.options().classes));
     return s.classify(x, "classifier", init::uniform(-bound, bound));
   };
-  return {.name = name, .description = description, .input = {224, 224, 3}, .classes = 1000, .build = build, .drop_path = 0, .weights = "timm/" + name + "." + tag};
+  return {.name = name,
+          .description = description,
+          .input = {224, 224, 3},
+          .classes = 1000,
+          .build = build,
+          .drop_path = 0,
+          .weights = "timm/" + name + "." + tag};
 }
 
 }  // namespace

@@ -18,9 +18,9 @@ struct Model {
   /// The model's default rates. drop_path is unset if the model has no stochastic depth.
   std::optional<double> drop_path;
   double dropout = 0;
-  std::string recording;  ///< The serialized graph of a model defined in Python; see own_model.h.
-  int64_t patch = 0;      ///< The side of a transformer's patches. 0 for other models.
-  std::string weights;    ///< The name of good weights for it on the hub, if there are any.
+  std::string recording;           ///< The serialized graph of a model defined in Python; see own_model.h.
+  int64_t patch = 0;               ///< The side of a transformer's patches. 0 for other models.
+  std::string weights;             ///< The name of good weights for it on the hub, if there are any.
   double fine_tuning_rate = 1e-4;  ///< With AdamW, in batches of 16.
 };
 

@@ -32,7 +32,8 @@ struct ModelOptions {
   Value progress;  ///< From 0 to 1 over the training, for a drop-path that ramps. Without it, 1.
   bool has_auxiliary_head = true;
   double norm_epsilon = 1e-6;  ///< Of layer norms.
-  bool pools_patches = false;  ///< Whether a transformer's features are its class token and its patches' mean.
+  bool pools_patches =
+      false;  ///< Whether a transformer's features are its class token and its patches' mean.
   /// The [H, W] that a transformer's position embeddings are made for. By default that of the images.
   Shape input_size;
   AlgebraOptions algebra;

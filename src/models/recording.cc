@@ -131,8 +131,13 @@ const auto kRecordedOps = std::to_array<RecordedOp>({
     {"max", &kMax, reduction_from<max>},
     {"matmul", &kMatmul, [](const Step& s) { return matmul(s.x(0), s.x(1)); }},
     {"layer_norm", &kLayerNorm,
-     [](const Step& s) { return layer_norm(s.x(0), s.x(1), s.x(2), std::bit_cast<float>(static_cast<int32_t>(s.attributes.at(0)))); },
-     [](const Node& node) { return Shape{std::bit_cast<int32_t>(static_cast<float>(node.attribute.get<double>()))}; }},
+     [](const Step& s) {
+       return layer_norm(s.x(0), s.x(1), s.x(2),
+                         std::bit_cast<float>(static_cast<int32_t>(s.attributes.at(0))));
+     },
+     [](const Node& node) {
+       return Shape{std::bit_cast<int32_t>(static_cast<float>(node.attribute.get<double>()))};
+     }},
     {"attention", &kAttention, [](const Step& s) { return attention(s.x(), s.attributes.at(0)); },
      [](const Node& node) { return Shape{node.attribute.get<int64_t>()}; }},
     {"conv2d", &kConv, conv_from, attributes_of_conv},

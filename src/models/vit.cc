@@ -1,5 +1,5 @@
-// Vision transformers (Dosovitskiy et al., 2021) and DINOv2 (Oquab et al., 2023; Darcet et al., 2024), with timm's
-// tensor names and initial weights.
+// Vision transformers (Dosovitskiy et al., 2021) and DINOv2 (Oquab et al., 2023; Darcet et al., 2024), with
+// timm's tensor names and initial weights.
 
 #include <numeric>
 
@@ -20,7 +20,8 @@ struct Transformer {
   Value embed(const Layers& s, Value images) const {
     Layers projection = s["patch_embed"]["proj"];
     projection.style.weight = init::fan_in_uniform();
-    const Value patches = projection.conv(images, s.scaled_width(width), patch, patch, {.bias = true, .padding_mode = PaddingMode::valid});
+    const Value patches = projection.conv(images, s.scaled_width(width), patch, patch,
+                                          {.bias = true, .padding_mode = PaddingMode::valid});
     const Size2d grid(patches.dim(1), patches.dim(2));
     const Shape& size = s.options().input_size;
     const Size2d own_grid = size.empty() ? grid : Size2d(size[0] / patch, size[1] / patch);
@@ -32,8 +33,10 @@ struct Transformer {
     Value learned = placed(s.embedding("cls_token", 1, patches, 1e-6), 0);
     if (registers > 0) learned = learned + placed(s.embedding("reg_token", registers, patches, 1e-6), 1);
     // With registers, only the patches have positions.
-    const Value positions = s.embedding(kPositions, (registers > 0 ? 0 : 1) + own_grid.height * own_grid.width, patches, 0.02);
-    learned = learned + placed(resample_positions(positions, own_grid, grid), registers > 0 ? 1 + registers : 0);
+    const Value positions =
+        s.embedding(kPositions, (registers > 0 ? 0 : 1) + own_grid.height * own_grid.width, patches, 0.02);
+    learned =
+        learned + placed(resample_positions(positions, own_grid, grid), registers > 0 ? 1 + registers : 0);
     return s.add(placed(reshape(patches, {patches.dim(0), count, patches.dim(3)}), 1 + registers), learned);
   }
 
@@ -41,7 +44,8 @@ struct Transformer {
   Value block(const Layers& s, Value x, double depth, int64_t wanted) const {
     const int64_t features = s.width(x);
     const auto join = [&](const char* scale, Value branch, Value shortcut) {
-      return s.add(s[scale].drop_path(is_dinov2 ? s[scale].layer_scale(branch, 1e-5) : branch, depth), shortcut);
+      return s.add(s[scale].drop_path(is_dinov2 ? s[scale].layer_scale(branch, 1e-5) : branch, depth),
+                   shortcut);
     };
     const Value qkv = s["attn"]["qkv"].dense(s["norm1"].layer_norm(x), 3 * features);
     Value mixed = s["attn"].attention(qkv, std::gcd(width / kHeadWidth, features));
@@ -50,7 +54,8 @@ struct Transformer {
       x = token_range(x, 0, wanted);
     }
     x = join("ls1", s["attn"]["proj"].dense(mixed, features), x);
-    const Value hidden = s.activate(kGeluActivation, s["mlp"]["fc1"].dense(s["norm2"].layer_norm(x), 4 * features));
+    const Value hidden =
+        s.activate(kGeluActivation, s["mlp"]["fc1"].dense(s["norm2"].layer_norm(x), 4 * features));
     return join("ls2", s["mlp"]["fc2"].dense(hidden, features), x);
   }
 
@@ -77,7 +82,8 @@ struct Transformer {
 
 Model transformer(const std::string& name, const std::string& tag, const Transformer& network) {
   return {.name = name,
-          .description = network.is_dinov2 ? "vision transformer, pretrained without labels" : "vision transformer",
+          .description =
+              network.is_dinov2 ? "vision transformer, pretrained without labels" : "vision transformer",
           .input = {224, 224, 3},
           .classes = 1000,
           .build = network,

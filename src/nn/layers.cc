@@ -36,7 +36,9 @@ int64_t width_of(const Scope& scope, Value x) { return x.dim(-1) / ScopeTree::al
 
 Value dense(const Scope& scope, const Input& x, const DenseLayer& layer) {
   const OpCall call("dense", x);
-  if (x.rank() != 2 && x.rank() != 3) throw call.error("takes [N, features] or [N, tokens, features], but got {}", describe(x)).fix("use flatten(x)");
+  if (x.rank() != 2 && x.rank() != 3)
+    throw call.error("takes [N, features] or [N, tokens, features], but got {}", describe(x))
+        .fix("use flatten(x)");
   const Value y = matmul(x, kernel_of(scope, {width_of(scope, x), layer.features}, layer.weight));
   return layer.bias ? with_bias(scope, y) : y;
 }
@@ -80,13 +82,15 @@ Value batch_norm(const Scope& scope, const Input& x, const BatchNormLayer& layer
 Value layer_norm(const Scope& scope, const Input& x, const LayerNormLayer& layer) {
   OpCall("layer_norm", x).expect_rank_from(0, 2);
   const Value weight = scope.parameter("weight", {x.dim(-1)}, init::ones(), Role::norm);
-  return layer_norm(x, weight, scope.parameter("bias", {x.dim(-1)}, init::zeros(), Role::norm), layer.epsilon);
+  return layer_norm(x, weight, scope.parameter("bias", {x.dim(-1)}, init::zeros(), Role::norm),
+                    layer.epsilon);
 }
 
 Value attention(const Scope& scope, const Input& x, const AttentionLayer& layer) {
   OpCall("attention", x).expect_axes(0, "N, tokens, features");
   const Value qkv = dense(scope["qkv"], x, {.features = 3 * x.dim(2), .weight = layer.weight});
-  return dense(scope["proj"], attention({qkv, x.place}, layer.heads), {.features = x.dim(2), .weight = layer.weight});
+  return dense(scope["proj"], attention({qkv, x.place}, layer.heads),
+               {.features = x.dim(2), .weight = layer.weight});
 }
 
 Value dropout(const Scope& scope, const Input& x, double rate) {

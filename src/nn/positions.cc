@@ -15,8 +15,8 @@ double cubic(double x, double a) {
   return x < 1 ? ((a + 2) * x - (a + 3)) * x * x + 1 : a * (((x - 5) * x + 8) * x - 4);
 }
 
-/// [to, from]. Without antialiasing, taps beyond the border take the border's value. With it, they are dropped,
-/// and the kernel widens as the grid shrinks.
+/// [to, from]. Without antialiasing, taps beyond the border take the border's value. With it, they are
+/// dropped, and the kernel widens as the grid shrinks.
 Tensor bicubic_matrix(int64_t from, int64_t to, bool antialias) {
   const double scale = static_cast<double>(from) / static_cast<double>(to);
   const double stretch = antialias ? std::max(scale, 1.0) : 1;

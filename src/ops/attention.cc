@@ -18,7 +18,8 @@ Value attention_definition(const Values& x, const Attribute& attribute) {
   const Value queries = by_head(0, {0, 2, 1, 3});
   const Value keys = by_head(1, {0, 2, 3, 1});
   const Value values = by_head(2, {0, 2, 1, 3});
-  const Value scores = matmul(queries, keys) * std::sqrt(static_cast<double>(heads) / static_cast<double>(width));
+  const Value scores =
+      matmul(queries, keys) * std::sqrt(static_cast<double>(heads) / static_cast<double>(width));
   return reshape(transpose(matmul(softmax(scores), values), {0, 2, 1, 3}), {qkv.dim(0), qkv.dim(1), width});
 }
 
@@ -31,22 +32,25 @@ Samples attentions() {
 
 }  // namespace
 
-const OpDef kAttention{
-    .name = "attention",
-    .kind = OpKind::contraction,
-    .gradient =
-        [](const Backward& op) { return add_node(kAttentionGradient, {op.x(), op.dy}, op.x().type(), op.node.attribute); },
-    .reference = reference_by_definition,
-    .samples = attentions,
-    .definition = attention_definition};
+const OpDef kAttention{.name = "attention",
+                       .kind = OpKind::contraction,
+                       .gradient =
+                           [](const Backward& op) {
+                             return add_node(kAttentionGradient, {op.x(), op.dy}, op.x().type(),
+                                             op.node.attribute);
+                           },
+                       .reference = reference_by_definition,
+                       .samples = attentions,
+                       .definition = attention_definition};
 
-const OpDef kAttentionGradient{
-    .name = "attention_gradient",
-    .kind = OpKind::contraction,
-    .gradient = gradient_by_definition,
-    .reference = reference_by_definition,
-    .samples = attentions,
-    .definition = [](const Values& x, const Attribute& heads) { return pull_back(kAttention, {x[0]}, heads, 0, x[1]); }};
+const OpDef kAttentionGradient{.name = "attention_gradient",
+                               .kind = OpKind::contraction,
+                               .gradient = gradient_by_definition,
+                               .reference = reference_by_definition,
+                               .samples = attentions,
+                               .definition = [](const Values& x, const Attribute& heads) {
+                                 return pull_back(kAttention, {x[0]}, heads, 0, x[1]);
+                               }};
 
 Value attention(const Input& qkv, int64_t heads) {
   const OpCall call("attention", qkv);
@@ -54,7 +58,8 @@ Value attention(const Input& qkv, int64_t heads) {
   call.expect_axes(0, "N, tokens, 3 x features");
   call.expect_fixed(0, 1);
   if (heads < 1 || heads > qkv.dim(2) || qkv.dim(2) % (3 * heads) != 0) {
-    throw call.error("the last axis of {} does not divide into queries, keys and values for {} heads", describe(qkv), heads);
+    throw call.error("the last axis of {} does not divide into queries, keys and values for {} heads",
+                     describe(qkv), heads);
   }
   return call.add(kAttention, {f32, {qkv.dim(0), qkv.dim(1), qkv.dim(2) / 3}}, Attribute::of(heads));
 }

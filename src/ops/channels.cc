@@ -32,8 +32,7 @@ Value plus(Value sum, Value part) {
 
 Value pad_to(Value x, const Shape& shape, const Shape& start) {
   if (shape == x.shape()) return x;
-  return add_node(kUnslice, {x}, {f32, shape},
-                  Attribute::of(SliceSpec{start, Shape(x.rank(), 1)}));
+  return add_node(kUnslice, {x}, {f32, shape}, Attribute::of(SliceSpec{start, Shape(x.rank(), 1)}));
 }
 
 Value pad_channels(const Input& x, int64_t before, int64_t after) {

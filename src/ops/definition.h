@@ -7,8 +7,8 @@
 
 namespace gradus {
 
-/// The nodes that a node's definition needs, in order. The first ones are placeholders for its inputs, and the
-/// last one is its result.
+/// The nodes that a node's definition needs, in order. The first ones are placeholders for its inputs, and
+/// the last one is its result.
 std::vector<Node> expand_definition(const Node& node, const std::vector<Shape>& inputs);
 
 /// The gradient at x[wanted] of the op's definition, where that at its result is dy.

@@ -149,7 +149,10 @@ const OpDef kGelu{.name = "gelu",
 const OpDef kGeluSlope{
     .name = "gelu_slope",
     .kind = OpKind::function,
-    .gradient = [](const Backward& op) { return op.dy * (kNormalPeak * exp(-0.5 * square(op.x())) * (2 - square(op.x()))); },
+    .gradient =
+        [](const Backward& op) {
+          return op.dy * (kNormalPeak * exp(-0.5 * square(op.x())) * (2 - square(op.x())));
+        },
     .reference = each<[](double x) { return normal_cdf(x) + x * kNormalPeak * std::exp(-x * x / 2); }>,
     .samples = anywhere<gelu>};
 

@@ -29,33 +29,33 @@ Value layer_norm_gradient(const Backward& op) {
 
 }  // namespace
 
-const OpDef kLayerNorm{
-    .name = "layer_norm",
-    .batching = batched<1>,
-    .gradient = layer_norm_gradient,
-    .reference = reference_by_definition,
-    .samples = layer_norms,
-    .definition = [](const Values& x, const Attribute& epsilon) { return standardized(x[0], epsilon) * x[1] + x[2]; }};
+const OpDef kLayerNorm{.name = "layer_norm",
+                       .batching = batched<1>,
+                       .gradient = layer_norm_gradient,
+                       .reference = reference_by_definition,
+                       .samples = layer_norms,
+                       .definition = [](const Values& x, const Attribute& epsilon) {
+                         return standardized(x[0], epsilon) * x[1] + x[2];
+                       }};
 
-const OpDef kLayerNormInputGradient{
-    .name = "layer_norm_input_gradient",
-    .batching = batched<2>,
-    .gradient = gradient_by_definition,
-    .reference = reference_by_definition,
-    .samples = layer_norms,
-    .definition = [](const Values& x, const Attribute& epsilon) {
-      return pull_back(kLayerNorm, {x[0], x[2], zeros_like(x[2])}, epsilon, 0, x[1]);
-    }};
+const OpDef kLayerNormInputGradient{.name = "layer_norm_input_gradient",
+                                    .batching = batched<2>,
+                                    .gradient = gradient_by_definition,
+                                    .reference = reference_by_definition,
+                                    .samples = layer_norms,
+                                    .definition = [](const Values& x, const Attribute& epsilon) {
+                                      return pull_back(kLayerNorm, {x[0], x[2], zeros_like(x[2])}, epsilon, 0,
+                                                       x[1]);
+                                    }};
 
-const OpDef kLayerNormWeightGradient{
-    .name = "layer_norm_weight_gradient",
-    .batching = batched<2, true>,
-    .gradient = gradient_by_definition,
-    .reference = reference_by_definition,
-    .samples = layer_norms,
-    .definition = [](const Values& x, const Attribute& epsilon) {
-      return sum_to(standardized(x[0], epsilon) * x[1], {x[0].dim(-1)});
-    }};
+const OpDef kLayerNormWeightGradient{.name = "layer_norm_weight_gradient",
+                                     .batching = batched<2, true>,
+                                     .gradient = gradient_by_definition,
+                                     .reference = reference_by_definition,
+                                     .samples = layer_norms,
+                                     .definition = [](const Values& x, const Attribute& epsilon) {
+                                       return sum_to(standardized(x[0], epsilon) * x[1], {x[0].dim(-1)});
+                                     }};
 
 Value layer_norm(const Input& x, Value weight, Value bias, double epsilon) {
   const OpCall call("layer_norm", x.place, {x, weight, bias});

@@ -76,7 +76,8 @@ Value matmul(const Input& a, const Input& b) {
   if (!leading) throw call.error("the leading axes of {} and {} do not broadcast", describe(a), describe(b));
   const auto widened = [&](Value x) { return broadcast_to(x, matrices_of(*leading, x.dim(-2), x.dim(-1))); };
   const Value left = widened(a);
-  return product(left, b.rank() == 2 ? Value(b) : widened(b), {}, matrices_of(*leading, a.dim(-2), b.dim(-1)));
+  return product(left, b.rank() == 2 ? Value(b) : widened(b), {},
+                 matrices_of(*leading, a.dim(-2), b.dim(-1)));
 }
 
 }  // namespace gradus

@@ -15,7 +15,7 @@ extern const OpDef kAdd, kSubtract, kMultiply, kDivide, kMaximum, kMinimum, kLes
 extern const OpDef kAbs, kSquare, kSqrt, kExp, kExpm1, kLog, kSin, kCos, kTanh, kSigmoid, kRelu, kRelu6;
 extern const OpDef kFloor, kGelu, kGeluSlope, kRoundToBf16, kRoundToFp16, kToF32, kToI32, kStopGradient;
 /// The public element-wise functions of one f32 input. Python and recorded models find them by name.
-inline constexpr std::array kFunctions{&kAbs, &kSquare, &kSqrt,    &kExp,  &kExpm1, &kLog,  &kSin,
+inline constexpr std::array kFunctions{&kAbs, &kSquare, &kSqrt,    &kExp,  &kExpm1, &kLog,   &kSin,
                                        &kCos, &kTanh,   &kSigmoid, &kRelu, &kRelu6, &kFloor, &kGelu};
 /// Returns null for an unknown name.
 const OpDef* find_function(std::string_view name);
@@ -65,8 +65,8 @@ extern const OpDef kConv, kConvInputGradient, kConvWeightGradient;
 // attention.cc: y from qkv, and dqkv from (qkv, dy). The attribute is the int64_t number of heads.
 extern const OpDef kAttention, kAttentionGradient;
 
-// layer_norm.cc: y from (x, weight, bias), dx from (x, dy, weight), and dweight from (x, dy). The attribute is
-// the double epsilon.
+// layer_norm.cc: y from (x, weight, bias), dx from (x, dy, weight), and dweight from (x, dy). The attribute
+// is the double epsilon.
 extern const OpDef kLayerNorm, kLayerNormInputGradient, kLayerNormWeightGradient;
 
 // pooling.cc

@@ -5,11 +5,12 @@
 
 namespace gradus {
 
-/// A matmul with the element-wise steps that follow it. Its inputs are the matmul's, and then one for each step
-/// that takes one. The attribute is a FusedMatmulSpec.
+/// A matmul with the element-wise steps that follow it. Its inputs are the matmul's, and then one for each
+/// step that takes one. The attribute is a FusedMatmulSpec.
 extern const OpDef kFusedMatmul;
 
-/// In the order in which they are applied: + a vector, GELU, * a vector, and + a tensor of the result's shape.
+/// In the order in which they are applied: + a vector, GELU, * a vector, and + a tensor of the result's
+/// shape.
 enum class EpilogueStep : uint8_t { bias, gelu, scale, residual };
 
 struct FusedMatmulSpec {

@@ -3,8 +3,8 @@
 #include "base/shape.h"
 #include "ops/convolution.h"
 #include "ops/primitives.h"
-#include "passes/stages.h"
 #include "passes/epilogues.h"
+#include "passes/stages.h"
 
 namespace gradus {
 

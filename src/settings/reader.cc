@@ -134,7 +134,8 @@ Settings SettingsReader::finish_saved() {
 }
 
 std::string implied_recipe(const Settings& settings) {
-  return settings.get("model.weights").is_null() || settings.get<bool>("search.enabled") ? "scratch" : "finetune";
+  return settings.get("model.weights").is_null() || settings.get<bool>("search.enabled") ? "scratch"
+                                                                                         : "finetune";
 }
 
 }  // namespace gradus

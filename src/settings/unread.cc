@@ -47,16 +47,37 @@ std::vector<std::string> unread_search_settings(const Settings& settings) {
 }  // namespace
 
 std::vector<std::string_view> gradient_settings_given(const Settings& settings) {
-  constexpr auto kPrefixes = std::to_array<std::string_view>(
-      {"num_epochs", "num_train_steps", "gradient_accumulation_steps", "steps_per_eval", "log_every_steps", "model.drop", "model.freeze",
-       "model.norm_group", "model.norm_by_device", "data.train_transforms", "data.shuffle", "data.balanced_sampling", "data.drop_last",
-       "data.mixup_alpha", "data.cutmix_alpha", "optimizer.", "schedule.", "resizing.", "loss.l2_", "ema.", "early_stopping.",
-       "checkpoint.", "tensorboard.", "server.url", "wandb.enabled"});
+  constexpr auto kPrefixes = std::to_array<std::string_view>({"num_epochs",
+                                                              "num_train_steps",
+                                                              "gradient_accumulation_steps",
+                                                              "steps_per_eval",
+                                                              "log_every_steps",
+                                                              "model.drop",
+                                                              "model.freeze",
+                                                              "model.norm_group",
+                                                              "model.norm_by_device",
+                                                              "data.train_transforms",
+                                                              "data.shuffle",
+                                                              "data.balanced_sampling",
+                                                              "data.drop_last",
+                                                              "data.mixup_alpha",
+                                                              "data.cutmix_alpha",
+                                                              "optimizer.",
+                                                              "schedule.",
+                                                              "resizing.",
+                                                              "loss.l2_",
+                                                              "ema.",
+                                                              "early_stopping.",
+                                                              "checkpoint.",
+                                                              "tensorboard.",
+                                                              "server.url",
+                                                              "wandb.enabled"});
   std::vector<std::string_view> names;
   for (const Setting& setting : setting_table()) {
     const Json value = settings.get(setting.name);
     if (settings.is_given(setting.name) && !value.is_null() && value != false &&
-        std::ranges::any_of(kPrefixes, [&](std::string_view prefix) { return setting.name.starts_with(prefix); }))
+        std::ranges::any_of(kPrefixes,
+                            [&](std::string_view prefix) { return setting.name.starts_with(prefix); }))
       names.push_back(setting.name);
   }
   return names;
@@ -67,7 +88,8 @@ std::vector<std::string> unread_settings(const Settings& settings) {
   if (settings.get("recipe") == "probe") {
     for (const std::string_view name : gradient_settings_given(settings)) {
       // A saved config gives every setting, and these three have been filled in.
-      const bool is_filled_in = name == "data.train_transforms" || name == "model.norm_group" || settings.get(name) == 0;
+      const bool is_filled_in =
+          name == "data.train_transforms" || name == "model.norm_group" || settings.get(name) == 0;
       if (!is_filled_in && settings.get(name) != find_named(setting_table(), name)->fallback)
         notes.push_back(fmt::format("{} has no effect on a probe; see recipe", name));
     }

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "base/stopwatch.h"
+#include "train/probe/probe.h"
 #include "train/ranks/agreement.h"
 #include "train/resolve/resolve.h"
 #include "train/run/experiment.h"
-#include "train/probe/probe.h"
 
 namespace gradus {
 namespace {
@@ -15,8 +15,8 @@ constexpr int kWarmUpUpdates = 2;
 constexpr size_t kFewestUpdates = 3;
 
 /// Completes a result that describes the step. An update is `steps` steps, and update() runs one.
-BenchResult timed(BenchResult result, const std::function<void()>& update, int64_t steps, double seconds, bool with_profile,
-                  const BackendResources& resources, const Ranks& ranks) {
+BenchResult timed(BenchResult result, const std::function<void()>& update, int64_t steps, double seconds,
+                  bool with_profile, const BackendResources& resources, const Ranks& ranks) {
   for (int i = 0; i < kWarmUpUpdates; ++i) update();
   resources.profile->recording = with_profile;
   std::vector<double> times;
@@ -45,8 +45,11 @@ BenchResult bench(Settings settings, double seconds, bool with_profile, const Ra
   if (run.config.is_probe()) {
     Probe probe(run.config, run.data, ranks);
     const Batch& batch = probe.loader.load(0, 0, std::min(probe.loader.size(), probe.network.batch_size()));
-    return timed({.model = run.config.model.name, .batch = batch.images.shape(), .planned_bytes = probe.network.memory().peak_bytes},
-                 [&] { probe.forward(batch); }, 1, seconds, with_profile, probe.network.resources(), ranks);
+    return timed(
+        {.model = run.config.model.name,
+         .batch = batch.images.shape(),
+         .planned_bytes = probe.network.memory().peak_bytes},
+        [&] { probe.forward(batch); }, 1, seconds, with_profile, probe.network.resources(), ranks);
   }
 
   Experiment experiment(std::move(run.config), std::move(run.data), ranks);
@@ -68,10 +71,11 @@ BenchResult bench(Settings settings, double seconds, bool with_profile, const Ra
       last = next;
     }
   };
-  return timed({.model = experiment.config.model.name,
-                .batch = bind_batch(experiment.programs.images.shape(), positions[0].count / positions[0].steps),
-                .planned_bytes = experiment.memory.peak_bytes},
-               update, steps, seconds, with_profile, experiment.resources, ranks);
+  return timed(
+      {.model = experiment.config.model.name,
+       .batch = bind_batch(experiment.programs.images.shape(), positions[0].count / positions[0].steps),
+       .planned_bytes = experiment.memory.peak_bytes},
+      update, steps, seconds, with_profile, experiment.resources, ranks);
 }
 
 }  // namespace gradus

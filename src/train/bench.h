@@ -23,8 +23,8 @@ struct BenchResult {
   cpu::Limits limits;
 };
 
-/// Times the step that `train` runs, or a probe's pass through its network, on one batch that is loaded once. Unless the settings name data, the
-/// images have the size that the model was designed for.
+/// Times the step that `train` runs, or a probe's pass through its network, on one batch that is loaded once.
+/// Unless the settings name data, the images have the size that the model was designed for.
 BenchResult bench(Settings settings, double seconds, bool with_profile, const Ranks& ranks = {});
 
 }  // namespace gradus

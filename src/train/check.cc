@@ -36,7 +36,8 @@ void describe_data(const Dataset& data, const Survey& found, ThreadPool& pool, C
 }
 
 /// Completes a checkup that has the run's summary.
-void examine(const RunConfig& config, const Dataset& data, const Loader& training, ThreadPool& pool, Checkup& result) {
+void examine(const RunConfig& config, const Dataset& data, const Loader& training, ThreadPool& pool,
+             Checkup& result) {
   std::erase_if(result.summary, [](const std::string& line) { return line.starts_with("run folder:"); });
   result.val_examples = data.validation.size();
   const Survey found = survey(data, pool);
@@ -59,12 +60,16 @@ Checkup check(Settings settings, const std::vector<std::string>& notes) {
   const bool loads_weights = run.config.model.weights != kDefaultWeights;  // Those are known to fit.
   if (run.config.is_probe()) {
     Probe probe(run.config, run.data, {}, loads_weights ? Probe::Fill() : no_weights);
-    Checkup result{.summary = summary_of(probe, notes), .parameters = parameter_count(probe.network.scope), .peak_memory_bytes = probe.network.memory().peak_bytes};
+    Checkup result{.summary = summary_of(probe, notes),
+                   .parameters = parameter_count(probe.network.scope),
+                   .peak_memory_bytes = probe.network.memory().peak_bytes};
     examine(probe.config, probe.data, probe.loader, probe.network.pool(), result);
     return with_times(std::move(result), estimate_of(probe));
   }
   Experiment experiment(std::move(run.config), std::move(run.data), {}, nullptr, loads_weights);
-  Checkup result{.summary = summary_of(experiment, nullptr, notes), .parameters = experiment.programs.parameters, .peak_memory_bytes = experiment.memory.peak_bytes};
+  Checkup result{.summary = summary_of(experiment, nullptr, notes),
+                 .parameters = experiment.programs.parameters,
+                 .peak_memory_bytes = experiment.memory.peak_bytes};
   examine(experiment.config, experiment.data, experiment.train_loader, *experiment.resources.pool, result);
   return with_times(std::move(result), estimate_of(experiment));
 }

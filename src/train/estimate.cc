@@ -9,10 +9,11 @@
 namespace gradus {
 namespace {
 
-/// The seconds for one example. It times compute(load) on batches of `count` examples, where load(first, count) gives
-/// one or a part of it. The first call compiles, and does not count.
+/// The seconds for one example. It times compute(load) on batches of `count` examples, where load(first,
+/// count) gives one or a part of it. The first call compiles, and does not count.
 template <class Compute>
-Estimate::Time measure_pace(const Loader& like, const Split& split, const Shape& source_image, ThreadPool& pool, int64_t count, const Compute& compute) {
+Estimate::Time measure_pace(const Loader& like, const Split& split, const Shape& source_image,
+                            ThreadPool& pool, int64_t count, const Compute& compute) {
   constexpr int64_t kMaxRounds = 20;
   constexpr double kEnoughSeconds = 1;
   Loader::Options options = like.options();
@@ -53,27 +54,34 @@ Estimate estimate_of(Experiment& run) {
   const Dataset& data = run.data;
   ThreadPool& pool = *run.resources.pool;
   Estimate estimate;
-  estimate.in_epochs.writing = static_cast<double>(timeline.epochs()) * writing_seconds(checkpoint_bytes(run));
+  estimate.in_epochs.writing =
+      static_cast<double>(timeline.epochs()) * writing_seconds(checkpoint_bytes(run));
   estimate.once.writing = 2 * writing_seconds(kElementBytes * run.programs.parameters);
   int64_t passes = 0;
   for (int64_t phase = 0; phase < std::ssize(run.phases); ++phase) {
     if (timeline.passes_of(phase) == 0) continue;
     const Position at = timeline.at(timeline.first_step(run.phases[phase].first_epoch, phase));
     const auto step = [&](const auto& load) {
-      run.train(at, [&](const Position& micro_batch) -> const Batch& { return load(micro_batch.first, micro_batch.count); });
+      run.train(at, [&](const Position& micro_batch) -> const Batch& {
+        return load(micro_batch.first, micro_batch.count);
+      });
     };
-    add_examples(estimate.in_epochs, measure_pace(run.train_loader, *run.phases[phase].split, data.image, pool, at.count, step), timeline.examples_of(phase));
+    add_examples(estimate.in_epochs,
+                 measure_pace(run.train_loader, *run.phases[phase].split, data.image, pool, at.count, step),
+                 timeline.examples_of(phase));
     passes += timeline.passes_of(phase);
   }
 
   const int64_t evaluated = evaluated_examples(run.config, data.validation.size());
   const Split& sample = evaluated > 0 ? data.validation : data.train;
   const int64_t count = std::min({sample.size(), run.memory.step_plan.micro_batch, run.config.batch_size});
-  const Estimate::Time forward = measure_pace(run.validation_loader, sample, data.image, pool, count,
-                                              [&](const auto& load) { run.learner.evaluate(load(0, count), timeline.at(timeline.steps() - 1)); });
+  const Estimate::Time forward = measure_pace(
+      run.validation_loader, sample, data.image, pool, count,
+      [&](const auto& load) { run.learner.evaluate(load(0, count), timeline.at(timeline.steps() - 1)); });
   add_examples(estimate.in_epochs, forward, passes * evaluated);
   add_examples(estimate.once, forward, evaluated);  // For the report.
-  if (run.config.recipe == "finetune") add_examples(estimate.once, forward, data.train.size() + data.validation.size());
+  if (run.config.recipe == "finetune")
+    add_examples(estimate.once, forward, data.train.size() + data.validation.size());
   return estimate;
 }
 
@@ -81,9 +89,11 @@ Estimate estimate_of(Probe& probe) {
   const Dataset& data = probe.data;
   const int64_t count = std::min(data.train.size(), probe.network.batch_size());
   Estimate estimate;
-  estimate.once.writing = 3 * writing_seconds(kElementBytes * parameter_count(probe.network.scope));  // One is for the fit.
+  estimate.once.writing =
+      3 * writing_seconds(kElementBytes * parameter_count(probe.network.scope));  // One is for the fit.
   add_examples(estimate.once,
-               measure_pace(probe.loader, data.train, data.image, probe.network.pool(), count, [&](const auto& load) { probe.forward(load(0, count)); }),
+               measure_pace(probe.loader, data.train, data.image, probe.network.pool(), count,
+                            [&](const auto& load) { probe.forward(load(0, count)); }),
                data.train.size() + data.validation.size());
   return estimate;
 }

@@ -19,7 +19,8 @@ ProbeCheckpoint fit_or_stop(Probe& probe) {
     return probe.fit();
   } catch (const Stopped&) {
     show_status("");
-    if (probe.ranks.leads()) print_line("stopped: the features so far are cached; the same command goes on from there");
+    if (probe.ranks.leads())
+      print_line("stopped: the features so far are cached; the same command goes on from there");
     throw;
   }
 }
@@ -39,13 +40,17 @@ std::optional<ProbeCheckpoint> saved_classifier(const RunFiles& files) {
 }
 
 /// To the log and to the caller, a probe is a run of one epoch and one step.
-void save_classifier(const ProbeCheckpoint& classifier, const Dataset& data, const RunFiles& files, const TrainOptions& options) {
+void save_classifier(const ProbeCheckpoint& classifier, const Dataset& data, const RunFiles& files,
+                     const TrainOptions& options) {
   const Scorecard scores = scores_of(classifier, data);
   const Report report{Report::Kind::eval, 1, 1, scores.loss, scores.accuracy(), scores.examples};
   write_file(files.metrics(), scores.examples > 0 ? metrics_line(report) : "");
   classifier.write(files.probe());
   if (options.on_epoch)
-    options.on_epoch(1, 1, scores.examples > 0 ? Json{{"val_loss", scores.loss}, {"val_accuracy", scores.accuracy()}} : Json::object());
+    options.on_epoch(1, 1,
+                     scores.examples > 0
+                         ? Json{{"val_loss", scores.loss}, {"val_accuracy", scores.accuracy()}}
+                         : Json::object());
 }
 
 }  // namespace
@@ -61,7 +66,8 @@ fs::path run_probe(Resolved run, const TrainOptions& options) {
     SavedModel model{ModelFile(exported)};
     load_saved(model, run.config, weights_of(probe.network.scope), session);
   };
-  Probe probe(run.config, run.data, ranks, classifier && path_exists(exported) ? Probe::Fill(from_export) : nullptr);
+  Probe probe(run.config, run.data, ranks,
+              classifier && path_exists(exported) ? Probe::Fill(from_export) : nullptr);
   const bool is_fitted = ranks.any(classifier.has_value());
   const DeferredSignals deferred;
   if (!folder) {
@@ -91,7 +97,8 @@ void start_from_probe(Experiment& run, const RunFiles* files) {
   if (files != nullptr) {
     classifier.write(files->probe());
     if (const Scorecard scores = scores_of(classifier, run.data); scores.examples > 0)
-      print_line(fmt::format("probe: loss: {:.4f}, accuracy: {:.2f}; training starts from it", scores.loss, 100 * scores.accuracy()));
+      print_line(fmt::format("probe: loss: {:.4f}, accuracy: {:.2f}; training starts from it", scores.loss,
+                             100 * scores.accuracy()));
     run.learner.session().write(head->weight, classifier.weight);
     run.learner.session().write(head->bias, classifier.bias);
   }

@@ -11,7 +11,8 @@ namespace gradus {
 /// A whole run of the recipe `probe`. Returns its folder on the leader.
 fs::path run_probe(Resolved run, const TrainOptions& options);
 
-/// Before fine-tuning on new classes, gives the model the classifier of a probe, and saves that. Only the leader has `files`.
+/// Before fine-tuning on new classes, gives the model the classifier of a probe, and saves that. Only the
+/// leader has `files`.
 void start_from_probe(Experiment& run, const RunFiles* files);
 
 }  // namespace gradus

@@ -1,15 +1,15 @@
 #include "train/result.h"
 
+#include <cmath>
 #include "base/messages.h"
 #include "base/table.h"
 #include "base/text.h"
+#include "nn/scope.h"
 #include "train/inference/export.h"
 #include "train/report/report.h"
 #include "train/resolve/resolve.h"
-#include "train/storage/weights.h"
 #include "train/setup/weights_source.h"
-#include "nn/scope.h"
-#include <cmath>
+#include "train/storage/weights.h"
 
 namespace gradus {
 namespace {
@@ -46,27 +46,33 @@ std::string score_in_words(const Review& review) {
   if (scores.examples == 0) return "not validated";
   const std::optional<std::string> gap = scores.unscored_classes();
   return fmt::format("accuracy: {:.2f} on {}{}", 100 * scores.accuracy(),
-                     review.is_cross_validated ? counted(scores.examples, "image") + ", cross-validated" : counted(scores.examples, "validation image"),
+                     review.is_cross_validated ? counted(scores.examples, "image") + ", cross-validated"
+                                               : counted(scores.examples, "validation image"),
                      gap ? "; " + *gap : "");
 }
 
 std::string name_of_result(const Experiment& run, const ModelFile& file) {
   const bool is_best = run.config.early_stopping.patience && file.step() == run.progress.best.step;
   std::string weights = is_best ? "the best checkpoint's weights" : "the last weights";
-  if (file.has_moving_average()) weights = is_best ? "the best checkpoint's moving average" : "the moving average";
-  return fmt::format("{} (epoch {}, step {})", weights, run.timeline.at(file.step() - 1).epoch + 1, file.step());
+  if (file.has_moving_average())
+    weights = is_best ? "the best checkpoint's moving average" : "the moving average";
+  return fmt::format("{} (epoch {}, step {})", weights, run.timeline.at(file.step() - 1).epoch + 1,
+                     file.step());
 }
 
 std::vector<fs::path> export_result(const Result& result, const RunFiles& files) {
   Metadata metadata = model_metadata(result.config, result.data, result.step);
   if (result.is_probe) metadata[kIsProbe] = "true";
   save_variables(files.exported(), result.weights, result.session, metadata, Checksum::no);
-  // No checkpoint has a probe's whole weights, so the run's folder needs an export too. An earlier one must not stay.
-  if (const fs::path inside = RunFiles{files.folder}.exported(); files.exports && (result.is_probe || path_exists(inside))) {
+  // No checkpoint has a probe's whole weights, so the run's folder needs an export too. An earlier one must
+  // not stay.
+  if (const fs::path inside = RunFiles{files.folder}.exported();
+      files.exports && (result.is_probe || path_exists(inside))) {
     make_writable_folder(inside.parent_path());
     save_variables(inside, result.weights, result.session, metadata, Checksum::no);
   }
-  export_onnx(files.exported_onnx(), result.config, result.data.classes, result.weights[0].graph(), result.session);
+  export_onnx(files.exported_onnx(), result.config, result.data.classes, result.weights[0].graph(),
+              result.session);
   std::vector<fs::path> exported{files.exported(), files.exported_onnx()};
   if (const auto precision = result.config.exports.tensorrt_precision) {
     SavedModel model{ModelFile(files.exported())};
@@ -75,26 +81,33 @@ std::vector<fs::path> export_result(const Result& result, const RunFiles& files)
   return exported;
 }
 
-void report_result(const Result& result, const Review& review, const std::vector<fs::path>& exported, const RunFiles& files, int64_t steps) {
+void report_result(const Result& result, const Review& review, const std::vector<fs::path>& exported,
+                   const RunFiles& files, int64_t steps) {
   print_line(printable(fmt::format("result: {}, {}", result.name, score_in_words(review))));
   for (const fs::path& file : exported) print_line("exported: " + file.string());
-  write_report(files, result.config, result.data, steps, review, result.is_probe ? "a probe" : "of step " + with_commas(result.step));
+  write_report(files, result.config, result.data, steps, review,
+               result.is_probe ? "a probe" : "of step " + with_commas(result.step));
   print_line("report: " + files.report().string());
 }
 
-/// If the probe that the run started from does better on the same examples, loads it and returns its outcomes.
-std::optional<std::vector<Outcome>> load_better_probe(Experiment& run, const RunFiles& files, const std::vector<Outcome>& trained) {
+/// If the probe that the run started from does better on the same examples, loads it and returns its
+/// outcomes.
+std::optional<std::vector<Outcome>> load_better_probe(Experiment& run, const RunFiles& files,
+                                                      const std::vector<Outcome>& trained) {
   const std::optional<LinearHead> head = linear_head_of(run);
   if (!head || trained.empty() || !path_exists(files.probe())) return std::nullopt;
   ProbeCheckpoint probe = ProbeCheckpoint::read(files.probe());
   probe.outcomes.resize(trained.size());
   const auto merit = [&](const std::vector<Outcome>& outcomes) {
     const Scorecard scores(run.data.classes, outcomes, run.data.validation);
-    return std::pair(run.config.checkpoint.best_by == "loss" ? 0 : scores.accuracy(), std::isnan(scores.loss) ? -INFINITY : -scores.loss);
+    return std::pair(run.config.checkpoint.best_by == "loss" ? 0 : scores.accuracy(),
+                     std::isnan(scores.loss) ? -INFINITY : -scores.loss);
   };
   if (merit(probe.outcomes) <= merit(trained)) return std::nullopt;
   if (!pretrained_digest(run.config)) {
-    print_warning("the probe that the run started from validates better, but its weights have gone; restore model.weights and run the command again");
+    print_warning(
+        "the probe that the run started from validates better, but its weights have gone; restore "
+        "model.weights and run the command again");
     return std::nullopt;
   }
   Session& session = run.learner.session();
@@ -109,17 +122,20 @@ std::optional<std::vector<Outcome>> load_better_probe(Experiment& run, const Run
 std::vector<fs::path> export_and_report(Experiment& run, const RunFiles& files) {
   const Progress& progress = run.progress;
   if (progress.step < run.timeline.steps()) {
-    print_line(fmt::format("stopped early: the validation {} has not gained since epoch {}", run.config.checkpoint.best_by, progress.last_gain.epoch));
+    print_line(fmt::format("stopped early: the validation {} has not gained since epoch {}",
+                           run.config.checkpoint.best_by, progress.last_gain.epoch));
   }
   if (progress.best.step > 0) {
-    print_line(fmt::format("best: {} (epoch {})", printable(files.checkpoint(progress.best.step).string()), progress.best.epoch));
+    print_line(fmt::format("best: {} (epoch {})", printable(files.checkpoint(progress.best.step).string()),
+                           progress.best.epoch));
   }
   // It is read as eval and predict read it. Training is over, so the result takes the place of its weights.
   SavedModel model = open_model(files.folder);
   Session& session = run.learner.session();
   load_saved(model, run.config, run.programs.weights, session);
   const bool was_probe = model.file.is_probe();
-  Result result{run.config, run.data, run.programs.weights, session, model.file.step(), was_probe, name_of_result(run, model.file)};
+  Result result{run.config,        run.data,  run.programs.weights,           session,
+                model.file.step(), was_probe, name_of_result(run, model.file)};
   // The export comes first, since a validation picture that has gone must not cost the result.
   std::vector<fs::path> exported = export_result(result, files);
   std::vector<Outcome> outcomes = validation_outcomes(run);
@@ -129,12 +145,15 @@ std::vector<fs::path> export_and_report(Experiment& run, const RunFiles& files) 
     result.is_probe = true;
     exported = export_result(result, files);
   }
-  if (result.is_probe) result.name = "the probe that the run started from, which validates better than the trained network";
-  report_result(result, Review(run.config, run.data, run.data.validation, outcomes, *run.resources.pool), exported, files, progress.step);
+  if (result.is_probe)
+    result.name = "the probe that the run started from, which validates better than the trained network";
+  report_result(result, Review(run.config, run.data, run.data.validation, outcomes, *run.resources.pool),
+                exported, files, progress.step);
   return exported;
 }
 
-std::vector<fs::path> export_and_report(Probe& probe, const ProbeCheckpoint& classifier, const RunFiles& files) {
+std::vector<fs::path> export_and_report(Probe& probe, const ProbeCheckpoint& classifier,
+                                        const RunFiles& files) {
   Session& session = probe.network.session();
   session.write(probe.head.weight, classifier.weight);
   session.write(probe.head.bias, classifier.bias);
@@ -142,7 +161,8 @@ std::vector<fs::path> export_and_report(Probe& probe, const ProbeCheckpoint& cla
   const Result result{probe.config, probe.data, weights, session, 0, true, "the probe"};
   std::vector<fs::path> exported = export_result(result, files);
   const Split& scored = classifier.is_cross_validated ? probe.data.train : probe.data.validation;
-  report_result(result, Review(probe.config, probe.data, scored, classifier.outcomes, probe.network.pool()), exported, files, 0);
+  report_result(result, Review(probe.config, probe.data, scored, classifier.outcomes, probe.network.pool()),
+                exported, files, 0);
   return exported;
 }
 

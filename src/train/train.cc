@@ -4,6 +4,7 @@
 #include "base/signals.h"
 #include "base/text.h"
 #include "runtime/backend.h"
+#include "train/estimate.h"
 #include "train/observers/checkpointer.h"
 #include "train/observers/console.h"
 #include "train/observers/divergence.h"
@@ -16,6 +17,7 @@
 #include "train/observers/tensorboard_log.h"
 #include "train/observers/upstride_layout.h"
 #include "train/observers/wandb_reporter.h"
+#include "train/probe_run.h"
 #include "train/ranks/agreement.h"
 #include "train/report/search_result.h"
 #include "train/resolve/resolve.h"
@@ -24,8 +26,6 @@
 #include "train/run/run_folder.h"
 #include "train/run/summary.h"
 #include "train/setup/model.h"
-#include "train/probe_run.h"
-#include "train/estimate.h"
 
 namespace gradus {
 namespace {

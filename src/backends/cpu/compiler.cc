@@ -1,13 +1,13 @@
 #include "backends/cpu/compiler.h"
 
 #include "ops/primitives.h"
+#include "passes/epilogues.h"
 #include "passes/normalized.h"
 #include "passes/overlap.h"
 #include "passes/recompute.h"
 #include "passes/rematerialize.h"
 #include "passes/simplify.h"
 #include "passes/stages.h"
-#include "passes/epilogues.h"
 
 #include <cmath>
 

@@ -4,8 +4,8 @@
 
 #include "ops/convolution.h"
 #include "ops/primitives.h"
-#include "passes/work.h"
 #include "passes/epilogues.h"
+#include "passes/work.h"
 
 namespace gradus::cpu {
 

@@ -7,8 +7,8 @@
 #include "backends/cpu/loop/loop.h"
 #include "base/error.h"
 #include "ops/primitives.h"
-#include "passes/overlap.h"
 #include "passes/epilogues.h"
+#include "passes/overlap.h"
 
 namespace gradus::cpu {
 namespace {

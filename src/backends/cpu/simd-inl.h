@@ -35,8 +35,12 @@ struct AllLanes {
   static HWY_INLINE void store(Vector value, float* to) { hn::StoreU(value, kFloats, to); }
 };
 struct SomeLanes {
-  HWY_INLINE Vector or_zero(Vector value) const { return hn::IfThenElseZero(hn::FirstN(kFloats, count), value); }
-  HWY_INLINE Vector load_or(Vector other, const float* from) const { return hn::LoadNOr(other, kFloats, from, count); }
+  HWY_INLINE Vector or_zero(Vector value) const {
+    return hn::IfThenElseZero(hn::FirstN(kFloats, count), value);
+  }
+  HWY_INLINE Vector load_or(Vector other, const float* from) const {
+    return hn::LoadNOr(other, kFloats, from, count);
+  }
   HWY_INLINE Vector load(const float* from) const { return hn::LoadN(kFloats, from, count); }
   HWY_INLINE void store(Vector value, float* to) const { hn::StoreN(value, kFloats, to, count); }
   size_t count;

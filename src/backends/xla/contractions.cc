@@ -87,11 +87,16 @@ Ssa lower_matmul(const Lowering& op) {
     axes.push_back(std::ssize(x.shape) - axis_from_end);
     return fmt::to_string(fmt::join(axes, ", "));
   };
-  const std::string batching = sums_leading || leading.empty() ? "" : fmt::format("lhs_batching_dimensions = [{0}], rhs_batching_dimensions = [{0}], ", fmt::join(leading, ", "));
+  const std::string batching =
+      sums_leading || leading.empty()
+          ? ""
+          : fmt::format("lhs_batching_dimensions = [{0}], rhs_batching_dimensions = [{0}], ",
+                        fmt::join(leading, ", "));
   return contract(op, "dot_general", factors_of(op), op.shape(),
                   fmt::format("dot_dimension_numbers = #stablehlo.dot<{}lhs_contracting_dimensions = [{}], "
                               "rhs_contracting_dimensions = [{}]>",
-                              batching, contracted(op.x[0], spec.transpose_a ? 2 : 1), contracted(op.x[1], spec.transpose_b ? 1 : 2)));
+                              batching, contracted(op.x[0], spec.transpose_a ? 2 : 1),
+                              contracted(op.x[1], spec.transpose_b ? 1 : 2)));
 }
 
 // Both gradients are convolutions too: dx of dy with the filter, and dw of x with dy, over the batch.

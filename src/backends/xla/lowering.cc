@@ -66,15 +66,19 @@ Ssa lower_all_reduce(const Lowering& op) {
 Ssa lower_relu(const Lowering& op) { return op.text.each("maximum", {op.x[0], op.text.like(0, op.x[0])}); }
 
 Ssa normal_cdf(Text& text, const Ssa& x) {
-  const Ssa error = text.each("chlo.erf", {text.each("multiply", {x, text.like(1 / std::numbers::sqrt2, x)})});
+  const Ssa error =
+      text.each("chlo.erf", {text.each("multiply", {x, text.like(1 / std::numbers::sqrt2, x)})});
   return text.each("multiply", {text.each("add", {error, text.like(1, x)}), text.like(0.5, x)});
 }
 
 Ssa lower_gelu_slope(const Lowering& op) {
   Text& text = op.text;
   const Ssa& x = op.x[0];
-  const auto times = [&](const Ssa& y, double number) { return text.each("multiply", {y, text.like(number, y)}); };
-  const Ssa density = times(text.each("exponential", {times(text.each("multiply", {x, x}), -0.5)}), std::numbers::inv_sqrtpi / std::numbers::sqrt2);
+  const auto times = [&](const Ssa& y, double number) {
+    return text.each("multiply", {y, text.like(number, y)});
+  };
+  const Ssa density = times(text.each("exponential", {times(text.each("multiply", {x, x}), -0.5)}),
+                            std::numbers::inv_sqrtpi / std::numbers::sqrt2);
   return text.each("add", {normal_cdf(text, x), text.each("multiply", {x, density})});
 }
 
@@ -94,7 +98,8 @@ const std::map<const OpDef*, Ssa (*)(const Lowering&)> kOtherOps{
     {&kEqual, [](const Lowering& op) { return compared(op, "EQ"); }},
     {&kWhere, lower_where},
     {&kSquare, [](const Lowering& op) { return op.text.each("multiply", {op.x[0], op.x[0]}); }},
-    {&kGelu, [](const Lowering& op) { return op.text.each("multiply", {op.x[0], normal_cdf(op.text, op.x[0])}); }},
+    {&kGelu,
+     [](const Lowering& op) { return op.text.each("multiply", {op.x[0], normal_cdf(op.text, op.x[0])}); }},
     {&kGeluSlope, lower_gelu_slope},
     {&kRelu, lower_relu},
     {&kRelu6,

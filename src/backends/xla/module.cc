@@ -6,9 +6,9 @@
 
 #include "backends/xla/lowering.h"
 #include "graph/op_def.h"
+#include "passes/decompose.h"
 #include "passes/precision.h"
 #include "passes/simplify.h"
-#include "passes/decompose.h"
 
 namespace gradus::xla {
 

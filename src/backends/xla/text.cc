@@ -41,8 +41,9 @@ Ssa Text::op(std::string_view name, const std::vector<Ssa>& inputs, std::string_
 Ssa Text::op(std::string_view name, const std::vector<Ssa>& inputs, std::vector<Ssa> results,
              std::string_view attributes, std::string_view regions) {
   for (Ssa& result : results) result.name = new_name();
-  body_ += fmt::format("  {} = \"{}{}\"({}) {} {{{}}} : ({}) -> ({})\n", names_in(results), name.starts_with("chlo.") ? "" : "stablehlo.", name,
-                       names_in(inputs), regions, attributes, types_in(inputs), types_in(results));
+  body_ += fmt::format("  {} = \"{}{}\"({}) {} {{{}}} : ({}) -> ({})\n", names_in(results),
+                       name.starts_with("chlo.") ? "" : "stablehlo.", name, names_in(inputs), regions,
+                       attributes, types_in(inputs), types_in(results));
   return results.back();
 }
 

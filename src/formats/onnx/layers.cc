@@ -43,7 +43,8 @@ std::optional<Layer> Layer::ending_in(Value value, const Builder& builder) {
   if (node.inputs.size() != 2 || !builder.is_fixed(input_of(value, 1))) return std::nullopt;
   const Value x = input_of(value);
   if (node.op == &kConv) return Layer{value, x};
-  if (node.op == &kMatmul && node.attribute.get<MatmulSpec>() == MatmulSpec() && x.rank() <= 3 && input_of(value, 1).rank() == 2)
+  if (node.op == &kMatmul && node.attribute.get<MatmulSpec>() == MatmulSpec() && x.rank() <= 3 &&
+      input_of(value, 1).rank() == 2)
     return Layer{value, flattens_image(x) ? input_of(x) : x};
 
   const Shape& numbers = input_of(value, 1).shape();
@@ -71,17 +72,17 @@ Constant Layer::weight(const Weights& weights) const {
     kernel = input.rank() == 4 ? Shape{input.dim(1), input.dim(2), input.dim(3), outputs}
                                : Shape{1, 1, given[0], outputs};
   }
-  return {.shape = given.size() == 2 ? Shape{outputs, given[0]}
-                                       : Shape{outputs, kernel[2], kernel[0], kernel[1]},
-          .make = [=, *this] {
-            const Tensor weight = transposed(evaluate(input_of(product, 1), weights), kernel, {3, 2, 0, 1});
-            const std::vector<float> scale = folded(*this, weights).scale;
-            const int64_t row = element_count(kernel) / outputs;
-            for (int64_t c = 0; c < outputs; ++c) {
-              for (float& number : weight.values().subspan(c * row, row)) number *= scale[c];
-            }
-            return weight;
-          }};
+  return {
+      .shape = given.size() == 2 ? Shape{outputs, given[0]} : Shape{outputs, kernel[2], kernel[0], kernel[1]},
+      .make = [=, *this] {
+        const Tensor weight = transposed(evaluate(input_of(product, 1), weights), kernel, {3, 2, 0, 1});
+        const std::vector<float> scale = folded(*this, weights).scale;
+        const int64_t row = element_count(kernel) / outputs;
+        for (int64_t c = 0; c < outputs; ++c) {
+          for (float& number : weight.values().subspan(c * row, row)) number *= scale[c];
+        }
+        return weight;
+      }};
 }
 
 Constant Layer::bias(const Weights& weights) const {

@@ -176,7 +176,9 @@ std::string write_expm1(Builder& builder, Value y) {
 
 std::string write_gelu(Builder& builder, Value y) {  // In the form that runtimes recognise.
   const std::string x = operand(builder, y, 0);
-  const auto apply = [&](const char* type, std::vector<std::string> inputs) { return builder.add({.type = type, .inputs = std::move(inputs)}); };
+  const auto apply = [&](const char* type, std::vector<std::string> inputs) {
+    return builder.add({.type = type, .inputs = std::move(inputs)});
+  };
   const std::string error = apply("Erf", {apply("Div", {x, number(builder, std::numbers::sqrt2)})});
   const std::string twice = apply("Mul", {x, apply("Add", {error, number(builder, 1)})});
   return builder.add({.type = "Mul", .inputs = {twice, number(builder, 0.5)}, .source = y});
@@ -296,7 +298,8 @@ std::string write_layer(Builder& builder, Value y, const Layer& layer) {
       operation.inputs = {
           builder.add({.type = "Flatten", .inputs = operation.inputs, .source = layer.input})};
     if (y.rank() == 3)  // Tokens become rows.
-      operation.inputs = {reshaped(builder, operation.inputs[0], layer.input, layer.input.shape(), {-1, layer.input.dim(2)})};
+      operation.inputs = {
+          reshaped(builder, operation.inputs[0], layer.input, layer.input.shape(), {-1, layer.input.dim(2)})};
   }
   operation.inputs.push_back(builder.add(layer.name() + ".weight", layer.weight(builder.weights())));
   operation.inputs.push_back(builder.add(layer.name() + ".bias", layer.bias(builder.weights())));
@@ -307,7 +310,10 @@ std::string write_layer(Builder& builder, Value y, const Layer& layer) {
 /// For an operator that works along the last axes, and so needs them in the graph's order.
 std::string write_channels_last(Builder& builder, Value y, Operation operation) {
   const auto reordered = [&](const std::string& name, Value x, const Shape& order) {
-    return x.rank() != 4 ? name : builder.add({.type = "Transpose", .inputs = {name}, .attributes = {{"perm", order}}, .source = x});
+    return x.rank() != 4
+               ? name
+               : builder.add(
+                     {.type = "Transpose", .inputs = {name}, .attributes = {{"perm", order}}, .source = x});
   };
   for (int i = 0; i < std::ssize(node_of(y).inputs); ++i)
     operation.inputs.push_back(reordered(name_of(builder, input_of(y, i)), input_of(y, i), {0, 2, 3, 1}));
@@ -317,7 +323,8 @@ std::string write_channels_last(Builder& builder, Value y, Operation operation) 
 
 std::string write_layer_norm(Builder& builder, Value y) {
   const auto epsilon = static_cast<float>(node_of(y).attribute.get<double>());
-  return write_channels_last(builder, y, {.type = "LayerNormalization", .attributes = {{"axis", -1}, {"epsilon", epsilon}}});
+  return write_channels_last(
+      builder, y, {.type = "LayerNormalization", .attributes = {{"axis", -1}, {"epsilon", epsilon}}});
 }
 
 std::string write_attention(Builder& builder, Value y) {
@@ -327,14 +334,16 @@ std::string write_attention(Builder& builder, Value y) {
     return builder.add({.type = type, .inputs = std::move(inputs), .attributes = std::move(attributes)});
   };
   const auto by_head = [&](int64_t part, const Shape& order) {
-    const std::string tokens = apply("Slice", {name_of(builder, input_of(y)), builder.add_integers("starts", {part * width}),
-                        builder.add_integers("ends", {(part + 1) * width}), builder.add_integers("axes", {2})});
+    const std::string tokens = apply(
+        "Slice", {name_of(builder, input_of(y)), builder.add_integers("starts", {part * width}),
+                  builder.add_integers("ends", {(part + 1) * width}), builder.add_integers("axes", {2})});
     const std::string shape = builder.add_integers("shape", {-1, y.dim(1), heads, width / heads});
     return apply("Transpose", {apply("Reshape", {tokens, shape})}, {{"perm", order}});
   };
   const double scale = std::sqrt(static_cast<double>(heads) / static_cast<double>(width));
   const std::string queries = apply("Mul", {by_head(0, {0, 2, 1, 3}), number(builder, scale)});
-  const std::string weights = apply("Softmax", {apply("MatMul", {queries, by_head(1, {0, 2, 3, 1})})}, {{"axis", -1}});
+  const std::string weights =
+      apply("Softmax", {apply("MatMul", {queries, by_head(1, {0, 2, 3, 1})})}, {{"axis", -1}});
   const std::string mixed = apply("MatMul", {weights, by_head(2, {0, 2, 1, 3})});
   return reshaped(builder, apply("Transpose", {mixed}, {{"perm", Shape{0, 2, 1, 3}}}), y, {}, y.shape());
 }

@@ -18,17 +18,23 @@ namespace {
 Json read_hub_json(const fs::path& path) { return parse_json(read_text_file(path, 16 << 20)); }
 
 bool is_sound(const HubConfig& config) {
-  const auto is_rate = [](std::optional<double> rate) { return rate.value_or(0) >= 0 && rate.value_or(0) < 1; };
-  return std::ranges::min(config.size) >= 1 && std::ranges::max(config.size) <= 16384 && config.crop_fraction >= 0.1 &&
-         config.crop_fraction <= 1 && !config.mean.empty() && !config.deviation.empty() && is_rate(config.dropout) &&
-         is_rate(config.drop_path) && is_rate(config.norm_epsilon) && config.norm_epsilon != 0;
+  const auto is_rate = [](std::optional<double> rate) {
+    return rate.value_or(0) >= 0 && rate.value_or(0) < 1;
+  };
+  return std::ranges::min(config.size) >= 1 && std::ranges::max(config.size) <= 16384 &&
+         config.crop_fraction >= 0.1 && config.crop_fraction <= 1 && !config.mean.empty() &&
+         !config.deviation.empty() && is_rate(config.dropout) && is_rate(config.drop_path) &&
+         is_rate(config.norm_epsilon) && config.norm_epsilon != 0;
 }
 
 Json normalization_of(const HubConfig& config, int64_t channels) {
   const auto for_channels = [&](const std::vector<double>& values) {
-    return channels == 1 ? Json(std::reduce(values.begin(), values.end()) / static_cast<double>(values.size())) : Json(values);
+    return channels == 1
+               ? Json(std::reduce(values.begin(), values.end()) / static_cast<double>(values.size()))
+               : Json(values);
   };
-  return Json::object({{"normalize", {{"mean", for_channels(config.mean)}, {"std", for_channels(config.deviation)}}}});
+  return Json::object(
+      {{"normalize", {{"mean", for_channels(config.mean)}, {"std", for_channels(config.deviation)}}}});
 }
 
 /// What gradus has no transform for, in words.
@@ -40,21 +46,31 @@ std::optional<std::string> unknown_preprocessing(const HubConfig& config) {
 }
 
 Json evaluation_transforms(const HubConfig& config, const Shape& size, int64_t channels) {
-  const auto resize = [&](const Json& to) { return Json::object({{"resize", {{"size", to}, {"filter", config.filter}}}}); };
+  const auto resize = [&](const Json& to) {
+    return Json::object({{"resize", {{"size", to}, {"filter", config.filter}}}});
+  };
   if (config.crop_mode == "whole") return Json::array({resize(size), normalization_of(config, channels)});
-  const auto scaled = [&](int64_t side) { return static_cast<int64_t>(static_cast<double>(side) / config.crop_fraction); };
-  const Json resized = config.crop_mode == "squash" ? Json{scaled(size[0]), scaled(size[1])} : Json(scaled(std::ranges::max(size)));
-  return Json::array({resize(resized), Json::object({{"center_crop", size[0] == size[1] ? Json(size[0]) : Json(size)}}), normalization_of(config, channels)});
+  const auto scaled = [&](int64_t side) {
+    return static_cast<int64_t>(static_cast<double>(side) / config.crop_fraction);
+  };
+  const Json resized = config.crop_mode == "squash" ? Json{scaled(size[0]), scaled(size[1])}
+                                                    : Json(scaled(std::ranges::max(size)));
+  return Json::array({resize(resized),
+                      Json::object({{"center_crop", size[0] == size[1] ? Json(size[0]) : Json(size)}}),
+                      normalization_of(config, channels)});
 }
 
 }  // namespace
 
-int64_t side_in(const Json& number) { return static_cast<int64_t>(std::clamp(number.get<double>(), 0.0, 1e9)); }
+int64_t side_in(const Json& number) {
+  return static_cast<int64_t>(std::clamp(number.get<double>(), 0.0, 1e9));
+}
 
 HubConfig HubConfig::read(const fs::path& path, const FindPreprocessor& preprocessor) {
   HubConfig config{path.string()};
   const auto unsound = [&] {
-    return error(config.place, "is not the config of a model of timm or transformers").fix("use weights such as timm/resnet18.a1_in1k");
+    return error(config.place, "is not the config of a model of timm or transformers")
+        .fix("use weights such as timm/resnet18.a1_in1k");
   };
   try {
     const Json json = read_hub_json(path);
@@ -75,7 +91,10 @@ HubConfig HubConfig::read(const fs::path& path, const FindPreprocessor& preproce
 }
 
 HubConfig HubConfig::of_default_weights() {
-  return {.place = kDefaultWeights, .architecture = "vit_small_patch14_dinov2", .has_classifier = false, .crop_mode = "whole"};
+  return {.place = kDefaultWeights,
+          .architecture = "vit_small_patch14_dinov2",
+          .has_classifier = false,
+          .crop_mode = "whole"};
 }
 
 void HubConfig::fill_in(Settings& settings, int64_t channels) const {
@@ -83,23 +102,31 @@ void HubConfig::fill_in(Settings& settings, int64_t channels) const {
   if (dropout) settings.fill_in("model.dropout", *dropout);
   if (drop_path > 0) settings.fill_in("model.drop_path", drop_path.value_or(0));
   if (pooling) settings.fill_in("model.pooling", *pooling);
-  if (norm_epsilon && !settings.is_given("model.norm_epsilon")) settings.set("model.norm_epsilon", *norm_epsilon);
+  if (norm_epsilon && !settings.is_given("model.norm_epsilon"))
+    settings.set("model.norm_epsilon", *norm_epsilon);
   if (settings.is_given("data.train_transforms")) return;
-  if (const std::optional<std::string> unknown = unknown_preprocessing(*this); unknown && !settings.is_given("data.val_transforms")) {
-    throw error(place, "has {}, for which gradus has no transform", *unknown).fix("say how to prepare the pictures, in data.val_transforms");
+  if (const std::optional<std::string> unknown = unknown_preprocessing(*this);
+      unknown && !settings.is_given("data.val_transforms")) {
+    throw error(place, "has {}, for which gradus has no transform", *unknown)
+        .fix("say how to prepare the pictures, in data.val_transforms");
   }
   const Shape input = settings.find<Shape>("model.input_size").value_or(size);
-  const Json crop{{"size", input[0] == input[1] ? Json(input[0]) : Json(input)}, {"scale", {0.35, 1}}, {"filter", filter}};
-  settings.fill_in("data.train_transforms", Json::array({Json::object({{"random_resized_crop", crop}}), "flip", normalization_of(*this, channels)}));
+  const Json crop{{"size", input[0] == input[1] ? Json(input[0]) : Json(input)},
+                  {"scale", {0.35, 1}},
+                  {"filter", filter}};
+  settings.fill_in("data.train_transforms", Json::array({Json::object({{"random_resized_crop", crop}}),
+                                                         "flip", normalization_of(*this, channels)}));
   settings.fill_in("data.val_transforms", evaluation_transforms(*this, input, channels));
 }
 
 std::string HubConfig::check(const Json& val_transforms, int64_t channels) const {
-  if (const std::optional<std::string> unknown = unknown_preprocessing(*this)) return "the weights expect " + *unknown;
+  if (const std::optional<std::string> unknown = unknown_preprocessing(*this))
+    return "the weights expect " + *unknown;
   const Json expected = evaluation_transforms(*this, size, channels);
   const auto is_same = [](const Json& a, const Json& b) { return nlohmann::json(a) == nlohmann::json(b); };
   // Features alone serve at any size and crop.
-  if (has_classifier ? !is_same(val_transforms, expected) : val_transforms.empty() || !is_same(val_transforms.back(), expected.back()))
+  if (has_classifier ? !is_same(val_transforms, expected)
+                     : val_transforms.empty() || !is_same(val_transforms.back(), expected.back()))
     print_warning("the images are not prepared as the weights expect, which may cost accuracy");
   return "the weights expect " + to_flow_yaml(expected);
 }

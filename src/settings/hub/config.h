@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/files.h"
+#include "gradus/tensor.h"
 #include "settings/settings.h"
 
 namespace gradus {

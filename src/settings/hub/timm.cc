@@ -6,11 +6,13 @@
 namespace gradus {
 namespace {
 
-/// Whether an argument of timm's has its usual value, shows in the shapes of the weights, or only initializes.
+/// Whether an argument of timm's has its usual value, shows in the shapes of the weights, or only
+/// initializes.
 bool changes_nothing(const std::string& name, const Json& value, bool is_transformer) {
   if (name == "global_pool") return value == (is_transformer ? "token" : "avg");
   if (name == "img_size" || name == "dynamic_img_size") return is_transformer;
-  return name == "num_classes" || name == "in_chans" || name == "zero_init_last" || (name == "output_stride" && value == 32);
+  return name == "num_classes" || name == "in_chans" || name == "zero_init_last" ||
+         (name == "output_stride" && value == 32);
 }
 
 }  // namespace
@@ -32,13 +34,14 @@ void read_timm_config(const Json& json, HubConfig& config) {
     if (name == "drop_rate" || name == "drop_path_rate") {
       if (!value.is_null()) (name == "drop_rate" ? config.dropout : config.drop_path) = value.get<double>();
     } else if (!changes_nothing(name, value, model->patch > 0)) {
-      throw error(config.place, "has {:.60} in its model_args, which changes the network in a way that gradus lacks", name)
+      throw error(config.place,
+                  "has {:.60} in its model_args, which changes the network in a way that gradus lacks", name)
           .fix("use weights for timm's plain " + config.architecture);
     }
   }
 
-  // The preprocessing of a config describes how its classifier was scored. Features alone are best taken from the
-  // whole picture, and DINOv2's 518 pixels would cost seven times as much.
+  // The preprocessing of a config describes how its classifier was scored. Features alone are best taken from
+  // the whole picture, and DINOv2's 518 pixels would cost seven times as much.
   config.has_classifier = json.value("num_classes", Json()) != 0;
   if (!config.has_classifier) {
     config.crop_mode = "whole";

@@ -10,18 +10,26 @@ namespace {
 void expect_usual(const Json& json, const Json& usual, const HubConfig& config) {
   for (const auto& [key, value] : usual.items()) {
     if (json.value(key, value) == value) continue;
-    throw error(config.place, "has {} {:.40}, and gradus has this model only with {}", key, json[key].dump(), value.dump())
+    throw error(config.place, "has {} {:.40}, and gradus has this model only with {}", key, json[key].dump(),
+                value.dump())
         .fix("use other weights; `gradus models` names some");
   }
 }
 
 void read_transformer(const Json& json, bool is_dinov2, HubConfig& config) {
   const int64_t width = side_in(json.value("hidden_size", Json(768)));
-  const std::string size = width == 192 ? "tiny" : width == 384 ? "small" : width == 768 ? "base" : std::to_string(width);
+  const std::string size = width == 192   ? "tiny"
+                           : width == 384 ? "small"
+                           : width == 768 ? "base"
+                                          : std::to_string(width);
   config.architecture = "vit_" + size + (is_dinov2 ? "_patch14_dinov2" : "_patch16_224");
   expect_usual(json,
-               {{"num_hidden_layers", 12}, {"num_attention_heads", width / 64}, {"patch_size", is_dinov2 ? 14 : 16}, {"hidden_act", "gelu"},
-                {"qkv_bias", true}, {"use_swiglu_ffn", false}},
+               {{"num_hidden_layers", 12},
+                {"num_attention_heads", width / 64},
+                {"patch_size", is_dinov2 ? 14 : 16},
+                {"hidden_act", "gelu"},
+                {"qkv_bias", true},
+                {"use_swiglu_ffn", false}},
                config);
   config.norm_epsilon = json.value("layer_norm_eps", is_dinov2 ? 1e-6 : 1e-12);
   if (!is_dinov2) return;
@@ -30,7 +38,10 @@ void read_transformer(const Json& json, bool is_dinov2, HubConfig& config) {
 }
 
 void read_resnet(const Json& json, HubConfig& config) {
-  expect_usual(json, {{"hidden_act", "relu"}, {"downsample_in_first_stage", false}, {"downsample_in_bottleneck", false}}, config);
+  expect_usual(
+      json,
+      {{"hidden_act", "relu"}, {"downsample_in_first_stage", false}, {"downsample_in_bottleneck", false}},
+      config);
   int64_t layers = 2;
   for (const Json& depth : json.value("depths", Json{3, 4, 6, 3}))
     layers += side_in(depth) * (json.value("layer_type", "bottleneck") == "basic" ? 2 : 3);
@@ -59,7 +70,8 @@ void read_preprocessor(const Json& json, const std::string& model_type, HubConfi
   } else if (json.value("do_center_crop", Json()) == true) {
     const auto resized = static_cast<double>(config.size[0]);
     config.size = processor_size(json.at("crop_size"));
-    config.crop_fraction = static_cast<double>(config.size[0]) / (resized + 1e-6);  // Its inverse is rounded down.
+    config.crop_fraction =
+        static_cast<double>(config.size[0]) / (resized + 1e-6);  // Its inverse is rounded down.
     if (json.at("size").contains("height")) config.crop_mode = "squash";
   } else {
     config.crop_mode = "whole";
@@ -78,7 +90,8 @@ void read_transformers_config(const Json& json, const Json& preprocessor, HubCon
     config.architecture = type;
     return;
   }
-  config.has_classifier = json.value("architectures", Json()).dump().find("ForImageClassification") != std::string::npos;
+  config.has_classifier =
+      json.value("architectures", Json()).dump().find("ForImageClassification") != std::string::npos;
   read_preprocessor(preprocessor, type, config);
 }
 

@@ -42,17 +42,20 @@ std::vector<Setting> model_settings(SettingValues& config) {
   using enum SettingKind;
   return {
       {"model.name", config.model.name, model_name(), nullptr, identity,
-       "By default that of the weights. From scratch, mnist_cnn for images below 32 pixels, resnet20 up to 64, and else resnet18. A search "
+       "By default that of the weights. From scratch, mnist_cnn for images below 32 pixels, resnet20 up to "
+       "64, and else resnet18. A search "
        "takes FBNet in place of the ResNets."},
       {"model.num_classes", config.model.num_classes, whole(1, 1 << 20), nullptr, identity,
        "By default from the data."},
       {"model.input_size", config.model.input_size, size(), nullptr, identity,
        "By default what the transforms give. The default transforms resize to it."},
       {"model.weights", config.model.weights, path(), nullptr, identity,
-       "Weights to start from: a model's name on the hub, a folder with its config.json, a run's folder, or a "
+       "Weights to start from: a model's name on the hub, a folder with its config.json, a run's folder, or "
+       "a "
        ".safetensors file."},
       {"model.pooling", config.model.pooling, one_of({"token", "token_and_mean"}), nullptr, identity,
-       "What a transformer's classifier sees: the class token, or also the mean of the patches. By default the token, or what the weights or the recipe choose."},
+       "What a transformer's classifier sees: the class token, or also the mean of the patches. By default "
+       "the token, or what the weights or the recipe choose."},
       {"model.norm_epsilon", config.model.norm_epsilon, positive(), 1e-6, identity, "Of layer norms."},
       {"model.architecture", config.model.architecture, architecture_type(), nullptr, identity,
        "The widths that `gradus search` found. By default each is the widest."},

@@ -27,7 +27,8 @@ std::vector<Setting> run_settings(SettingValues& config) {
       {"run_dir", config.run_dir, path(), nullptr, operational,
        "The run's folder. By default runs/<model>-<data>-<hash>."},
       {"recipe", config.recipe, one_of({"auto", "probe", "finetune", "scratch"}), "auto", identity,
-       "probe fits a linear classifier on a frozen pretrained network, finetune trains all of one, and scratch "
+       "probe fits a linear classifier on a frozen pretrained network, finetune trains all of one, and "
+       "scratch "
        "trains a new one. auto chooses by the data and the other settings."},
       {"time_limit", config.time_limit, duration(), nullptr, identity,
        "A new run picks the epochs, or else the size of the pictures, that fit into this time."},

@@ -29,7 +29,9 @@ Scorecard::Scorecard(const std::vector<std::string>& names) {
   for (const std::string& name : names) classes.push_back({name});
 }
 
-Scorecard::Scorecard(const std::vector<std::string>& names, const std::vector<Outcome>& outcomes, const Split& split) : Scorecard(names) {
+Scorecard::Scorecard(const std::vector<std::string>& names, const std::vector<Outcome>& outcomes,
+                     const Split& split)
+    : Scorecard(names) {
   for (size_t i = 0; i < outcomes.size(); ++i) {
     if (!outcomes[i].is_scored()) continue;
     count(outcomes[i], split.labels[i]);
@@ -87,7 +89,8 @@ int64_t Scorecard::confused(int32_t label, int32_t predicted) const {
 
 namespace {
 
-Scorecard score_validation(SavedModel& model, const RunConfig& config, const Dataset& data, const Ranks& ranks) {
+Scorecard score_validation(SavedModel& model, const RunConfig& config, const Dataset& data,
+                           const Ranks& ranks) {
   InferenceModel network(config, InferenceModel::Norms::stored, ranks);
   BadFiles bad_files(config, data, ranks);
   Loader loader(data.validation, data.image, bad_files.watching(validation_batches(config)), network.pool());
@@ -95,17 +98,21 @@ Scorecard score_validation(SavedModel& model, const RunConfig& config, const Dat
   const Value targets = network.graph.placeholder("target", network.logits.type());
   const Value loss = sum(Task(config).losses(network.logits, targets));
   // A run may have skipped evaluation, but now it is asked for.
-  const int64_t examples = config.steps_per_eval == 0 ? loader.size() : evaluated_examples(config, loader.size());
+  const int64_t examples =
+      config.steps_per_eval == 0 ? loader.size() : evaluated_examples(config, loader.size());
 
   Scorecard result(data.classes);
   const auto logits_of_batch = [&](const Batch& batch) {
-    const Results out = network.session().run({{network.images, batch.images}, {targets, batch.targets}}, {loss, network.logits});
+    const Results out = network.session().run({{network.images, batch.images}, {targets, batch.targets}},
+                                              {loss, network.logits});
     result.loss += out[loss].item();
     return out[network.logits];
   };
-  for_each_output(loader, part_of(examples, ranks.rank(), ranks.size()), network.batch_size(), logits_of_batch, [&](const Output& output) {
-    if (output.is_present()) result.count(Outcome::of(output.logits, output.label()), output.label());
-  });
+  for_each_output(loader, part_of(examples, ranks.rank(), ranks.size()), network.batch_size(),
+                  logits_of_batch, [&](const Output& output) {
+                    if (output.is_present())
+                      result.count(Outcome::of(output.logits, output.label()), output.label());
+                  });
   bad_files.collect();
   result.join(ranks);
 
@@ -127,12 +134,14 @@ Scorecard score_validation(SavedModel& model, const RunConfig& config, const Dat
 Scorecard evaluate(SavedModel& model, Settings settings, const Ranks& ranks) {
   const auto [config, data, marker, outcomes] = resolve_evaluation(model.file, std::move(settings), ranks);
   check_agreement(config, data, ranks);
-  Scorecard result = outcomes.empty() ? score_validation(model, config, data, ranks) : Scorecard(data.classes, outcomes, data.validation);
+  Scorecard result = outcomes.empty() ? score_validation(model, config, data, ranks)
+                                      : Scorecard(data.classes, outcomes, data.validation);
   result.data = data.name;
   result.notes = data.notes;
   if (const std::optional<std::string> gap = result.unscored_classes()) result.notes.push_back(*gap);
   if (std::ssize(result.classes) < kTop)
-    result.notes.push_back(fmt::format("top-5 is left out, since there are only {} classes", data.classes.size()));
+    result.notes.push_back(
+        fmt::format("top-5 is left out, since there are only {} classes", data.classes.size()));
   return result;
 }
 

@@ -2,10 +2,10 @@
 
 #include <map>
 
-#include "train/ranks/ranks.h"
-#include "train/storage/saved_model.h"
-#include "train/storage/outcomes.h"
 #include "data/dataset.h"
+#include "train/ranks/ranks.h"
+#include "train/storage/outcomes.h"
+#include "train/storage/saved_model.h"
 
 namespace gradus {
 

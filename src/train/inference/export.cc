@@ -12,9 +12,9 @@
 #include "train/inference/preprocessing.h"
 #include "train/ranks/bad_files.h"
 #include "train/resolve/resolve.h"
+#include "train/setup/pretrained.h"
 #include "train/step/batches.h"
 #include "train/storage/weights.h"
-#include "train/setup/pretrained.h"
 
 namespace gradus {
 namespace {

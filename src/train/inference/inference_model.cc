@@ -4,10 +4,10 @@
 
 #include "base/signals.h"
 #include "train/setup/device.h"
+#include "train/setup/pretrained.h"
 #include "train/step/freezing.h"
 #include "train/step/memory_plan.h"
 #include "train/step/objective.h"
-#include "train/setup/pretrained.h"
 
 namespace gradus {
 
@@ -35,13 +35,14 @@ void InferenceModel::load(SavedModel& saved, const Loader& loader) {
   load([&](Session& session) { load_saved(saved, config_, weights_of(scope), session); }, loader, 0);
 }
 
-void InferenceModel::load(const std::function<void(Session&)>& fill, const Loader& loader, int64_t other_bytes) {
+void InferenceModel::load(const std::function<void(Session&)>& fill, const Loader& loader,
+                          int64_t other_bytes) {
   const int64_t examples = std::min(loader.size(), config_.batch_size);
   if (session_ && examples <= planned_for_) return;
   session_.reset();  // The plan counts on its memory.
   const std::vector<Variable> weights = weights_of(scope);
-  memory_ = plan_inference(config_, loader, images, logits, weights, resources_,
-                                  norms_ == Norms::stored, ranks_, other_bytes);
+  memory_ = plan_inference(config_, loader, images, logits, weights, resources_, norms_ == Norms::stored,
+                           ranks_, other_bytes);
   planned_for_ = examples;
   auto session = std::make_unique<Session>(graph, open_backend(config_, resources_));
   if (ranks_.leads()) fill(*session);

@@ -1,10 +1,10 @@
 #pragma once
 
 #include "backends/cpu/backend.h"
+#include "train/step/memory_plan.h"
 #include "train/step/norm_statistics.h"
 #include "train/step/sharding.h"
 #include "train/storage/saved_model.h"
-#include "train/step/memory_plan.h"
 
 namespace gradus {
 

@@ -8,8 +8,9 @@ namespace gradus {
 
 /// The features that one network has given for pictures, on disk, by the digest of each picture's content.
 ///
-/// Its folder has two files that only grow: `features` has a row of floats for each picture, and `digests` has the
-/// picture's digest and the row's checksum. Processes may share them, and a kill or a power cut loses at most some rows.
+/// Its folder has two files that only grow: `features` has a row of floats for each picture, and `digests`
+/// has the picture's digest and the row's checksum. Processes may share them, and a kill or a power cut loses
+/// at most some rows.
 class FeatureCache {
  public:
   /// In the folder `key` of `root`, for rows of `width` floats.
@@ -24,8 +25,8 @@ class FeatureCache {
   /// Returns the new row.
   int64_t add(uint64_t digest, std::span<const float> features);
   void read(int64_t row, std::span<float> features) const;
-  /// Removes folders of the root, the least recently used first, until the rest fit. Processes that have one open
-  /// can go on using it.
+  /// Removes folders of the root, the least recently used first, until the rest fit. Processes that have one
+  /// open can go on using it.
   void trim(int64_t bytes) const;
 
  private:

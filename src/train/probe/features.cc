@@ -18,11 +18,23 @@ namespace {
 constexpr int kFeatureFormat = 1;
 
 /// A hash of all that features depend on, but for the picture.
-std::string cache_key(const RunConfig& config, const Dataset& data, InferenceModel& network, const LinearHead& head) {
+std::string cache_key(const RunConfig& config, const Dataset& data, InferenceModel& network,
+                      const LinearHead& head) {
   const ModelConfig& model = config.model;
-  const Json settings{kFeatureFormat, model.name, model.pooling.value_or("token"), model.norm_epsilon, model.algebra, model.algebra_span,
-                      model.algebra_blocks.value_or(0), model.to_algebra, model.from_algebra, model.algebra_norm.value_or(""), config.precision,
-                      data.image, config.image, nlohmann::json(config.data.val_transforms).dump()};
+  const Json settings{kFeatureFormat,
+                      model.name,
+                      model.pooling.value_or("token"),
+                      model.norm_epsilon,
+                      model.algebra,
+                      model.algebra_span,
+                      model.algebra_blocks.value_or(0),
+                      model.to_algebra,
+                      model.from_algebra,
+                      model.algebra_norm.value_or(""),
+                      config.precision,
+                      data.image,
+                      config.image,
+                      nlohmann::json(config.data.val_transforms).dump()};
   ContentHash hash;
   hash.add(settings.dump());
   for (const Variable weight : weights_of(network.scope)) {
@@ -39,7 +51,9 @@ fs::path cache_root(const RunConfig& config) {
     make_writable_folder(root);
     return root;
   } catch (const Error&) {
-    print_warning(fmt::format("{} cannot be written, so features are cached in the run's folder; set XDG_CACHE_HOME", root.string()));
+    print_warning(
+        fmt::format("{} cannot be written, so features are cached in the run's folder; set XDG_CACHE_HOME",
+                    root.string()));
     return fs::path(config.run_dir) / "features";
   }
 }
@@ -52,15 +66,23 @@ std::vector<T> from_bytes(const std::string& bytes) {
 }
 
 void show_pass(int64_t done, int64_t total, double seconds) {
-  show_status(fmt::format("features: picture {} of {}, {} left", with_commas(done), with_commas(total),
-                          rough_duration(seconds * static_cast<double>(total - done) / static_cast<double>(done))));
+  show_status(
+      fmt::format("features: picture {} of {}, {} left", with_commas(done), with_commas(total),
+                  rough_duration(seconds * static_cast<double>(total - done) / static_cast<double>(done))));
 }
 
 }  // namespace
 
-FeaturePass::FeaturePass(const RunConfig& config, const Dataset& data, InferenceModel& network, const LinearHead& head, const Ranks& ranks)
-    : config_(config), data_(data), network_(network), features_(head.features), ranks_(ranks), bad_files_(config, data, ranks) {
-  if (ranks.leads()) cache_.emplace(cache_root(config), cache_key(config, data, network, head), features_.dim(1));
+FeaturePass::FeaturePass(const RunConfig& config, const Dataset& data, InferenceModel& network,
+                         const LinearHead& head, const Ranks& ranks)
+    : config_(config),
+      data_(data),
+      network_(network),
+      features_(head.features),
+      ranks_(ranks),
+      bad_files_(config, data, ranks) {
+  if (ranks.leads())
+    cache_.emplace(cache_root(config), cache_key(config, data, network, head), features_.dim(1));
 }
 
 std::string FeaturePass::compute(Loader& loader, const Part& part) {
@@ -68,7 +90,8 @@ std::string FeaturePass::compute(Loader& loader, const Part& part) {
   const Batch& batch = loader.load(0, part.first, part.count);
   const Tensor features = network_.session().eval(features_, {{network_.images, batch.images}});
   if (!is_finite(features))
-    throw error(config_.place("model.weights"), "give features that are not finite").fix("use the transforms that the weights were trained with");
+    throw error(config_.place("model.weights"), "give features that are not finite")
+        .fix("use the transforms that the weights were trained with");
   const Split& split = loader.split();
   std::string rows;
   for (int64_t slot = 0; slot < part.count; ++slot) {
@@ -102,7 +125,8 @@ std::optional<Features> FeaturePass::features_of(const Split& split) {
   for (int64_t done = 0; loader && done < total;) {
     if (ranks_.agree_to_stop()) throw Stopped();
     const int64_t first = done + ranks_.rank() * batch;
-    const std::vector<std::string> shards = ranks_.all()->gather(compute(*loader, {first, std::min(batch, total - first)}));
+    const std::vector<std::string> shards =
+        ranks_.all()->gather(compute(*loader, {first, std::min(batch, total - first)}));
     bad_files_.collect();
     const std::vector<float> results = from_bytes<float>(join(shards, ""));
     for (auto row = results.begin(); row != results.end(); row += 1 + width, ++done) {

@@ -23,9 +23,11 @@ struct Features {
 /// Takes pictures through a frozen network, unless the cache has their features.
 class FeaturePass {
  public:
-  FeaturePass(const RunConfig& config, const Dataset& data, InferenceModel& network, const LinearHead& head, const Ranks& ranks);
+  FeaturePass(const RunConfig& config, const Dataset& data, InferenceModel& network, const LinearHead& head,
+              const Ranks& ranks);
 
-  /// The ranks share the work, and must call it together. Only the leader gets a result. After a signal it throws Stopped.
+  /// The ranks share the work, and must call it together. Only the leader gets a result. After a signal it
+  /// throws Stopped.
   std::optional<Features> features_of(const Split& split);
   /// Brings the cache within probe.cache_limit.
   void trim_cache() const;

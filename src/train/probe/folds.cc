@@ -16,13 +16,15 @@ constexpr size_t kSignatureBits = 256;
 using Signature = std::bitset<kSignatureBits>;
 using Group = std::vector<int64_t>;
 
-/// That of a cosine of 0.85. Copies, mirror images and slight crops are closer, and other pictures of a class farther.
+/// That of a cosine of 0.85. Copies, mirror images and slight crops are closer, and other pictures of a class
+/// farther.
 constexpr size_t kNearBits = 45;
 /// A larger group that has most of its class means that the class is uniform, not that it is one picture.
 constexpr size_t kLargestDominantGroup = 20;
 
 /// Of the features less their mean over the class, so that what a whole class shares makes no pictures alike.
-std::vector<Signature> signatures_of(const Group& members, const Features& features, const Standardizer& standardizer) {
+std::vector<Signature> signatures_of(const Group& members, const Features& features,
+                                     const Standardizer& standardizer) {
   std::vector<float> row(features.width());
   std::vector<float> centre(row.size());
   for (const int64_t index : members) {
@@ -53,7 +55,8 @@ std::vector<Signature> signatures_of(const Group& members, const Features& featu
 }
 
 /// The connected components of the members that are within `reach` bits of each other, the largest first.
-std::vector<Group> groups_within(size_t reach, const Group& members, const std::vector<Signature>& signatures) {
+std::vector<Group> groups_within(size_t reach, const Group& members,
+                                 const std::vector<Signature>& signatures) {
   std::vector<Group> groups;
   Group left(members.size());
   std::iota(left.rbegin(), left.rend(), 0);
@@ -84,7 +87,8 @@ std::vector<Group> near_duplicates(const Group& members, const std::vector<Signa
 
 }  // namespace
 
-std::vector<int8_t> assign_folds(const Features& features, const Standardizer& standardizer, const std::vector<bool>& stays_in) {
+std::vector<int8_t> assign_folds(const Features& features, const Standardizer& standardizer,
+                                 const std::vector<bool>& stays_in) {
   std::map<int32_t, Group> classes;
   for (int64_t i = 0; i < features.size(); ++i) {
     if (features.has(i)) classes[features.split.labels[i]].push_back(i);
@@ -94,13 +98,16 @@ std::vector<int8_t> assign_folds(const Features& features, const Standardizer& s
   for (auto& [label, members] : classes) {
     // The order of the digests is random, and does not depend on the files' names.
     std::ranges::stable_sort(members, {}, [&](int64_t index) { return features.split.digests[index]; });
-    const std::vector<Group> groups = near_duplicates(members, signatures_of(members, features, standardizer));
+    const std::vector<Group> groups =
+        near_duplicates(members, signatures_of(members, features, standardizer));
     std::array<size_t, kFolds> in_class{};
     for (const Group& group : groups) {
-      if (groups.size() == 1 || std::ranges::any_of(group, [&](int64_t index) { return stays_in[index]; })) continue;
+      if (groups.size() == 1 || std::ranges::any_of(group, [&](int64_t index) { return stays_in[index]; }))
+        continue;
       int8_t emptiest = 0;
       for (int8_t fold = 1; fold < kFolds; ++fold) {
-        if (std::pair(in_class[fold], sizes[fold]) < std::pair(in_class[emptiest], sizes[emptiest])) emptiest = fold;
+        if (std::pair(in_class[fold], sizes[fold]) < std::pair(in_class[emptiest], sizes[emptiest]))
+          emptiest = fold;
       }
       in_class[emptiest] += group.size();
       sizes[emptiest] += group.size();

@@ -51,7 +51,8 @@ Floats newton_step(Floats q, const std::deque<Secant>& history) {
     shares[i] = dot(history[i].step, q) / history[i].curvature;
     add_scaled(q, -shares[i], history[i].change);
   }
-  const double scale = history.empty() ? 1 : history.back().curvature / dot(history.back().change, history.back().change);
+  const double scale =
+      history.empty() ? 1 : history.back().curvature / dot(history.back().change, history.back().change);
   for (float& element : q) element *= static_cast<float>(scale);
   for (size_t i = 0; i < history.size(); ++i)
     add_scaled(q, shares[i] - dot(history[i].change, q) / history[i].curvature, history[i].step);
@@ -64,7 +65,8 @@ void minimize_convex(const GradientFunction& gradient_at, std::vector<float>& x,
   std::deque<Secant> history;
   Floats gradient = gradient_at(x);
   int evaluations = 0;
-  while (evaluations < kMaxEvaluations && std::ranges::any_of(gradient, [&](float slope) { return std::abs(slope) > tolerance; })) {
+  while (evaluations < kMaxEvaluations &&
+         std::ranges::any_of(gradient, [&](float slope) { return std::abs(slope) > tolerance; })) {
     const Floats uphill = newton_step(gradient, history);
     const double slope = dot(uphill, gradient);
     // Along the line, the slope only falls. A length serves where it has flattened, and has not turned far.
@@ -72,7 +74,8 @@ void minimize_convex(const GradientFunction& gradient_at, std::vector<float>& x,
     Floats next;
     double shortest = 0;
     double longest = INFINITY;
-    for (double length = 1; ++evaluations <= kMaxEvaluations; length = std::isinf(longest) ? 4 * length : (shortest + longest) / 2) {
+    for (double length = 1; ++evaluations <= kMaxEvaluations;
+         length = std::isinf(longest) ? 4 * length : (shortest + longest) / 2) {
       moved = x;
       add_scaled(moved, -length, uphill);
       next = gradient_at(moved);

@@ -1,5 +1,5 @@
-// The classifiers of all folds, and the final one on all examples, lie side by side in one matrix. They are solved
-// as one problem, so each pass over the features serves them all.
+// The classifiers of all folds, and the final one on all examples, lie side by side in one matrix. They are
+// solved as one problem, so each pass over the features serves them all.
 
 #include "train/probe/linear_fit.h"
 
@@ -17,7 +17,8 @@ namespace {
 
 constexpr int64_t kFits = kFolds + 1;
 constexpr int64_t kMaxChunkRows = 1024;
-/// The bias is the weight of one more feature, which is always this. So it is penalized 64 times less than the others.
+/// The bias is the weight of one more feature, which is always this. So it is penalized 64 times less than
+/// the others.
 constexpr float kConstantFeature = 8;
 constexpr float kGradientTolerance = 1e-4F;
 /// The values of scikit-learn's C that are tried are 10^(k / 2), for k between these.
@@ -25,7 +26,8 @@ constexpr int kStrongestPenalty = -6, kWeakestPenalty = 4;
 /// It is taken where no example can be held out.
 constexpr int kUsualPenalty = -2;
 
-/// The examples that are computed at once. Rows beyond the last example, and those of bad files, count for nothing.
+/// The examples that are computed at once. Rows beyond the last example, and those of bad files, count for
+/// nothing.
 struct Chunk {
   Tensor features;  ///< [rows, width + 1]
   Tensor labels;    ///< [rows]
@@ -34,8 +36,8 @@ struct Chunk {
 
 class Regression {
  public:
-  Regression(const RunConfig& config, const std::vector<float>& class_weights, const Features& training, const Prior& prior,
-             const BackendResources& resources)
+  Regression(const RunConfig& config, const std::vector<float>& class_weights, const Features& training,
+             const Prior& prior, const BackendResources& resources)
       : class_weights_(class_weights),
         training_(training),
         standardizer_(training),
@@ -52,11 +54,13 @@ class Regression {
         session_(graph_, cpu_backend_on(resources)) {
     const Value earlier = reshape(matmul(features_, constant(graph_, start_)), {rows_, 1, classes_});
     logits_ = reshape(matmul(features_, change_), {rows_, kFits, classes_}) + earlier;
-    const Value targets = reshape(one_hot(labels_, classes_), {rows_, 1, classes_}) * reshape(weights_, {rows_, kFits, 1});
+    const Value targets =
+        reshape(one_hot(labels_, classes_), {rows_, 1, classes_}) * reshape(weights_, {rows_, kFits, 1});
     const Shape flat{rows_ * kFits, classes_};
     const Value loss = sum(Task(config).losses(reshape(logits_, flat), reshape(targets, flat)));
     std::vector<float> is_free;
-    for (int64_t column = 0; column < kFits * classes_; ++column) is_free.push_back(prior.is_fixed[column % classes_] ? 0 : 1);
+    for (int64_t column = 0; column < kFits * classes_; ++column)
+      is_free.push_back(prior.is_fixed[column % classes_] ? 0 : 1);
     gradient_ = grad(loss, change_) * constant(graph_, Tensor::of(is_free));
   }
 
@@ -88,7 +92,8 @@ class Regression {
       for (int64_t i = first; i < std::min(examples.size(), first + rows_); ++i) {
         const int64_t fit = &examples == &training_ ? folds_[i] : kFolds;
         if (!examples.has(i) || (&examples == &training_ && fit == kFolds)) continue;
-        outcomes[i] = Outcome::of(logits.values().subspan(((i - first) * kFits + fit) * classes_, classes_), examples.split.labels[i]);
+        outcomes[i] = Outcome::of(logits.values().subspan(((i - first) * kFits + fit) * classes_, classes_),
+                                  examples.split.labels[i]);
       }
     }
     return outcomes;
@@ -96,7 +101,8 @@ class Regression {
 
   double held_out_loss(const std::vector<float>& change) {
     double loss = 0;
-    for (int64_t i = 0; const Outcome& outcome : outcomes(training_, change)) loss += weight_of(training_.split.labels[i++]) * outcome.loss;
+    for (int64_t i = 0; const Outcome& outcome : outcomes(training_, change))
+      loss += weight_of(training_.split.labels[i++]) * outcome.loss;
     return loss;
   }
 
@@ -142,7 +148,8 @@ class Regression {
       row.back() = kConstantFeature;
       const int32_t label = chunk_.labels.values<int32_t>()[i - first] = examples.split.labels[i];
       for (int64_t fit = 0; &examples == &training_ && fit < kFits; ++fit)
-        chunk_.weights.values()[(i - first) * kFits + fit] = fit == folds_[i] && fit < kFolds ? 0 : weight_of(label);
+        chunk_.weights.values()[(i - first) * kFits + fit] =
+            fit == folds_[i] && fit < kFolds ? 0 : weight_of(label);
     }
     loaded_ = {&examples, first};
   }
@@ -150,7 +157,10 @@ class Regression {
   Tensor compute(Value wanted, const Features& examples, int64_t first, const Tensor& change) {
     if (stop_requested()) throw Stopped();
     if (loaded_ != std::pair(&examples, first)) load_chunk(examples, first);
-    return session_.eval(wanted, {{features_, chunk_.features}, {labels_, chunk_.labels}, {weights_, chunk_.weights}, {change_, change}});
+    return session_.eval(wanted, {{features_, chunk_.features},
+                                  {labels_, chunk_.labels},
+                                  {weights_, chunk_.weights},
+                                  {change_, change}});
   }
 
   const std::vector<float>& class_weights_;
@@ -171,22 +181,26 @@ class Regression {
 int64_t linear_fit_bytes(int64_t examples, int64_t width, int64_t classes, int threads) {
   constexpr int64_t kBytesPerExample = 96;  // Its row, its outcome, its signature, and lists of indices.
   const int64_t rows = std::min(examples, kMaxChunkRows);
-  const int64_t floats = (kLbfgsVectors + 6) * width * kFits * classes + rows * (width + 5 * kFits * classes) + 256 * width;
+  const int64_t floats =
+      (kLbfgsVectors + 6) * width * kFits * classes + rows * (width + 5 * kFits * classes) + 256 * width;
   return kBytesPerExample * examples + kElementBytes * floats + threads * (int64_t{1} << 20);
 }
 
-ProbeCheckpoint fit_linear(const RunConfig& config, const std::vector<float>& class_weights, const Features& training,
-                           const Features& validation, const Prior& prior, const BackendResources& resources) {
+ProbeCheckpoint fit_linear(const RunConfig& config, const std::vector<float>& class_weights,
+                           const Features& training, const Features& validation, const Prior& prior,
+                           const BackendResources& resources) {
   Regression regression(config, class_weights, training, prior, resources);
   std::vector<float> change = regression.zeros();
   std::vector<float> best;
   double best_loss = INFINITY;
   double best_penalty = 0;
-  // Each fit starts from the one before. The held-out loss falls and then rises, so the path ends where it turns.
+  // Each fit starts from the one before. The held-out loss falls and then rises, so the path ends where it
+  // turns.
   for (int k = kStrongestPenalty; k <= (regression.holds_out() ? kWeakestPenalty : kUsualPenalty); ++k) {
     const double inverse_penalty = std::pow(10, k / 2.0);
     show_status(fmt::format("classifier: fitting with C = {:.3g}", inverse_penalty));
-    minimize_convex([&](const std::vector<float>& x) { return regression.gradient_at(x, inverse_penalty); }, change, kGradientTolerance);
+    minimize_convex([&](const std::vector<float>& x) { return regression.gradient_at(x, inverse_penalty); },
+                    change, kGradientTolerance);
     const double loss = regression.held_out_loss(change);
     if (loss > best_loss) break;
     std::tie(best, best_loss, best_penalty) = std::tie(change, loss, inverse_penalty);

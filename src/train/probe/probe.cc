@@ -16,7 +16,8 @@ namespace {
 
 LinearHead expect_linear_head(const RunConfig& config, Value logits) {
   if (const std::optional<LinearHead> head = LinearHead::of(logits)) return *head;
-  throw error(config.place("recipe"), "a probe needs a model that ends in a real dense layer, and {} does not", config.model.name)
+  throw error(config.place("recipe"),
+              "a probe needs a model that ends in a real dense layer, and {} does not", config.model.name)
       .fix("set recipe to finetune, or choose another model");
 }
 
@@ -24,8 +25,11 @@ LinearHead expect_linear_head(const RunConfig& config, Value logits) {
 Prior prior_of(Probe& probe) {
   const std::vector<bool>& is_known = probe.pretrained.is_known;
   const bool knows_some = std::ranges::count(is_known, true) > 0;
-  const auto start = [&](Variable variable) { return knows_some ? probe.network.session().read(variable) : Tensor(variable.type()); };
-  return {start(probe.head.weight), start(probe.head.bias), probe.config.is_probe() ? std::vector<bool>(is_known.size()) : is_known,
+  const auto start = [&](Variable variable) {
+    return knows_some ? probe.network.session().read(variable) : Tensor(variable.type());
+  };
+  return {start(probe.head.weight), start(probe.head.bias),
+          probe.config.is_probe() ? std::vector<bool>(is_known.size()) : is_known,
           seen_by_earlier_run(probe.config, probe.data.train)};
 }
 
@@ -37,14 +41,20 @@ Probe::Probe(const RunConfig& resolved, const Dataset& source, Ranks processes, 
       ranks(std::move(processes)),
       network(config, InferenceModel::Norms::stored, ranks),
       head(expect_linear_head(config, network.logits)),
-      loader(data.train, data.image, {.transforms = validation_batches(config).transforms, .on_bad_file = [](int64_t, const Error&) {}}, network.pool()) {
+      loader(
+          data.train, data.image,
+          {.transforms = validation_batches(config).transforms, .on_bad_file = [](int64_t, const Error&) {}},
+          network.pool()) {
   const int64_t examples = data.train.size() + data.validation.size();
   network.load(
       [&](Session& session) {
         if (fill) return fill(*this, session);
         pretrained = load_pretrained(config, network.scope, weights_of(network.scope), session);
       },
-      loader, ranks.leads() ? linear_fit_bytes(examples, head.features.dim(1), config.model.num_classes, network.pool().size()) : 0);
+      loader,
+      ranks.leads()
+          ? linear_fit_bytes(examples, head.features.dim(1), config.model.num_classes, network.pool().size())
+          : 0);
 }
 
 ProbeCheckpoint Probe::fit() {
@@ -53,22 +63,29 @@ ProbeCheckpoint Probe::fit() {
   const std::optional<Features> training = pass.features_of(data.train);
   const std::optional<Features> validation = pass.features_of(data.validation);
   if (!training || !validation) return {};
-  const auto present = [](const Features& features) { return features.size() - std::ranges::count(features.rows, -1); };
-  print_line(fmt::format("features: {} computed and {} from the cache, in {:.1f} s", with_commas(pass.computed),
-                         with_commas(present(*training) + present(*validation) - pass.computed), pass_watch.seconds()));
+  const auto present = [](const Features& features) {
+    return features.size() - std::ranges::count(features.rows, -1);
+  };
+  print_line(fmt::format(
+      "features: {} computed and {} from the cache, in {:.1f} s", with_commas(pass.computed),
+      with_commas(present(*training) + present(*validation) - pass.computed), pass_watch.seconds()));
 
   const Stopwatch fit_watch;
-  ProbeCheckpoint result = fit_linear(config, class_weights(config, data), *training, *validation, prior_of(*this), network.resources());
-  print_line(fmt::format("classifier: fitted with C = {:.3g}, in {:.1f} s", result.inverse_penalty, fit_watch.seconds()));
+  ProbeCheckpoint result = fit_linear(config, class_weights(config, data), *training, *validation,
+                                      prior_of(*this), network.resources());
+  print_line(fmt::format("classifier: fitted with C = {:.3g}, in {:.1f} s", result.inverse_penalty,
+                         fit_watch.seconds()));
   pass.trim_cache();
   return result;
 }
 
 std::vector<bool> seen_by_earlier_run(const RunConfig& config, const Split& split) {
   std::optional<RunFiles> run;
-  if (config.model.weights && path_exists(*config.model.weights)) run = RunFiles::of_model(ModelFile(weights_file(*config.model.weights)));
+  if (config.model.weights && path_exists(*config.model.weights))
+    run = RunFiles::of_model(ModelFile(weights_file(*config.model.weights)));
   if (!run || !path_exists(run->examples()) || split.digests.empty()) return std::vector<bool>(split.size());
-  return ExampleList(read_file(run->examples()), run->examples().string()).find_trained(split, /*by_name=*/false);
+  return ExampleList(read_file(run->examples()), run->examples().string())
+      .find_trained(split, /*by_name=*/false);
 }
 
 }  // namespace gradus

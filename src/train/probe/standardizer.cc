@@ -19,13 +19,16 @@ Standardizer::Standardizer(const Features& features) : mean(features.width()), s
       squares[j] += gap * (row[j] - means[j]);
     }
   }
-  // A feature that hardly varies here, such as a ReLU that is nearly always off, must not swamp the others elsewhere.
+  // A feature that hardly varies here, such as a ReLU that is nearly always off, must not swamp the others
+  // elsewhere.
   double floor = 0;
   for (const double sum : squares) floor += 1e-4 * sum / static_cast<double>(squares.size());
   for (size_t j = 0; j < row.size(); ++j) {
     mean[j] = static_cast<float>(means[j]);
     const double variance = std::max(squares[j], floor) / std::max(count, 1.0);
-    scale[j] = variance > 1e-12 * means[j] * means[j] && variance > 0 ? static_cast<float>(1 / std::sqrt(variance)) : 0;
+    scale[j] = variance > 1e-12 * means[j] * means[j] && variance > 0
+                   ? static_cast<float>(1 / std::sqrt(variance))
+                   : 0;
   }
 }
 

@@ -142,21 +142,31 @@ Html mistakes_section(const Review& result) {
 
 }  // namespace
 
-void write_report(const RunFiles& files, const RunConfig& config, const Dataset& data, int64_t steps, const Html& verdict, const Html& sections) {
-  const Html opening = html("{0}<title>{1} on {2}</title><h1>{1} on {2}</h1>\n<p>{3} on {4} images. {5}</p>\n", Html{std::string(kHead)}, config.model.name, data.name,
-                            steps > 0 ? with_commas(steps) + " steps" : "A linear probe", with_commas(data.train.size() + data.architecture.size()), verdict);
-  write_file(files.report(), (opening + (steps > 0 ? curves_section(files.metrics()) : Html()) + sections).markup);
+void write_report(const RunFiles& files, const RunConfig& config, const Dataset& data, int64_t steps,
+                  const Html& verdict, const Html& sections) {
+  const Html opening =
+      html("{0}<title>{1} on {2}</title><h1>{1} on {2}</h1>\n<p>{3} on {4} images. {5}</p>\n",
+           Html{std::string(kHead)}, config.model.name, data.name,
+           steps > 0 ? with_commas(steps) + " steps" : "A linear probe",
+           with_commas(data.train.size() + data.architecture.size()), verdict);
+  write_file(files.report(),
+             (opening + (steps > 0 ? curves_section(files.metrics()) : Html()) + sections).markup);
 }
 
-void write_report(const RunFiles& files, const RunConfig& config, const Dataset& data, int64_t steps, const Review& review, const std::string& result) {
+void write_report(const RunFiles& files, const RunConfig& config, const Dataset& data, int64_t steps,
+                  const Review& review, const std::string& result) {
   const Scorecard& scores = review.scores;
-  if (scores.examples == 0) return write_report(files, config, data, steps, html("No validation images were evaluated."), {});
+  if (scores.examples == 0)
+    return write_report(files, config, data, steps, html("No validation images were evaluated."), {});
   const std::optional<std::string> gap = scores.unscored_classes();
   const bool has_matrix = std::ssize(scores.classes) <= kWidestMatrix;
   write_report(files, config, data, steps,
-               html("The exported model, {}, is right on <b>{}</b> of {} {}{}.", result, percent(scores.accuracy()), with_commas(scores.examples),
-                    review.is_cross_validated ? "images in cross-validation" : "validation images", gap ? "; " + *gap : ""),
-               classes_section(scores) + (has_matrix ? matrix_section(scores) : confusions_section(scores)) + mistakes_section(review));
+               html("The exported model, {}, is right on <b>{}</b> of {} {}{}.", result,
+                    percent(scores.accuracy()), with_commas(scores.examples),
+                    review.is_cross_validated ? "images in cross-validation" : "validation images",
+                    gap ? "; " + *gap : ""),
+               classes_section(scores) + (has_matrix ? matrix_section(scores) : confusions_section(scores)) +
+                   mistakes_section(review));
 }
 
 }  // namespace gradus

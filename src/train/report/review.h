@@ -15,7 +15,8 @@ struct Mistake {
 
 /// How a model did on a split.
 struct Review {
-  Review(const RunConfig& config, const Dataset& data, const Split& split, const std::vector<Outcome>& outcomes, ThreadPool& pool);
+  Review(const RunConfig& config, const Dataset& data, const Split& split,
+         const std::vector<Outcome>& outcomes, ThreadPool& pool);
 
   Scorecard scores;
   bool is_cross_validated;

@@ -50,7 +50,8 @@ std::string laid_out(const std::vector<Thumbnail>& samples, int64_t rows) {
 
 }  // namespace
 
-std::string sample_sheet(const RunConfig& config, const Dataset& data, const Loader& training, ThreadPool& pool, const Survey::Faults& bad_files) {
+std::string sample_sheet(const RunConfig& config, const Dataset& data, const Loader& training,
+                         ThreadPool& pool, const Survey::Faults& bad_files) {
   const Split chosen = subset(data.train, choose_examples(data.train, bad_files));
   if (chosen.size() == 0) return "";
   const int64_t rows = chosen.size() / kColumns;

@@ -94,8 +94,8 @@ void forget_classes_if_changed(Settings& settings, const Dataset& data) {
 std::string request_digest(const Settings& settings, const Dataset& data) {
   // A model from Python is identified by its graph, which only the default run folder name hashes.
   if (settings.own_model) return "";
-  std::string request =
-      fingerprint(data) + content_digest(data) + pretrained_digest(RunConfig(settings)).value_or("") + chosen_recipe(settings, data);
+  std::string request = fingerprint(data) + content_digest(data) +
+                        pretrained_digest(RunConfig(settings)).value_or("") + chosen_recipe(settings, data);
   for (const Setting& setting : setting_table()) {
     if (setting.kind == SettingKind::identity && is_asked_for(settings, setting))
       request += fmt::format("\n{}={}", setting.name, settings.get(setting.name).dump());

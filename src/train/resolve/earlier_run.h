@@ -13,7 +13,8 @@ bool inherit_settings(const std::string& folder, Settings& settings, const Ranks
 /// Drops the inherited classes if the data's differ, so that the error says the data has changed.
 void forget_classes_if_changed(Settings& settings, const Dataset& data);
 
-/// A hash of all that the user has asked for: the identity settings that they gave, the recipe, the data and the weights.
+/// A hash of all that the user has asked for: the identity settings that they gave, the recipe, the data and
+/// the weights.
 std::string request_digest(const Settings& settings, const Dataset& data);
 /// The folder under runs/ that has that hash, or an empty text.
 std::string folder_of_request(const std::string& digest);

@@ -1,12 +1,12 @@
 #include <algorithm>
 
 #include "base/table.h"
+#include "models/models.h"
 #include "optim/catalog.h"
 #include "settings/budget.h"
-#include "train/resolve/steps.h"
-#include "models/models.h"
 #include "settings/reader.h"
 #include "settings/unread.h"
+#include "train/resolve/steps.h"
 
 namespace gradus {
 namespace {
@@ -76,9 +76,11 @@ std::string chosen_recipe(const Settings& settings, const Dataset& data) {
   if (settings.get("recipe") != "auto") return settings.get<std::string>("recipe");
   const Settings usual;
   const auto is_set = [&](const char* name) { return settings.get(name) != usual.get(name); };
-  const auto own_network = {"model.weights", "model.name", "model.architecture", "model.factor", "model.algebra", "search.enabled"};
+  const auto own_network = {"model.weights", "model.name",    "model.architecture",
+                            "model.factor",  "model.algebra", "search.enabled"};
   const bool is_users_pictures = data.train.read && path_exists(settings.get<std::string>("data.source"));
-  if (settings.own_model || std::ranges::any_of(own_network, is_set) || !is_users_pictures) return implied_recipe(settings);
+  if (settings.own_model || std::ranges::any_of(own_network, is_set) || !is_users_pictures)
+    return implied_recipe(settings);
   return gradient_settings_given(settings).empty() ? "probe" : "finetune";
 }
 
@@ -88,7 +90,8 @@ void apply_probe_recipe(Settings& settings) {
 
 void apply_fine_tuning_recipe(Settings& settings) {
   const Model* model = find_named(models(), settings.find<std::string>("model.name").value_or(""));
-  apply_recipe(fine_tuning_recipe(model == nullptr ? Model().fine_tuning_rate : model->fine_tuning_rate), settings);
+  apply_recipe(fine_tuning_recipe(model == nullptr ? Model().fine_tuning_rate : model->fine_tuning_rate),
+               settings);
 }
 
 void apply_search_recipe(Settings& settings) {

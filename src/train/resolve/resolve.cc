@@ -4,11 +4,11 @@
 #include "data/digests.h"
 #include "data/example_list.h"
 #include "data/sources/sources.h"
+#include "settings/reader.h"
 #include "train/resolve/earlier_run.h"
 #include "train/resolve/steps.h"
 #include "train/setup/device.h"
 #include "train/setup/model.h"
-#include "settings/reader.h"
 #include "train/setup/weights_source.h"
 
 namespace gradus {
@@ -80,7 +80,8 @@ Resolved resolve_new_run(Settings settings, Dataset data, const Ranks& ranks) {
 
 }  // namespace
 
-Resolved resolve_training(Settings settings, const Dataset* arrays, const Ranks& ranks, const Estimator& estimate) {
+Resolved resolve_training(Settings settings, const Dataset* arrays, const Ranks& ranks,
+                          const Estimator& estimate) {
   // With run_dir given, its config may supply data.source, so it is read first. Without, the folder is found
   // by a hash that needs the data.
   const auto named = settings.find<std::string>("run_dir");
@@ -97,7 +98,8 @@ Resolved resolve_training(Settings settings, const Dataset* arrays, const Ranks&
   if (!resumes) {
     const Settings given = settings;
     begin_recipe(settings, data);
-    if (const auto weights = settings.find<std::string>("model.weights"); weights && ranks.leads()) weights_file(*weights);
+    if (const auto weights = settings.find<std::string>("model.weights"); weights && ranks.leads())
+      weights_file(*weights);
     if (!settings.get("time_limit").is_null()) settings = within_time_limit(given, data, ranks, estimate);
   }
   if (resumes && !lists_classes) forget_classes_if_changed(settings, data);
@@ -110,7 +112,8 @@ Resolved resolve_training(Settings settings, const Dataset* arrays, const Ranks&
   return {RunConfig(std::move(settings), config.image), std::move(data), std::move(marker)};
 }
 
-Resolved resolve_dry_run(Settings settings, const Dataset* arrays, const Ranks& ranks, const Estimator& estimate) {
+Resolved resolve_dry_run(Settings settings, const Dataset* arrays, const Ranks& ranks,
+                         const Estimator& estimate) {
   check_settings(settings);
   Dataset data = open_data(settings, arrays);
   fingerprint(data);  // As in training, this loads the hashing library, which the memory plan counts.

@@ -4,8 +4,8 @@
 #include "settings/reader.h"
 #include "settings/run_config.h"
 #include "train/ranks/ranks.h"
-#include "train/storage/model_file.h"
 #include "train/resolve/time_limit.h"
+#include "train/storage/model_file.h"
 #include "train/storage/outcomes.h"
 
 // From the user's settings, the data and the weights to a RunConfig. A setting takes the first value that it
@@ -17,14 +17,17 @@ struct Resolved {
   RunConfig config;
   Dataset data;  ///< With its classes and its validation split.
   Json marker;   ///< The contents of run.json. Only resolve_training sets it.
-  /// From resolve_evaluation, for a probe on the very data that it trained on: the outcomes of its cross-validation.
+  /// From resolve_evaluation, for a probe on the very data that it trained on: the outcomes of its
+  /// cross-validation.
   std::vector<Outcome> outcomes;
 };
 
 /// For a run, new or resumed. It names the run's folder. `arrays` take the place of data.source.
-Resolved resolve_training(Settings settings, const Dataset* arrays, const Ranks& ranks, const Estimator& estimate);
+Resolved resolve_training(Settings settings, const Dataset* arrays, const Ranks& ranks,
+                          const Estimator& estimate);
 /// For a run that is only planned or timed, and has no folder.
-Resolved resolve_dry_run(Settings settings, const Dataset* arrays = nullptr, const Ranks& ranks = {}, const Estimator& estimate = {});
+Resolved resolve_dry_run(Settings settings, const Dataset* arrays = nullptr, const Ranks& ranks = {},
+                         const Estimator& estimate = {});
 /// The same. Unless the settings name data, the images have the size that the model was designed for.
 Resolved resolve_benchmark(Settings settings, const Ranks& ranks);
 /// For a model without data or weights.

@@ -90,11 +90,13 @@ bool holds_some_of(const Split& split, const std::string& sample) {
 }
 
 /// Whether the run's cross-validation stands for this model, with these settings, on this data.
-bool is_cross_validated_on(const RunFiles& run, const ModelFile& file, const Settings& settings, const Dataset& data) {
+bool is_cross_validated_on(const RunFiles& run, const ModelFile& file, const Settings& settings,
+                           const Dataset& data) {
   if (!file.is_probe() || !path_exists(run.probe()) || data.validation.size() > 0) return false;
   const Settings theirs = file.settings();
   const auto is_same = [&](const char* name) { return settings.get(name) == theirs.get(name); };
-  return is_same("data.val_transforms") && is_same("data.val_split") && fingerprint(data) == file.data_fingerprint() &&
+  return is_same("data.val_transforms") && is_same("data.val_split") &&
+         fingerprint(data) == file.data_fingerprint() &&
          run.read_marker().value(kDataDigest, Json()) == content_digest(data) &&
          std::ranges::any_of(ProbeCheckpoint::read(run.probe()).outcomes, &Outcome::is_scored);
 }
@@ -147,7 +149,8 @@ Resolved resolve_evaluation(const ModelFile& file, Settings settings, const Rank
   if (const std::optional<RunFiles> run = RunFiles::of_model(file); run && path_exists(run->examples())) {
     if (is_whole && is_cross_validated_on(*run, file, settings, data)) {
       data.validation = whole;
-      data.notes.emplace_back("the model trained on all of these images, so this is its cross-validated score");
+      data.notes.emplace_back(
+          "the model trained on all of these images, so this is its cross-validated score");
       return {std::move(config), std::move(data), {}, ProbeCheckpoint::read(run->probe()).outcomes};
     }
     if (is_whole) data.validation = whole;

@@ -20,8 +20,10 @@ struct Estimate {
 /// Times a few batches of a run, in this process alone.
 using Estimator = std::function<Estimate(const RunConfig& config, const Dataset& data)>;
 
-/// The settings of a new run with its recipe begun, and with the epochs that fit into time_limit. Where the user has
-/// set those, or not even one fits, the pictures get smaller. Throws if nothing fits. All ranks must call it together.
-Settings within_time_limit(const Settings& given, const Dataset& data, const Ranks& ranks, const Estimator& estimate);
+/// The settings of a new run with its recipe begun, and with the epochs that fit into time_limit. Where the
+/// user has set those, or not even one fits, the pictures get smaller. Throws if nothing fits. All ranks must
+/// call it together.
+Settings within_time_limit(const Settings& given, const Dataset& data, const Ranks& ranks,
+                           const Estimator& estimate);
 
 }  // namespace gradus

@@ -1,9 +1,9 @@
 #include "base/messages.h"
+#include "base/table.h"
 #include "settings/hub/config.h"
 #include "train/resolve/steps.h"
-#include "train/setup/weights_source.h"
 #include "train/setup/model.h"
-#include "base/table.h"
+#include "train/setup/weights_source.h"
 
 namespace gradus {
 namespace {
@@ -19,7 +19,8 @@ void adopt_from_gradus(Settings& settings, const ModelFile& weights) {
   settings.fill_in("model.name", theirs.get("model.name"));
   for (const char* name :
        {"model.architecture", "model.factor", "model.auxiliary_weight", "model.algebra", "model.algebra_span",
-        "model.algebra_blocks", "model.to_algebra", "model.from_algebra", "model.algebra_norm", "model.pooling", "model.norm_epsilon"}) {
+        "model.algebra_blocks", "model.to_algebra", "model.from_algebra", "model.algebra_norm",
+        "model.pooling", "model.norm_epsilon"}) {
     if (!settings.is_given(name)) settings.set(name, theirs.get(name));
   }
   if (settings.is_given("data.train_transforms")) return;
@@ -38,7 +39,9 @@ std::string usual_weights(const Settings& settings) {
   if (!name && !settings.own_model) return kDefaultWeights;
   const Model* model = find_named(models(), name.value_or(""));
   if (model != nullptr && !model->weights.empty()) return model->weights;
-  throw error(settings.place("recipe"), "{} needs pretrained weights, and gradus knows of none for this model", settings.get<std::string>("recipe"))
+  throw error(settings.place("recipe"),
+              "{} needs pretrained weights, and gradus knows of none for this model",
+              settings.get<std::string>("recipe"))
       .fix("name some in model.weights, or set recipe to scratch");
 }
 
@@ -57,8 +60,8 @@ void begin_recipe(Settings& settings, const Dataset& data) {
   if (const std::optional<HubConfig> hub = hub_config_of(*weights)) {
     hub->fill_in(settings, data.image[2]);
     // Whoever names weights to fine-tune gets timm's head, so that timm loads the result.
-    if (!hub->has_classifier &&
-        model_of(RunConfig(settings)).patch > 0 && (recipe == "probe" || !names_weights))
+    if (!hub->has_classifier && model_of(RunConfig(settings)).patch > 0 &&
+        (recipe == "probe" || !names_weights))
       settings.fill_in("model.pooling", "token_and_mean");
   } else if (const ModelFile file(weights_file(*weights)); file.describes_itself()) {
     adopt_from_gradus(settings, file);

@@ -7,8 +7,8 @@
 #include "optim/effects.h"
 #include "runtime/backend.h"
 #include "train/run/checkpoint.h"
-#include "train/step/phases.h"
 #include "train/step/objective.h"
+#include "train/step/phases.h"
 
 namespace gradus {
 namespace {
@@ -47,7 +47,8 @@ Progress starting_point(const RunConfig& config, const ModelFile* checkpoint, co
 
 }  // namespace
 
-Experiment::Experiment(RunConfig resolved, Dataset source, Ranks processes, ModelFile* checkpoint, bool loads_weights)
+Experiment::Experiment(RunConfig resolved, Dataset source, Ranks processes, ModelFile* checkpoint,
+                       bool loads_weights)
     : ranks(std::move(processes)),
       config(std::move(resolved)),
       progress(starting_point(config, checkpoint, ranks)),

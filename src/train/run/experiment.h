@@ -3,14 +3,14 @@
 #include "train/ranks/bad_files.h"
 #include "train/search/search.h"
 #include "train/setup/device.h"
+#include "train/setup/linear_head.h"
+#include "train/setup/pretrained.h"
 #include "train/step/batches.h"
 #include "train/step/learner.h"
 #include "train/step/memory_plan.h"
 #include "train/step/resizing.h"
 #include "train/step/sharding.h"
 #include "train/storage/model_file.h"
-#include "train/setup/pretrained.h"
-#include "train/setup/linear_head.h"
 
 namespace gradus {
 
@@ -18,7 +18,8 @@ namespace gradus {
 struct Experiment {
   /// At the run's start, or where the leader's checkpoint left it.
   /// One that is only timed need not load model.weights.
-  Experiment(RunConfig resolved, Dataset source, Ranks processes = {}, ModelFile* checkpoint = nullptr, bool loads_weights = true);
+  Experiment(RunConfig resolved, Dataset source, Ranks processes = {}, ModelFile* checkpoint = nullptr,
+             bool loads_weights = true);
 
   Ranks ranks;
   const RunConfig config;
@@ -40,8 +41,8 @@ struct Experiment {
   MemoryPlan memory;
   Learner learner;
   BatchResizer resizer{*resources.pool};
-  Pretrained pretrained;  ///< On the leader of a run that starts.
-  int64_t measured_at = 0;         ///< The step at which the result's statistics were last fitted.
+  Pretrained pretrained;    ///< On the leader of a run that starts.
+  int64_t measured_at = 0;  ///< The step at which the result's statistics were last fitted.
   /// A copy of `progress` from the start of the current update, or from the resume if that was later.
   Progress before_update;
 

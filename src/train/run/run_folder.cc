@@ -152,8 +152,7 @@ void RunFolder::prepare_at(const RunConfig& config, const Dataset& data, int64_t
   }
   checkpoint_.reset();  // An open file would keep its room on the disk once it is removed.
 
-  if (const auto output = config.search.output; output && config.search.enabled)
-    prepare_output(*output);
+  if (const auto output = config.search.output; output && config.search.enabled) prepare_output(*output);
   make_writable_folder(files_.folder);
   if (!lock_) {  // Another process may have been here since the first look.
     lock_.emplace(files_.folder);

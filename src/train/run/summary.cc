@@ -1,9 +1,9 @@
 #include "train/run/summary.h"
 
-#include "base/text.h"
-#include "settings/unread.h"
 #include "base/messages.h"
+#include "base/text.h"
 #include "models/models.h"
+#include "settings/unread.h"
 
 namespace gradus {
 namespace {
@@ -19,7 +19,8 @@ Json normalization(const Json& transforms) {
 std::string threads_line(const CpuBudget& cpus, const Ranks& ranks) {
   const std::string threads = counted(cpus.threads, "thread");
   if (ranks.is_alone()) return fmt::format("1 process, {} ({})", threads, cpus.reason);
-  return fmt::format("{} processes on {}, each with {} ({})", ranks.size(), counted(ranks.hosts(), "host"), threads, cpus.reason);
+  return fmt::format("{} processes on {}, each with {} ({})", ranks.size(), counted(ranks.hosts(), "host"),
+                     threads, cpus.reason);
 }
 
 std::string recipe_line(const RunConfig& config) {
@@ -28,7 +29,8 @@ std::string recipe_line(const RunConfig& config) {
 }
 
 std::string peak_in_words(int64_t peak, const MemoryBudget& budget) {
-  return fmt::format("{} at the peak, of the {} that {} allows", in_mebibytes(peak), in_mebibytes(budget.bytes), budget.reason);
+  return fmt::format("{} at the peak, of the {} that {} allows", in_mebibytes(peak),
+                     in_mebibytes(budget.bytes), budget.reason);
 }
 
 std::string sharding_line(const Experiment& experiment) {
@@ -129,21 +131,30 @@ struct Summary {
   void add_opening(int64_t parameters, int64_t frozen, const std::string& device) {
     add("run folder", config.run_dir);
     add("recipe", recipe_line(config));
-    add("model", fmt::format("{}, {}{}", config.model.name, counted(parameters, "parameter"), config.model.weights ? ", from " + *config.model.weights : ""));
+    add("model", fmt::format("{}, {}{}", config.model.name, counted(parameters, "parameter"),
+                             config.model.weights ? ", from " + *config.model.weights : ""));
     if (frozen > 0) add("frozen", counted(frozen, "parameter"));
-    add("data", fmt::format("{}, {} training and {} validation images, {} x {} x {}, {} classes", data.name, with_commas(data.train.size()),
-                            with_commas(data.validation.size()), config.image[0], config.image[1], config.image[2], data.classes.size()));
+    add("data", fmt::format("{}, {} training and {} validation images, {} x {} x {}, {} classes", data.name,
+                            with_commas(data.train.size()), with_commas(data.validation.size()),
+                            config.image[0], config.image[1], config.image[2], data.classes.size()));
     add("device", device);
     if (!config.time_limit) return;
-    add("time limit", fmt::format("{}, for {}pictures of {} x {}", *config.time_limit, config.is_probe() ? "" : counted(config.num_epochs, "epoch") + " on ",
+    add("time limit", fmt::format("{}, for {}pictures of {} x {}", *config.time_limit,
+                                  config.is_probe() ? "" : counted(config.num_epochs, "epoch") + " on ",
                                   config.image[0], config.image[1]));
   }
 
   void add_validation_notes() {
-    if (const std::vector<std::string> names = unvalidated_classes(data); data.validation.size() > 0 && !names.empty())
-      add("note", fmt::format("there are no validation images of {}, so the metrics leave those classes out; add some", some_of(names)));
+    if (const std::vector<std::string> names = unvalidated_classes(data);
+        data.validation.size() > 0 && !names.empty())
+      add("note",
+          fmt::format(
+              "there are no validation images of {}, so the metrics leave those classes out; add some",
+              some_of(names)));
     if (const auto seen = std::ranges::count(seen_by_earlier_run(config, data.validation), true); seen > 0)
-      add("note", fmt::format("the weights were trained on {} of the validation images, which flatters the score", with_commas(seen)));
+      add("note",
+          fmt::format("the weights were trained on {} of the validation images, which flatters the score",
+                      with_commas(seen)));
   }
 
   void add_notes(const std::vector<std::string>& notes) {
@@ -208,7 +219,8 @@ std::vector<std::string> summary_of(const Experiment& experiment, const ModelFil
   Summary summary{config, data};
   const auto add = [&](std::string_view label, const std::string& value) { summary.add(label, value); };
   summary.add_opening(programs.parameters, programs.frozen_parameters,
-                      fmt::format("{}, {}, {}", experiment.device.description, config.precision, threads_line(experiment.cpus, experiment.ranks)));
+                      fmt::format("{}, {}, {}", experiment.device.description, config.precision,
+                                  threads_line(experiment.cpus, experiment.ranks)));
   add("batch", fmt::format("{} per step x {} = {} per update", counted(batch, "example"),
                            counted(accumulation, "step"), with_commas(batch * accumulation)));
   if (!experiment.ranks.is_alone()) add("shards", sharding_line(experiment));
@@ -266,7 +278,9 @@ std::vector<std::string> summary_of(const Experiment& experiment, const ModelFil
     add("note", "training and validation images are normalized differently");
   if (const int64_t together = timeline.at(0).steps; together > 1)
     add("note", fmt::format("the {} steps of a norm group run, log and stop together", together));
-  for (const std::vector<std::string>& more : {rank_notes(experiment), experiment.pretrained.notes, data.notes, notes}) summary.add_notes(more);
+  for (const std::vector<std::string>& more :
+       {rank_notes(experiment), experiment.pretrained.notes, data.notes, notes})
+    summary.add_notes(more);
   return summary.lines;
 }
 
@@ -276,12 +290,19 @@ std::vector<std::string> summary_of(const Probe& probe, const std::vector<std::s
   const Device device = device_of(config, probe.ranks);
   for (const std::string& warning : device.warnings) print_warning(warning);
   Summary summary{config, probe.data};
-  summary.add_opening(parameters, parameters - element_count(probe.head.weight.shape()) - probe.head.bias.dim(0),
-                      fmt::format("{}, {}, {}", device.description, config.precision, threads_line(probe.cpus, probe.ranks)));
-  summary.add("memory", device.open.xla.client ? "XLA takes what a batch needs" : peak_in_words(probe.network.memory().peak_bytes, memory_budget_of(config, probe.ranks)));
-  if (probe.data.validation.size() == 0) summary.add("note", "there is no validation split, so all images train, and the score is cross-validated");
+  summary.add_opening(
+      parameters, parameters - element_count(probe.head.weight.shape()) - probe.head.bias.dim(0),
+      fmt::format("{}, {}, {}", device.description, config.precision, threads_line(probe.cpus, probe.ranks)));
+  summary.add("memory", device.open.xla.client ? "XLA takes what a batch needs"
+                                               : peak_in_words(probe.network.memory().peak_bytes,
+                                                               memory_budget_of(config, probe.ranks)));
+  if (probe.data.validation.size() == 0)
+    summary.add("note",
+                "there is no validation split, so all images train, and the score is cross-validated");
   summary.add_validation_notes();
-  for (const std::vector<std::string>& more : {unread_settings(config.settings), probe.pretrained.notes, probe.data.notes, notes}) summary.add_notes(more);
+  for (const std::vector<std::string>& more :
+       {unread_settings(config.settings), probe.pretrained.notes, probe.data.notes, notes})
+    summary.add_notes(more);
   return summary.lines;
 }
 

@@ -7,7 +7,9 @@ namespace gradus {
 
 std::optional<LinearHead> LinearHead::of(Value logits) {
   const auto is = [](Value x, const OpDef& op) { return GraphData::node(x).op == &op; };
-  const auto input = [](Value x, int position) { return GraphData::of(x).value(GraphData::node(x).inputs[position]); };
+  const auto input = [](Value x, int position) {
+    return GraphData::of(x).value(GraphData::node(x).inputs[position]);
+  };
   while (is(logits, kReshape)) logits = input(logits, 0);
   if (!is(logits, kAdd) || !is(input(logits, 0), kMatmul) || logits.rank() != 2) return std::nullopt;
   const Value product = input(logits, 0);

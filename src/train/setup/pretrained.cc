@@ -15,13 +15,15 @@
 namespace gradus {
 namespace {
 
-/// Whether the file has a head of these shapes but for the classes, which come first, and how many tensors differ there.
+/// Whether the file has a head of these shapes but for the classes, which come first, and how many tensors
+/// differ there.
 std::optional<size_t> resized_in_head(const ModelFile& file, const Head& head) {
   size_t resized = 0;
   for (const Variable parameter : head.parameters) {
     const auto stored = file.entries().find(parameter.name());
     const Shape ours = file_shape(parameter.shape());
-    if (stored == file.entries().end() || !std::ranges::equal(stored->second.shape | std::views::drop(1), ours | std::views::drop(1)))
+    if (stored == file.entries().end() ||
+        !std::ranges::equal(stored->second.shape | std::views::drop(1), ours | std::views::drop(1)))
       return std::nullopt;
     resized += stored->second.shape != ours ? 1 : 0;
   }
@@ -33,10 +35,12 @@ bool needs_new_head(const ModelFile& file, const RunConfig& config, const Head& 
   if (head.parameters.empty()) return false;
   const std::optional<size_t> resized = resized_in_head(file, head);
   if (!resized) {
-    return model_of(config).patch > 0 ||
-           std::ranges::none_of(head.parameters, [&](Variable parameter) { return file.entries().contains(parameter.name()); });
+    return model_of(config).patch > 0 || std::ranges::none_of(head.parameters, [&](Variable parameter) {
+             return file.entries().contains(parameter.name());
+           });
   }
-  const bool is_renamed = config.data.classes && !file.classes().empty() && *config.data.classes != file.classes();
+  const bool is_renamed =
+      config.data.classes && !file.classes().empty() && *config.data.classes != file.classes();
   return resized == head.parameters.size() || (resized == 0 && is_renamed);
 }
 
@@ -51,8 +55,8 @@ std::vector<int64_t> find_classes(const ModelFile& file, const RunConfig& config
   return places;
 }
 
-/// A parameter of a linear head, with the file's numbers for the classes that it knows. The others get zeros, since
-/// random logits would first send noise into the features.
+/// A parameter of a linear head, with the file's numbers for the classes that it knows. The others get zeros,
+/// since random logits would first send noise into the features.
 Tensor with_known_classes(ModelFile& file, Variable parameter, const std::vector<int64_t>& places) {
   const Tensor values(parameter.type());
   if (std::ranges::max(places) < 0) return values;
@@ -64,7 +68,8 @@ Tensor with_known_classes(ModelFile& file, Variable parameter, const std::vector
   for (int64_t i = 0; i < std::ssize(values.values()) / components; ++i) {
     const int64_t row = i / std::ssize(places);
     if (const int64_t place = places[i % places.size()]; place >= 0)
-      std::copy_n(&stored.values()[(row * theirs + place) * components], components, &values.values()[i * components]);
+      std::copy_n(&stored.values()[(row * theirs + place) * components], components,
+                  &values.values()[i * components]);
   }
   return values;
 }
@@ -85,14 +90,17 @@ Tensor summed_over_colours(const Tensor& filter) {
   return sum;
 }
 
-/// If the file's position embeddings are for another input size, resamples them as the library that wrote them would.
-/// Returns the names of the weights that it has written.
-std::set<std::string> fit_positions(SavedModel& saved, const RunConfig& config, const std::vector<Variable>& weights, Session& session) {
+/// If the file's position embeddings are for another input size, resamples them as the library that wrote
+/// them would. Returns the names of the weights that it has written.
+std::set<std::string> fit_positions(SavedModel& saved, const RunConfig& config,
+                                    const std::vector<Variable>& weights, Session& session) {
   ModelFile& file = saved.file;
   const int64_t patch = model_of(config).patch;
   const auto ours = std::ranges::find(weights, kPositions, &Variable::name);
   const auto stored = file.entries().find(kPositions);
-  if (patch == 0 || ours == weights.end() || stored == file.entries().end() || stored->second.shape.size() != 3) return {};
+  if (patch == 0 || ours == weights.end() || stored == file.entries().end() ||
+      stored->second.shape.size() != 3)
+    return {};
   const Size2d to(config.image[0] / patch, config.image[1] / patch);
   const int64_t rows = stored->second.shape[1];
   const int64_t patches = rows - (ours->dim(1) - to.height * to.width);
@@ -101,14 +109,17 @@ std::set<std::string> fit_positions(SavedModel& saved, const RunConfig& config, 
   if (!size.empty()) from = {size[0] / patch, size[1] / patch};
   if (from == to || from.height * from.width != patches || (size.empty() && rows == ours->dim(1))) return {};
   const Graph graph;
-  const Value positions = constant(graph, read_weight(file, saved.tensor_of(kPositions), {f32, {1, rows, ours->dim(2)}}));
-  session.write(*ours, Session(graph, cpu_backend({.threads = 1})).eval(resample_positions(positions, from, to, !file.is_from_transformers())));
+  const Value positions =
+      constant(graph, read_weight(file, saved.tensor_of(kPositions), {f32, {1, rows, ours->dim(2)}}));
+  session.write(*ours, Session(graph, cpu_backend({.threads = 1}))
+                           .eval(resample_positions(positions, from, to, !file.is_from_transformers())));
   return {kPositions};
 }
 
 }  // namespace
 
-Pretrained load_pretrained(const RunConfig& config, const Scope& model, const std::vector<Variable>& weights, Session& session) {
+Pretrained load_pretrained(const RunConfig& config, const Scope& model, const std::vector<Variable>& weights,
+                           Session& session) {
   const std::optional<std::string>& given = config.model.weights;
   if (!given) return {};
   SavedModel saved{ModelFile(weights_file(*given))};
@@ -135,7 +146,8 @@ Pretrained load_pretrained(const RunConfig& config, const Scope& model, const st
     const auto known = std::ranges::count(result.is_known, true);
     result.has_new_classes = known < std::ssize(places);
     if (known > 0) {
-      result.notes.push_back(fmt::format("the classifier keeps what it knew of {} of the {} classes", known, places.size()));
+      result.notes.push_back(
+          fmt::format("the classifier keeps what it knew of {} of the {} classes", known, places.size()));
     } else if (file.entries().contains(names[0])) {
       result.notes.push_back(join(names, " and ") + " are for other classes, and are replaced");
     }
@@ -157,7 +169,8 @@ Pretrained load_pretrained(const RunConfig& config, const Scope& model, const st
   return result;
 }
 
-void load_saved(SavedModel& saved, const RunConfig& config, const std::vector<Variable>& weights, Session& session) {
+void load_saved(SavedModel& saved, const RunConfig& config, const std::vector<Variable>& weights,
+                Session& session) {
   load_weights(saved.file, weights, session, saved.set, fit_positions(saved, config, weights, session));
 }
 

@@ -17,9 +17,12 @@ struct Pretrained {
 };
 
 /// Loads model.weights. Those of `weights` that are outside the model's scope may be missing in the file.
-Pretrained load_pretrained(const RunConfig& config, const Scope& model, const std::vector<Variable>& weights, Session& session);
+Pretrained load_pretrained(const RunConfig& config, const Scope& model, const std::vector<Variable>& weights,
+                           Session& session);
 
-/// Loads a saved model as it is, but for position embeddings, which are resampled for the config's input size.
-void load_saved(SavedModel& saved, const RunConfig& config, const std::vector<Variable>& weights, Session& session);
+/// Loads a saved model as it is, but for position embeddings, which are resampled for the config's input
+/// size.
+void load_saved(SavedModel& saved, const RunConfig& config, const std::vector<Variable>& weights,
+                Session& session);
 
 }  // namespace gradus

@@ -5,8 +5,8 @@
 #include "base/shape.h"
 #include "base/text.h"
 #include "net/hub.h"
-#include "train/storage/saved_model.h"
 #include "train/storage/run_files.h"
+#include "train/storage/saved_model.h"
 
 namespace gradus {
 namespace {
@@ -19,7 +19,8 @@ constexpr const char* kWeightsFile = "model.safetensors";
 std::optional<HubModel> on_hub(const std::string& weights) {
   const bool is_path = path_exists(weights) || weights.ends_with(".safetensors") ||
                        path_exists(fs::path(weights.substr(0, weights.find('@'))).parent_path());
-  return is_path && !HubModel::has_prefix(weights) && weights != kDefaultWeights ? std::nullopt : HubModel::named(weights);
+  return is_path && !HubModel::has_prefix(weights) && weights != kDefaultWeights ? std::nullopt
+                                                                                 : HubModel::named(weights);
 }
 
 fs::path file_of(const std::string& weights, const std::string& file) {
@@ -38,9 +39,12 @@ fs::path default_weights_file() {
     file_of(kDefaultWeights, kConfigFile);
     return file_of(kDefaultWeights, kWeightsFile);
   } catch (const std::runtime_error& failure) {
-    throw error(kDefaultWeights, "the pretrained weights are not on this machine, and cannot be fetched ({})", split_lines(failure.what()).front())
-        .fix("connect once; or download its config.json and model.safetensors elsewhere, and give their folder with --model.weights=FOLDER --recipe=probe; "
-             "or train without them, with --recipe=scratch");
+    throw error(kDefaultWeights, "the pretrained weights are not on this machine, and cannot be fetched ({})",
+                split_lines(failure.what()).front())
+        .fix(
+            "connect once; or download its config.json and model.safetensors elsewhere, and give their "
+            "folder with --model.weights=FOLDER --recipe=probe; "
+            "or train without them, with --recipe=scratch");
   }
 }
 

@@ -273,7 +273,8 @@ MemoryPlan plan_inference(const RunConfig& config, const Loader& loader, Value i
        examples = ceil_div(examples, 2)) {
     Footprint all;
     for (const int64_t size : batch_sizes(counts, examples)) add_program(all, *backend, {logits}, {}, size);
-    const int64_t peak = process_bytes(decoding) + variable_bytes(weights) + other_bytes + all.compiled + all.working +
+    const int64_t peak = process_bytes(decoding) + variable_bytes(weights) + other_bytes + all.compiled +
+                         all.working +
                          batch_bytes(images, loader.options().classes, std::min(examples, split.size()));
     if (peak + decoding.margin() <= limit) {
       if (split.budget) decoding.grant(*split.budget, limit - peak);

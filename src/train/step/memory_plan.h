@@ -38,8 +38,8 @@ int64_t plan_picture_cache(const MemoryBudget& budget, const Dataset& data, cons
                            MemoryPlan& plan);
 
 /// Plans a pass over a loader's examples, forward only. Its micro-batch is a norm group, or if the batch may
-/// be split, as much of batch_size as the limit allows beside `other_bytes`. It must be called before the model's variables take
-/// their memory.
+/// be split, as much of batch_size as the limit allows beside `other_bytes`. It must be called before the
+/// model's variables take their memory.
 MemoryPlan plan_inference(const RunConfig& config, const Loader& loader, Value images, Value logits,
                           const std::vector<Variable>& weights, const BackendResources& resources,
                           bool may_split, const Ranks& ranks, int64_t other_bytes);

@@ -51,7 +51,8 @@ ModelFile::ModelFile(fs::path path) : SafetensorsFile(std::move(path)) {
     rename_tensors(tensor_name_from_format_1);
     progress_ = progress_from_format_1(progress_);
   }
-  is_from_transformers_ = !describes_itself() && std::ranges::any_of(std::views::keys(entries()), is_transformers_name);
+  is_from_transformers_ =
+      !describes_itself() && std::ranges::any_of(std::views::keys(entries()), is_transformers_name);
   if (is_from_transformers_) take_timm_names();
   const std::string updates = std::string(kMovingAveragePrefix) + optim::kAveragedUpdates;
   has_moving_average_ = is_checkpoint() && entries().contains(updates) && read(updates) != Tensor(0);
@@ -61,8 +62,11 @@ void ModelFile::take_timm_names() {
   rename_tensors(timm_name_of);
   for (int block = 0; entries().contains(fmt::format("blocks.{}.attn.query.weight", block)); ++block) {
     for (const char* kind : {"weight", "bias"}) {
-      const auto name = [&](const char* part) { return fmt::format("blocks.{}.attn.{}.{}", block, part, kind); };
-      if (entries().contains(name("query"))) stack_tensors({name("query"), name("key"), name("value")}, name("qkv"));
+      const auto name = [&](const char* part) {
+        return fmt::format("blocks.{}.attn.{}.{}", block, part, kind);
+      };
+      if (entries().contains(name("query")))
+        stack_tensors({name("query"), name("key"), name("value")}, name("qkv"));
     }
   }
 }

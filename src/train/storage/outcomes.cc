@@ -20,7 +20,8 @@ StoredTensor stored_column(const char* name, const std::vector<Outcome>& outcome
 }
 
 template <class T>
-void read_column(SafetensorsFile& file, const char* name, std::vector<Outcome>& outcomes, T Outcome::* field) {
+void read_column(SafetensorsFile& file, const char* name, std::vector<Outcome>& outcomes,
+                 T Outcome::* field) {
   const Tensor column = file.read(name);
   outcomes.resize(column.values<T>().size());
   for (size_t i = 0; i < outcomes.size(); ++i) outcomes[i].*field = column.values<T>()[i];
@@ -35,14 +36,15 @@ Outcome Outcome::of(std::span<const float> logits, int32_t label) {
   const float own = logits[label];
   const auto before = std::ranges::count_if(logits.first(label), [&](float other) { return other >= own; }) +
                       std::ranges::count_if(logits.subspan(label), [&](float other) { return other > own; });
-  return {static_cast<int32_t>(top - logits.begin()), static_cast<int32_t>(before), static_cast<float>(*top - own + std::log(total)),
-          static_cast<float>(1 / total)};
+  return {static_cast<int32_t>(top - logits.begin()), static_cast<int32_t>(before),
+          static_cast<float>(*top - own + std::log(total)), static_cast<float>(1 / total)};
 }
 
 ProbeCheckpoint ProbeCheckpoint::read(const fs::path& path) {
   SafetensorsFile file(path);
   file.verify_checksum();
-  ProbeCheckpoint probe{in_graph_layout(file.read("weight")), file.read("bias"), parse_number(file.metadata().at("inverse_penalty")).value_or(0),
+  ProbeCheckpoint probe{in_graph_layout(file.read("weight")), file.read("bias"),
+                        parse_number(file.metadata().at("inverse_penalty")).value_or(0),
                         file.metadata().at("scored") == "train"};
   if (!file.entries().contains("predicted")) return probe;
   read_column(file, "predicted", probe.outcomes, &Outcome::predicted);
@@ -53,14 +55,19 @@ ProbeCheckpoint ProbeCheckpoint::read(const fs::path& path) {
 }
 
 void ProbeCheckpoint::write(const fs::path& path) const {
-  std::vector<StoredTensor> tensors{stored("weight", {f32, file_shape(weight.shape())}, [&] { return in_file_layout(weight); }),
-                                    stored("bias", bias.type(), [&] { return bias; })};
+  std::vector<StoredTensor> tensors{
+      stored("weight", {f32, file_shape(weight.shape())}, [&] { return in_file_layout(weight); }),
+      stored("bias", bias.type(), [&] { return bias; })};
   if (!outcomes.empty()) {
-    tensors.insert(tensors.end(), {stored_column("predicted", outcomes, &Outcome::predicted), stored_column("rank", outcomes, &Outcome::rank),
-                                   stored_column("loss", outcomes, &Outcome::loss), stored_column("probability", outcomes, &Outcome::probability)});
+    tensors.insert(tensors.end(), {stored_column("predicted", outcomes, &Outcome::predicted),
+                                   stored_column("rank", outcomes, &Outcome::rank),
+                                   stored_column("loss", outcomes, &Outcome::loss),
+                                   stored_column("probability", outcomes, &Outcome::probability)});
   }
   write_safetensors(path, std::move(tensors),
-                    {{"inverse_penalty", fmt::to_string(inverse_penalty)}, {"scored", is_cross_validated ? "train" : "validation"}}, Checksum::yes);
+                    {{"inverse_penalty", fmt::to_string(inverse_penalty)},
+                     {"scored", is_cross_validated ? "train" : "validation"}},
+                    Checksum::yes);
 }
 
 }  // namespace gradus

@@ -17,15 +17,16 @@ struct Outcome {
   float probability = 0;  ///< Of the predicted class.
 };
 
-/// A linear classifier that was fitted on frozen features, with its score. docs/checkpoints.md gives its format.
+/// A linear classifier that was fitted on frozen features, with its score. docs/checkpoints.md gives its
+/// format.
 struct ProbeCheckpoint {
   static ProbeCheckpoint read(const fs::path& path);
   void write(const fs::path& path) const;
 
   Tensor weight = 0.0, bias = 0.0;  ///< [features, classes] and [classes]
   double inverse_penalty = 0;       ///< scikit-learn's C.
-  /// Whether the outcomes are those of the training split, each from a classifier that did not see the example.
-  /// If not, they are those of the validation split.
+  /// Whether the outcomes are those of the training split, each from a classifier that did not see the
+  /// example. If not, they are those of the validation split.
   bool is_cross_validated = false;
   std::vector<Outcome> outcomes;
 };

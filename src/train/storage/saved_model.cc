@@ -18,7 +18,9 @@ ModelFile file_in(const RunFiles& run, const std::string& use) {
   const bool is_result = use == "result";
   if (path_exists(run.probe()) && path_exists(run.exported()) && (is_result || !newest)) {
     // A probe's weights are whole only in the export.
-    if (ModelFile exported(run.exported()); exported.is_probe() && (!newest || newest->step() == exported.step())) return exported;
+    if (ModelFile exported(run.exported());
+        exported.is_probe() && (!newest || newest->step() == exported.step()))
+      return exported;
   }
   if (!newest && (is_result || use == "last") && path_exists(run.exported()))
     return ModelFile(run.exported());

@@ -22,5 +22,4 @@ struct SavedModel {
 /// From a file or a run folder. `use` is result, last, best, ema or averaged.
 SavedModel open_model(const fs::path& path, const std::string& use = kDefaultUse);
 
-
 }  // namespace gradus

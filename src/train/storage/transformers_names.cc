@@ -44,14 +44,16 @@ constexpr auto kTransformersNames = std::to_array<std::pair<std::string_view, st
 }  // namespace
 
 bool is_transformers_name(const std::string& name) {
-  return name.ends_with("embeddings.patch_embeddings.projection.weight") || name.ends_with("embedder.embedder.convolution.weight");
+  return name.ends_with("embeddings.patch_embeddings.projection.weight") ||
+         name.ends_with("embedder.embedder.convolution.weight");
 }
 
 std::string timm_name_of(const std::string& name) {
   if (name.ends_with("mask_token") || name.find("pooler.") != std::string::npos) return "";
   std::string renamed = name;
   for (const auto& [theirs, ours] : kTransformersNames) {
-    if (const size_t at = renamed.find(theirs); at != std::string::npos) renamed.replace(at, theirs.size(), ours);
+    if (const size_t at = renamed.find(theirs); at != std::string::npos)
+      renamed.replace(at, theirs.size(), ours);
   }
   return renamed;
 }

@@ -7,8 +7,8 @@
 namespace gradus::cpu {
 namespace {
 
-/// A job is one head of one example. It packs the head's keys and values, and takes a block of queries at a time
-/// past them, so only that block's scores exist. The gradient computes them again.
+/// A job is one head of one example. It packs the head's keys and values, and takes a block of queries at a
+/// time past them, so only that block's scores exist. The gradient computes them again.
 class Attention {
  public:
   Attention(const Shape& qkv, int64_t heads)
@@ -73,7 +73,9 @@ class Attention {
     const float* packed;
   };
 
-  int64_t head_offset(int64_t job, int64_t pitch) const { return job / heads_ * tokens_ * pitch + job % heads_ * features_; }
+  int64_t head_offset(int64_t job, int64_t pitch) const {
+    return job / heads_ * tokens_ * pitch + job % heads_ * features_;
+  }
 
   Factor pack(const float* source, int64_t pitch, float* to) const {
     by_token_.pack(source, pitch, 1, tokens_, features_, to);
@@ -87,17 +89,20 @@ class Attention {
 
   /// scores = a[first:] b^T
   void compare(const Rows& rows, const Factor& a, int64_t first, const Factor& b, float* scores) const {
-    multiply(Product{rows.count, tokens_, features_, a.source + first * a.pitch, a.pitch, 1, b.packed, by_feature_.panel, by_feature_.width, scores, pitch_});
+    multiply(Product{rows.count, tokens_, features_, a.source + first * a.pitch, a.pitch, 1, b.packed,
+                     by_feature_.panel, by_feature_.width, scores, pitch_});
   }
 
   /// c = scores b
   void mix(const Rows& rows, const float* scores, const Factor& b, float* c, int64_t c_pitch) const {
-    multiply(Product{rows.count, features_, tokens_, scores, pitch_, 1, b.packed, by_token_.panel, by_token_.width, c, c_pitch});
+    multiply(Product{rows.count, features_, tokens_, scores, pitch_, 1, b.packed, by_token_.panel,
+                     by_token_.width, c, c_pitch});
   }
 
   /// c += scores^T b[first:], for a part of dqkv that the first block starts.
   void add_transposed(const Rows& rows, const float* scores, const Factor& b, int64_t first, float* c) const {
-    multiply(Product{tokens_, features_, rows.count, scores, 1, pitch_, b.packed + by_token_.offset(first, 0), by_token_.panel, by_token_.width, c, 3 * width_, first > 0});
+    multiply(Product{tokens_, features_, rows.count, scores, 1, pitch_, b.packed + by_token_.offset(first, 0),
+                     by_token_.panel, by_token_.width, c, 3 * width_, first > 0});
   }
 
   int64_t tokens_, width_, heads_, features_;
@@ -118,7 +123,8 @@ Kernel attention_kernel(const KernelRequest& request) {
   const auto run = [=, jobs = request.input()[0] * heads](const Buffers& buffers) {
     buffers.pool.for_each(jobs, [&](int64_t job, int thread) {
       float* const own = buffers.workspace + thread * scratch;
-      if (is_gradient) return attention.backward(job, buffers.inputs[0], buffers.inputs[1], buffers.outputs[0], own);
+      if (is_gradient)
+        return attention.backward(job, buffers.inputs[0], buffers.inputs[1], buffers.outputs[0], own);
       attention.forward(job, buffers.inputs[0], buffers.outputs[0], own);
     });
   };

@@ -92,8 +92,10 @@ void multiply(const LargeProduct& p, float* scratch) {
       prefetchers[1] = next.a.prefetcher(tiles_in(c.height, c.width));
       prefetchers[2] = next.c.prefetcher(tiles_in(c.height, c.width));
     }
-    const bool finishes = !p.epilogue.is_empty() && step / down.count() % depths.count() == depths.count() - 1;
-    const Epilogue epilogue = p.epilogue.from(c.start - p.c, across.begin(step / down.count() / depths.count()));
+    const bool finishes =
+        !p.epilogue.is_empty() && step / down.count() % depths.count() == depths.count() - 1;
+    const Epilogue epilogue =
+        p.epilogue.from(c.start - p.c, across.begin(step / down.count() / depths.count()));
     if (finishes && epilogue.residual != nullptr)
       prefetchers[3] = Prefetcher(epilogue.residual, c.rows, c.height, c.width, tiles_in(c.height, c.width));
     const auto [a_row, a_depth] = copy(a, rows_of_a);

@@ -20,14 +20,16 @@ Epilogue epilogue_of(const std::vector<EpilogueStep>& steps, const Buffers& buff
 }
 
 /// oneDNN multiplies, and the epilogue is a pass of its own.
-Kernel native_bf16_matmul(const KernelRequest& request, const Matmul& m, const std::vector<EpilogueStep>& steps) {
+Kernel native_bf16_matmul(const KernelRequest& request, const Matmul& m,
+                          const std::vector<EpilogueStep>& steps) {
   Kernel kernel = onednn_matmul_kernel(request, m);
   if (steps.empty()) return kernel;
   kernel.run = [=, multiply_all = kernel.run](const Buffers& buffers) {
     multiply_all(buffers);
     const Epilogue epilogue = epilogue_of(steps, buffers);
     buffers.pool.for_ranges(m.rows, grain_for(m.columns), [&](int64_t begin, int64_t end, int) {
-      apply_epilogue({end - begin, m.columns}, epilogue.from(begin * m.columns, 0), buffers.outputs[0] + begin * m.columns);
+      apply_epilogue({end - begin, m.columns}, epilogue.from(begin * m.columns, 0),
+                     buffers.outputs[0] + begin * m.columns);
     });
   };
   return kernel;
@@ -54,9 +56,10 @@ Kernel matmul_kernel(const KernelRequest& request) {
       const int64_t j = job % across.count();
       const int64_t corner = (batch * m.rows + down.begin(i)) * m.columns + across.begin(j);
       multiply({down.length(i), across.length(j), m.depth,
-                buffers.inputs[0] + batch * m.rows * m.depth + down.begin(i) * m.a_row(), m.a_row(), m.a_depth(),
-                buffers.inputs[1] + batch * m.depth * m.columns + across.begin(j) * m.b_column(), m.b_depth(), m.b_column(),
-                buffers.outputs[0] + corner, m.columns, false, epilogue.from(corner, across.begin(j))},
+                buffers.inputs[0] + batch * m.rows * m.depth + down.begin(i) * m.a_row(), m.a_row(),
+                m.a_depth(), buffers.inputs[1] + batch * m.depth * m.columns + across.begin(j) * m.b_column(),
+                m.b_depth(), m.b_column(), buffers.outputs[0] + corner, m.columns, false,
+                epilogue.from(corner, across.begin(j))},
                buffers.workspace + thread * LargeProduct::kScratchFloats);
     });
   };

@@ -127,9 +127,14 @@ Kernel onednn_matmul_kernel(const KernelRequest& request, const Matmul& matmul) 
   constexpr auto kBf16 = dnnl::memory::data_type::bf16;
   const Layout b({matmul.depth, matmul.columns}, kFloat, Shape{matmul.b_depth(), matmul.b_column()});
   const Layout c({matmul.rows, matmul.columns}, kFloat, dnnl::memory::format_tag::ab);
-  const dnnl::matmul::primitive_desc product(sequence->engine(), left(kBf16), Layout(b.get_dims(), kBf16, dnnl::memory::format_tag::any), c, sequence->attributes());
-  sequence->add_with_reorders(product, {{{DNNL_ARG_SRC, left(kFloat), left(kBf16)}, {DNNL_ARG_WEIGHTS, b, product.weights_desc()}, {DNNL_ARG_DST, c, c}}});
-  return {"oneDNN", sequence->workspace_floats(), [sequence](const Buffers& buffers) { sequence->run(buffers); }};
+  const dnnl::matmul::primitive_desc product(sequence->engine(), left(kBf16),
+                                             Layout(b.get_dims(), kBf16, dnnl::memory::format_tag::any), c,
+                                             sequence->attributes());
+  sequence->add_with_reorders(product, {{{DNNL_ARG_SRC, left(kFloat), left(kBf16)},
+                                         {DNNL_ARG_WEIGHTS, b, product.weights_desc()},
+                                         {DNNL_ARG_DST, c, c}}});
+  return {"oneDNN", sequence->workspace_floats(),
+          [sequence](const Buffers& buffers) { sequence->run(buffers); }};
 }
 
 Kernel onednn_convolution_kernel(const KernelRequest& request) {

@@ -19,7 +19,8 @@ HWY_INLINE Vector row_sum(int64_t length, Term term) {
     sums[0] += term(i, AllLanes{});
     sums[1] += term(i + kLanes, AllLanes{});
   }
-  for_each_vector(length - i, [&](int64_t at, auto lanes) HWY_ATTR { sums[0] += lanes.or_zero(term(i + at, lanes)); });
+  for_each_vector(length - i,
+                  [&](int64_t at, auto lanes) HWY_ATTR { sums[0] += lanes.or_zero(term(i + at, lanes)); });
   return hn::SumOfLanes(kFloats, sums[0] + sums[1]);
 }
 
@@ -37,7 +38,9 @@ class Standardized {
   }
 
   template <class Lanes>
-  HWY_INLINE Vector operator()(int64_t i, Lanes lanes) const { return (lanes.load(row_ + i) - mean_) * scale_; }
+  HWY_INLINE Vector operator()(int64_t i, Lanes lanes) const {
+    return (lanes.load(row_ + i) - mean_) * scale_;
+  }
   HWY_INLINE Vector scale() const { return scale_; }
 
  private:
@@ -52,28 +55,34 @@ HWY_FLATTEN void softmax_rows(const Rows& given, float scale, float* x) {
   const Vector factor = splat(scale * std::numbers::log2e_v<float>);
   for (float* const end = x + rows.count * rows.pitch; x != end; x += rows.pitch) {
     Vector top = splat(x[0]);
-    for_each_vector(rows.length, [&](int64_t i, auto lanes) HWY_ATTR { top = hn::Max(top, lanes.load_or(top, x + i)); });
+    for_each_vector(rows.length,
+                    [&](int64_t i, auto lanes) HWY_ATTR { top = hn::Max(top, lanes.load_or(top, x + i)); });
     top = hn::MaxOfLanes(kFloats, top);
     const Vector share = splat(1) / row_sum(rows.length, [&](int64_t i, auto lanes) HWY_ATTR {
-      const Vector power = power_of_two(at_least(-127, (lanes.load_or(top, x + i) - top) * factor));
-      lanes.store(power, x + i);
-      return power;
-    });
-    for_each_vector(rows.length, [&](int64_t i, auto lanes) HWY_ATTR { lanes.store(lanes.load(x + i) * share, x + i); });
+                           const Vector power =
+                               power_of_two(at_least(-127, (lanes.load_or(top, x + i) - top) * factor));
+                           lanes.store(power, x + i);
+                           return power;
+                         });
+    for_each_vector(rows.length,
+                    [&](int64_t i, auto lanes) HWY_ATTR { lanes.store(lanes.load(x + i) * share, x + i); });
   }
 }
 
 HWY_FLATTEN void softmax_gradient_rows(const Rows& given, float scale, const float* y, float* gradient) {
   const Rows rows = given;
   for (int64_t row = 0; row < rows.count; ++row, y += rows.pitch, gradient += rows.pitch) {
-    const Vector mean = row_sum(rows.length, [&](int64_t i, auto lanes) HWY_ATTR { return lanes.load(y + i) * lanes.load(gradient + i); });
+    const Vector mean = row_sum(rows.length, [&](int64_t i, auto lanes) HWY_ATTR {
+      return lanes.load(y + i) * lanes.load(gradient + i);
+    });
     for_each_vector(rows.length, [&](int64_t i, auto lanes) HWY_ATTR {
       lanes.store((lanes.load(gradient + i) - mean) * (lanes.load(y + i) * splat(scale)), gradient + i);
     });
   }
 }
 
-HWY_FLATTEN void layer_norm_rows(const Rows& given, float epsilon, const float* x, const float* weight, const float* bias, float* y) {
+HWY_FLATTEN void layer_norm_rows(const Rows& given, float epsilon, const float* x, const float* weight,
+                                 const float* bias, float* y) {
   const Rows rows = given;
   for (int64_t row = 0; row < rows.count; ++row, x += rows.pitch, y += rows.pitch) {
     const Standardized z(x, rows.length, epsilon);
@@ -84,21 +93,25 @@ HWY_FLATTEN void layer_norm_rows(const Rows& given, float epsilon, const float* 
 }
 
 // dx = (dz - mean(dz) - z mean(dz z)) / deviation, where dz = dy weight.
-HWY_FLATTEN void layer_norm_input_gradient_rows(const Rows& given, float epsilon, const float* x, const float* dy, const float* weight, float* dx) {
+HWY_FLATTEN void layer_norm_input_gradient_rows(const Rows& given, float epsilon, const float* x,
+                                                const float* dy, const float* weight, float* dx) {
   const Rows rows = given;
   const Vector share = splat(1.0F / static_cast<float>(rows.length));
   for (int64_t row = 0; row < rows.count; ++row, x += rows.pitch, dy += rows.pitch, dx += rows.pitch) {
     const Standardized z(x, rows.length, epsilon);
-    const auto dz = [&](int64_t i, auto lanes) HWY_ATTR { return lanes.load(dy + i) * lanes.load(weight + i); };
+    const auto dz = [&](int64_t i, auto lanes)
+                        HWY_ATTR { return lanes.load(dy + i) * lanes.load(weight + i); };
     const Vector mean = share * row_sum(rows.length, dz);
-    const Vector along = share * row_sum(rows.length, [&](int64_t i, auto lanes) HWY_ATTR { return dz(i, lanes) * z(i, lanes); });
+    const Vector along = share * row_sum(rows.length, [&](int64_t i, auto lanes)
+                                                          HWY_ATTR { return dz(i, lanes) * z(i, lanes); });
     for_each_vector(rows.length, [&](int64_t i, auto lanes) HWY_ATTR {
       lanes.store(hn::NegMulAdd(z(i, lanes), along, dz(i, lanes) - mean) * z.scale(), dx + i);
     });
   }
 }
 
-HWY_FLATTEN void layer_norm_weight_gradient_rows(const Rows& given, float epsilon, const float* x, const float* dy, float* dweight) {
+HWY_FLATTEN void layer_norm_weight_gradient_rows(const Rows& given, float epsilon, const float* x,
+                                                 const float* dy, float* dweight) {
   const Rows rows = given;
   for (int64_t row = 0; row < rows.count; ++row, x += rows.pitch, dy += rows.pitch) {
     const Standardized z(x, rows.length, epsilon);
@@ -136,21 +149,26 @@ HWY_EXPORT(layer_norm_input_gradient_rows);
 HWY_EXPORT(layer_norm_weight_gradient_rows);
 HWY_EXPORT(apply_epilogue);
 
-void softmax_rows(const Rows& rows, float scale, float* x) { HWY_DYNAMIC_DISPATCH(softmax_rows)(rows, scale, x); }
+void softmax_rows(const Rows& rows, float scale, float* x) {
+  HWY_DYNAMIC_DISPATCH(softmax_rows)(rows, scale, x);
+}
 
 void softmax_gradient_rows(const Rows& rows, float scale, const float* y, float* gradient) {
   HWY_DYNAMIC_DISPATCH(softmax_gradient_rows)(rows, scale, y, gradient);
 }
 
-void layer_norm_rows(const Rows& rows, float epsilon, const float* x, const float* weight, const float* bias, float* y) {
+void layer_norm_rows(const Rows& rows, float epsilon, const float* x, const float* weight, const float* bias,
+                     float* y) {
   HWY_DYNAMIC_DISPATCH(layer_norm_rows)(rows, epsilon, x, weight, bias, y);
 }
 
-void layer_norm_input_gradient_rows(const Rows& rows, float epsilon, const float* x, const float* dy, const float* weight, float* dx) {
+void layer_norm_input_gradient_rows(const Rows& rows, float epsilon, const float* x, const float* dy,
+                                    const float* weight, float* dx) {
   HWY_DYNAMIC_DISPATCH(layer_norm_input_gradient_rows)(rows, epsilon, x, dy, weight, dx);
 }
 
-void layer_norm_weight_gradient_rows(const Rows& rows, float epsilon, const float* x, const float* dy, float* dweight) {
+void layer_norm_weight_gradient_rows(const Rows& rows, float epsilon, const float* x, const float* dy,
+                                     float* dweight) {
   HWY_DYNAMIC_DISPATCH(layer_norm_weight_gradient_rows)(rows, epsilon, x, dy, dweight);
 }
 

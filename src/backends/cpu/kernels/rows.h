@@ -16,10 +16,13 @@ void softmax_rows(const Rows& rows, float scale, float* x);
 /// Turns the gradient at y = softmax(scale * x) into that at x.
 void softmax_gradient_rows(const Rows& rows, float scale, const float* y, float* gradient);
 
-void layer_norm_rows(const Rows& rows, float epsilon, const float* x, const float* weight, const float* bias, float* y);
-void layer_norm_input_gradient_rows(const Rows& rows, float epsilon, const float* x, const float* dy, const float* weight, float* dx);
+void layer_norm_rows(const Rows& rows, float epsilon, const float* x, const float* weight, const float* bias,
+                     float* y);
+void layer_norm_input_gradient_rows(const Rows& rows, float epsilon, const float* x, const float* dy,
+                                    const float* weight, float* dx);
 /// Adds to `dweight`.
-void layer_norm_weight_gradient_rows(const Rows& rows, float epsilon, const float* x, const float* dy, float* dweight);
+void layer_norm_weight_gradient_rows(const Rows& rows, float epsilon, const float* x, const float* dy,
+                                     float* dweight);
 
 /// c = gelu(c + bias) * scale + residual, without the steps that are not set.
 struct Epilogue {

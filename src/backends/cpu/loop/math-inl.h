@@ -64,13 +64,15 @@ HWY_INLINE Vector power_of_two(Vector x) {
   const Vector magic = splat(0x1.8p23F + 127);  // As in sigmoid.
   const Vector biased = x + magic;
   return hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(kInts, biased))) *
-         polynomial(x - (biased - magic), {0.00132764874F, 0.0096755467F, 0.0555071328F, 0.240221196F, 0.693146967F, 1.00000007F});
+         polynomial(x - (biased - magic),
+                    {0.00132764874F, 0.0096755467F, 0.0555071328F, 0.240221196F, 0.693146967F, 1.00000007F});
 }
 
-/// The chance that a standard normal number is above t, for t from 0 to 6, by a fit of its logarithm. It is off by
-/// about one rounding of 1/2.
+/// The chance that a standard normal number is above t, for t from 0 to 6, by a fit of its logarithm. It is
+/// off by about one rounding of 1/2.
 HWY_INLINE Vector normal_tail(Vector t) {
-  return power_of_two(polynomial(t, {6.11966094e-06F, -3.24829612e-05F, -0.00049469085F, 0.00750824355F, -0.0527846496F, -0.459120316F, -1.15111496F, -0.999999822F}));
+  return power_of_two(polynomial(t, {6.11966094e-06F, -3.24829612e-05F, -0.00049469085F, 0.00750824355F,
+                                     -0.0527846496F, -0.459120316F, -1.15111496F, -0.999999822F}));
 }
 
 HWY_INLINE Vector gelu(Vector x) {
@@ -81,7 +83,8 @@ HWY_INLINE Vector gelu(Vector x) {
 HWY_INLINE Vector gelu_slope(Vector x) {
   constexpr float kLog2OfPeak = -1.32574806F;  // Of the normal density.
   const Vector t = at_most(6, hn::Abs(x));
-  const Vector density = power_of_two(hn::MulAdd(t * t, splat(-std::numbers::log2e_v<float> / 2), splat(kLog2OfPeak)));
+  const Vector density =
+      power_of_two(hn::MulAdd(t * t, splat(-std::numbers::log2e_v<float> / 2), splat(kLog2OfPeak)));
   const Vector below_zero = hn::NegMulAdd(t, density, normal_tail(t));
   return hn::IfThenElse(hn::Gt(x, zero()), splat(1) - below_zero, below_zero);
 }
