@@ -15,6 +15,13 @@ class Workload:
 SMALL = [Workload("mnist_cnn", 64, 28, 1, 10), Workload("resnet20", 128, 32, 3, 10)]
 LARGE = [
     Workload(name, 32, 224, 3, 1000)
-    for name in ("resnet18", "resnet50", "mobilenetv2_100", "efficientnet_b0")
+    for name in (
+        "resnet18",
+        "resnet50",
+        "mobilenetv2_100",
+        "efficientnet_b0",
+        "vit_small_patch16_224",
+        "convnext_tiny",
+    )
 ]
 WORKLOADS = {workload.model: workload for workload in SMALL + LARGE}

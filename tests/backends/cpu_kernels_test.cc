@@ -105,6 +105,59 @@ TEST(CpuKernels, AnyMatmulAgreesWithTheReference) {
   }));
 }
 
+TEST(CpuKernels, AnyBatchedMatmulAgreesWithTheReference) {
+  EXPECT_TRUE(rc::check([] {
+    const Shape a{between(1, 3), between(1, 3), between(1, 30), between(1, 40)};
+    const Shape b{between(0, 1) == 0 ? 1 : a[1], a[3], between(1, 70)};
+    expect_agreement({a, b}, [](const Values& in) { return matmul(in[0], in[1]); });
+  }));
+}
+
+TEST(CpuKernels, AnyEpilogueAgreesWithTheReference) {
+  EXPECT_TRUE(rc::check([] {
+    const Shape x{between(1, 2), between(1, 20), between(1, 150)};
+    const int64_t columns = between(1, 280);
+    const int64_t steps = between(0, 15);
+    expect_agreement({x, {x[2], columns}, {columns}, {x[0], x[1], columns}}, [&](const Values& in) {
+      Value y = matmul(in[0], in[1]);
+      if ((steps & 1) != 0) y = y + in[2];
+      if ((steps & 2) != 0) y = gelu(y);
+      if ((steps & 4) != 0) y = in[2] * y;
+      return (steps & 8) != 0 ? in[3] + y : y;
+    });
+  }));
+}
+
+TEST(CpuKernels, AnyAttentionAgreesWithTheReference) {
+  EXPECT_TRUE(rc::check([] {
+    const int64_t heads = between(1, 2);
+    const int64_t tokens = between(0, 9) == 0 ? between(70, 90) : between(1, 20);
+    expect_agreement({{between(1, 2), tokens, 3 * heads * between(1, tokens < 70 ? 70 : 9)}},
+                     [&](const Values& in) { return attention(in[0] * 2, heads); });
+  }));
+}
+
+TEST(CpuKernels, AnyLayerNormAgreesWithTheReference) {
+  EXPECT_TRUE(rc::check([] {
+    const int64_t length = between(8, 100);
+    expect_agreement({{between(1, 4), between(1, 30), length}, {length}, {length}},
+                     [](const Values& in) { return layer_norm(in[0] + 2, in[1], in[2]); });
+  }));
+}
+
+TEST(CpuKernels, GeluIsExactToTheRoundingOfItsInput) {
+  const Graph graph;
+  const Value x = graph.variable("x", Session(graph).eval(linspace(graph, -12, 12, 4801)));
+  for (const Value y : {gelu(x), grad(sum(gelu(x)), x)}) {
+    const Tensor truth = Session(graph, reference_backend()).eval(y);
+    for_each_instruction_set([&](const char* name) {
+      const Tensor ours = Session(graph).eval(y);
+      for (size_t i = 0; i < truth.values().size(); ++i)
+        ASSERT_NEAR(ours.values()[i], truth.values()[i], 3e-7 * std::fmax(1, truth.values()[i])) << name;
+    });
+  }
+}
+
 TEST(CpuKernels, AnyPoolingAgreesWithTheReference) {
   EXPECT_TRUE(rc::check([] {
     const Size2d kernel = any_size(1, 4);

@@ -98,7 +98,9 @@ TEST(Models, EachIsItsFeaturesAndAHeadAndItsParametersKnowTheirRoles) {
     EXPECT_EQ(parameters_with(Role::kernel, scope).size(), assembly.kernels.size()) << model.name;
     for (const Variable norm : parameters_with(Role::norm, scope)) {
       const std::string layer = norm.name().substr(0, norm.name().rfind('.'));
-      EXPECT_TRUE(graph.find_variable(layer + ".running_mean")) << norm.name();
+      const auto recorded = std::ranges::find(assembly.layers, layer, &Assembly::Layer::name);
+      ASSERT_NE(recorded, assembly.layers.end()) << norm.name();
+      EXPECT_THAT(recorded->kind, testing::AnyOf("batch norm", "layer norm", "layer scale")) << norm.name();
     }
   }
 }

@@ -23,6 +23,6 @@ def test_each_op_means_the_same(tmp_path):
             None, {"image": channels_first(case["x"])}
         )[0]
         expected[path.stem] = channels_first(case["y"])
-    assert len(actual) == 12
+    assert len(actual) == 15
     assert_close(actual, expected)
     assert [node.op_type for node in onnx.load(tmp_path / "shared_conv.onnx").graph.node].count("Conv") == 1

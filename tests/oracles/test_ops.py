@@ -18,7 +18,16 @@ def on_images(function):
     return converted
 
 
+def attention(qkv, heads):
+    q, k, v = qkv.unflatten(-1, (3, heads, -1)).permute(2, 0, 3, 1, 4)
+    return functional.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2)
+
+
 CASES = {
+    "attention": lambda x: attention(3 * x, 2),
+    "layer_norm": lambda x, w, b: functional.layer_norm(x, (6,), w, b, 1e-3),
+    "gelu": lambda x: functional.gelu(5 * x),
+    "batched_matmul": lambda a, b, c: a @ b @ c,
     "conv": on_images(lambda x, w: functional.conv2d(x, w, None, (2, 1), (1, 2), (1, 3), 3)),
     "uneven_conv": on_images(lambda x, w: functional.conv2d(functional.pad(x, (1, 3, 0, 2)), w, stride=2)),
     "max_pool": on_images(lambda x: functional.max_pool2d(x.relu(), 3, 2, 1)),

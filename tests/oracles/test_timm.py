@@ -1,5 +1,6 @@
 """The standard networks are timm's: the same tensors, the same losses, the same update."""
 
+import onnxruntime
 import pytest
 import timm
 import torch
@@ -7,22 +8,36 @@ from safetensors.torch import load_file, save_file
 from torch.nn import functional
 
 from harness import assert_close, examples, relative_distance, state_of, write_idx
+from pretrained import stir
 
 MODELS = ["resnet18", "resnet34", "resnet50", "resnet101", "resnet152", "efficientnet_b0"]
 MODELS += ["mobilenetv2_100", "mobilenetv3_small_100", "mobilenetv3_large_100"]
+MODELS += ["vit_tiny_patch16_224", "vit_small_patch14_dinov2", "vit_small_patch14_reg4_dinov2"]
+MODELS += ["convnext_atto", "convnext_tiny"]
+OTHER_SIZES = ["vit_small_patch16_224", "vit_base_patch16_224", "vit_base_patch14_dinov2"]
+OTHER_SIZES += ["vit_base_patch14_reg4_dinov2", "convnext_femto", "convnext_pico", "convnext_nano"]
 
 
-def test_the_listed_sizes_are_timms(gradus):
-    sizes = dict(line.split()[:2] for line in gradus("models").stdout.splitlines())
-    for name in MODELS:
+def create(name, size, classes):
+    return timm.create_model(name, num_classes=classes, **({"img_size": size} if "vit" in name else {}))
+
+
+def test_the_listed_sizes_are_timms_and_so_are_the_named_weights(gradus):
+    sizes = dict(line.split()[:2] for line in gradus("models").stdout.splitlines() if line)
+    for name in MODELS + OTHER_SIZES:
         with torch.device("meta"):
-            assert sizes[name] == f"{sum(p.numel() for p in timm.create_model(name).parameters()):,}"
+            assert sizes[name] == f"{sum(p.numel() for p in create(name, 224, 1000).parameters()):,}"
+    weights = {name.removeprefix("timm/") for name in sizes if name.startswith("timm/")}
+    assert {name.split(".")[0] for name in weights} == {*MODELS, *OTHER_SIZES}
+    assert weights <= set(timm.list_pretrained())
 
 
 def prepare(gradus, name):
     """timm's model in double precision, a batch, and the settings with which gradus starts from the same."""
     torch.manual_seed(0)
-    model = timm.create_model(name, num_classes=10)
+    model = create(name, (67, 72), 10)
+    if name.startswith(("vit", "convnext")):
+        stir(model)
     for module in model.modules():
         if isinstance(module, torch.nn.BatchNorm2d):  # Away from 0 and 1, which would hide mistakes.
             module.weight.data.uniform_(
@@ -53,6 +68,9 @@ def test_the_losses_in_training_and_in_evaluation(gradus, name):
         assert_close(
             run.logged("eval", "loss"), [functional.cross_entropy(model.eval()(images), labels).item()]
         )
+        session = onnxruntime.InferenceSession(run.folder / "export/model.onnx")
+        logits = model(images).numpy()
+        assert_close(session.run(None, {"image": images.float().numpy()})[0] / logits.max(), logits / logits.max())
 
 
 # In fp32, rounding moves some values of a MobileNet across a kink of ReLU6 or hard swish, and with them the
@@ -63,6 +81,12 @@ def test_the_losses_in_training_and_in_evaluation(gradus, name):
         ("resnet18", "cpu", 1e-2),
         ("resnet50", "cpu", 1e-2),
         ("efficientnet_b0", "cpu", 1e-3),
+        ("vit_tiny_patch16_224", "cpu", 1e-3),
+        ("vit_tiny_patch16_224", "xla", 1e-3),
+        ("vit_small_patch14_reg4_dinov2", "cpu", 1e-3),
+        ("convnext_atto", "cpu", 1e-3),
+        ("convnext_atto", "xla", 1e-3),
+        ("convnext_tiny", "cpu", 1e-3),
         ("mobilenetv2_100", "reference", 1e-3),
         ("mobilenetv3_small_100", "reference", 1e-3),
     ],
@@ -74,3 +98,36 @@ def test_one_update(gradus, name, device, bound):
     torch.optim.SGD(model.parameters(), 0.001).step()
     run = gradus.train(**settings, device=device, steps_per_eval=0)
     assert relative_distance(run.weights, state_of(model), start) < bound
+    for token in {"cls_token", "pos_embed", "blocks.0.ls1.gamma", "stages.0.blocks.0.gamma"} & start.keys():
+        alone = ({"weight": state[token]} for state in (run.weights, state_of(model), start))
+        assert relative_distance(*alone) < 10 * bound  # Their steps are small beside their rounding.
+
+
+@pytest.mark.parametrize("name", ["mobilenetv2_100", "mobilenetv3_small_100", "mobilenetv3_large_100"])
+def test_one_update_of_a_mobilenet_on_the_cpu(gradus, name):
+    """Narrow norms around 1 keep all values clear of the kinks, which are at 0 and at 3 or 6."""
+    model, images, labels, settings = prepare(gradus, name)
+    for module in model.modules():
+        if isinstance(module, torch.nn.BatchNorm2d):
+            module.weight.data.uniform_(0.05, 0.1)
+            module.bias.data.uniform_(1, 2).mul_(torch.randint(2, module.bias.shape) * 2 - 1)
+    save_file(model.float().state_dict(), gradus.folder / "start")
+    start = state_of(model.double())
+    functional.cross_entropy(model(images), labels).backward()
+    torch.optim.SGD(model.parameters(), 0.1).step()
+    run = gradus.train(**settings | {"learning_rate": 0.1}, steps_per_eval=0)
+    assert relative_distance(run.weights, state_of(model), start) < 1e-4
+
+
+@pytest.mark.parametrize("name", ["vit_tiny_patch16_224", "vit_small_patch14_reg4_dinov2"])
+def test_positions_are_resampled_as_timm_resamples_them(gradus, name):
+    """The grid loses rows and gains columns. Progressive resizing then shares it among its sizes."""
+    *_, settings = prepare(gradus, name)
+    other = stir(create(name, 112, 10))
+    save_file(other.state_dict(), gradus.folder / "start")
+    model = timm.create_model(name, num_classes=10, img_size=(64, 224), dynamic_img_size=True)
+    model.load_state_dict(timm.models.vision_transformer.checkpoint_filter_fn(other.state_dict(), model))
+    settings |= {"learning_rate": 0, "model__input_size": "[64, 224]", "steps_per_eval": 0}
+    assert_close(gradus.train(**settings).weights["pos_embed"], model.pos_embed.detach())
+    run = gradus.train(**settings | {"num_epochs": 2, "learning_rate": 0.01}, resizing__scales="[0.5, 1]")
+    assert run.weights["pos_embed"].shape == model.pos_embed.shape

@@ -128,8 +128,8 @@ def test_the_classifier_factor_scales_the_last_layer_alone(gradus, data):
 @pytest.mark.parametrize(
     ("config", "cause"),
     [
-        ("[" * 100_000, "is not the config of a timm model"),
-        ('{"architectures": ["ResNetForImageClassification"]}', "is not the config of a timm model"),
+        ("[" * 100_000, "is not the config of a model"),
+        ('{"architectures": ["ResNetForImageClassification"]}', "is not the config of a model"),
         (json.dumps({"architecture": "vit_base", "pretrained_cfg": CONFIG}), "is for vit_base"),
     ],
     ids=["deep", "transformers", "unknown"],
@@ -161,7 +161,7 @@ def test_recomputing_says_that_frozen_statistics_stay(gradus, pretrained, three_
 @pytest.mark.parametrize(
     ("given", "factor", "line"),
     [
-        ({}, 300, "rate 0.0001 (the classifier's: 0.03),"),
+        ({}, 1, "rate 0.0001,"),
         ({"learning_rate": 0.001}, 1, "rate 0.001,"),
         (
             {"learning_rate": 0.001, "optimizer__classifier_factor": 10},
@@ -257,11 +257,3 @@ def test_every_kind_of_head_is_fine_tuned_to_other_classes(gradus, data, model, 
     kernels = [name for name, x in start.weights.items() if x.ndim > 1 and x.shape != weights[name].shape]
     assert len(kernels) == (2 if "Pdarts" in model else 1)
     assert all(len(weights[name]) == 2 and weights[name].any() for name in kernels)
-
-
-@pytest.mark.parametrize("name", ["final_learning_rate", "min_learning_rate"])
-@pytest.mark.parametrize(("rate", "factor"), [(0, 300), (0.00005, 1)])
-def test_a_given_end_of_the_schedule_is_not_multiplied(gradus, data, name, rate, factor):
-    start = gradus.train(data(), num_train_steps=1).export
-    run = gradus.train(data(), model__weights=start, num_train_steps=1, **{f"schedule__{name}": rate})
-    assert run.config["optimizer"]["classifier_factor"] == factor

@@ -47,7 +47,12 @@ void check_settings(const Settings& settings) {
 }
 
 Dataset data_for(Settings& settings) {
-  const Model* model = find_named(models(), settings.find<std::string>("model.name").value_or(""));
+  std::string name = settings.find<std::string>("model.name").value_or("");
+  if (name.empty() && settings.get("recipe") != "scratch") {
+    const auto weights = settings.find<std::string>("model.weights").value_or(kDefaultWeights);
+    name = hub_config_of(weights).value_or(HubConfig()).architecture;
+  }
+  const Model* model = find_named(models(), name);
   if (model == nullptr || settings.is_given("data.source") || settings.is_given("data.download_dir"))
     return open_data(settings);
   const Shape size = settings.find<Shape>("model.input_size").value_or(model->input);
