@@ -37,18 +37,24 @@ def take_turn(folder: Path, script: Path) -> list[float]:
         first = train("first")
         accuracy = json.loads(Path(scratch, "first/metrics.jsonl").read_text())["accuracy"]
         pictures = sorted(data.glob("train/*/*"))
-        for picture in pictures[:: len(pictures) // ADDED][:ADDED]:  # A byte more makes a file new to the cache.
+        for picture in pictures[:: len(pictures) // ADDED][
+            :ADDED
+        ]:  # A byte more makes a file new to the cache.
             picture.with_stem(picture.stem + "-new").write_bytes(picture.read_bytes() + b"\0")
         return [100 * float(their_output.split()[-1]), 100 * accuracy, their_time, first, train("second")]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./run benchmark probe", description=__doc__)
-    parser.add_argument("folders", type=Path, nargs="+", help="each has train/ and val/, with a folder for each class")
+    parser.add_argument(
+        "folders", type=Path, nargs="+", help="each has train/ and val/, with a folder for each class"
+    )
     parser.add_argument("--script", type=Path, default=HERE / "torch_probe.py", help="it prints its accuracy")
     parser.add_argument("--turns", type=int, default=3)
     options = parser.parse_args()
-    timed([GRADUS, "bench", "--recipe=probe", "--batch_size=1", "--seconds=0"])  # Downloads the weights for both.
+    timed(
+        [GRADUS, "bench", "--recipe=probe", "--batch_size=1", "--seconds=0"]
+    )  # Downloads the weights for both.
     print(f"| | script, % | gradus, % | script, s | gradus, s | ratio | with {ADDED} more photos, s |")
     print("| --- " * 7 + "|")
     for folder in options.folders:

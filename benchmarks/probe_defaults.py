@@ -41,7 +41,9 @@ def score(folder: Path, choice: str, settings: list[str]) -> tuple[float, float]
             subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
             results.append(json.loads(Path(scratch, "run/metrics.jsonl").read_text()))
     examples = sum(result["examples"] for result in results)
-    accuracy, loss = (sum(result[key] * result["examples"] for result in results) / examples for key in ("accuracy", "loss"))
+    accuracy, loss = (
+        sum(result[key] * result["examples"] for result in results) / examples for key in ("accuracy", "loss")
+    )
     return accuracy, loss
 
 
@@ -53,8 +55,15 @@ def main() -> None:
     print("| --- " * (len(options.folders) + 2) + "|")
     for choice in CHOICES:
         scores = [score(folder, choice, settings) for folder in options.folders]
-        scores.append((sum(one[0] for one in scores) / len(scores), sum(one[1] for one in scores) / len(scores)))
-        print(f"| {choice} | " + " | ".join(f"{100 * accuracy:.1f} ({loss:.2f})" for accuracy, loss in scores) + " |", flush=True)
+        scores.append(
+            (sum(one[0] for one in scores) / len(scores), sum(one[1] for one in scores) / len(scores))
+        )
+        print(
+            f"| {choice} | "
+            + " | ".join(f"{100 * accuracy:.1f} ({loss:.2f})" for accuracy, loss in scores)
+            + " |",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -26,7 +26,9 @@ def main() -> None:
             features[split] = torch.cat([torch.hstack([x[:, 0], x[:, 1:].mean(1)]) for x in batches]).numpy()
         labels[split] = pictures.targets
     scaler = StandardScaler().fit(features["train"])
-    regression = LogisticRegression(C=0.03, max_iter=500).fit(scaler.transform(features["train"]), labels["train"])
+    regression = LogisticRegression(C=0.03, max_iter=500).fit(
+        scaler.transform(features["train"]), labels["train"]
+    )
     print(regression.score(scaler.transform(features["val"]), labels["val"]))
 
 

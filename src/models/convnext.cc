@@ -17,7 +17,8 @@ struct ConvNext {
                            : s["mlp"][name].conv(y, outputs, 1, 1, {.bias = true});
     };
     Value y = s["norm"].layer_norm(as_rows(s["conv_dw"].depthwise(x, 7, 1, {.bias = true})));
-    y = pointwise("fc2", s.activate(kGeluActivation, pointwise("fc1", y, 4 * channels)), channels);
+    y = pointwise("fc2", s["mlp"]["act"].activate(kGeluActivation, pointwise("fc1", y, 4 * channels)),
+                  channels);
     return reshape(s.add(s.drop_path(s.layer_scale(y, 1e-6), depth), as_rows(x)), x.shape());
   }
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/random.h"
 #include "support/support.h"
 
 namespace gradus::test {
@@ -113,47 +114,58 @@ TEST(CpuKernels, AnyBatchedMatmulAgreesWithTheReference) {
   }));
 }
 
-TEST(CpuKernels, AnyEpilogueAgreesWithTheReference) {
-  EXPECT_TRUE(rc::check([] {
-    const Shape x{between(1, 2), between(1, 20), between(1, 150)};
-    const int64_t columns = between(1, 280);
-    const int64_t steps = between(0, 15);
-    expect_agreement({x, {x[2], columns}, {columns}, {x[0], x[1], columns}}, [&](const Values& in) {
+TEST(CpuKernels, EachEpilogueAgreesWithTheReference) {
+  Random random(0);
+  for (int steps = 0; steps < 16; ++steps) {
+    const Shape x{2, 1 + random.below(20), 1 + random.below(200)};
+    const int64_t columns = 1 + random.below(400);
+    const auto dense = [&](const Values& in) {
       Value y = matmul(in[0], in[1]);
       if ((steps & 1) != 0) y = y + in[2];
       if ((steps & 2) != 0) y = gelu(y);
       if ((steps & 4) != 0) y = in[2] * y;
       return (steps & 8) != 0 ? in[3] + y : y;
-    });
-  }));
+    };
+    EXPECT_TRUE(backends_agree({x, {x[2], columns}, {columns}, {2, x[1], columns}}, dense, 1 + steps % 3))
+        << steps;
+  }
 }
 
-TEST(CpuKernels, AnyAttentionAgreesWithTheReference) {
-  EXPECT_TRUE(rc::check([] {
-    const int64_t heads = between(1, 2);
-    const int64_t tokens = between(0, 9) == 0 ? between(70, 90) : between(1, 20);
-    expect_agreement({{between(1, 2), tokens, 3 * heads * between(1, tokens < 70 ? 70 : 9)}},
-                     [&](const Values& in) { return attention(in[0] * 2, heads); });
-  }));
+TEST(CpuKernels, AttentionAgreesWithTheReferenceAtRandomSizes) {
+  Random random(0);
+  for (int round = 0; round < 12; ++round) {
+    const int64_t heads = 1 + random.below(3);
+    const bool is_long = round % 4 == 0;
+    const Shape qkv{2, 1 + random.below(20) + (is_long ? 75 : 0),
+                    3 * heads * (1 + random.below(is_long ? 9 : 70))};
+    EXPECT_TRUE(backends_agree(
+        {qkv}, [&](const Values& in) { return attention(in[0] * 2, heads); }, 1 + round % 3))
+        << round;
+  }
 }
 
-TEST(CpuKernels, AnyLayerNormAgreesWithTheReference) {
-  EXPECT_TRUE(rc::check([] {
-    const int64_t length = between(8, 100);
-    expect_agreement({{between(1, 4), between(1, 30), length}, {length}, {length}},
-                     [](const Values& in) { return layer_norm(in[0] + 2, in[1], in[2]); });
-  }));
+TEST(CpuKernels, LayerNormAgreesWithTheReferenceAtRandomSizes) {
+  Random random(0);
+  for (int round = 0; round < 12; ++round) {
+    const int64_t length = 8 + random.below(100);
+    const Shape x{1 + random.below(8), 1 + random.below(100), length};
+    EXPECT_TRUE(backends_agree(
+        {x, {length}, {length}}, [](const Values& in) { return layer_norm(in[0] + 2, in[1], in[2]); },
+        1 + round % 3))
+        << round;
+  }
 }
 
 TEST(CpuKernels, GeluIsExactToTheRoundingOfItsInput) {
   const Graph graph;
   const Value x = graph.variable("x", Session(graph).eval(linspace(graph, -12, 12, 4801)));
-  for (const Value y : {gelu(x), grad(sum(gelu(x)), x)}) {
-    const Tensor truth = Session(graph, reference_backend()).eval(y);
+  const Values ys{gelu(x), grad(sum(gelu(x)), x)};
+  for (const Value y : ys) {
+    const std::vector<float> truth = Session(graph, reference_backend()).eval(y).to_vector();
     for_each_instruction_set([&](const char* name) {
-      const Tensor ours = Session(graph).eval(y);
-      for (size_t i = 0; i < truth.values().size(); ++i)
-        ASSERT_NEAR(ours.values()[i], truth.values()[i], 3e-7 * std::fmax(1, truth.values()[i])) << name;
+      const std::vector<float> ours = Session(graph).eval(y).to_vector();
+      for (size_t i = 0; i < truth.size(); ++i)
+        ASSERT_NEAR(ours[i], truth[i], 3e-7 * std::fmax(1, truth[i])) << name;
     });
   }
 }

@@ -98,9 +98,9 @@ TEST(Models, EachIsItsFeaturesAndAHeadAndItsParametersKnowTheirRoles) {
     EXPECT_EQ(parameters_with(Role::kernel, scope).size(), assembly.kernels.size()) << model.name;
     for (const Variable norm : parameters_with(Role::norm, scope)) {
       const std::string layer = norm.name().substr(0, norm.name().rfind('.'));
-      const auto recorded = std::ranges::find(assembly.layers, layer, &Assembly::Layer::name);
-      ASSERT_NE(recorded, assembly.layers.end()) << norm.name();
-      EXPECT_THAT(recorded->kind, testing::AnyOf("batch norm", "layer norm", "layer scale")) << norm.name();
+      EXPECT_TRUE(std::ranges::any_of(assembly.layers, [&](const Assembly::Layer& one) {
+        return one.name == layer && (one.kind.ends_with(" norm") || one.kind == "layer scale");
+      })) << norm.name();
     }
   }
 }

@@ -34,18 +34,29 @@ def test_the_default_weights_are_prepared_as_their_config_says_and_give_timms_fe
     model = timm.create_model(name.removeprefix("timm/"), pretrained=True, img_size=224).eval()
     normalize = run.config["data"]["val_transforms"][-1]["normalize"]
     assert normalize == {key: list(model.pretrained_cfg[key]) for key in ("mean", "std")}
-    pixels = np.stack([Image.open(photo).resize((224, 224), Image.BICUBIC) for photo in photos[:2]]) / np.float32(255)
+    pixels = np.stack(
+        [Image.open(photo).resize((224, 224), Image.BICUBIC) for photo in photos[:2]]
+    ) / np.float32(255)
     with torch.no_grad():
-        tokens = model.forward_features(torch.tensor((pixels - normalize["mean"]) / normalize["std"]).float().permute(0, 3, 1, 2))
-    logits = torch.cat([tokens[:, 0], tokens[:, 1:].mean(1)], 1).numpy() @ run.weights["head.weight"].T + run.weights["head.bias"]
+        tokens = model.forward_features(
+            torch.tensor((pixels - normalize["mean"]) / normalize["std"]).float().permute(0, 3, 1, 2)
+        )
+    logits = (
+        torch.cat([tokens[:, 0], tokens[:, 1:].mean(1)], 1).numpy() @ run.weights["head.weight"].T
+        + run.weights["head.bias"]
+    )
     session = onnxruntime.InferenceSession(run.folder / "export/model.onnx")
-    np.testing.assert_allclose(session.run(None, {"image": pixels.transpose(0, 3, 1, 2)})[0], logits, rtol=0, atol=1e-3)
+    np.testing.assert_allclose(
+        session.run(None, {"image": pixels.transpose(0, 3, 1, 2)})[0], logits, rtol=0, atol=1e-3
+    )
     lines = gradus("predict", run.folder, *photos[:2], "--json").stdout.splitlines()
     probabilities = [json.loads(line)["probabilities"] for line in lines]
     np.testing.assert_allclose(probabilities, torch.tensor(logits).softmax(1), rtol=0, atol=1e-3)
 
 
-@pytest.mark.parametrize("name", ["timm/resnet18.a1_in1k", "timm/resnet50.a1_in1k", "timm/mobilenetv3_large_100.ra_in1k"])
+@pytest.mark.parametrize(
+    "name", ["timm/resnet18.a1_in1k", "timm/resnet50.a1_in1k", "timm/mobilenetv3_large_100.ra_in1k"]
+)
 def test_pretrained_weights_give_timms_probabilities_and_logits(gradus, name):
     photos = sorted(public_data("flowers").glob("val/*/*.jpg"))[::5]
     fetch(gradus, name)

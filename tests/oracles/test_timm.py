@@ -70,7 +70,9 @@ def test_the_losses_in_training_and_in_evaluation(gradus, name):
         )
         session = onnxruntime.InferenceSession(run.folder / "export/model.onnx")
         logits = model(images).numpy()
-        assert_close(session.run(None, {"image": images.float().numpy()})[0] / logits.max(), logits / logits.max())
+        assert_close(
+            session.run(None, {"image": images.float().numpy()})[0] / logits.max(), logits / logits.max()
+        )
 
 
 # In fp32, rounding moves some values of a MobileNet across a kink of ReLU6 or hard swish, and with them the
@@ -95,12 +97,14 @@ def test_one_update(gradus, name, device, bound):
     model, images, labels, settings = prepare(gradus, name)
     start = state_of(model)
     functional.cross_entropy(model(images), labels).backward()
-    torch.optim.SGD(model.parameters(), 0.001).step()
+    if name.startswith(("vit", "convnext")):
+        settings["learning_rate"] = 1  # A short step would be lost in the rounding of their weights.
+    torch.optim.SGD(model.parameters(), settings["learning_rate"]).step()
     run = gradus.train(**settings, device=device, steps_per_eval=0)
     assert relative_distance(run.weights, state_of(model), start) < bound
     for token in {"cls_token", "pos_embed", "blocks.0.ls1.gamma", "stages.0.blocks.0.gamma"} & start.keys():
         alone = ({"weight": state[token]} for state in (run.weights, state_of(model), start))
-        assert relative_distance(*alone) < 10 * bound  # Their steps are small beside their rounding.
+        assert relative_distance(*alone) < bound
 
 
 @pytest.mark.parametrize("name", ["mobilenetv2_100", "mobilenetv3_small_100", "mobilenetv3_large_100"])

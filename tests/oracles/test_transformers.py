@@ -23,7 +23,12 @@ FAMILIES = {
         "Dinov2",
         {"hidden_size": 384, "num_attention_heads": 6, "image_size": 126},
         "Bit",
-        {"size": {"shortest_edge": 64}, "do_center_crop": True, "crop_size": {"height": 56, "width": 56}, **IMAGENET},
+        {
+            "size": {"shortest_edge": 64},
+            "do_center_crop": True,
+            "crop_size": {"height": 56, "width": 56},
+            **IMAGENET,
+        },
     ),
     "resnet": ("ResNet", {}, "ConvNext", {"size": 56, "crop_pct": 0.875, **IMAGENET}),
 }
@@ -32,7 +37,9 @@ FAMILIES = {
 def save(folder, family, kind="ForImageClassification"):
     prefix, config, processor, preprocessing = FAMILIES[family]
     torch.manual_seed(0)
-    model = getattr(transformers, prefix + kind)(getattr(transformers, f"{prefix}Config")(**config, num_labels=3))
+    model = getattr(transformers, prefix + kind)(
+        getattr(transformers, f"{prefix}Config")(**config, num_labels=3)
+    )
     (model if family == "resnet" else stir(model)).save_pretrained(folder)
     (folder / "preprocessor_config.json").write_text(json.dumps(preprocessing))
     return model.eval(), getattr(transformers, f"{processor}ImageProcessorPil")(**preprocessing)
@@ -58,7 +65,9 @@ def test_the_preprocessing_and_the_logits_are_the_librarys(gradus, photos, famil
     mean, deviation = (np.float32(x)[:, None, None] for x in (processor.image_mean, processor.image_std))
     session = onnxruntime.InferenceSession(run.folder / "export/model.onnx")
     largest = np.abs(logits).max()
-    assert_close(session.run(None, {"image": pixels.numpy() * deviation + mean})[0] / largest, logits / largest)
+    assert_close(
+        session.run(None, {"image": pixels.numpy() * deviation + mean})[0] / largest, logits / largest
+    )
     predicted = json.loads(gradus("predict", run.folder, "photo.png", "--json").stdout)["probabilities"]
     np.testing.assert_allclose(predicted, torch.tensor(logits[0]).softmax(0), atol=1e-4)
 

@@ -44,9 +44,12 @@ std::map<std::string, Value (*)(Value x)> cases() {
                 broadcast_to(max(x, {1, 2}, {.keep_dims = true}), x.shape());
        }},
       {"softmax", [](Value x) { return softmax(matmul(flatten(x), weight(x, "w", {432, 5}))); }},
-      {"layer_norm", [](Value x) { return gelu(layer_norm(x, weight(x, "w", {6}), weight(x, "b", {6}), 1e-3)); }},
-      {"attention", [](Value x) { return attention(matmul(reshape(x, {kBatch, 72, 6}), weight(x, "w", {6, 24})), 2); }},
-      {"batched_matmul", [](Value x) { return matmul(matmul(x, transpose(x, {0, 1, 3, 2})), weight(x, "w", {8, 3})); }},
+      {"layer_norm",
+       [](Value x) { return gelu(layer_norm(x, weight(x, "w", {6}), weight(x, "b", {6}), 1e-3)); }},
+      {"attention",
+       [](Value x) { return attention(matmul(reshape(x, {kBatch, 72, 6}), weight(x, "w", {6, 24})), 2); }},
+      {"batched_matmul",
+       [](Value x) { return matmul(matmul(x, transpose(x, {0, 1, 3, 2})), weight(x, "w", {8, 3})); }},
       {"products",
        [](Value x) {
          return matmul(global_avg_pool(x), matmul(transpose(sum(x, {1, 2}), {1, 0}), max(x, {1, 2})));

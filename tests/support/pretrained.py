@@ -25,6 +25,10 @@ def save_backbone(folder, name="vit_tiny_patch16_224", side=32):
     model = stir(timm.create_model(name, num_classes=0, img_size=side)).eval()
     folder.mkdir(parents=True, exist_ok=True)
     save_file(model.state_dict(), folder / "model.safetensors")
-    config = {"architecture": name, "num_classes": 0, "pretrained_cfg": {"input_size": [3, side, side], **HALF}}
+    config = {
+        "architecture": name,
+        "num_classes": 0,
+        "pretrained_cfg": {"input_size": [3, side, side], **HALF},
+    }
     (folder / "config.json").write_text(json.dumps(config))
     return model

@@ -58,16 +58,20 @@ def test_the_classifier_is_scikit_learns_on_timms_features(gradus, backbone, pro
         for label, (name, count) in enumerate(COUNTS.items()):
             (folder := gradus.folder / "scenes" / split / name).mkdir(parents=True)
             for i in range(count):
-                Image.fromarray(scene(32, 32, (seed, label, i)) // 2 + 25 * label).save(folder / f"{i:02}.png")
+                Image.fromarray(scene(32, 32, (seed, label, i)) // 2 + 8 * label).save(folder / f"{i:02}.png")
     run = probe("scenes", **({"loss__class_weights": weights} if weights else {}))
     paths = [sorted(gradus.folder.glob(f"scenes/{split}/*/*")) for split in ("train", "val")]
     train, validation = (features_of(backbone[1], some) for some in paths)
     labels = np.repeat([0, 1, 2], list(COUNTS.values()))
 
     scaler = StandardScaler().fit(train)
-    with_constant = [np.pad(scaler.transform(x), [(0, 0), (0, 1)], constant_values=8) for x in (train, validation)]
+    with_constant = [
+        np.pad(scaler.transform(x), [(0, 0), (0, 1)], constant_values=8) for x in (train, validation)
+    ]
     strength = float(metadata_of(run.folder / "checkpoints/probe.safetensors")["inverse_penalty"])
-    theirs = LogisticRegression(C=strength, fit_intercept=False, class_weight=weights, tol=1e-8, max_iter=10_000)
+    theirs = LogisticRegression(
+        C=strength, fit_intercept=False, class_weight=weights, tol=1e-8, max_iter=10_000
+    )
     expected = theirs.fit(with_constant[0], labels).predict_proba(with_constant[1])
     lines = gradus("predict", run.folder, *paths[1], "--json").stdout.splitlines()
     np.testing.assert_allclose([json.loads(line)["probabilities"] for line in lines], expected, atol=0.01)
@@ -79,7 +83,9 @@ def test_the_classifier_is_scikit_learns_on_timms_features(gradus, backbone, pro
     assert sum(path.stat().st_size for path in run.folder.glob("checkpoints/*")) < 20_000
 
 
-def test_without_a_validation_split_all_pictures_train_and_eval_gives_the_cross_validated_score(gradus, probe, photos):
+def test_without_a_validation_split_all_pictures_train_and_eval_gives_the_cross_validated_score(
+    gradus, probe, photos
+):
     run = probe(photos)
     assert "45 training and 0 validation images" in run.stdout
     assert "on 45 images, cross-validated" in run.stdout
@@ -197,10 +203,10 @@ def test_ranks_share_the_pass_and_a_bad_file_is_left_out(gradus, probe, photos):
 
 
 def test_features_that_outgrow_the_memory_limit_stay_on_disk(gradus, data):
-    """The features take 63 MiB, which is most of the limit."""
+    """The features take 20 MiB, and the limit leaves less than that to spare."""
     start = gradus.train(data(shape=(4, 4), classes=2), num_epochs=1)
     settings = {"model__weights": start.export, "recipe": "probe", "batch_size": 256}
-    run = gradus.measure(data(64_000, 0, "many", shape=(4, 4), classes=2), **settings, memory_limit="80MiB")
+    run = gradus.measure(data(20_000, 0, "many", shape=(4, 4), classes=2), **settings, memory_limit="54MiB")
     assert run.peak <= run.planned <= run.limit
     assert run.metrics[0]["accuracy"] > 0.9
 

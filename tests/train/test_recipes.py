@@ -87,15 +87,25 @@ def test_the_probe_is_handed_over_if_it_validates_better(gradus, backbone, photo
     common = {"model__weights": backbone, "data__val_fraction": 0.3, "run_dir": "run"}
     ruined = gradus.train(photos, **common, learning_rate=0.1, num_epochs=2)
     assert "result: the probe that the run started from" in ruined.stdout
-    assert identical(load_file(backbone / "model.safetensors"), {k: v for k, v in ruined.weights.items() if "head" not in k})
+    assert identical(
+        load_file(backbone / "model.safetensors"),
+        {k: v for k, v in ruined.weights.items() if "head" not in k},
+    )
     result, last = (gradus.evaluate("run", f"--use={use}") for use in ("result", "last"))
     assert f"accuracy: {100 * result['accuracy']:.2f} on 9" in ruined.stdout
     assert result["accuracy"] > last["accuracy"]
     assert identical(gradus.train(photos, **common).weights, ruined.weights)
 
 
-def test_a_fine_tuned_transformer_resumes_exactly_and_is_the_same_however_the_work_is_divided(gradus, backbone, photos):
-    common = {"model__weights": backbone, "schedule__name": "constant", "optimizer__name": "sgd", "batch_size": 8}
+def test_a_fine_tuned_transformer_resumes_exactly_and_is_the_same_however_the_work_is_divided(
+    gradus, backbone, photos
+):
+    common = {
+        "model__weights": backbone,
+        "schedule__name": "constant",
+        "optimizer__name": "sgd",
+        "batch_size": 8,
+    }
     common |= {"model__drop_path": 0.1, "learning_rate": 0.001, "steps_per_eval": 0}
     whole = gradus.train(photos, **common, num_train_steps=3)
     gradus.train(photos, **common, num_train_steps=1, run_dir="broken")
@@ -126,9 +136,9 @@ def test_a_run_folder_as_weights_keeps_the_rows_of_the_classes_that_remain(gradu
 
 
 def test_a_time_limit_picks_the_epochs_and_the_run_keeps_them(gradus, data):
+    assert "is too short" in gradus.refuses(data(), time_limit="0.001s")
+    assert "a time with a unit" in gradus.refuses(data(), time_limit=10)
     command = ["train", data(), "--time_limit=10h", "--checkpoint.every_epochs=0"]
     assert "10h, for 100 epochs" in gradus(*command).stdout
     assert "all steps are done" in gradus(*command).stdout
     assert "10h, for 2 epochs" in gradus(*command, "--num_epochs=2", "--run_dir=given").stdout
-    assert "is too short" in gradus.refuses(data(), time_limit="0.001s")
-    assert "a time with a unit" in gradus.refuses(data(), time_limit=10)

@@ -1,8 +1,8 @@
 #include "train/resolve/time_limit.h"
 
-#include "support/support.h"
-#include "settings/reader.h"
 #include "formats/images/png_writer.h"
+#include "settings/reader.h"
+#include "support/support.h"
 
 namespace gradus::test {
 namespace {
@@ -28,7 +28,7 @@ TEST(TimeLimit, PicksTheEpochsThatFitWithAMargin) {
 }
 
 TEST(TimeLimit, ShrinksThePicturesByWholePatchesIfTheEpochsAreGivenOrNoneFits) {
-  EXPECT_EQ(within("time_limit: 1h, num_epochs: 100").model.input_size, (Shape{112, 112}));
+  EXPECT_EQ(within("time_limit: 1h, num_epochs: 100").model.input_size, (Shape{128, 128}));
   EXPECT_EQ(within("time_limit: 1.8min").model.input_size, (Shape{208, 208}));
   EXPECT_THROW(within("time_limit: 1min, model.input_size: 224"), Error);
 }

@@ -95,8 +95,8 @@ int64_t FeatureCache::add(uint64_t digest, std::span<const float> features) {
 }
 
 bool FeatureCache::try_read(int64_t row, std::span<float> features) const {
-  return pread(features_, features.data(), width_ * kElementBytes, row * width_ * kElementBytes) ==
-         width_ * kElementBytes;
+  const int64_t bytes = std::ssize(features) * kElementBytes;
+  return pread(features_, features.data(), bytes, row * width_ * kElementBytes) == bytes;
 }
 
 void FeatureCache::read(int64_t row, std::span<float> features) const {

@@ -24,6 +24,7 @@ class FeatureCache {
   std::vector<int64_t> find(const std::vector<uint64_t>& digests) const;
   /// Returns the new row.
   int64_t add(uint64_t digest, std::span<const float> features);
+  /// As many consecutive rows as fill the span.
   void read(int64_t row, std::span<float> features) const;
   /// Removes folders of the root, the least recently used first, until the rest fit. Processes that have one
   /// open can go on using it.

@@ -73,6 +73,15 @@ void show_pass(int64_t done, int64_t total, double seconds) {
 
 }  // namespace
 
+void Features::read(int64_t first, std::span<float> features) const {
+  const int64_t end = first + std::ssize(features) / width();
+  for (int64_t i = first, count = 1; i < end; i += std::exchange(count, 1)) {
+    if (!has(i)) continue;
+    while (i + count < end && rows[i + count] == rows[i] + count) ++count;
+    cache.read(rows[i], features.subspan((i - first) * width(), count * width()));
+  }
+}
+
 FeaturePass::FeaturePass(const RunConfig& config, const Dataset& data, InferenceModel& network,
                          const LinearHead& head, const Ranks& ranks)
     : config_(config),

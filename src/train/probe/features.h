@@ -13,7 +13,8 @@ struct Features {
   int64_t width() const { return cache.width(); }
   /// False for a bad file.
   bool has(int64_t index) const { return rows[index] >= 0; }
-  void read(int64_t index, std::span<float> features) const { cache.read(rows[index], features); }
+  /// As many examples as fill the span, from `first` on. It leaves the places of bad files alone.
+  void read(int64_t first, std::span<float> features) const;
 
   const Split& split;
   const FeatureCache& cache;

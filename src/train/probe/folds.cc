@@ -1,7 +1,8 @@
 #include "train/probe/folds.h"
 
 #include <algorithm>
-#include <bitset>
+#include <array>
+#include <bit>
 #include <map>
 #include <numeric>
 
@@ -13,12 +14,12 @@ namespace {
 
 constexpr size_t kSignatureBits = 256;
 /// A SimHash: the share of the bits in which two differ is about the angle between their vectors, over pi.
-using Signature = std::bitset<kSignatureBits>;
+using Signature = std::array<uint64_t, kSignatureBits / 64>;
 using Group = std::vector<int64_t>;
 
 /// That of a cosine of 0.85. Copies, mirror images and slight crops are closer, and other pictures of a class
 /// farther.
-constexpr size_t kNearBits = 45;
+constexpr int kNearBits = 45;
 /// A larger group that has most of its class means that the class is uniform, not that it is one picture.
 constexpr size_t kLargestDominantGroup = 20;
 
@@ -49,37 +50,51 @@ std::vector<Signature> signatures_of(const Group& members, const Features& featu
       for (size_t bit = 0; bit < kSignatureBits; ++bit) sides[bit] += offset * planes[j][bit];
     }
     Signature& signature = signatures.emplace_back();
-    for (size_t bit = 0; bit < kSignatureBits; ++bit) signature[bit] = sides[bit] > 0;
+    for (size_t bit = 0; bit < kSignatureBits; ++bit)
+      signature[bit / 64] |= uint64_t{sides[bit] > 0 ? 1U : 0U} << bit % 64;
   }
   return signatures;
 }
 
-/// The connected components of the members that are within `reach` bits of each other, the largest first.
-std::vector<Group> groups_within(size_t reach, const Group& members,
-                                 const std::vector<Signature>& signatures) {
-  std::vector<Group> groups;
-  Group left(members.size());
-  std::iota(left.rbegin(), left.rend(), 0);
-  while (!left.empty()) {
+int bits_between(const Signature& a, const Signature& b) {
+  int bits = 0;
+  for (size_t word = 0; word < a.size(); ++word) bits += std::popcount(a[word] ^ b[word]);
+  return bits;
+}
+
+/// The connected components of the members that are within `reach` bits of each other, the largest first. As
+/// in Charikar's search (2002), the signatures are sorted by different bits, and only neighbours are
+/// compared.
+std::vector<Group> groups_within(int reach, const Group& members, const std::vector<Signature>& signatures) {
+  constexpr int kOrders = 16;
+  constexpr int64_t kNeighbours = 64;
+  Group parents(members.size());
+  std::iota(parents.begin(), parents.end(), 0);
+  const auto root_of = [&](int64_t i) {
+    while (parents[i] != i) i = parents[i] = parents[parents[i]];
+    return i;
+  };
+  Group order = parents;
+  for (int turn = 0; turn < kOrders; ++turn) {
     if (stop_requested()) throw Stopped();
-    Group& group = groups.emplace_back(Group{left.back()});
-    left.pop_back();
-    for (size_t i = 0; i < group.size(); ++i) {
-      const Signature own = signatures[group[i]];
-      std::erase_if(left, [&](int64_t other) {
-        const bool is_near = (own ^ signatures[other]).count() <= reach;
-        if (is_near) group.push_back(other);
-        return is_near;
-      });
+    std::ranges::stable_sort(order, {},
+                             [&](int64_t i) { return std::rotl(signatures[i][turn % 4], 16 * (turn / 4)); });
+    for (int64_t a = 0; a < std::ssize(order); ++a) {
+      for (int64_t b = std::max<int64_t>(0, a - kNeighbours); b < a; ++b) {
+        if (bits_between(signatures[order[a]], signatures[order[b]]) <= reach)
+          parents[root_of(order[a])] = root_of(order[b]);
+      }
     }
-    for (int64_t& member : group) member = members[member];
   }
+  std::vector<Group> groups(members.size());
+  for (int64_t i = 0; i < std::ssize(members); ++i) groups[root_of(i)].push_back(members[i]);
+  std::erase(groups, Group());
   std::ranges::stable_sort(groups, std::greater(), &Group::size);
   return groups;
 }
 
 std::vector<Group> near_duplicates(const Group& members, const std::vector<Signature>& signatures) {
-  for (size_t reach = kNearBits;; reach /= 2) {
+  for (int reach = kNearBits;; reach /= 2) {
     std::vector<Group> groups = groups_within(reach, members, signatures);
     if (reach == 0 || groups[0].size() <= std::max(kLargestDominantGroup, members.size() / 2)) return groups;
   }

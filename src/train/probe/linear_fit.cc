@@ -8,6 +8,7 @@
 #include "backends/cpu/backend.h"
 #include "base/messages.h"
 #include "base/signals.h"
+#include "ops/channels.h"
 #include "train/probe/folds.h"
 #include "train/probe/lbfgs.h"
 #include "train/step/task.h"
@@ -29,7 +30,7 @@ constexpr int kUsualPenalty = -2;
 /// The examples that are computed at once. Rows beyond the last example, and those of bad files, count for
 /// nothing.
 struct Chunk {
-  Tensor features;  ///< [rows, width + 1]
+  Tensor features;  ///< [rows, features], as the network gives them.
   Tensor labels;    ///< [rows]
   Tensor weights;   ///< [rows, kFits]: each example's weight in each fit.
 };
@@ -45,15 +46,20 @@ class Regression {
         classes_(config.model.num_classes),
         width_(training.width() + 1),
         rows_(ceil_div(training.size(), ceil_div(training.size(), kMaxChunkRows))),
-        chunk_{Tensor({f32, {rows_, width_}}), Tensor({i32, {rows_}}), Tensor({f32, {rows_, kFits}})},
+        chunk_{Tensor({f32, {rows_, width_ - 1}}), Tensor({i32, {rows_}}), Tensor({f32, {rows_, kFits}})},
         features_(graph_.placeholder("features", chunk_.features.type())),
         labels_(graph_.placeholder("labels", chunk_.labels.type())),
         weights_(graph_.placeholder("weights", chunk_.weights.type())),
         change_(graph_.placeholder("change", {f32, {width_, kFits * classes_}})),
         start_(standardized(prior)),
         session_(graph_, cpu_backend_on(resources)) {
-    const Value earlier = reshape(matmul(features_, constant(graph_, start_)), {rows_, 1, classes_});
-    logits_ = reshape(matmul(features_, change_), {rows_, kFits, classes_}) + earlier;
+    const auto vector = [&](const std::vector<float>& values) {
+      return constant(graph_, Tensor::of(values));
+    };
+    const Value x = concatenate({(features_ - vector(standardizer_.mean)) * vector(standardizer_.scale),
+                                 fill(graph_, {f32, {rows_, 1}}, kConstantFeature)});
+    const Value earlier = reshape(matmul(x, constant(graph_, start_)), {rows_, 1, classes_});
+    logits_ = reshape(matmul(x, change_), {rows_, kFits, classes_}) + earlier;
     const Value targets =
         reshape(one_hot(labels_, classes_), {rows_, 1, classes_}) * reshape(weights_, {rows_, kFits, 1});
     const Shape flat{rows_ * kFits, classes_};
@@ -61,7 +67,7 @@ class Regression {
     std::vector<float> is_free;
     for (int64_t column = 0; column < kFits * classes_; ++column)
       is_free.push_back(prior.is_fixed[column % classes_] ? 0 : 1);
-    gradient_ = grad(loss, change_) * constant(graph_, Tensor::of(is_free));
+    gradient_ = grad(loss, change_) * vector(is_free);
   }
 
   bool holds_out() const { return std::ranges::min(folds_) < kFolds; }
@@ -141,11 +147,10 @@ class Regression {
 
   void load_chunk(const Features& examples, int64_t first) {
     std::ranges::fill(chunk_.weights.values(), 0.0F);
-    for (int64_t i = first; i < std::min(examples.size(), first + rows_); ++i) {
+    const int64_t count = std::min(rows_, examples.size() - first);
+    examples.read(first, chunk_.features.values().first(count * examples.width()));
+    for (int64_t i = first; i < first + count; ++i) {
       if (!examples.has(i)) continue;
-      const std::span<float> row = chunk_.features.values().subspan((i - first) * width_, width_);
-      standardizer_.read(examples, i, row.first(width_ - 1));
-      row.back() = kConstantFeature;
       const int32_t label = chunk_.labels.values<int32_t>()[i - first] = examples.split.labels[i];
       for (int64_t fit = 0; &examples == &training_ && fit < kFits; ++fit)
         chunk_.weights.values()[(i - first) * kFits + fit] =
@@ -179,10 +184,10 @@ class Regression {
 }  // namespace
 
 int64_t linear_fit_bytes(int64_t examples, int64_t width, int64_t classes, int threads) {
-  constexpr int64_t kBytesPerExample = 96;  // Its row, its outcome, its signature, and lists of indices.
+  constexpr int64_t kBytesPerExample = 160;  // Its row, its outcome, its signature, and lists of indices.
   const int64_t rows = std::min(examples, kMaxChunkRows);
   const int64_t floats =
-      (kLbfgsVectors + 6) * width * kFits * classes + rows * (width + 5 * kFits * classes) + 256 * width;
+      (kLbfgsVectors + 6) * width * kFits * classes + rows * (3 * width + 5 * kFits * classes) + 256 * width;
   return kBytesPerExample * examples + kElementBytes * floats + threads * (int64_t{1} << 20);
 }
 

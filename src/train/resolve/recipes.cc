@@ -95,7 +95,6 @@ void apply_fine_tuning_recipe(Settings& settings) {
 }
 
 void apply_search_recipe(Settings& settings) {
-  refuse_if(settings.get("recipe") != "scratch", settings, "recipe", "leave it out");
   refuse_if(!settings.get("model.architecture").is_null(), settings, "model.architecture",
             "train it with `gradus train`, and with search.enabled false");
   refuse_if(settings.get("model.algebra") != "real", settings, "model.algebra", "search with real numbers");

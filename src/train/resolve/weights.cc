@@ -51,6 +51,8 @@ void begin_recipe(Settings& settings, const Dataset& data) {
   const bool is_asked_for = settings.get("recipe") != "auto" && settings.is_given("recipe");
   const bool names_weights = !settings.get("model.weights").is_null();
   const std::string recipe = chosen_recipe(settings, data);
+  if (recipe != "scratch" && settings.get<bool>("search.enabled"))
+    throw error(settings.place("recipe"), "does not go with a search").fix("leave it out");
   settings.set("recipe", recipe);
   if (recipe != "scratch" && !names_weights) settings.set("model.weights", usual_weights(settings));
   const std::optional<std::string> weights = settings.find<std::string>("model.weights");

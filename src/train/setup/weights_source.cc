@@ -38,7 +38,7 @@ fs::path default_weights_file() {
   try {
     file_of(kDefaultWeights, kConfigFile);
     return file_of(kDefaultWeights, kWeightsFile);
-  } catch (const std::runtime_error& failure) {
+  } catch (const Error& failure) {
     throw error(kDefaultWeights, "the pretrained weights are not on this machine, and cannot be fetched ({})",
                 split_lines(failure.what()).front())
         .fix(
