@@ -17,6 +17,7 @@ RECIPE = [
     "--model.input_size=128",
     "--batch_size=32",
     "--num_epochs=10",
+    "--recipe=scratch",
     "--optimizer={name: adamw, learning_rate: 0.001, weight_decay: 0.05}",
     "--schedule={name: warmup_cosine, warmup_epochs: 1}",
 ]

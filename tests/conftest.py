@@ -37,6 +37,12 @@ def gradus(tmp_path):
 
 
 @pytest.fixture
+def from_scratch(gradus):
+    """Picture files get a new network, and not the default weights."""
+    gradus.recipe = "scratch"
+
+
+@pytest.fixture
 def data(tmp_path):
     """Makes a folder of IDX files with so many training and test images."""
 

@@ -20,7 +20,11 @@ def run_with(gradus, *arguments, **options):
 def test_every_command_fails_if_its_output_is_lost(gradus):
     photos = write_photos(gradus.folder / "photos", {"a": 10, "b": 10})
     with open("/dev/full", "w") as full:
-        commands = [["train", photos, "--run_dir=run"], ["predict", "run", photos, "--csv"], ["eval", "run"]]
+        commands = [
+            ["train", photos, "--recipe=scratch", "--run_dir=run"],
+            ["predict", "run", photos, "--csv"],
+            ["eval", "run"],
+        ]
         commands += [["export", "run"], ["average", "run"], ["check", photos], ["settings"], ["--version"]]
         for command in commands:
             process = run_with(gradus, *command, stdout=full)

@@ -4,6 +4,8 @@ import pytest
 
 from pictures import write_photos
 
+pytestmark = pytest.mark.usefixtures("from_scratch")
+
 
 @pytest.mark.parametrize(
     ("encoding", "classes"),

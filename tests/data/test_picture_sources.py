@@ -18,6 +18,8 @@ from sources import (
     write_upstride,
 )
 
+pytestmark = pytest.mark.usefixtures("from_scratch")
+
 
 def test_every_source_gives_the_same_run(gradus):
     gradus.env["LC_ALL"] = "C"

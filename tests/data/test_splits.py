@@ -8,6 +8,8 @@ import pytest
 from harness import examples, identical, write_idx
 from sources import QUICK, TRAIN, write_folders, write_records, write_tfds, write_upstride
 
+pytestmark = pytest.mark.usefixtures("from_scratch")
+
 
 def sizes(gradus, source, train="null", val="null"):
     run = gradus.train(source, data__train_split=train, data__val_split=val, **QUICK | {"batch_size": 1})

@@ -17,7 +17,7 @@ def anchors(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_and_paths_lead_somewhere(page):
-    for file, anchor in re.findall(r"(?<!\[)\]\((?!http)([\w./-]*)#?([^)]*)\)", page.read_text()):
+    for file, anchor in re.findall(r"(?<![\[=&])\]\((?!http)([\w./-]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / file if file else page
         assert target.exists()
         assert not anchor or anchor in anchors(target)

@@ -187,6 +187,7 @@ def test_the_notebook_on_graphs(with_jupyter, tmp_path):
     assert list(tmp_path.glob("logs/signs/events.out.tfevents.*"))
 
 
+@pytest.mark.usefixtures("from_scratch")
 def test_the_notebook_on_fine_tuning(with_jupyter, tmp_path, gradus):
     photos = public_data("flowers")
     weights = gradus.train(photos, model__input_size=32, num_epochs=1).export

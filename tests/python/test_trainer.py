@@ -187,7 +187,7 @@ def test_a_run_outlasts_a_new_working_folder_and_a_fork(gradus, monkeypatch):
 
     settings = {"model": {"input_size": 8}, "export": {"dir": "out"}}
     try:
-        run = gd.train("photos", num_epochs=2, on_epoch=meddle, **settings)
+        run = gd.train("photos", num_epochs=2, recipe="scratch", on_epoch=meddle, **settings)
         assert (run.parent, list(elsewhere.iterdir())) == (gradus.folder / "runs", [])
         monkeypatch.chdir(gradus.folder)
         assert gd.train("photos", num_epochs=3, run_dir=run, **settings) == run

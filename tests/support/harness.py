@@ -92,6 +92,7 @@ class Run:
 class Gradus:
     def __init__(self, folder):
         self.folder, self.numbers, self.launcher = folder, itertools.count(1), []
+        self.recipe = None  # For each `train` and `check` that names no weights.
         # Should a test name a download by mistake, it fails at once and reaches no server.
         self.env = os.environ | {"XDG_CACHE_HOME": str(folder / "cache"), "GRADUS_DATA_MIRROR": "none://"}
         self.env = {name: value for name, value in self.env.items() if not name.startswith("HF_")}
@@ -104,6 +105,8 @@ class Gradus:
         return launched
 
     def __call__(self, *arguments, status=0):
+        if self.recipe and arguments[0] in ("train", "check") and "model.weights" not in str(arguments):
+            arguments += (f"--recipe={self.recipe}",)
         command = [*self.launcher, BIN / "gradus", *map(str, arguments)]
         process = subprocess.run(
             command, cwd=self.folder, env=self.env, capture_output=True, text=True, timeout=900

@@ -12,6 +12,8 @@ from safetensors.numpy import load_file
 from harness import assert_close, assert_same_run, checkpoints, identical, read_until
 from pictures import write_photos
 
+pytestmark = pytest.mark.usefixtures("from_scratch")
+
 SMALL = {"model__name": "resnet20", "model__factor": 4, "threads": 1}
 
 

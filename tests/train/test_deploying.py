@@ -50,7 +50,7 @@ def classify(tmp_path):
 def test_the_manuals_script_serves_a_grey_model(trained, classify):
     gradus, _ = trained
     settings = {"model__input_size": 24, "batch_size": 8, "num_epochs": 1}
-    run = gradus.train("photos", **settings, data__channels=1, run_dir="grey")
+    run = gradus.train("photos", **settings, recipe="scratch", data__channels=1, run_dir="grey")
     session = onnxruntime.InferenceSession(run.folder / "export/model.onnx")
     (line,) = predictions(gradus, "grey", "photos/val/=1+1/0.jpg")
     theirs = classify(session, gradus.folder / line["path"])

@@ -113,6 +113,7 @@ def test_a_score_over_fewer_images_does_not_stay_the_best(gradus, data):
     assert "(epoch 2)" in gradus.train(**common, num_epochs=3).stdout
 
 
+@pytest.mark.usefixtures("from_scratch")
 def test_a_bad_picture_is_left_out_as_in_training(gradus):
     for number in range(24):
         path = gradus.folder / f"photos/{'train' if number < 16 else 'val'}/{number % 2}/{number}.png"

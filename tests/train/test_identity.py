@@ -15,6 +15,8 @@ from safetensors.numpy import save_file
 from harness import BIN, examples, write_idx
 from pictures import write_photos
 
+pytestmark = pytest.mark.usefixtures("from_scratch")
+
 
 @pytest.fixture
 def photos(tmp_path):

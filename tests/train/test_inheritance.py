@@ -23,6 +23,7 @@ def test_what_is_given_must_still_agree(gradus, data):
     assert "seed (3 there, 4 here)" in gradus.refuses(data(), seed=4, run_dir="run")
 
 
+@pytest.mark.usefixtures("from_scratch")
 def test_a_further_class_is_other_data(gradus):
     photos = write_photos(gradus.folder / "photos", {"a": 5, "b": 5})
     gradus.train(photos, num_epochs=1, run_dir="run")

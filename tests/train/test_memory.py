@@ -102,6 +102,7 @@ def test_a_prime_number_of_validation_images_is_planned_for(gradus):
     assert gradus.measure(**settings, num_epochs=1, threads=2, memory_limit="115MiB").peak < 115
 
 
+@pytest.mark.usefixtures("from_scratch")
 def test_large_pictures_are_planned_for(gradus):
     for name in ("train/a/1", "train/b/1", "val/a/1", "val/b/1"):
         (gradus.folder / "photos" / name).parent.mkdir(parents=True)

@@ -10,6 +10,8 @@ from harness import assert_close, assert_same_run, examples, metadata_of, write_
 from pictures import scene
 from torch_models import MnistCnn
 
+pytestmark = pytest.mark.usefixtures("from_scratch")
+
 PLAIN = {"data__train_transforms": "[]", "data__shuffle": False, "model__name": "mnist_cnn", "num_epochs": 2}
 
 

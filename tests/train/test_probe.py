@@ -203,10 +203,10 @@ def test_ranks_share_the_pass_and_a_bad_file_is_left_out(gradus, probe, photos):
 
 
 def test_features_that_outgrow_the_memory_limit_stay_on_disk(gradus, data):
-    """The features take 20 MiB, and the limit leaves less than that to spare."""
+    """The features take 12 MiB, which is more than the reserve of the plan."""
     start = gradus.train(data(shape=(4, 4), classes=2), num_epochs=1)
     settings = {"model__weights": start.export, "recipe": "probe", "batch_size": 256}
-    run = gradus.measure(data(20_000, 0, "many", shape=(4, 4), classes=2), **settings, memory_limit="54MiB")
+    run = gradus.measure(data(12_000, 0, "many", shape=(4, 4), classes=2), **settings, memory_limit="54MiB")
     assert run.peak <= run.planned <= run.limit
     assert run.metrics[0]["accuracy"] > 0.9
 

@@ -172,6 +172,7 @@ def test_a_last_update_that_ruins_the_weights_still_fails_the_run(gradus, data):
     assert "the last update has left weights whose logits are not finite" in stderr
 
 
+@pytest.mark.usefixtures("from_scratch")
 def test_classes_without_validation_images_are_named_beside_each_score(gradus):
     photos = write_photos(gradus.folder / "photos", {"common": 40, "rare": 1, "rarer": 1})
     run = gradus.train(photos, num_epochs=1)

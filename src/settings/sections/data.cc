@@ -48,7 +48,8 @@ std::vector<Setting> data_settings(SettingValues& config) {
       {"data.drop_last", config.data.drop_last, flag(), false, identity,
        "Whether to leave out the last update of an epoch if it is short."},
       {"data.val_fraction", config.data.val_fraction, fraction(), 0.1, identity,
-       "The part of each class that is held out where the data has no validation split."},
+       "The part of each class that is held out where the data has no validation split. A probe by default "
+       "holds out none."},
       {"data.train_transforms", config.data.train_transforms, transforms(), nullptr, identity,
        "By default those usual for the data. [] gives pixel / 255."},
       {"data.val_transforms", config.data.val_transforms, transforms(), nullptr, identity,

@@ -21,7 +21,8 @@ constexpr int64_t kMaxChunkRows = 1024;
 /// The bias is the weight of one more feature, which is always this. So it is penalized 64 times less than
 /// the others.
 constexpr float kConstantFeature = 8;
-constexpr float kGradientTolerance = 1e-4F;
+/// For the gradient. The first serves to compare penalties, and the second for the one that is chosen.
+constexpr float kRoughTolerance = 1e-4F, kFinalTolerance = 1e-5F;
 /// The values of scikit-learn's C that are tried are 10^(k / 2), for k between these.
 constexpr int kStrongestPenalty = -6, kWeakestPenalty = 4;
 /// It is taken where no example can be held out.
@@ -195,6 +196,10 @@ ProbeCheckpoint fit_linear(const RunConfig& config, const std::vector<float>& cl
                            const Features& training, const Features& validation, const Prior& prior,
                            const BackendResources& resources) {
   Regression regression(config, class_weights, training, prior, resources);
+  const auto solve = [&](std::vector<float>& start, double inverse_penalty, float tolerance) {
+    minimize_convex([&](const std::vector<float>& x) { return regression.gradient_at(x, inverse_penalty); },
+                    start, tolerance);
+  };
   std::vector<float> change = regression.zeros();
   std::vector<float> best;
   double best_loss = INFINITY;
@@ -204,12 +209,12 @@ ProbeCheckpoint fit_linear(const RunConfig& config, const std::vector<float>& cl
   for (int k = kStrongestPenalty; k <= (regression.holds_out() ? kWeakestPenalty : kUsualPenalty); ++k) {
     const double inverse_penalty = std::pow(10, k / 2.0);
     show_status(fmt::format("classifier: fitting with C = {:.3g}", inverse_penalty));
-    minimize_convex([&](const std::vector<float>& x) { return regression.gradient_at(x, inverse_penalty); },
-                    change, kGradientTolerance);
+    solve(change, inverse_penalty, kRoughTolerance);
     const double loss = regression.held_out_loss(change);
-    if (loss > best_loss) break;
+    if (loss >= best_loss && regression.holds_out()) break;
     std::tie(best, best_loss, best_penalty) = std::tie(change, loss, inverse_penalty);
   }
+  solve(best, best_penalty, kFinalTolerance);
   show_status("");
 
   ProbeCheckpoint probe = regression.classifier(prior, best);

@@ -97,21 +97,23 @@ Resolved resolve_training(Settings settings, const Dataset* arrays, const Ranks&
   const int threads = cpus_of(RunConfig(settings), ranks).threads;
   for (Split* split : data.splits()) read_digests(data, *split, threads);
   const bool needs_name = !named && ranks.leads();
-  const auto request = [&, given = settings] { return request_digest(given, data); };
-  const std::string found = ranks.from_leader(needs_name ? folder_of_request(request()) : "");
+  const Settings given = settings;
+  std::string request = needs_name ? request_digest(given, data) : "";
+  const std::string found = ranks.from_leader(needs_name ? folder_of_request(request) : "");
   resumes |= inherit_settings(found, settings, ranks);
   if (!resumes) {
-    const Settings given = settings;
     begin_recipe(settings, data);
-    if (const auto weights = settings.find<std::string>("model.weights"); weights && ranks.leads())
-      weights_file(*weights);
+    if (const auto weights = settings.find<std::string>("model.weights"); weights && ranks.leads()) {
+      weights_file(*weights);  // Downloads them, which changes the digest of a request that names them.
+      if (needs_name) request = request_digest(given, data);
+    }
     if (!settings.get("time_limit").is_null()) settings = within_time_limit(given, data, ranks, estimate);
   }
   if (resumes && !lists_classes) forget_classes_if_changed(settings, data);
   const RunConfig config = resolve_remaining(std::move(settings), data, ranks);
   if (config.data.skip_missing) follow_example_list(config, data, ranks);
   Json marker = marker_for(config, data);
-  if (needs_name) marker[kRequestDigest] = request();  // It changes once the weights are downloaded.
+  if (needs_name) marker[kRequestDigest] = request;
   settings = config.settings;
   if (needs_name) settings.fill_in("run_dir", found.empty() ? default_folder(config, data, marker) : found);
   return {RunConfig(std::move(settings), config.image), std::move(data), std::move(marker)};

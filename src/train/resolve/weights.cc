@@ -58,17 +58,18 @@ void begin_recipe(Settings& settings, const Dataset& data) {
   const std::optional<std::string> weights = settings.find<std::string>("model.weights");
   if (!weights) return;
 
-  bool describe_themselves = true;
-  if (const std::optional<HubConfig> hub = hub_config_of(*weights)) {
+  const std::optional<HubConfig> hub = hub_config_of(*weights);
+  bool describe_themselves = hub.has_value();
+  if (hub) {
     hub->fill_in(settings, data.image[2]);
     // Whoever names weights to fine-tune gets timm's head, so that timm loads the result.
     if (!hub->has_classifier && model_of(RunConfig(settings)).patch > 0 &&
         (recipe == "probe" || !names_weights))
       settings.fill_in("model.pooling", "token_and_mean");
-  } else if (const ModelFile file(weights_file(*weights)); file.describes_itself()) {
-    adopt_from_gradus(settings, file);
-  } else {
-    describe_themselves = false;
+  } else if (const fs::path path = weights_file(*weights); path_exists(path)) {
+    const ModelFile file(path);
+    describe_themselves = file.describes_itself();
+    if (describe_themselves) adopt_from_gradus(settings, file);
   }
   if (recipe == "probe") apply_probe_recipe(settings);
   if (recipe == "finetune" && (describe_themselves || is_asked_for)) apply_fine_tuning_recipe(settings);

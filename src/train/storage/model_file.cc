@@ -114,7 +114,7 @@ std::string ModelFile::result_name(const std::string& weight) const {
 Metadata ModelFile::model_metadata() const {
   Metadata kept = metadata();
   if (!describes_itself()) return kept;
-  for (const char* key : {kProgress, kIsProbe, "checksum", "averaged_from"}) kept.erase(key);
+  for (const char* key : {kProgress, "checksum", "averaged_from"}) kept.erase(key);
   const bool names_source = parse_json(field("settings")).contains("/data/source"_json_pointer);
   kept["settings"] = model_description(RunConfig(settings()), names_source);
   return kept;
