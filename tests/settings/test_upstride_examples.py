@@ -43,7 +43,8 @@ def assert_trains_resumes_and_exports(gradus, config, location, name, pixels):
 
 
 def predicted(gradus, name, path):
-    return json.loads(gradus("predict", f"runs/checkpoints/{name}", path, "--json").stdout)["probabilities"]
+    """In fp32, as the export computes."""
+    return json.loads(gradus("predict", f"runs/checkpoints/{name}", path, "--precision=fp32", "--json").stdout)["probabilities"]
 
 
 def test_the_nested_example_runs_on_cifar(gradus):
@@ -83,7 +84,7 @@ def test_the_flat_example_runs_on_records_of_photos(gradus):
         name,
         pixels,
     )
-    assert probabilities == pytest.approx(predicted(gradus, name, photo), abs=1e-2)
+    assert probabilities == pytest.approx(predicted(gradus, name, photo), abs=1e-4)
 
 
 def test_the_search_example_runs_on_records_of_cifar(gradus):

@@ -77,7 +77,7 @@ def test_a_later_start_reads_only_the_files_that_have_changed(gradus):
     photos = write_photos(gradus.folder / "photos", {"a": 300, "b": 300}, side=256, ending="bmp")
     total = sum(file.stat().st_size for file in photos.glob("*/*"))
     command = ["train", photos, "--model.input_size=8", "--batch_size=2", "--num_train_steps=1"]
-    command += ["--steps_per_eval=0", "--run_dir=run"]
+    command += ["--recipe=scratch", "--steps_per_eval=0", "--run_dir=run"]
     time.sleep(0.1)
     assert bytes_read_by(gradus, *command)[0] > total
     assert bytes_read_by(gradus, *command)[0] < total / 4

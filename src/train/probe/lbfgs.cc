@@ -13,7 +13,8 @@ namespace {
 using Floats = std::vector<float>;
 
 constexpr size_t kHistory = (kLbfgsVectors - 4) / 2;
-constexpr int kMaxEvaluations = 2000;
+constexpr int kMaxSteps = 1000;
+constexpr int kMaxTrials = 20;  // Of a step's length.
 /// Loops over this many floats are vectorized.
 constexpr size_t kBlock = 16;
 
@@ -64,9 +65,8 @@ Floats newton_step(Floats q, const std::deque<Secant>& history) {
 void minimize_convex(const GradientFunction& gradient_at, std::vector<float>& x, float tolerance) {
   std::deque<Secant> history;
   Floats gradient = gradient_at(x);
-  int evaluations = 0;
-  while (evaluations < kMaxEvaluations &&
-         std::ranges::any_of(gradient, [&](float slope) { return std::abs(slope) > tolerance; })) {
+  const auto is_steep = [&](float slope) { return std::abs(slope) > tolerance; };
+  for (int step = 0; step < kMaxSteps && std::ranges::any_of(gradient, is_steep); ++step) {
     const Floats uphill = newton_step(gradient, history);
     const double slope = dot(uphill, gradient);
     // Along the line, the slope only falls. A length serves where it has flattened, and has not turned far.
@@ -74,16 +74,17 @@ void minimize_convex(const GradientFunction& gradient_at, std::vector<float>& x,
     Floats next;
     double shortest = 0;
     double longest = INFINITY;
-    for (double length = 1; ++evaluations <= kMaxEvaluations;
-         length = std::isinf(longest) ? 4 * length : (shortest + longest) / 2) {
+    double length = 1;
+    for (int trial = 0;; ++trial) {
+      if (trial == kMaxTrials) return;  // The slopes are down to rounding.
       moved = x;
       add_scaled(moved, -length, uphill);
       next = gradient_at(moved);
       const double left = dot(uphill, next) / slope;
       if (left <= 0.9 && left >= -0.5) break;
       (left > 0.9 ? shortest : longest) = length;
+      length = std::isinf(longest) ? 4 * length : (shortest + longest) / 2;
     }
-    if (evaluations > kMaxEvaluations) return;
 
     // The old vectors become the differences, with their signs reversed, which the recursion does not mind.
     add_scaled(x, -1, moved);

@@ -21,8 +21,8 @@ constexpr int64_t kMaxChunkRows = 1024;
 /// The bias is the weight of one more feature, which is always this. So it is penalized 64 times less than
 /// the others.
 constexpr float kConstantFeature = 8;
-/// For the gradient. The first serves to compare penalties, and the second for the one that is chosen.
-constexpr float kRoughTolerance = 1e-4F, kFinalTolerance = 1e-5F;
+/// For the gradient, while penalties are compared.
+constexpr float kRoughTolerance = 1e-4F;
 /// The values of scikit-learn's C that are tried are 10^(k / 2), for k between these.
 constexpr int kStrongestPenalty = -6, kWeakestPenalty = 4;
 /// It is taken where no example can be held out.
@@ -214,7 +214,8 @@ ProbeCheckpoint fit_linear(const RunConfig& config, const std::vector<float>& cl
     if (loss >= best_loss && regression.holds_out()) break;
     std::tie(best, best_loss, best_penalty) = std::tie(change, loss, inverse_penalty);
   }
-  solve(best, best_penalty, kFinalTolerance);
+  // Few examples can be separated, and then the loss is so flat that a small gradient is still far from its minimum.
+  solve(best, best_penalty, std::clamp(1e-9F * static_cast<float>(training.size()), 1e-6F, kRoughTolerance));
   show_status("");
 
   ProbeCheckpoint probe = regression.classifier(prior, best);
