@@ -1,4 +1,4 @@
-"""Times DINOv2's features beside PyTorch, torch.compile and ONNX Runtime. They take turns, each in a new process."""
+"""Times DINOv2's features beside PyTorch, torch.compile and ONNX Runtime, which take turns."""
 
 import argparse
 import json

@@ -1,4 +1,4 @@
-"""Scores and times the recipes probe and finetune on a folder with train/ and val/. Further options are settings."""
+"""Scores and times probe and finetune on a folder with train/ and val/. Further options are settings."""
 
 import argparse
 import json

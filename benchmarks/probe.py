@@ -1,4 +1,4 @@
-"""Times `gradus train FOLDER` beside a PyTorch script, from an empty cache of features, and again with more photos."""
+"""Times `gradus train FOLDER` beside a PyTorch script, from an empty cache and again with more photos."""
 
 import argparse
 import json

@@ -1,4 +1,4 @@
-"""Scores the probe's defaults beside other choices. Each folder's train/ and val/ take turns as the validation."""
+"""Scores the probe's defaults beside other choices. train/ and val/ take turns as the validation."""
 
 import argparse
 import json

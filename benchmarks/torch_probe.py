@@ -1,4 +1,4 @@
-"""What a PyTorch user would write in place of the probe: timm's DINOv2 features, and scikit-learn's regression.
+"""The probe as a PyTorch user would write it: timm's DINOv2 features, and scikit-learn's regression.
 
 usage: torch_probe.py FOLDER
 Trains on the folder's train/, and prints the accuracy on its val/.

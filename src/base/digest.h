@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 struct evp_md_ctx_st;
 struct XXH3_state_s;
@@ -49,6 +51,14 @@ class ContentHash {
 template <class Range>
 std::string_view bytes_of(const Range& values) {
   return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(*values.data())};
+}
+
+/// The inverse of bytes_of. Bytes that fill no whole value are dropped.
+template <class T>
+std::vector<T> from_bytes(std::string_view bytes) {
+  std::vector<T> values(bytes.size() / sizeof(T));
+  if (!values.empty()) std::memcpy(values.data(), bytes.data(), values.size() * sizeof(T));
+  return values;
 }
 
 }  // namespace gradus

@@ -1,7 +1,6 @@
 #include "data/digests.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include <fmt/ranges.h>
 #include "base/digest.h"
@@ -28,9 +27,7 @@ struct CacheEntry {
 /// Sorted by stamp. A cache that is missing or cannot be written only costs time.
 std::vector<CacheEntry> read_cache(const fs::path& file) {
   try {
-    const std::string bytes = read_file(file);
-    std::vector<CacheEntry> entries(bytes.size() / sizeof(CacheEntry));
-    if (!entries.empty()) std::memcpy(entries.data(), bytes.data(), bytes_of(entries).size());
+    std::vector<CacheEntry> entries = from_bytes<CacheEntry>(read_file(file));
     std::ranges::sort(entries, {}, &CacheEntry::stamp);
     return entries;
   } catch (const Error&) {
@@ -97,6 +94,12 @@ std::string sample_of_digests(const Split& split) {
   std::vector<uint64_t> lowest(std::min<size_t>(digests.size(), 8));
   std::ranges::partial_sort_copy(digests, lowest);
   return fmt::format("{:016x}", fmt::join(lowest, " "));
+}
+
+bool holds_some_of(const Split& split, const std::string& sample) {
+  return std::ranges::any_of(split.digests, [&](uint64_t digest) {
+    return sample.find(fmt::format("{:016x}", digest)) != std::string::npos;
+  });
 }
 
 std::string content_digest(const Dataset& data) {

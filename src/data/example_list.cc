@@ -50,6 +50,14 @@ int64_t ExampleList::trained() const {
   return std::ssize(entries_) - std::ranges::count(entries_, kValidation, &Entry::split);
 }
 
+std::vector<uint64_t> ExampleList::trained_digests() const {
+  std::vector<uint64_t> digests;
+  for (const Entry& entry : entries_) {
+    if (entry.split != kValidation && entry.digest != 0) digests.push_back(entry.digest);
+  }
+  return digests;
+}
+
 std::vector<bool> ExampleList::find_trained(const Split& split, bool by_name) const {
   std::unordered_set<uint64_t> digests;
   std::unordered_set<uint64_t> names;

@@ -19,6 +19,7 @@ class ExampleList {
   ExampleList(std::string_view bytes, const std::string& place);
 
   int64_t trained() const;
+  std::vector<uint64_t> trained_digests() const;
   /// Which examples of a split the run has trained on, under any name or label. What the run validated on is
   /// never among them. With `by_name`, also those that have such an example's name and other content; and if
   /// some are not found even so, all new examples, which may be those in another format.

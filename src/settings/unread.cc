@@ -75,7 +75,9 @@ std::vector<std::string_view> gradient_settings_given(const Settings& settings) 
   std::vector<std::string_view> names;
   for (const Setting& setting : setting_table()) {
     const Json value = settings.get(setting.name);
-    if (settings.is_given(setting.name) && !value.is_null() && value != false &&
+    const bool is_log_off =
+        value == false && (setting.name.starts_with("tensorboard.") || setting.name.starts_with("wandb."));
+    if (settings.is_given(setting.name) && !value.is_null() && !is_log_off &&
         std::ranges::any_of(kPrefixes,
                             [&](std::string_view prefix) { return setting.name.starts_with(prefix); }))
       names.push_back(setting.name);

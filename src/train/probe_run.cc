@@ -29,14 +29,13 @@ Scorecard scores_of(const ProbeCheckpoint& classifier, const Dataset& data) {
   return {data.classes, classifier.outcomes, classifier.is_cross_validated ? data.train : data.validation};
 }
 
-/// The classifier that an earlier start has saved, unless that is damaged.
-std::optional<ProbeCheckpoint> saved_classifier(const RunFiles& files) {
+/// The export of a finished run, which then needs its first weights no more.
+std::optional<SavedModel> sound_export(const RunFiles& inside) {
   try {
-    if (path_exists(files.probe())) return ProbeCheckpoint::read(files.probe());
-  } catch (const Error& damage) {
-    print_warning(fmt::format("{}; the classifier is fitted again", split_lines(damage.what()).front()));
+    return SavedModel{ModelFile(inside.exported())};
+  } catch (const Error&) {
+    return std::nullopt;
   }
-  return std::nullopt;
 }
 
 /// To the log and to the caller, a probe is a run of one epoch and one step.
@@ -59,15 +58,16 @@ fs::path run_probe(Resolved run, const TrainOptions& options) {
   const Ranks& ranks = options.ranks;
   std::optional<RunFolder> folder;
   if (ranks.leads()) folder.emplace(run.config, std::move(run.marker));
-  std::optional<ProbeCheckpoint> classifier = folder ? saved_classifier(folder->files()) : std::nullopt;
-  // A finished run needs its first weights no more.
-  const fs::path exported = RunFiles{run.config.run_dir}.exported();
-  const auto from_export = [&](Probe& probe, Session& session) {
-    SavedModel model{ModelFile(exported)};
-    load_saved(model, run.config, weights_of(probe.network.scope), session);
-  };
-  Probe probe(run.config, run.data, ranks,
-              classifier && path_exists(exported) ? Probe::Fill(from_export) : nullptr);
+  std::optional<ProbeCheckpoint> classifier =
+      folder ? ProbeCheckpoint::read(folder->files().probe()) : std::nullopt;
+  std::optional<SavedModel> exported = classifier ? sound_export({run.config.run_dir}) : std::nullopt;
+  Probe::Fill fill;
+  if (exported) {
+    fill = [&model = *exported](Probe& probe, Session& session) {
+      load_saved(model, probe.config, weights_of(probe.network.scope), session);
+    };
+  }
+  Probe probe(run.config, run.data, ranks, fill);
   const bool is_fitted = ranks.any(classifier.has_value());
   const DeferredSignals deferred;
   if (!folder) {

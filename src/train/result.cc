@@ -8,6 +8,7 @@
 #include "train/inference/export.h"
 #include "train/report/report.h"
 #include "train/resolve/resolve.h"
+#include "train/setup/lineage.h"
 #include "train/setup/weights_source.h"
 #include "train/storage/weights.h"
 
@@ -83,7 +84,10 @@ std::vector<fs::path> export_result(const Result& result, const RunFiles& files)
 
 void report_result(const Result& result, const Review& review, const std::vector<fs::path>& exported,
                    const RunFiles& files, int64_t steps) {
-  print_line(printable(fmt::format("result: {}, {}", result.name, score_in_words(review))));
+  const std::optional<std::string> flattery =
+      review.scores.examples > 0 ? Lineage(files).flattery(result.data.validation) : std::nullopt;
+  print_line(printable(fmt::format("result: {}, {}{}", result.name, score_in_words(review),
+                                   flattery ? "; " + *flattery : "")));
   for (const fs::path& file : exported) print_line("exported: " + file.string());
   write_report(files, result.config, result.data, steps, review,
                result.is_probe ? "a probe" : "of step " + with_commas(result.step));
@@ -95,8 +99,10 @@ void report_result(const Result& result, const Review& review, const std::vector
 std::optional<std::vector<Outcome>> load_better_probe(Experiment& run, const RunFiles& files,
                                                       const std::vector<Outcome>& trained) {
   const std::optional<LinearHead> head = linear_head_of(run);
-  if (!head || trained.empty() || !path_exists(files.probe())) return std::nullopt;
-  ProbeCheckpoint probe = ProbeCheckpoint::read(files.probe());
+  std::optional<ProbeCheckpoint> saved =
+      head && !trained.empty() ? ProbeCheckpoint::read(files.probe()) : std::nullopt;
+  if (!head || !saved) return std::nullopt;
+  ProbeCheckpoint& probe = *saved;
   probe.outcomes.resize(trained.size());
   const auto merit = [&](const std::vector<Outcome>& outcomes) {
     const Scorecard scores(run.data.classes, outcomes, run.data.validation);

@@ -44,7 +44,9 @@ def assert_trains_resumes_and_exports(gradus, config, location, name, pixels):
 
 def predicted(gradus, name, path):
     """In fp32, as the export computes."""
-    return json.loads(gradus("predict", f"runs/checkpoints/{name}", path, "--precision=fp32", "--json").stdout)["probabilities"]
+    return json.loads(
+        gradus("predict", f"runs/checkpoints/{name}", path, "--precision=fp32", "--json").stdout
+    )["probabilities"]
 
 
 def test_the_nested_example_runs_on_cifar(gradus):

@@ -218,6 +218,28 @@ def test_a_run_folder_as_weights_is_scored_only_on_pictures_that_it_has_not_seen
     assert "keeps what it knew of 3 of the 4 classes" in second.stdout
     assert counts_of(second) == (6, 45)
     assert second.metrics[0]["examples"] == 6
+    other = probe(write_photos(gradus.folder / "other", COUNTS, seed=2), model__weights=second.folder)
+    lone = shutil.copy(first.export, gradus.folder / "lone.safetensors")
+    for weights in (other.folder, lone):
+        assert "not validated" in probe(photos, model__weights=weights).stdout
+    held_out = probe(photos, model__weights=other.folder, data__val_fraction=0.2)
+    assert "flatters" in re.search("result: .*", held_out.stdout)[0]
+    assert "flatters" in gradus("eval", held_out.folder).stdout
+
+
+def test_a_class_of_nearly_one_picture_is_warned_of(gradus, probe):
+    for label in range(3):
+        (folder := gradus.folder / "bursts" / f"c{label}").mkdir(parents=True)
+        for i in range(6):
+            Image.fromarray(scene(32, 32, label) + scene(32, 32, i) % 2).save(folder / f"{i}.png")
+    assert 'most pictures of "c0", "c1", "c2" are nearly alike' in probe("bursts").stderr
+
+
+@pytest.mark.parametrize("file", ["checkpoints/probe.safetensors", "export/model.safetensors"])
+def test_the_same_command_mends_a_damaged_file(gradus, probe, photos, file):
+    first = probe(photos, run_dir="run")
+    (first.folder / file).write_bytes((first.folder / file).read_bytes()[:-9])
+    assert identical(probe(photos, run_dir="run").weights, first.weights)
 
 
 def test_a_model_without_a_dense_head_is_refused(gradus, data):

@@ -31,6 +31,7 @@ def photos(gradus):
         ({}, "probe", DEFAULT),
         ({"seed": 1, "data__val_fraction": 0.2, "tensorboard__enabled": False}, "probe", DEFAULT),
         ({"num_epochs": 1}, "finetune", DEFAULT),
+        ({"model__freeze_statistics": False}, "finetune", DEFAULT),
         ({"learning_rate": 0.001}, "finetune", DEFAULT),
         ({"model__name": "resnet20"}, "scratch", "resnet20"),
         ({"model__factor": 2}, "scratch", "mnist_cnn"),

@@ -1,6 +1,6 @@
 #include "train/probe/features.h"
 
-#include <cstring>
+#include <utility>
 
 #include "base/digest.h"
 #include "base/environment.h"
@@ -56,13 +56,6 @@ fs::path cache_root(const RunConfig& config) {
                     root.string()));
     return fs::path(config.run_dir) / "features";
   }
-}
-
-template <class T>
-std::vector<T> from_bytes(const std::string& bytes) {
-  std::vector<T> values(bytes.size() / sizeof(T));
-  if (!values.empty()) std::memcpy(values.data(), bytes.data(), bytes.size());
-  return values;
 }
 
 void show_pass(int64_t done, int64_t total, double seconds) {

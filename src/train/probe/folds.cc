@@ -23,15 +23,30 @@ constexpr int kNearBits = 45;
 /// A larger group that has most of its class means that the class is uniform, not that it is one picture.
 constexpr size_t kLargestDominantGroup = 20;
 
-/// Of the features less their mean over the class, so that what a whole class shares makes no pictures alike.
-std::vector<Signature> signatures_of(const Group& members, const Features& features,
-                                     const Standardizer& standardizer) {
+std::map<int32_t, Group> members_by_label(const Features& features) {
+  std::map<int32_t, Group> classes;
+  for (int64_t i = 0; i < features.size(); ++i) {
+    if (features.has(i)) classes[features.split.labels[i]].push_back(i);
+  }
+  return classes;
+}
+
+std::vector<float> centre_of(const Group& members, const Features& features,
+                             const Standardizer& standardizer) {
   std::vector<float> row(features.width());
   std::vector<float> centre(row.size());
   for (const int64_t index : members) {
     standardizer.read(features, index, row);
     for (size_t j = 0; j < row.size(); ++j) centre[j] += row[j] / static_cast<float>(members.size());
   }
+  return centre;
+}
+
+/// Of the features less their mean over the class, so that what a whole class shares makes no pictures alike.
+std::vector<Signature> signatures_of(const Group& members, const Features& features,
+                                     const Standardizer& standardizer) {
+  std::vector<float> row(features.width());
+  const std::vector<float> centre = centre_of(members, features, standardizer);
   std::vector<std::array<float, kSignatureBits>> planes(row.size());
   Random random(0);
   for (auto& plane : planes) {
@@ -104,10 +119,7 @@ std::vector<Group> near_duplicates(const Group& members, const std::vector<Signa
 
 std::vector<int8_t> assign_folds(const Features& features, const Standardizer& standardizer,
                                  const std::vector<bool>& stays_in) {
-  std::map<int32_t, Group> classes;
-  for (int64_t i = 0; i < features.size(); ++i) {
-    if (features.has(i)) classes[features.split.labels[i]].push_back(i);
-  }
+  std::map<int32_t, Group> classes = members_by_label(features);
   std::vector<int8_t> folds(features.size(), kFolds);
   std::array<size_t, kFolds> sizes{};
   for (auto& [label, members] : classes) {
@@ -130,6 +142,25 @@ std::vector<int8_t> assign_folds(const Features& features, const Standardizer& s
     }
   }
   return folds;
+}
+
+std::vector<int32_t> uniform_classes(const Features& features) {
+  constexpr double kLeastVariance = 0.1;  // That of the whole split is 1.
+  const Standardizer standardizer(features);
+  std::vector<int32_t> labels;
+  std::vector<float> row(features.width());
+  for (const auto& [label, members] : members_by_label(features)) {
+    const std::vector<float> centre = centre_of(members, features, standardizer);
+    size_t close = 0;
+    for (const int64_t index : members) {
+      standardizer.read(features, index, row);
+      double distance = 0;
+      for (size_t j = 0; j < row.size(); ++j) distance += (row[j] - centre[j]) * (row[j] - centre[j]);
+      close += distance < kLeastVariance * static_cast<double>(row.size()) ? 1 : 0;
+    }
+    if (close > std::max<size_t>(1, members.size() / 2)) labels.push_back(label);
+  }
+  return labels;
 }
 
 }  // namespace gradus

@@ -25,8 +25,9 @@ constexpr float kConstantFeature = 8;
 constexpr float kRoughTolerance = 1e-4F;
 /// The values of scikit-learn's C that are tried are 10^(k / 2), for k between these.
 constexpr int kStrongestPenalty = -6, kWeakestPenalty = 4;
-/// It is taken where no example can be held out.
+/// It is taken where too few examples can be held out to choose one.
 constexpr int kUsualPenalty = -2;
+constexpr int64_t kFewestToChoose = 20;
 
 /// The examples that are computed at once. Rows beyond the last example, and those of bad files, count for
 /// nothing.
@@ -71,7 +72,9 @@ class Regression {
     gradient_ = grad(loss, change_) * vector(is_free);
   }
 
-  bool holds_out() const { return std::ranges::min(folds_) < kFolds; }
+  bool can_choose() const {
+    return std::ssize(folds_) - std::ranges::count(folds_, kFolds) >= kFewestToChoose;
+  }
 
   /// The solution is what the classifiers differ by from the prior.
   std::vector<float> zeros() const { return std::vector<float>(element_count(change_.shape())); }
@@ -206,15 +209,16 @@ ProbeCheckpoint fit_linear(const RunConfig& config, const std::vector<float>& cl
   double best_penalty = 0;
   // Each fit starts from the one before. The held-out loss falls and then rises, so the path ends where it
   // turns.
-  for (int k = kStrongestPenalty; k <= (regression.holds_out() ? kWeakestPenalty : kUsualPenalty); ++k) {
+  for (int k = kStrongestPenalty; k <= (regression.can_choose() ? kWeakestPenalty : kUsualPenalty); ++k) {
     const double inverse_penalty = std::pow(10, k / 2.0);
     show_status(fmt::format("classifier: fitting with C = {:.3g}", inverse_penalty));
     solve(change, inverse_penalty, kRoughTolerance);
     const double loss = regression.held_out_loss(change);
-    if (loss >= best_loss && regression.holds_out()) break;
+    if (loss >= best_loss && regression.can_choose()) break;
     std::tie(best, best_loss, best_penalty) = std::tie(change, loss, inverse_penalty);
   }
-  // Few examples can be separated, and then the loss is so flat that a small gradient is still far from its minimum.
+  // Few examples can be separated, and then the loss is so flat that a small gradient is still far from its
+  // minimum.
   solve(best, best_penalty, std::clamp(1e-9F * static_cast<float>(training.size()), 1e-6F, kRoughTolerance));
   show_status("");
 

@@ -4,12 +4,11 @@
 #include "base/messages.h"
 #include "base/stopwatch.h"
 #include "base/text.h"
-#include "data/example_list.h"
 #include "nn/scope.h"
+#include "train/probe/folds.h"
 #include "train/probe/linear_fit.h"
-#include "train/setup/weights_source.h"
+#include "train/setup/lineage.h"
 #include "train/step/batches.h"
-#include "train/storage/run_files.h"
 
 namespace gradus {
 namespace {
@@ -30,7 +29,7 @@ Prior prior_of(Probe& probe) {
   };
   return {start(probe.head.weight), start(probe.head.bias),
           probe.config.is_probe() ? std::vector<bool>(is_known.size()) : is_known,
-          seen_by_earlier_run(probe.config, probe.data.train)};
+          Lineage(probe.config, probe.data).find_seen(probe.data.train)};
 }
 
 }  // namespace
@@ -75,17 +74,16 @@ ProbeCheckpoint Probe::fit() {
                                       prior_of(*this), network.resources());
   print_line(fmt::format("classifier: fitted with C = {:.3g}, in {:.1f} s", result.inverse_penalty,
                          fit_watch.seconds()));
+  std::vector<std::string> uniform;
+  for (const int32_t label : result.is_cross_validated ? uniform_classes(*training) : std::vector<int32_t>())
+    uniform.push_back(data.classes[label]);
+  if (!uniform.empty())
+    print_warning(
+        fmt::format("most pictures of {} are nearly alike, so cross-validation says little about other "
+                    "pictures; add varied ones",
+                    some_of(uniform)));
   pass.trim_cache();
   return result;
-}
-
-std::vector<bool> seen_by_earlier_run(const RunConfig& config, const Split& split) {
-  std::optional<RunFiles> run;
-  if (config.model.weights && path_exists(*config.model.weights))
-    run = RunFiles::of_model(ModelFile(weights_file(*config.model.weights)));
-  if (!run || !path_exists(run->examples()) || split.digests.empty()) return std::vector<bool>(split.size());
-  return ExampleList(read_file(run->examples()), run->examples().string())
-      .find_trained(split, /*by_name=*/false);
 }
 
 }  // namespace gradus

@@ -38,7 +38,4 @@ class Probe {
 /// Leaves a Probe's weights at their initial values.
 inline void no_weights(Probe& /*probe*/, Session& /*session*/) {}
 
-/// If model.weights are those of a run, which examples of a split that run has trained on.
-std::vector<bool> seen_by_earlier_run(const RunConfig& config, const Split& split);
-
 }  // namespace gradus

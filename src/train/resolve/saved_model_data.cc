@@ -5,6 +5,7 @@
 #include "train/resolve/resolve.h"
 #include "train/resolve/steps.h"
 #include "train/setup/device.h"
+#include "train/setup/lineage.h"
 #include "train/storage/run_files.h"
 
 namespace gradus {
@@ -83,22 +84,20 @@ Dataset open_labelled(const ModelFile& file, Settings& settings, const Dataset* 
   return data;
 }
 
-bool holds_some_of(const Split& split, const std::string& sample) {
-  return std::ranges::any_of(split.digests, [&](uint64_t digest) {
-    return sample.find(fmt::format("{:016x}", digest)) != std::string::npos;
-  });
-}
-
-/// Whether the run's cross-validation stands for this model, with these settings, on this data.
-bool is_cross_validated_on(const RunFiles& run, const ModelFile& file, const Settings& settings,
-                           const Dataset& data) {
-  if (!file.is_probe() || !path_exists(run.probe()) || data.validation.size() > 0) return false;
+/// The outcomes of the run's cross-validation, if that stands for this model, with these settings, on this
+/// data.
+std::vector<Outcome> cross_validation_of(const RunFiles& run, const ModelFile& file, const Settings& settings,
+                                         const Dataset& data) {
+  if (!file.is_probe() || data.validation.size() > 0 || fingerprint(data) != file.data_fingerprint() ||
+      run.read_marker().value(kDataDigest, Json()) != content_digest(data))
+    return {};
   const Settings theirs = file.settings();
-  const auto is_same = [&](const char* name) { return settings.get(name) == theirs.get(name); };
-  return is_same("data.val_transforms") && is_same("data.val_split") &&
-         fingerprint(data) == file.data_fingerprint() &&
-         run.read_marker().value(kDataDigest, Json()) == content_digest(data) &&
-         std::ranges::any_of(ProbeCheckpoint::read(run.probe()).outcomes, &Outcome::is_scored);
+  for (const char* name : {"data.val_transforms", "data.val_split", "precision"}) {
+    if (settings.get(name) != theirs.get(name)) return {};
+  }
+  const std::vector<Outcome> outcomes =
+      ProbeCheckpoint::read(run.probe()).value_or(ProbeCheckpoint()).outcomes;
+  return std::ranges::any_of(outcomes, &Outcome::is_scored) ? outcomes : std::vector<Outcome>();
 }
 
 Error all_trained_on(const Dataset& data) {
@@ -147,16 +146,18 @@ Resolved resolve_evaluation(const ModelFile& file, Settings settings, const Rank
   const bool is_runs_data = is_unchanged || is_runs_place(file, settings);
 
   if (const std::optional<RunFiles> run = RunFiles::of_model(file); run && path_exists(run->examples())) {
-    if (is_whole && is_cross_validated_on(*run, file, settings, data)) {
+    if (std::vector<Outcome> outcomes = cross_validation_of(*run, file, settings, data); !outcomes.empty()) {
       data.validation = whole;
       data.notes.emplace_back(
           "the model trained on all of these images, so this is its cross-validated score");
-      return {std::move(config), std::move(data), {}, ProbeCheckpoint::read(run->probe()).outcomes};
+      return {std::move(config), std::move(data), {}, std::move(outcomes)};
     }
     if (is_whole) data.validation = whole;
     const bool is_chosen = settings.get("data.val_split") != file.settings().get("data.val_split");
     leave_out_trained(data, ExampleList(read_file(run->examples()), run->examples().string()), is_runs_data,
                       is_whole, is_chosen);
+    if (const std::optional<std::string> note = Lineage(*run).flattery(data.validation))
+      data.notes.push_back(*note);
   } else if (is_whole && !is_runs_data && !holds_some_of(whole, file.data_sample())) {
     data.validation = whole;
     data.notes.emplace_back(

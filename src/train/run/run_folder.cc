@@ -7,6 +7,7 @@
 #include "data/example_list.h"
 #include "train/run/checkpoint.h"
 #include "train/search/latency_file.h"
+#include "train/setup/lineage.h"
 #include "train/setup/weights_source.h"
 
 namespace gradus {
@@ -181,6 +182,7 @@ void RunFolder::prepare_at(const RunConfig& config, const Dataset& data, int64_t
     }
   }
   write_file(files_.marker(), marker_.dump() + "\n");
+  Lineage(config, data).save(files_);
   ExampleList::write(files_.examples(), data);
   write_file(files_.config(), config.settings.to_yaml());
   write_file(files_.classes(), join(data.classes, "\n") + "\n");

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "models/models.h"
 #include "settings/unread.h"
+#include "train/setup/lineage.h"
 
 namespace gradus {
 namespace {
@@ -151,10 +152,8 @@ struct Summary {
           fmt::format(
               "there are no validation images of {}, so the metrics leave those classes out; add some",
               some_of(names)));
-    if (const auto seen = std::ranges::count(seen_by_earlier_run(config, data.validation), true); seen > 0)
-      add("note",
-          fmt::format("the weights were trained on {} of the validation images, which flatters the score",
-                      with_commas(seen)));
+    if (const std::optional<std::string> note = Lineage(config, data).flattery(data.validation))
+      add("note", *note);
   }
 
   void add_notes(const std::vector<std::string>& notes) {
@@ -299,6 +298,13 @@ std::vector<std::string> summary_of(const Probe& probe, const std::vector<std::s
   if (probe.data.validation.size() == 0)
     summary.add("note",
                 "there is no validation split, so all images train, and the score is cross-validated");
+  if (const auto seen = std::ranges::count(Lineage(config, probe.data).find_seen(probe.data.train), true);
+      seen > 0)
+    summary.add(
+        "note",
+        fmt::format(
+            "the weights were trained on {} of the images, which cross-validation therefore leaves out",
+            with_commas(seen)));
   summary.add_validation_notes();
   for (const std::vector<std::string>& more :
        {unread_settings(config.settings), probe.pretrained.notes, probe.data.notes, notes})

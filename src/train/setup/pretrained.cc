@@ -149,7 +149,9 @@ Pretrained load_pretrained(const RunConfig& config, const Scope& model, const st
       result.notes.push_back(
           fmt::format("the classifier keeps what it knew of {} of the {} classes", known, places.size()));
     } else if (file.entries().contains(names[0])) {
-      result.notes.push_back(join(names, " and ") + " are for other classes, and are replaced");
+      result.notes.push_back(
+          fmt::format("{} are for {}, and are replaced", join(names, " and "),
+                      resized_in_head(file, head) ? "other classes" : "another model.pooling"));
     }
   }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/messages.h"
 #include "base/text.h"
 #include "train/storage/weights.h"
 
@@ -40,7 +41,8 @@ Outcome Outcome::of(std::span<const float> logits, int32_t label) {
           static_cast<float>(*top - own + std::log(total)), static_cast<float>(1 / total)};
 }
 
-ProbeCheckpoint ProbeCheckpoint::read(const fs::path& path) {
+std::optional<ProbeCheckpoint> ProbeCheckpoint::read(const fs::path& path) try {
+  if (!path_exists(path)) return std::nullopt;
   SafetensorsFile file(path);
   file.verify_checksum();
   ProbeCheckpoint probe{in_graph_layout(file.read("weight")), file.read("bias"),
@@ -52,6 +54,9 @@ ProbeCheckpoint ProbeCheckpoint::read(const fs::path& path) {
   read_column(file, "loss", probe.outcomes, &Outcome::loss);
   read_column(file, "probability", probe.outcomes, &Outcome::probability);
   return probe;
+} catch (const Error& damage) {
+  print_warning(fmt::format("{}; it is passed over", split_lines(damage.what()).front()));
+  return std::nullopt;
 }
 
 void ProbeCheckpoint::write(const fs::path& path) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "formats/safetensors.h"
@@ -20,7 +21,8 @@ struct Outcome {
 /// A linear classifier that was fitted on frozen features, with its score. docs/checkpoints.md gives its
 /// format.
 struct ProbeCheckpoint {
-  static ProbeCheckpoint read(const fs::path& path);
+  /// Nothing if there is no such file, or after a warning if it is damaged.
+  static std::optional<ProbeCheckpoint> read(const fs::path& path);
   void write(const fs::path& path) const;
 
   Tensor weight = 0.0, bias = 0.0;  ///< [features, classes] and [classes]

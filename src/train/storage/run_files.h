@@ -23,6 +23,7 @@ struct RunFiles {
   fs::path config() const { return folder / "config.yaml"; }
   fs::path classes() const { return folder / "classes.txt"; }
   fs::path examples() const { return folder / "examples.bin"; }
+  fs::path inherited() const { return folder / "inherited.bin"; }
   fs::path metrics() const { return folder / "metrics.jsonl"; }
   fs::path tensorboard() const { return logs.value_or(folder / "tensorboard"); }
   fs::path original_config() const { return tensorboard() / "conf.yml"; }

@@ -24,6 +24,9 @@ ModelFile file_in(const RunFiles& run, const std::string& use) {
   }
   if (!newest && (is_result || use == "last") && path_exists(run.exported()))
     return ModelFile(run.exported());
+  if (!newest && path_exists(run.probe()))
+    throw error(place, "holds a probe's classifier, but no export")
+        .fix("run its `gradus train` command again");
   if (!newest) throw error(place, "holds no checkpoint").fix("give a run's folder, or a .safetensors file");
   const int64_t best = newest->progress().best.step;
   if (use == "best") {
