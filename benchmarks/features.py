@@ -26,10 +26,10 @@ def peer_pass(peer: str, batch: int, precision: str, folder: str) -> Callable[[]
     threads = len(os.sched_getaffinity(0))
     torch.set_num_threads(threads)
     model = timm.create_model(WEIGHTS.split("/")[1], pretrained=True, img_size=SIDE).eval()
-    model.forward = model.forward_features
+    model.forward = model.forward_features  # type: ignore[assignment]
     images = torch.rand(batch, 3, SIDE, SIDE)
     if peer == "onnxruntime":
-        import onnxruntime
+        import onnxruntime  # type: ignore[import-untyped]
 
         path = Path(folder, "model.onnx")
         if not path.exists():

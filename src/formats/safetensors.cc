@@ -295,7 +295,7 @@ void SafetensorsFile::stack_tensors(const std::vector<std::string>& parts, const
     const auto next = entries_.find(part);
     if (next == entries_.end() || next->second.dtype != first.dtype || next->second.shape != first.shape ||
         first.begin == first.end || first.shape.empty())
-      throw broken(path_, "it has no \"{}\" that matches \"{}\"", part, parts.front());
+      throw broken(path_, R"(it has no "{}" that matches "{}")", part, parts.front());
     whole.more.emplace_back(next->second.begin, next->second.end);
     whole.shape[0] += first.shape[0];
   }

@@ -107,7 +107,7 @@ std::optional<std::vector<Outcome>> load_better_probe(Experiment& run, const Run
   const auto merit = [&](const std::vector<Outcome>& outcomes) {
     const Scorecard scores(run.data.classes, outcomes, run.data.validation);
     return std::pair(run.config.checkpoint.best_by == "loss" ? 0 : scores.accuracy(),
-                     std::isnan(scores.loss) ? -INFINITY : -scores.loss);
+                     std::isnan(scores.loss) ? -HUGE_VAL : -scores.loss);
   };
   if (merit(probe.outcomes) <= merit(trained)) return std::nullopt;
   if (!pretrained_digest(run.config)) {

@@ -367,7 +367,7 @@ Seeds upstride_config_seeds() {
 
 void fuzz_hub_config(std::string_view input) {
   Settings settings;
-  const fs::path file = as_file(input);  // It also serves as the preprocessor's config.
+  fs::path file = as_file(input);  // It also serves as the preprocessor's config.
   HubConfig::read(file, [&] { return file; }).fill_in(settings, 3);
   for (const char* name : {"data.train_transforms", "data.val_transforms"})
     transformed_shape(parse_transforms(settings.get(name), name), {9, 7, 3});

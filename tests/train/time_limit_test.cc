@@ -11,7 +11,7 @@ namespace {
 RunConfig within(const std::string& yaml) {
   SettingsReader reader;
   reader.read_text("{model.name: vit_tiny_patch16_224, " + yaml + "}", "test");
-  const std::string png = encode_png(std::vector<uint8_t>(100 * 100 * 3), 100, 100, 3);
+  const std::string png = encode_png(std::vector<uint8_t>(30000), 100, 100, 3);
   Dataset data{.image = {0, 0, 3}, .classes = {"a", "b"}, .train = {.labels = {0, 1}}};
   data.train.read = [&](int64_t, std::string& bytes) { bytes = png; };
   data.train.place = [](int64_t) { return "photo"; };

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 
 #include "base/error.h"
 #include "settings/hub/readers.h"
@@ -18,10 +19,8 @@ void expect_usual(const Json& json, const Json& usual, const HubConfig& config) 
 
 void read_transformer(const Json& json, bool is_dinov2, HubConfig& config) {
   const int64_t width = side_in(json.value("hidden_size", Json(768)));
-  const std::string size = width == 192   ? "tiny"
-                           : width == 384 ? "small"
-                           : width == 768 ? "base"
-                                          : std::to_string(width);
+  const std::map<int64_t, std::string> sizes{{192, "tiny"}, {384, "small"}, {768, "base"}};
+  const std::string size = sizes.contains(width) ? sizes.at(width) : std::to_string(width);
   config.architecture = "vit_" + size + (is_dinov2 ? "_patch14_dinov2" : "_patch16_224");
   expect_usual(json,
                {{"num_hidden_layers", 12},
@@ -51,7 +50,8 @@ void read_resnet(const Json& json, HubConfig& config) {
 /// From N, {height, width} or {shortest_edge}.
 Shape processor_size(const Json& size) {
   if (size.contains("height")) return {side_in(size.at("height")), side_in(size.at("width"))};
-  return Shape(2, side_in(size.is_object() ? size.at("shortest_edge") : size));
+  const int64_t side = side_in(size.is_object() ? size.at("shortest_edge") : size);
+  return {side, side};
 }
 
 void read_preprocessor(const Json& json, const std::string& model_type, HubConfig& config) {

@@ -46,7 +46,7 @@ std::string cache_key(const RunConfig& config, const Dataset& data, InferenceMod
 }
 
 fs::path cache_root(const RunConfig& config) {
-  const fs::path root = cache_home() / "gradus" / "features";
+  fs::path root = cache_home() / "gradus" / "features";
   try {
     make_writable_folder(root);
     return root;

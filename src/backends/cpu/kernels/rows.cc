@@ -53,7 +53,7 @@ class Standardized {
 HWY_FLATTEN void softmax_rows(const Rows& given, float scale, float* x) {
   const Rows rows = given;
   const Vector factor = splat(scale * std::numbers::log2e_v<float>);
-  for (float* const end = x + rows.count * rows.pitch; x != end; x += rows.pitch) {
+  for (int64_t row = 0; row < rows.count; ++row, x += rows.pitch) {
     Vector top = splat(x[0]);
     for_each_vector(rows.length,
                     [&](int64_t i, auto lanes) HWY_ATTR { top = hn::Max(top, lanes.load_or(top, x + i)); });

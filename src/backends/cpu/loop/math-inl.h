@@ -60,6 +60,7 @@ HWY_INLINE Vector polynomial(Vector x, const float (&coefficients)[kCount]) {
 }
 
 /// 2^x for x from -127 to 127, by a minimax fit of 2^r for |r| <= 1/2. It gives 0 at -127.
+// NOLINTBEGIN(modernize-use-std-numbers): a coefficient is near ln 2, but fitted.
 HWY_INLINE Vector power_of_two(Vector x) {
   const Vector magic = splat(0x1.8p23F + 127);  // As in sigmoid.
   const Vector biased = x + magic;
@@ -67,6 +68,7 @@ HWY_INLINE Vector power_of_two(Vector x) {
          polynomial(x - (biased - magic),
                     {0.00132764874F, 0.0096755467F, 0.0555071328F, 0.240221196F, 0.693146967F, 1.00000007F});
 }
+// NOLINTEND(modernize-use-std-numbers)
 
 /// The chance that a standard normal number is above t, for t from 0 to 6, by a fit of its logarithm. It is
 /// off by about one rounding of 1/2.
