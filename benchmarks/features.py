@@ -61,7 +61,7 @@ def time_peer(options: argparse.Namespace) -> None:
 def command_of(who: str, options: argparse.Namespace, folder: str) -> list[str]:
     shared = [f"--seconds={options.seconds}", f"--precision={options.precision}"]
     if who == "gradus":
-        flags = ["--json", *(["--avx2"] if options.avx2 else [])]
+        flags = [f"--model.input_size={SIDE}", "--json", *(["--avx2"] if options.avx2 else [])]
         return [GRADUS, "bench", "--recipe=probe", f"--batch_size={options.batch}", *shared, *flags]
     return [
         sys.executable,

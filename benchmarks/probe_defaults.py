@@ -13,13 +13,14 @@ from compare import GRADUS
 
 NORMALIZE = "{normalize: {mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}}"
 CENTRE = f"[{{resize: {{size: 236, filter: bicubic}}}}, {{center_crop: 224}}, {NORMALIZE}]"
-MIRRORED = "mirror images train too"
+MIRRORED = "224 pixels, mirror images train too"
+AT_224 = "--model.input_size=224"
 CHOICES = {
     "the default": [],
-    "the class token alone": ["--model.pooling=token"],
-    "the central square": [f"--data.val_transforms={CENTRE}"],
-    MIRRORED: [],
-    **{f"{side} pixels": [f"--model.input_size={side}"] for side in (112, 168, 280)},
+    **{f"{side} pixels": [f"--model.input_size={side}"] for side in (112, 168, 224, 280)},
+    "224 pixels, the class token alone": [AT_224, "--model.pooling=token"],
+    "224 pixels, the central square": [AT_224, f"--data.val_transforms={CENTRE}"],
+    MIRRORED: [AT_224],
 }
 
 

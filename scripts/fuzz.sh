@@ -23,7 +23,7 @@ exclusively build
 cd "$root"
 if [[ -w /dev/shm ]]; then export TMPDIR=/dev/shm; fi # Each input is written to a file.
 for reader in safetensors idx events csv table upstride tfds slice flax config option upstride_config budget \
-  timm_config latencies alphas progress recording bmp exif examples; do
+  hub_config latencies alphas progress recording bmp exif examples; do
   corpus=build/fuzz/corpus/$reader log=build/fuzz/$reader.log
   if ! build/fuzz/bin/fuzz_readers -max_total_time="$seconds" -timeout=20 -print_final_stats=1 \
     -artifact_prefix="$corpus/" "$corpus" 2>"$log"; then

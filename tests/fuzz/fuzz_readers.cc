@@ -374,8 +374,12 @@ void fuzz_hub_config(std::string_view input) {
 }
 
 Seeds hub_config_seeds() {
-  return {R"({"architecture": "resnet18", "pretrained_cfg": {"input_size": [3, 32, 32], "crop_pct": 0.9, )"
-          R"("interpolation": "bilinear", "mean": [0.4, 0.5, 0.6], "std": [0.2, 0.3, 0.4]}})"};
+  return {
+      R"({"architecture": "resnet18", "pretrained_cfg": {"input_size": [3, 32, 32], "crop_pct": 0.9, )"
+      R"("interpolation": "bilinear", "mean": [0.4, 0.5, 0.6], "std": [0.2, 0.3, 0.4]}})",
+      R"({"model_type": "dinov2", "hidden_size": 384, "size": {"shortest_edge": 256}, "do_center_crop": true, )"
+      R"("crop_size": {"height": 224, "width": 224}, "image_mean": [0.5], "image_std": [0.5]})",
+      R"({"model_type": "resnet", "depths": [3, 4, 6, 3], "size": 224, "image_mean": [0.5], "image_std": [0.5]})"};
 }
 
 const SearchSpace& small_space() {

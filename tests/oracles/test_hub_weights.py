@@ -31,11 +31,11 @@ def test_the_default_weights_are_prepared_as_their_config_says_and_give_timms_fe
         (gradus.folder / "photos" / photo.parent.name).mkdir(parents=True, exist_ok=True)
         (gradus.folder / "photos" / photo.parent.name / photo.name).symlink_to(photo)
     run = gradus.train("photos")
-    model = timm.create_model(name.removeprefix("timm/"), pretrained=True, img_size=224).eval()
+    model = timm.create_model(name.removeprefix("timm/"), pretrained=True, img_size=196).eval()
     normalize = run.config["data"]["val_transforms"][-1]["normalize"]
     assert normalize == {key: list(model.pretrained_cfg[key]) for key in ("mean", "std")}
     pixels = np.stack(
-        [Image.open(photo).resize((224, 224), Image.BICUBIC) for photo in photos[:2]]
+        [Image.open(photo).resize((196, 196), Image.BICUBIC) for photo in photos[:2]]
     ) / np.float32(255)
     with torch.no_grad():
         tokens = model.forward_features(

@@ -94,6 +94,7 @@ HubConfig HubConfig::of_default_weights() {
   return {.place = kDefaultWeights,
           .architecture = "vit_small_patch14_dinov2",
           .has_classifier = false,
+          .size = Shape(2, kPatchesAcross * 14),
           .crop_mode = "whole"};
 }
 

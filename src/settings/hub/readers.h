@@ -2,8 +2,11 @@
 
 #include "settings/hub/config.h"
 
-// Each throws a Json::exception where a field is missing or has the wrong type.
+// Each reader throws a Json::exception where a field is missing or has the wrong type.
 namespace gradus {
+
+/// For a transformer whose weights have no classifier.
+inline constexpr int64_t kPatchesAcross = 14;
 
 void read_timm_config(const Json& json, HubConfig& config);
 void read_transformers_config(const Json& json, const Json& preprocessor, HubConfig& config);

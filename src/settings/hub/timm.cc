@@ -41,11 +41,12 @@ void read_timm_config(const Json& json, HubConfig& config) {
   }
 
   // The preprocessing of a config describes how its classifier was scored. Features alone are best taken from
-  // the whole picture, and DINOv2's 518 pixels would cost seven times as much.
+  // the whole picture, and more patches than these cost time and gain nothing: see docs/performance.md.
   config.has_classifier = json.value("num_classes", Json()) != 0;
   if (!config.has_classifier) {
     config.crop_mode = "whole";
-    config.size = std::min(config.size, Shape{model->input[0], model->input[1]});
+    config.size =
+        std::min(config.size, Shape(2, model->patch > 0 ? kPatchesAcross * model->patch : model->input[0]));
   }
 }
 
