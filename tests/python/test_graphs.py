@@ -248,7 +248,7 @@ def test_mistakes_in_a_notebook_are_told_in_its_terms():
 
 
 def test_other_threads_go_on_during_a_run():
-    x = gd.placeholder(shape=[200, 200])
+    x = gd.placeholder(shape=[700, 700])
     product, ticks, done = x @ x, [], threading.Event()
 
     def tick():
@@ -259,7 +259,7 @@ def test_other_threads_go_on_during_a_run():
     with gd.Session(device="reference"):
         thread.start()
         start = time.monotonic()
-        product.eval({x: np.ones((200, 200))})
+        product.eval({x: np.ones((700, 700))})
         third = (time.monotonic() - start) / 3
     done.set()
     thread.join()
