@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "backends/cpu/kernels/large_product.h"
 #include "base/random.h"
 #include "support/support.h"
 
@@ -104,6 +105,82 @@ TEST(CpuKernels, AnyMatmulAgreesWithTheReference) {
     expect_agreement({{between(1, 70), depth}, {depth, between(1, 300)}},
                      [](const Values& in) { return matmul(in[0], in[1]); });
   }));
+}
+
+/// a b by the paired product, which only some CPUs would choose. With `turns`, both factors lie transposed.
+std::vector<float> paired_product(const Tensor& a, const Tensor& b, bool turns = false) {
+  const int64_t rows = a.shape()[turns ? 1 : 0];
+  const int64_t depth = a.shape()[turns ? 0 : 1];
+  const int64_t columns = b.shape()[turns ? 0 : 1];
+  std::vector<float> c(rows * columns);
+  std::vector<float> scratch(cpu::LargeProduct::scratch_floats(true));
+  cpu::multiply({rows, columns, depth, a.values().data(), turns ? 1 : depth, turns ? rows : 1,
+                 b.values().data(), turns ? 1 : columns, turns ? depth : 1, c.data(), columns, true},
+                scratch.data());
+  return c;
+}
+
+TEST(CpuKernels, APairedProductRoundsByTheNormsOfItsOwnRowAndColumn) {
+  Random random(0);
+  for (int round = 0; round < 8; ++round) {
+    const bool turns = round % 2 == 1;
+    const int64_t rows = 1 + random.below(45);
+    const int64_t columns = 1 + random.below(round < 2 ? 900 : 70);
+    const int64_t depth = 1 + random.below(round < 2 ? 70 : 900);
+    const Tensor a = random_tensor(turns ? Shape{depth, rows} : Shape{rows, depth}, round);
+    const Tensor b = random_tensor(turns ? Shape{columns, depth} : Shape{depth, columns}, round + 9);
+    const auto left = [&](int64_t i, int64_t k) -> float& {
+      return a.values()[turns ? k * rows + i : i * depth + k];
+    };
+    const auto right = [&](int64_t k, int64_t j) -> float& {
+      return b.values()[turns ? j * depth + k : k * columns + j];
+    };
+    for (int64_t k = 0; k < depth; ++k) {  // The rows are all positive, and lines differ vastly in size.
+      for (int64_t i = 0; i < rows; ++i)
+        left(i, k) = std::ldexp(std::abs(left(i, k)), static_cast<int>(3 * i) - 75);
+      for (int64_t j = 0; j < columns; ++j)
+        right(k, j) = std::ldexp(right(k, j), static_cast<int>(j % 50) - 5);
+    }
+    for_each_instruction_set([&](const char* name) {
+      const std::vector<float> c = paired_product(a, b, turns);
+      for (int64_t at = 0; at < rows * columns; ++at) {
+        double sum = 0;
+        double row_squares = 0;
+        double column_squares = 0;
+        for (int64_t k = 0; k < depth; ++k) {
+          const double x = left(at / columns, k);
+          const double y = right(k, at % columns);
+          sum += x * y;
+          row_squares += x * x;
+          column_squares += y * y;
+        }
+        ASSERT_NEAR(c[at], sum, 1e-6 * std::sqrt(row_squares * column_squares)) << round << " on " << name;
+      }
+    });
+  }
+}
+
+TEST(CpuKernels, APairedProductKeepsZerosExactAndANanInItsRow) {
+  const Tensor a = random_tensor({3, 100}, 1);
+  const Tensor b = random_tensor({100, 1}, 2);
+  for (int64_t k = 0; k < 100; ++k) {
+    a.values()[k] = 0;
+    (k % 5 < 2 ? a.values()[100 + k] : b.values()[k]) = 0;
+  }
+  a.values()[250] = NAN;
+  for_each_instruction_set([&](const char* name) {
+    const std::vector<float> c = paired_product(a, b);
+    EXPECT_EQ(c[0], 0) << name;
+    EXPECT_EQ(c[1], 0) << name;
+    EXPECT_TRUE(std::isnan(c[2])) << name;
+  });
+}
+
+TEST(CpuKernels, ProductsThatAreLargeEnoughToPairAgreeWithTheReference) {
+  const auto dense = [](const Values& in) { return in[3] + gelu(matmul(in[0], in[1]) + in[2]); };
+  EXPECT_TRUE(backends_agree({{2, 53, 101}, {101, 99}, {99}, {2, 53, 99}}, dense, 2));
+  const auto strided = [](const Values& in) { return conv2d(in[0], in[1], {.stride = 2, .padding = 1}); };
+  EXPECT_TRUE(backends_agree({{2, 13, 14, 97}, {3, 2, 97, 99}}, strided, 3));
 }
 
 TEST(CpuKernels, AnyBatchedMatmulAgreesWithTheReference) {

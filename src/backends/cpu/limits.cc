@@ -74,6 +74,14 @@ std::string features() {
   return HWY_DYNAMIC_DISPATCH(target_name)() + kBf16[static_cast<size_t>(bf16_hardware())];
 }
 
+bool has_idle_adders() {
+#if HWY_ARCH_X86
+  return __builtin_cpu_is("amd") && HWY_DYNAMIC_DISPATCH(target_name)() == "AVX-512";
+#else
+  return false;
+#endif
+}
+
 HWY_EXPORT(measure_on_target);
 Limits measure_limits(ThreadPool& pool) { return HWY_DYNAMIC_DISPATCH(measure_on_target)(pool); }
 

@@ -19,6 +19,10 @@ Limits measure_limits(ThreadPool& pool);
 /// From now on, our kernels use nothing beyond AVX2. oneDNN has ONEDNN_MAX_CPU_ISA for that.
 void hold_to_avx2();
 
+/// Whether the CPU can add vectors while its FMA units are busy, with instruction slots to spare. AMD's CPUs
+/// with AVX-512 can. Held to AVX2 they need twice the instructions, and gain nothing.
+bool has_idle_adders();
+
 /// What the CPU has for multiplying in bf16: AVX512-BF16, or AMX as well.
 enum class Bf16Hardware : uint8_t { none, vectors, tiles };
 Bf16Hardware bf16_hardware();

@@ -54,6 +54,27 @@ HWY_INLINE void for_each_vector(int64_t count, Body body) {
   if (offset < count) body(offset, SomeLanes{static_cast<size_t>(count - offset)});
 }
 
+/// Transposes the square whose row i is read(i), and calls write(i, row) for the rows of the result.
+template <class Read, class Write>
+HWY_INLINE void transpose_block(Read read, Write write) {
+  Vector rows[kLanes];
+#pragma GCC unroll 16
+  for (int i = 0; i < kLanes; ++i) rows[i] = read(i);
+#pragma GCC unroll 4
+  for (int round = 1; round < kLanes; round *= 2) {
+    Vector mixed[kLanes];
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < kLanes / 2; ++i) {
+      mixed[2 * i] = hn::InterleaveWholeLower(kFloats, rows[i], rows[i + kLanes / 2]);
+      mixed[2 * i + 1] = hn::InterleaveWholeUpper(kFloats, rows[i], rows[i + kLanes / 2]);
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < kLanes; ++i) rows[i] = mixed[i];
+  }
+#pragma GCC unroll 16
+  for (int i = 0; i < kLanes; ++i) write(i, rows[i]);
+}
+
 }  // namespace gradus::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

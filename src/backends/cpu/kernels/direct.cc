@@ -64,14 +64,15 @@ Kernel correlate(const Convolution& conv, bool backward, int threads) {
 }
 
 /// For filters that outgrow the cache: each job reads its part of them once, straight from where they lie.
-Kernel correlate_wide(const Convolution& conv, bool backward, int threads) {
+Kernel correlate_wide(const Convolution& conv, bool backward, bool is_paired, int threads) {
   const Correlation plan(conv, backward, false);
   const int64_t inputs = plan.channels_a_tap;
   const int64_t outputs = plan.result[3];
   const Partition channels =
       blocks_for_threads(plan.windows.lines() * plan.columns.windows.count, outputs, threads).second;
   const Partition blocks = plan.blocks(kWindowsAPass, static_cast<int>(ceil_div(threads, channels.count())));
-  const int64_t scratch_floats = LargeProduct::kScratchFloats + plan.scratch_floats(blocks.size);
+  const int64_t chunk_floats = LargeProduct::scratch_floats(is_paired);
+  const int64_t scratch_floats = chunk_floats + plan.scratch_floats(blocks.size);
 
   const auto run = [=](const Buffers& buffers) {
     buffers.pool.for_each(blocks.count() * channels.count(), [&](int64_t job, int thread) {
@@ -79,7 +80,7 @@ Kernel correlate_wide(const Convolution& conv, bool backward, int threads) {
       const int64_t first = channels.begin(job / blocks.count());
       const int64_t width = channels.length(job / blocks.count());
       float* chunks = buffers.workspace + thread * scratch_floats;
-      const auto scratch = plan.scratch_at(chunks + LargeProduct::kScratchFloats, blocks.size);
+      const auto scratch = plan.scratch_at(chunks + chunk_floats, blocks.size);
       const float* source = plan.windows.stage(buffers.inputs[0], blocks.begin(block), blocks.end(block),
                                                scratch.rows, scratch.corners);
       const int64_t column = backward ? inputs : 1;
@@ -91,44 +92,46 @@ Kernel correlate_wide(const Convolution& conv, bool backward, int threads) {
         for (int64_t i = 0; i < std::ssize(phase.taps) && windows > 0; ++i) {
           multiply({windows, width, inputs, source + phase.depths[i * inputs], scratch.sources, 1,
                     buffers.inputs[1] + phase.taps[i] * inputs * outputs + first * column,
-                    backward ? 1 : outputs, column, result, scratch.targets, i > 0},
+                    backward ? 1 : outputs, column, result, scratch.targets, is_paired, i > 0},
                    chunks);
         }
       }
     });
   };
-  return {"direct, wide", threads * scratch_floats, run};
+  return {is_paired ? "direct, paired" : "direct, wide", threads * scratch_floats, run};
 }
 
 /// For the same filters. Each job has a part of the gradient to itself.
-Kernel wide_weight_gradient(const Convolution& conv, int threads) {
+Kernel wide_weight_gradient(const Convolution& conv, bool is_paired, int threads) {
   const Correlation plan(conv, false, false);
   const int64_t outputs = conv.y[3];
   const auto cut = blocks_for_threads(std::ssize(plan.phases[0].depths), outputs, threads);
   const Partition rows = cut.first;
   const Partition channels = cut.second;
   const Partition blocks = plan.blocks(kWindowsAPass, 1);
-  const int64_t scratch_floats = LargeProduct::kScratchFloats + plan.scratch_floats(blocks.size);
+  const int64_t chunk_floats = LargeProduct::scratch_floats(is_paired);
+  const int64_t scratch_floats = chunk_floats + plan.scratch_floats(blocks.size);
 
   const auto run = [=](const Buffers& buffers) {
     buffers.pool.for_each(rows.count() * channels.count(), [&](int64_t job, int thread) {
       const int64_t i = job / channels.count();
       const int64_t j = job % channels.count();
       float* chunks = buffers.workspace + thread * scratch_floats;
-      const auto scratch = plan.scratch_at(chunks + LargeProduct::kScratchFloats, blocks.size);
+      const auto scratch = plan.scratch_at(chunks + chunk_floats, blocks.size);
       for (int64_t block = 0; block < blocks.count(); ++block) {
         const float* x = plan.windows.stage(buffers.inputs[0], blocks.begin(block), blocks.end(block),
                                             scratch.rows, scratch.corners);
         const int64_t pixels =
             plan.list_windows(plan.phases[0], blocks.begin(block), blocks.end(block), scratch);
-        multiply({rows.length(i), channels.length(j), pixels, x, plan.phases[0].depths.data() + rows.begin(i),
-                  scratch.sources, buffers.inputs[1] + scratch.targets[0] + channels.begin(j), outputs, 1,
-                  buffers.outputs[0] + rows.begin(i) * outputs + channels.begin(j), outputs, block > 0},
-                 chunks);
+        multiply(
+            {rows.length(i), channels.length(j), pixels, x, plan.phases[0].depths.data() + rows.begin(i),
+             scratch.sources, buffers.inputs[1] + scratch.targets[0] + channels.begin(j), outputs, 1,
+             buffers.outputs[0] + rows.begin(i) * outputs + channels.begin(j), outputs, is_paired, block > 0},
+            chunks);
       }
     });
   };
-  return {"direct, wide", threads * scratch_floats, run};
+  return {is_paired ? "direct, paired" : "direct, wide", threads * scratch_floats, run};
 }
 
 Kernel weight_gradient(const Convolution& conv, int threads) {
@@ -175,10 +178,15 @@ Kernel weight_gradient(const Convolution& conv, int threads) {
 Kernel direct_kernel(const KernelRequest& request) {
   const Convolution conv = convolution_of(request);
   const OpDef* op = request.node().op;
-  const bool is_wide = std::min(conv.x[3], conv.y[3]) >= 64 && element_count(conv.w) > kCachedFloats;
+  const bool is_paired = suits_pairing(element_count(conv.y) / conv.y[3], conv.x[3], conv.y[3]);
+  const bool is_wide =
+      is_paired || (std::min(conv.x[3], conv.y[3]) >= 64 && element_count(conv.w) > kCachedFloats);
   if (op == &kConvWeightGradient)
-    return (is_wide ? wide_weight_gradient : weight_gradient)(conv, request.threads);
-  return (is_wide ? correlate_wide : correlate)(conv, op == &kConvInputGradient, request.threads);
+    return is_wide ? wide_weight_gradient(conv, is_paired, request.threads)
+                   : weight_gradient(conv, request.threads);
+  const bool backward = op == &kConvInputGradient;
+  return is_wide ? correlate_wide(conv, backward, is_paired, request.threads)
+                 : correlate(conv, backward, request.threads);
 }
 
 }  // namespace gradus::cpu

@@ -11,12 +11,6 @@ namespace {
 
 /// Part of a matrix: m(i, j) is start[rows[i] + columns[j]].
 struct Chunk {
-  static bool is_contiguous(Offsets offsets, int64_t count) {
-    for (int64_t i = 1; offsets.list != nullptr && i < count; ++i) {
-      if (offsets.list[i] != offsets.list[0] + i) return false;
-    }
-    return offsets.list != nullptr || offsets.step == 1;
-  }
   Chunk(const float* matrix, Offsets all_rows, Offsets all_columns, int64_t row, int64_t column, int64_t down,
         int64_t across)
       : start(matrix + all_rows.step * row + all_columns.step * column),
@@ -24,7 +18,7 @@ struct Chunk {
         columns(all_columns.from(column)),
         height(down),
         width(across),
-        lies_in_rows(is_contiguous(columns, width)) {}
+        lies_in_rows(columns.is_contiguous(width)) {}
 
   Prefetcher prefetcher(int64_t calls) const {
     return lies_in_rows ? Prefetcher(start + columns[0], rows, height, width, calls)
@@ -37,16 +31,29 @@ struct Chunk {
   bool lies_in_rows;
 };
 
+/// The largest chunks, and what the depth of one is a multiple of.
+struct Blocking {
+  int64_t height, depth, width, depth_unit;
+};
+constexpr Blocking kPlainBlocking{4 * kProductRows, 128, 256, 16};
+constexpr Blocking kPairedBlocking{32, 384, 384, 48};
+constexpr int64_t kPitch = kPlainBlocking.depth + 16;  // Of copied rows.
+
+/// The floats that a packed chunk of b takes at most. A chunk of a lies behind it.
+constexpr int64_t floats_of_b(bool is_paired) {
+  return is_paired ? kPairedBlocking.width * PairedFactor::floats_a_line(kPairedBlocking.depth)
+                   : kPlainBlocking.width * kPlainBlocking.depth;
+}
+
 /// Copies a chunk of a the way it lies. Returns the copy's strides.
 std::pair<int64_t, int64_t> copy(const Chunk& a, float* to) {
-  constexpr int64_t kHeight = LargeProduct::kHeight;
-  constexpr int64_t kPitch = LargeProduct::kDepth + 16;
+  constexpr int64_t kHeight = kPlainBlocking.height;
   if (a.lies_in_rows) {
     for (int64_t i = 0; i < a.height; ++i)
       std::copy_n(a.start + a.rows[i] + a.columns[0], a.width, to + i * kPitch);
     return {kPitch, 1};
   }
-  const bool is_whole = a.height == kHeight && Chunk::is_contiguous(a.rows, a.height);
+  const bool is_whole = a.height == kHeight && a.rows.is_contiguous(a.height);
   for (int64_t k = 0; k < a.width; ++k, to += kHeight) {
     const float* column = a.start + a.columns[k];
     if (is_whole) std::memcpy(to, column + a.rows[0], kHeight * sizeof(float));
@@ -57,12 +64,23 @@ std::pair<int64_t, int64_t> copy(const Chunk& a, float* to) {
 
 }  // namespace
 
+int64_t LargeProduct::scratch_floats(bool is_paired) {
+  return floats_of_b(is_paired) +
+         (is_paired ? kPairedBlocking.height * PairedFactor::floats_a_line(kPairedBlocking.depth)
+                    : kPlainBlocking.height * kPitch);
+}
+
 void multiply(const LargeProduct& p, float* scratch) {
-  const Partition down{p.rows, LargeProduct::kHeight};
-  const Partition depths = Partition::up_to(std::max<int64_t>(p.depth, 1), LargeProduct::kDepth, 16);
-  const Partition across = Partition::up_to(p.columns, LargeProduct::kWidth, panel_width());
+  const Blocking blocking = p.is_paired ? kPairedBlocking : kPlainBlocking;
+  const Partition down{p.rows, blocking.height};
+  const Partition depths =
+      Partition::up_to(std::max<int64_t>(p.depth, 1), blocking.depth, blocking.depth_unit);
+  const Partition across = Partition::up_to(p.columns, blocking.width, panel_width());
   const Panels panels(depths.size, across.size);
-  float* const rows_of_a = scratch + LargeProduct::kDepth * LargeProduct::kWidth;
+  float* const rows_of_a = scratch + floats_of_b(p.is_paired);
+  const auto tiles = [&](int64_t rows, int64_t columns) {
+    return p.is_paired ? ceil_div(rows, 8) * ceil_div(columns, 32) : tiles_in(rows, columns);
+  };
 
   // The steps go down a, then along the depth, then across b.
   struct Chunks {
@@ -83,26 +101,38 @@ void multiply(const LargeProduct& p, float* scratch) {
   for (int64_t step = 0; step < steps; ++step) {
     const auto [a, b, c] = next;
     if (step % down.count() == 0) {
-      panels.pack(b.start, p.b_depth, p.b_column, b.height, b.width, scratch);
+      if (p.is_paired) {
+        pack_paired({b.start, b.columns, b.rows, b.width, b.height}, scratch);
+      } else {
+        panels.pack(b.start, p.b_depth, p.b_column, b.height, b.width, scratch);
+      }
       if (step + down.count() < steps)
-        prefetchers[0] = chunks_at(step + down.count()).b.prefetcher(tiles_in(p.rows, b.width));
+        prefetchers[0] = chunks_at(step + down.count()).b.prefetcher(tiles(p.rows, b.width));
     }
     if (step + 1 < steps) {
       next = chunks_at(step + 1);
-      prefetchers[1] = next.a.prefetcher(tiles_in(c.height, c.width));
-      prefetchers[2] = next.c.prefetcher(tiles_in(c.height, c.width));
+      prefetchers[1] = next.a.prefetcher(tiles(c.height, c.width));
+      prefetchers[2] = next.c.prefetcher(tiles(c.height, c.width));
     }
     const bool finishes =
         !p.epilogue.is_empty() && step / down.count() % depths.count() == depths.count() - 1;
     const Epilogue epilogue =
         p.epilogue.from(c.start - p.c, across.begin(step / down.count() / depths.count()));
     if (finishes && epilogue.residual != nullptr)
-      prefetchers[3] = Prefetcher(epilogue.residual, c.rows, c.height, c.width, tiles_in(c.height, c.width));
-    const auto [a_row, a_depth] = copy(a, rows_of_a);
-    multiply({c.height, c.width, a.width, rows_of_a, a_row, a_depth, scratch, panels.panel, panels.width,
-              p.c + (c.start - p.c), c.rows, p.accumulate || step / down.count() % depths.count() > 0,
-              std::span(prefetchers).first(epilogue.residual == nullptr ? 3 : 4)});
-    if (finishes) apply_epilogue({c.height, c.width, c.rows.step}, epilogue, p.c + (c.start - p.c));
+      prefetchers[3] = Prefetcher(epilogue.residual, c.rows, c.height, c.width, tiles(c.height, c.width));
+    float* const corner = p.c + (c.start - p.c);
+    const bool accumulate = p.accumulate || step / down.count() % depths.count() > 0;
+    const std::span ahead = std::span(prefetchers).first(epilogue.residual == nullptr ? 3 : 4);
+    if (p.is_paired) {
+      pack_paired({a.start, a.rows, a.columns, a.height, a.width}, rows_of_a);
+      multiply(
+          PairedProduct{c.height, c.width, a.width, rows_of_a, scratch, corner, c.rows, accumulate, ahead});
+    } else {
+      const auto [a_row, a_depth] = copy(a, rows_of_a);
+      multiply(Product{c.height, c.width, a.width, rows_of_a, a_row, a_depth, scratch, panels.panel,
+                       panels.width, corner, c.rows, accumulate, ahead});
+    }
+    if (finishes) apply_epilogue({c.height, c.width, c.rows.step}, epilogue, corner);
   }
 }
 

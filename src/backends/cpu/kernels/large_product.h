@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backends/cpu/kernels/paired_product.h"
 #include "backends/cpu/kernels/product.h"
 #include "backends/cpu/kernels/rows.h"
 
@@ -8,10 +9,7 @@ namespace gradus::cpu {
 /// c = a b, or c += a b, on one thread, for matrices of any size and layout. It copies them into cache a
 /// chunk at a time, and fetches the next chunks from memory while it multiplies.
 struct LargeProduct {
-  static constexpr int64_t kHeight = 4 * kProductRows;
-  static constexpr int64_t kDepth = 128;
-  static constexpr int64_t kWidth = 256;
-  static constexpr int64_t kScratchFloats = kDepth * kWidth + kHeight * (kDepth + 16);
+  static int64_t scratch_floats(bool is_paired);
 
   int64_t rows, columns, depth;
 
@@ -24,6 +22,7 @@ struct LargeProduct {
   float* c;
   Offsets c_rows;
 
+  bool is_paired;  ///< See paired_product.h.
   bool accumulate = false;
   Epilogue epilogue;  ///< Applied to each chunk of c as it is finished. It needs evenly spaced rows.
 };

@@ -48,6 +48,8 @@ Kernel matmul_kernel(const KernelRequest& request) {
   const auto blocks = blocks_for_threads(m.rows, m.columns, ceil_div(request.threads, m.batches));
   const Partition down = blocks.first;
   const Partition across = blocks.second;
+  const bool is_paired = suits_pairing(m.rows, m.columns, m.depth);
+  const int64_t scratch = LargeProduct::scratch_floats(is_paired);
   const auto run = [=](const Buffers& buffers) {
     const Epilogue epilogue = epilogue_of(spec.steps, buffers);
     buffers.pool.for_each(m.batches * down.count() * across.count(), [&](int64_t job, int thread) {
@@ -58,12 +60,12 @@ Kernel matmul_kernel(const KernelRequest& request) {
       multiply({down.length(i), across.length(j), m.depth,
                 buffers.inputs[0] + batch * m.rows * m.depth + down.begin(i) * m.a_row(), m.a_row(),
                 m.a_depth(), buffers.inputs[1] + batch * m.depth * m.columns + across.begin(j) * m.b_column(),
-                m.b_depth(), m.b_column(), buffers.outputs[0] + corner, m.columns, false,
+                m.b_depth(), m.b_column(), buffers.outputs[0] + corner, m.columns, is_paired, false,
                 epilogue.from(corner, across.begin(j))},
-               buffers.workspace + thread * LargeProduct::kScratchFloats);
+               buffers.workspace + thread * scratch);
     });
   };
-  return {.workspace_floats = request.threads * LargeProduct::kScratchFloats, .run = run};
+  return {is_paired ? "paired" : "", request.threads * scratch, run};
 }
 
 }  // namespace gradus::cpu

@@ -16,6 +16,14 @@ struct Offsets {
   /// Those from the i-th on, less i * step.
   Offsets from(int64_t i) const { return list == nullptr ? *this : Offsets(list + i); }
 
+  /// Whether the first `count` follow each other without a gap.
+  bool is_contiguous(int64_t count) const {
+    for (int64_t i = 1; list != nullptr && i < count; ++i) {
+      if (list[i] != list[0] + i) return false;
+    }
+    return list != nullptr || step == 1;
+  }
+
   int64_t step = 0;
   const int64_t* list = nullptr;
 };
