@@ -227,12 +227,27 @@ def test_a_run_folder_as_weights_is_scored_only_on_pictures_that_it_has_not_seen
     assert "flatters" in gradus("eval", held_out.folder).stdout
 
 
-def test_a_class_of_nearly_one_picture_is_warned_of(gradus, probe):
+def write_burst(folder, seed, count):
+    """Pictures that differ by a little noise, as the frames of a clip do."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for i in range(count):
+        Image.fromarray(scene(32, 32, seed) // 2 + scene(32, 32, i) % 2).save(folder / f"{seed}-{i}.png")
+
+
+def test_a_class_of_nearly_one_picture_is_not_scored(gradus, probe):
     for label in range(3):
-        (folder := gradus.folder / "bursts" / f"c{label}").mkdir(parents=True)
-        for i in range(6):
-            Image.fromarray(scene(32, 32, label) + scene(32, 32, i) % 2).save(folder / f"{i}.png")
-    assert 'most pictures of "c0", "c1", "c2" are nearly alike' in probe("bursts").stderr
+        write_burst(gradus.folder / "bursts" / f"c{label}", label, 6)
+    assert "not validated" in probe("bursts").stdout
+
+
+def test_copies_that_are_most_of_a_class_share_a_fold(gradus, probe):
+    """The labels are random, so only a leak could get the copies right in every class."""
+    for label in range(6):
+        for picture, count in enumerate((30, 1, 1, 1, 1)):
+            write_burst(gradus.folder / "bursts" / f"c{label}", 10 * label + picture, count)
+    (scores,) = probe("bursts").metrics
+    assert scores["examples"] == 6 * 34
+    assert scores["accuracy"] < 0.6
 
 
 @pytest.mark.parametrize("file", ["checkpoints/probe.safetensors", "export/model.safetensors"])

@@ -20,8 +20,10 @@ using Group = std::vector<int64_t>;
 /// That of a cosine of 0.85. Copies, mirror images and slight crops are closer, and other pictures of a class
 /// farther.
 constexpr int kNearBits = 45;
-/// A larger group that has most of its class means that the class is uniform, not that it is one picture.
+/// A larger group that has most of its class is a chain of pictures that are each like the next.
 constexpr size_t kLargestDominantGroup = 20;
+/// The variance of the features among copies of one picture, at most. That of the whole split is 1.
+constexpr double kVarianceOfCopies = 0.1;
 
 std::map<int32_t, Group> members_by_label(const Features& features) {
   std::map<int32_t, Group> classes;
@@ -42,7 +44,47 @@ std::vector<float> centre_of(const Group& members, const Features& features,
   return centre;
 }
 
-/// Of the features less their mean over the class, so that what a whole class shares makes no pictures alike.
+/// The mean square of each member's offset from the centre.
+std::vector<double> spreads_around(const std::vector<float>& centre, const Group& members,
+                                   const Features& features, const Standardizer& standardizer) {
+  std::vector<float> row(features.width());
+  std::vector<double> spreads;
+  for (const int64_t index : members) {
+    standardizer.read(features, index, row);
+    double squares = 0;
+    for (size_t j = 0; j < row.size(); ++j) squares += (row[j] - centre[j]) * (row[j] - centre[j]);
+    spreads.push_back(squares / static_cast<double>(row.size()));
+  }
+  return spreads;
+}
+
+/// If most of the members are nearly one picture, takes those out and returns them. Signatures cannot find
+/// them, because the mean of the members is then that picture.
+Group take_dominant_copies(Group& members, const Features& features, const Standardizer& standardizer) {
+  if (members.size() < 2) return {};
+  const size_t majority = members.size() / 2 + 1;
+  Group core = members;
+  std::vector<double> spreads;
+  for (int round = 0; round < 3; ++round) {  // The mean of the nearer half moves toward the copies.
+    spreads = spreads_around(centre_of(core, features, standardizer), members, features, standardizer);
+    core.resize(members.size());
+    std::iota(core.begin(), core.end(), 0);
+    std::ranges::stable_sort(core, {}, [&](int64_t i) { return spreads[i]; });
+    core.resize(majority);
+    for (int64_t& position : core) position = members[position];
+  }
+  // A few examples lie closer to their own mean than their variance says.
+  const double reach = kVarianceOfCopies * (1 - 1.0 / static_cast<double>(majority));
+  Group copies;
+  Group others;
+  for (size_t i = 0; i < members.size(); ++i) (spreads[i] < reach ? copies : others).push_back(members[i]);
+  if (copies.size() < majority) return {};
+  members = std::move(others);
+  return copies;
+}
+
+/// Of the features less their mean over the members, so that what a whole class shares makes no pictures
+/// alike.
 std::vector<Signature> signatures_of(const Group& members, const Features& features,
                                      const Standardizer& standardizer) {
   std::vector<float> row(features.width());
@@ -108,11 +150,20 @@ std::vector<Group> groups_within(int reach, const Group& members, const std::vec
   return groups;
 }
 
-std::vector<Group> near_duplicates(const Group& members, const std::vector<Signature>& signatures) {
-  for (int reach = kNearBits;; reach /= 2) {
-    std::vector<Group> groups = groups_within(reach, members, signatures);
-    if (reach == 0 || groups[0].size() <= std::max(kLargestDominantGroup, members.size() / 2)) return groups;
+/// The largest group comes first.
+std::vector<Group> near_duplicates(Group members, const Features& features,
+                                   const Standardizer& standardizer) {
+  std::vector<Group> groups;
+  for (Group copies; !(copies = take_dominant_copies(members, features, standardizer)).empty();)
+    groups.push_back(copies);
+  const std::vector<Signature> signatures = signatures_of(members, features, standardizer);
+  for (int reach = kNearBits; !members.empty(); reach /= 2) {
+    const std::vector<Group> found = groups_within(reach, members, signatures);
+    if (reach > 0 && found[0].size() > std::max(kLargestDominantGroup, members.size() / 2)) continue;
+    groups.insert(groups.end(), found.begin(), found.end());
+    break;
   }
+  return groups;
 }
 
 }  // namespace
@@ -125,8 +176,7 @@ std::vector<int8_t> assign_folds(const Features& features, const Standardizer& s
   for (auto& [label, members] : classes) {
     // The order of the digests is random, and does not depend on the files' names.
     std::ranges::stable_sort(members, {}, [&](int64_t index) { return features.split.digests[index]; });
-    const std::vector<Group> groups =
-        near_duplicates(members, signatures_of(members, features, standardizer));
+    const std::vector<Group> groups = near_duplicates(members, features, standardizer);
     std::array<size_t, kFolds> in_class{};
     for (const Group& group : groups) {
       if (groups.size() == 1 || std::ranges::any_of(group, [&](int64_t index) { return stays_in[index]; }))
@@ -142,25 +192,6 @@ std::vector<int8_t> assign_folds(const Features& features, const Standardizer& s
     }
   }
   return folds;
-}
-
-std::vector<int32_t> uniform_classes(const Features& features) {
-  constexpr double kLeastVariance = 0.1;  // That of the whole split is 1.
-  const Standardizer standardizer(features);
-  std::vector<int32_t> labels;
-  std::vector<float> row(features.width());
-  for (const auto& [label, members] : members_by_label(features)) {
-    const std::vector<float> centre = centre_of(members, features, standardizer);
-    size_t close = 0;
-    for (const int64_t index : members) {
-      standardizer.read(features, index, row);
-      double distance = 0;
-      for (size_t j = 0; j < row.size(); ++j) distance += (row[j] - centre[j]) * (row[j] - centre[j]);
-      close += distance < kLeastVariance * static_cast<double>(row.size()) ? 1 : 0;
-    }
-    if (close > std::max<size_t>(1, members.size() / 2)) labels.push_back(label);
-  }
-  return labels;
 }
 
 }  // namespace gradus

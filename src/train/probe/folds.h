@@ -14,8 +14,4 @@ inline constexpr int kFolds = 5;
 std::vector<int8_t> assign_folds(const Features& features, const Standardizer& standardizer,
                                  const std::vector<bool>& stays_in);
 
-/// The labels whose examples are so alike, beside the differences in the whole split, that they may be copies
-/// of one picture. Folds cannot keep those apart.
-std::vector<int32_t> uniform_classes(const Features& features);
-
 }  // namespace gradus

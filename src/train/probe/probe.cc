@@ -74,14 +74,6 @@ ProbeCheckpoint Probe::fit() {
                                       prior_of(*this), network.resources());
   print_line(fmt::format("classifier: fitted with C = {:.3g}, in {:.1f} s", result.inverse_penalty,
                          fit_watch.seconds()));
-  std::vector<std::string> uniform;
-  for (const int32_t label : result.is_cross_validated ? uniform_classes(*training) : std::vector<int32_t>())
-    uniform.push_back(data.classes[label]);
-  if (!uniform.empty())
-    print_warning(
-        fmt::format("most pictures of {} are nearly alike, so cross-validation says little about other "
-                    "pictures; add varied ones",
-                    some_of(uniform)));
   pass.trim_cache();
   return result;
 }
