@@ -76,6 +76,7 @@ set(portable_sources ${engine_sources})
 list(REMOVE_ITEM portable_sources ${kernel_sources})
 add_library(gradus ${portable_sources})
 compile_by_folder(gradus)
+precompile_headers(gradus)
 add_library(gradus::gradus ALIAS gradus)
 target_compile_features(gradus PUBLIC cxx_std_20)
 target_include_directories(gradus PUBLIC include PRIVATE src)
@@ -91,12 +92,14 @@ if(PJRT_INCLUDE_DIR)
   set_source_files_properties(src/backends/xla/client.cc PROPERTIES COMPILE_OPTIONS "-isystem;${PJRT_INCLUDE_DIR}")
 endif()
 target_link_libraries(gradus PRIVATE gradus_messages)
-set_source_files_properties(src/base/normals.cc PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-fno-math-errno")
+set_source_files_properties(src/base/normals.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+  COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-fno-math-errno")
 
 # The CPU back end. Kernels are compiled for SSE2, AVX2 and AVX-512, and chosen at run time. They keep vectors in
 # arrays, which instruction sets without a fixed vector size do not allow.
 add_library(gradus_kernels OBJECT ${kernel_sources})
 compile_by_folder(gradus_kernels)
+precompile_headers(gradus_kernels)
 set_target_properties(gradus_kernels PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(gradus_kernels PRIVATE include src)
 target_link_libraries(gradus_kernels PRIVATE ${engine_libraries})
@@ -110,6 +113,7 @@ sources_in(trainer_sources net formats models data settings train)
 list(REMOVE_ITEM trainer_sources ${engine_sources})
 add_library(gradus_trainer ${trainer_sources})
 compile_by_folder(gradus_trainer)
+precompile_headers(gradus_trainer <nlohmann/json.hpp>)
 target_include_directories(gradus_trainer PUBLIC src)
 set(trainer_libraries
   CURL::libcurl ICU::uc LibArchive::LibArchive OpenSSL::Crypto ZLIB::ZLIB gradus_messages yaml-cpp::yaml-cpp

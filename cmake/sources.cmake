@@ -30,3 +30,9 @@ function(compile_by_folder target)
     endif()
   endforeach()
 endfunction()
+
+# Parses the libraries' headers that most units of a target include only once: the usual ones, and those given.
+function(precompile_headers target)
+  target_precompile_headers(${target} PRIVATE <algorithm> <array> <chrono> <cmath> <filesystem> <functional> <map>
+    <memory> <mutex> <optional> <ranges> <set> <span> <string> <thread> <vector> <fmt/format.h> <fmt/ranges.h> ${ARGN})
+endfunction()

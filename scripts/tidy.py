@@ -24,14 +24,25 @@ def written_sources(build: Path) -> list[dict[str, str]]:
     """Leaves out the code that the build generates, which need not exist yet. Unity files stay."""
     entries = json.loads((build / "compile_commands.json").read_text())
     generated = (build / "generated").resolve()
-    return [entry for entry in entries if not Path(entry["file"]).resolve().is_relative_to(generated)]
+    return [
+        entry
+        for entry in entries
+        if not Path(entry["file"]).resolve().is_relative_to(generated) and "cmake_pch" not in entry["file"]
+    ]
+
+
+def flags_of(entry: dict[str, str]) -> list[str]:
+    """The compiler and its flags. clang cannot read GCC's precompiled header, which would hide missing includes."""
+    command = shlex.split(entry["command"])
+    for flag in ("-o", "-c", "-include"):
+        if flag in command:
+            del command[command.index(flag) : command.index(flag) + 2]
+    return command
 
 
 def digest(entry: dict[str, str], tools: str) -> str:
     """Covers the tools, the flags, and each of the project's files that the source includes."""
-    command = shlex.split(entry["command"])
-    output = command.index("-o")
-    del command[output : output + 2]
+    command = [*flags_of(entry), entry["file"]]
     rule = output_of([*command, "-MM"], Path(entry["directory"]))
     files = shlex.split(rule.replace("\\\n", " "))[1:]
     # Highway includes these through a system header, which hides them from -MM.
@@ -51,19 +62,19 @@ def system_flags(compiler: str) -> list[str]:
     return ["-nostdlibinc", *(f"-idirafter{f}" if "sysroot" in f.parts else f"-isystem{f}" for f in own)]
 
 
-def passes(entry: dict[str, str], build: str, tools: str, flags: list[str]) -> bool:
+def passes(entry: dict[str, str], tools: str, flags: list[str]) -> bool:
     stamp = PASSED / digest(entry, tools)
     if stamp.exists():
         return True
     command = [
         "clang-tidy",
         "--quiet",
-        "-p",
-        build,
         # A unity file lies in the build folder, away from the settings of its sources.
         *([f"--config-file={ROOT}/tests/.clang-tidy"] if "gradus_tests.dir" in entry["file"] else []),
-        *(f"--extra-arg={flag}" for flag in flags),
         entry["file"],
+        "--",
+        *flags_of(entry)[1:],
+        *flags,
     ]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode == 0:
@@ -74,8 +85,7 @@ def passes(entry: dict[str, str], build: str, tools: str, flags: list[str]) -> b
 
 
 def main() -> int:
-    build = sys.argv[1]
-    entries = written_sources(Path(build))
+    entries = written_sources(Path(sys.argv[1]))
     settings = [
         ROOT / ".clang-tidy",
         ROOT / "tests/.clang-tidy",
@@ -87,7 +97,7 @@ def main() -> int:
     flags = [*system_flags(shlex.split(entries[0]["command"])[0]), "-DHWY_COMPILE_ONLY_STATIC"]
     PASSED.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        verdicts = list(pool.map(lambda entry: passes(entry, build, tools, flags), entries))
+        verdicts = list(pool.map(lambda entry: passes(entry, tools, flags), entries))
     print(f"clang-tidy: {sum(verdicts)} of {len(verdicts)} translation units are clean")
     return 0 if all(verdicts) else 1
 
