@@ -110,7 +110,8 @@ target_sources(gradus PRIVATE $<TARGET_OBJECTS:gradus_kernels>)
 
 # The trainer on top of the engine.
 sources_in(trainer_sources net formats models data settings train)
-list(REMOVE_ITEM trainer_sources ${engine_sources})
+sources_in(setup_sources settings models train/resolve train/observers train/report train/search)
+list(REMOVE_ITEM trainer_sources ${engine_sources} ${setup_sources})
 add_library(gradus_trainer ${trainer_sources})
 compile_by_folder(gradus_trainer)
 precompile_headers(gradus_trainer <nlohmann/json.hpp>)
@@ -122,6 +123,16 @@ target_link_libraries(gradus_trainer PUBLIC gradus fmt::fmt nlohmann_json::nlohm
 set_source_files_properties(src/data/color_ops.cc src/data/image_ops.cc src/data/resample.cc
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
+# The parts of the trainer that only set a run up or report on it. Lightly optimized, they compile in half the time.
+add_library(gradus_setup OBJECT ${setup_sources})
+compile_by_folder(gradus_setup)
+precompile_headers(gradus_setup <nlohmann/json.hpp>)
+set_target_properties(gradus_setup PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_include_directories(gradus_setup PRIVATE src)
+target_link_libraries(gradus_setup PRIVATE gradus fmt::fmt nlohmann_json::nlohmann_json ${trainer_libraries})
+target_compile_options(gradus_setup PRIVATE $<$<CONFIG:Release>:-Og>)
+target_sources(gradus_trainer PRIVATE $<TARGET_OBJECTS:gradus_setup>)
+
 sources_in(program_sources cli)
 include(cmake/version.cmake)
 add_executable(gradus_program ${program_sources})
@@ -129,6 +140,7 @@ compile_by_folder(gradus_program)
 target_sources(gradus_program PRIVATE ${version_source})
 set_target_properties(gradus_program PROPERTIES OUTPUT_NAME gradus)
 target_compile_definitions(gradus_program PRIVATE GRADUS_VERSION="${PROJECT_VERSION}")
+target_compile_options(gradus_program PRIVATE $<$<CONFIG:Release>:-Og>)
 target_link_libraries(gradus_program PRIVATE gradus_trainer)
 
 if(BUILD_SHARED_LIBS AND PROJECT_IS_TOP_LEVEL)

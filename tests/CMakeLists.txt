@@ -8,7 +8,7 @@ add_executable(gradus_tests ${test_sources})
 compile_by_folder(gradus_tests)
 precompile_headers(gradus_tests <gmock/gmock.h> <nlohmann/json.hpp> <rapidcheck.h>)
 target_include_directories(gradus_tests PRIVATE .)
-target_compile_options(gradus_tests PRIVATE $<$<CONFIG:Release>:-O1>)
+target_compile_options(gradus_tests PRIVATE $<$<CONFIG:Release>:-Og>)
 target_link_libraries(gradus_tests PRIVATE gradus_trainer GTest::gmock_main rapidcheck hwy::hwy)
 # Property tests are seeded here. Running gradus_tests by hand draws a new seed each time.
 gtest_discover_tests(gradus_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
