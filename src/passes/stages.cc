@@ -77,15 +77,18 @@ std::optional<Tiling> tiling_of(const Program& program, const Step& step) {
   return sound ? std::optional(tiling) : std::nullopt;
 }
 
-/// The size of a tile, or nothing if none would leave the threads idle for under a tenth of the time.
-/// It divides the examples, so that one program serves all tiles.
+/// The size of a tile, or nothing if each would leave the threads idle for over an eighth of the time. The
+/// last tile may be shorter. Of those that fit the cache, it is the largest that idles least.
 std::optional<int64_t> tile_size(const Tiling& tiling, int threads) {
   std::optional<int64_t> best;
+  int64_t least_span = 8 * tiling.examples / (7 * int64_t{threads});
   for (int64_t tile = tiling.least; tile < tiling.examples && (!best || tile <= tiling.most); ++tile) {
-    const int64_t tiles = tiling.examples / tile;
-    if (tiling.examples % tile == 0 && 10 * tiles >= 9 * round_up(tiles, threads)) best = tile;
+    // The examples of the thread that has most: whole rounds of tiles, and one more tile for what is left.
+    const int64_t round = tile * threads;
+    const int64_t span = tiling.examples / round * tile + std::min(tile, tiling.examples % round);
+    if (span <= least_span && 4 * tile >= tiling.most) std::tie(best, least_span) = std::pair(tile, span);
   }
-  return best && 4 * *best >= tiling.most ? best : std::nullopt;
+  return best;
 }
 
 /// Copies what lies between a step's inputs and its outputs into a program for one tile.
@@ -216,7 +219,10 @@ class Gatherer {
       emit(members.subspan(*at));
     } else {
       Step& whole = done_.emplace_back(outline(members));
-      Stage stage{fuse(program_of(program_, whole, tiling, *tile)), tiling.examples / *tile};
+      Stage stage{tiling.examples, *tile};
+      for (const int64_t examples : {*tile, tiling.examples % *tile}) {
+        if (examples > 0) stage.schedules.push_back(fuse(program_of(program_, whole, tiling, examples)));
+      }
       for (const std::vector<int>* ids : {&whole.inputs, &whole.outputs}) {
         for (const int id : *ids) stage.is_tiled.push_back(tiling.is_tiled.at(id));
       }

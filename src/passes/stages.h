@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/shape.h"
 #include "passes/fusion.h"
 
 namespace gradus {
@@ -7,9 +8,12 @@ namespace gradus {
 /// Neighbouring steps that treat each example alone. A thread takes one cache tile, which is a few examples,
 /// through all of them, so what they hand each other stays in its cache, and is never stored whole.
 struct Stage {
-  /// For one tile. Its feed i is input i of the stage's step, and its variable i is output i.
-  Schedule schedule;
-  int64_t tiles = 1;
+  int64_t tiles() const { return ceil_div(examples, tile_examples); }
+
+  int64_t examples, tile_examples;
+  /// For a whole tile, and then for the last if that is shorter. Feed i is input i of the stage's step, and
+  /// variable i is output i.
+  std::vector<Schedule> schedules;
   /// For each input and then each output: whether a tile has its own part of it. The other outputs are sums,
   /// of which a tile gives one term.
   std::vector<bool> is_tiled;

@@ -11,9 +11,9 @@ namespace gradus {
 int64_t product_count(const Program& program, const Step& step) {
   if (step.stage) {
     int64_t count = 0;
-    for (const Step& part : step.stage->schedule.steps)
-      count += product_count(step.stage->schedule.program, part);
-    return count * step.stage->tiles;
+    const Schedule& schedule = step.stage->schedules[0];
+    for (const Step& part : schedule.steps) count += product_count(schedule.program, part);
+    return count / step.stage->tile_examples * step.stage->examples;
   }
   const Node& node = program.nodes[step.outputs[0]];
   if (node.op->kind != OpKind::contraction) return 0;

@@ -121,14 +121,14 @@ TEST(CpuCompiler, ADeepNetworkFitsAThirdOfItsMemoryWithTheSameGradients) {
 }
 
 TEST(CpuCompiler, ANetworkInStagesAgreesWithTheReference) {
-  const std::vector<Shape> inputs{{6, 41, 37, 4}, {1, 1, 4, 24}, {3, 3, 1, 24}, {1, 1, 24, 4}, {24}};
+  const std::vector<Shape> inputs{{7, 41, 37, 4}, {1, 1, 4, 24}, {3, 3, 1, 24}, {1, 1, 24, 4}, {24}};
   const auto network = [](const Values& in) {
     const auto normalized = [&](Value y) { return silu(batch_norm(y, batch_moments(y, 3), in[4], in[4])); };
     const Value wide = normalized(conv2d(in[0], in[1]));
     const Value mixed = normalized(conv2d(wide, in[2], {.padding = 1, .groups = 24}));
     return avg_pool(in[0] + conv2d(mixed * mean(mixed, {1, 2}, {.keep_dims = true}) + in[4], in[3]), {2});
   };
-  for (const int threads : {1, 3}) EXPECT_TRUE(backends_agree(inputs, network, threads));
+  for (const int threads : {1, 2, 4}) EXPECT_TRUE(backends_agree(inputs, network, threads));
 }
 
 TEST(CpuCompiler, WhatStaysInsideAStageIsNeverStoredWhole) {
@@ -137,7 +137,9 @@ TEST(CpuCompiler, WhatStaysInsideAStageIsNeverStoredWhole) {
   const Value x = graph.placeholder("x", {f32, {kBatch, 64, 64, 4}});
   const Value y = conv2d(scope["narrow"], relu(conv2d(scope["widen"], x, {.channels = 64})), {.channels = 1});
   // Each example has 1 MiB in the middle.
-  EXPECT_LT(Session(graph, cpu_backend({2})).prepare({{x, Tensor({f32, {32, 64, 64, 4}})}}, {y}), 4 << 20);
+  for (const int64_t batch : {32, 7})
+    EXPECT_LT(Session(graph, cpu_backend({2})).prepare({{x, Tensor({f32, {batch, 64, 64, 4}})}}, {y}),
+              4 << 20);
 }
 
 TEST(CpuCompiler, AFoldedBatchNormAgreesWithTheReference) {

@@ -14,18 +14,21 @@ class StageRunner {
  public:
   explicit StageRunner(const KernelRequest& request)
       : inputs_(std::ssize(request.step.inputs)),
-        tiles_(request.step.stage->tiles),
+        tiles_(request.step.stage->tiles()),
+        routines_(request.threads),
         profiles_(request.threads) {
     const Stage& stage = *request.step.stage;
-
-    for (int thread = 0; thread < request.threads; ++thread) routines_.emplace_back(stage.schedule, 1);
-    arena_floats_ = whole_lines(ceil_div(routines_[0].arena_bytes(), kElementBytes));
+    for (const Schedule& schedule : stage.schedules) {
+      for (std::vector<Routine>& own : routines_) own.emplace_back(schedule, 1);
+      arena_floats_ =
+          std::max(arena_floats_, whole_lines(ceil_div(routines_[0].back().arena_bytes(), kElementBytes)));
+    }
     workspace_floats_ = request.threads * arena_floats_;
     for (const std::vector<int>* ids : {&request.step.inputs, &request.step.outputs}) {
       for (const int id : *ids) {
         Use use{.size = element_count(request.program.shape(id))};
         if (stage.is_tiled[uses_.size()]) {
-          use.stride = use.size / tiles_;
+          use.stride = use.size / stage.examples * stage.tile_examples;
         } else if (ids == &request.step.outputs) {
           use.stride = whole_lines(use.size);
           use.terms = std::exchange(workspace_floats_, workspace_floats_ + tiles_ * use.stride);
@@ -39,7 +42,8 @@ class StageRunner {
   bool can_share(int output, int input) const {
     const Use& written = uses_[inputs_ + output];
     return written.terms < 0 && written.stride == uses_[input].stride &&
-           routines_[0].can_share(output, input);
+           std::ranges::all_of(
+               routines_[0], [&](const Routine& routine) { return routine.can_share(output, input); });
   }
 
   void run(const Buffers& buffers) {
@@ -51,7 +55,8 @@ class StageRunner {
         return (is_input ? buffers.inputs : buffers.outputs)[address.index] + tile * use.stride;
       };
       profiles_[thread].recording = buffers.profile.recording;
-      routines_[thread].run(
+      Routine& routine = tile == tiles_ - 1 ? routines_[thread].back() : routines_[thread].front();
+      routine.run(
           {reinterpret_cast<std::byte*>(buffers.workspace + thread * arena_floats_), std::ref(locate)}, {},
           alone_, profiles_[thread]);
     });
@@ -70,9 +75,9 @@ class StageRunner {
     int64_t terms = -1;  // For a sum: where the tiles' terms lie in the workspace.
   };
 
-  int64_t inputs_, tiles_, arena_floats_, workspace_floats_;
-  std::vector<Use> uses_;  // For each input, and then for each output.
-  std::vector<Routine> routines_;
+  int64_t inputs_, tiles_, arena_floats_ = 0, workspace_floats_;
+  std::vector<Use> uses_;                       // For each input, and then for each output.
+  std::vector<std::vector<Routine>> routines_;  // Each thread has one for each of the stage's schedules.
   std::vector<Profile> profiles_;
   ThreadPool alone_{1};
 };
