@@ -52,15 +52,16 @@ def run(command: list[str]) -> tuple[float, str]:
 
 
 def take_turn(who: str, workload: Workload, options: argparse.Namespace) -> Turn:
-    if who == "gradus":
+    if who in ("gradus", "baseline"):
+        program = GRADUS if who == "gradus" else options.baseline
         settings = [f"--model.name={workload.model}", f"--batch_size={workload.batch}"]
         settings += [f"--threads={len(os.sched_getaffinity(0))}", f"--model.input_size={workload.side}"]
         settings += [f"--precision={options.precision}", f"--device={options.device}"]
         flags = [f"--seconds={options.seconds}", "--json", *(["--avx2"] if options.avx2 else [])]
-        _, line = run([GRADUS, "bench", *settings, *flags])
+        _, line = run([program, "bench", *settings, *flags])
         with tempfile.TemporaryDirectory() as folder:
             one_step = ["--num_train_steps=1", "--log_every_steps=1", "--steps_per_eval=0"]
-            first_step, _ = run([GRADUS, "train", *settings, *one_step, f"--run_dir={folder}"])
+            first_step, _ = run([program, "train", *settings, *one_step, f"--run_dir={folder}"])
     else:
         arguments = [who, workload.model, workload.batch, workload.side, options.precision, options.seconds]
         arguments.append("cuda" if options.device == "gpu" else "cpu")
@@ -82,7 +83,7 @@ def print_table(workload: Workload, turns: dict[str, list[Turn]]) -> None:
             f"| {PEERS.get(who, who)} | {steps[who]:.1f} | {min(times):.1f} to {max(times):.1f} "
             f"| {steps[who] / steps['gradus']:.2f} | {first_step:.2f} | {peak:.0f} |"
         )
-    fastest = min(steps[who] for who in steps if who != "gradus")
+    fastest = min(steps[who] for who in steps if who in PEERS)
     print(f"\ngradus is {fastest / steps['gradus']:.2f} times as fast as the fastest peer.", flush=True)
 
 
@@ -102,6 +103,7 @@ def main() -> None:
         "--models", nargs="+", choices=WORKLOADS, default=[workload.model for workload in SMALL]
     )
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--baseline", help="the program of another build of gradus, which takes turns too")
     parser.add_argument("--batch", type=int, help="in place of each workload's own")
     parser.add_argument("--side", type=int, help="in place of each workload's own")
     parser.add_argument("--turns", type=int, default=5)
@@ -123,12 +125,11 @@ def main() -> None:
     print_machine(options)
     for model in options.models:
         usual = WORKLOADS[model]
-        workload = dataclasses.replace(
-            usual, batch=options.batch or usual.batch, side=options.side or usual.side
-        )
+        workload = usual.resized(options.batch, options.side)
         has_flax_model = usual in SMALL or (options.device == "gpu" and model.startswith("resnet"))
         peers = [peer for peer in options.peers if peer != "jax" or has_flax_model]
-        turns: dict[str, list[Turn]] = {who: [] for who in ("gradus", *peers)}
+        baseline = ["baseline"] if options.baseline else []
+        turns: dict[str, list[Turn]] = {who: [] for who in ("gradus", *baseline, *peers)}
         for turn in range(options.turns):
             print(f"{model}: turn {turn + 1} of {options.turns}", file=sys.stderr)
             for who, taken in turns.items():

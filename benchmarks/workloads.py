@@ -1,6 +1,6 @@
 """What is timed: forward, backward and SGD with momentum, in fp32, on one batch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -10,6 +10,9 @@ class Workload:
     side: int
     channels: int
     classes: int
+
+    def resized(self, batch: int | None, side: int | None) -> "Workload":
+        return replace(self, batch=batch or self.batch, side=side or self.side)
 
 
 SMALL = [Workload("mnist_cnn", 64, 28, 1, 10), Workload("resnet20", 128, 32, 3, 10)]

@@ -15,10 +15,12 @@ void record(Profile& profile, const Program& program, const Step& step, const Ke
   const auto input = [&](int position) { return program.shape(step.inputs[position]); };
   std::string shapes = to_string(step.is_loop ? step.shape : input(0));
   if (node.op == &kMatmul || node.op == &kFusedMatmul) {
-    shapes += " by " + to_string(input(1));
+    const MatmulSpec spec = fused_spec_of(node).matmul;
+    shapes += fmt::format("{} by {}{}", spec.transpose_a ? "^T" : "", to_string(input(1)),
+                          spec.transpose_b ? "^T" : "");
   } else if (node.op == &kConv || node.op == &kConvInputGradient || node.op == &kConvWeightGradient) {
     const Convolution conv(node, input(0), input(1));
-    shapes = fmt::format("{} by {}", to_string(conv.x), to_string(conv.w));
+    shapes = fmt::format("{} by {} to {}", to_string(conv.x), to_string(conv.w), to_string(conv.y));
   }
 
   Profile::Row& row = profile.rows[fmt::format("{} {}{}", step.is_loop ? "loop" : node.op->name, shapes,
