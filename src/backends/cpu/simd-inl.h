@@ -8,6 +8,7 @@
 
 #include <hwy/highway.h>
 
+#include <bit>
 #include <cstdint>
 
 HWY_BEFORE_NAMESPACE();
@@ -26,6 +27,11 @@ HWY_INLINE Vector zero() { return hn::Zero(kFloats); }
 HWY_INLINE Vector splat(float value) { return hn::Set(kFloats, value); }
 HWY_INLINE Vector load(const float* from) { return hn::LoadU(kFloats, from); }
 HWY_INLINE void store(Vector value, float* to) { hn::StoreU(value, kFloats, to); }
+/// The number is broadcast as an integer. As a float, it would take a turn on one of a Zen's arithmetic
+/// units.
+HWY_INLINE Vector load_splat(const float* from) {
+  return hn::BitCast(kFloats, hn::Set(kInts, std::bit_cast<int32_t>(*from)));
+}
 
 /// The lanes of a vector that hold data: all of them, or the first few at the end of a row.
 struct AllLanes {
@@ -34,15 +40,26 @@ struct AllLanes {
   static HWY_INLINE Vector load(const float* from) { return hn::LoadU(kFloats, from); }
   static HWY_INLINE void store(Vector value, float* to) { hn::StoreU(value, kFloats, to); }
 };
+
+// Without masked loads, a partial vector takes several branches. Inlined into each unrolled kernel, they
+// would be most of its code.
+#undef GRADUS_PARTIAL_ACCESS
+#if HWY_TARGET == HWY_SSE2
+#define GRADUS_PARTIAL_ACCESS HWY_NOINLINE
+#else
+#define GRADUS_PARTIAL_ACCESS HWY_INLINE
+#endif
 struct SomeLanes {
-  HWY_INLINE Vector or_zero(Vector value) const {
-    return hn::IfThenElseZero(hn::FirstN(kFloats, count), value);
-  }
+  HWY_INLINE hn::Mask<Floats> mask() const { return hn::FirstN(kFloats, count); }
+  HWY_INLINE Vector or_zero(Vector value) const { return hn::IfThenElseZero(mask(), value); }
   HWY_INLINE Vector load_or(Vector other, const float* from) const {
-    return hn::LoadNOr(other, kFloats, from, count);
+    return hn::IfThenElse(mask(), load(from), other);
   }
-  HWY_INLINE Vector load(const float* from) const { return hn::LoadN(kFloats, from, count); }
-  HWY_INLINE void store(Vector value, float* to) const { hn::StoreN(value, kFloats, to, count); }
+  /// Highway's LoadN branches on AVX2 too, although its masked load touches no lane that is left out.
+  GRADUS_PARTIAL_ACCESS Vector load(const float* from) const {
+    return HWY_TARGET == HWY_AVX2 ? hn::MaskedLoad(mask(), kFloats, from) : hn::LoadN(kFloats, from, count);
+  }
+  GRADUS_PARTIAL_ACCESS void store(Vector value, float* to) const { hn::StoreN(value, kFloats, to, count); }
   size_t count;
 };
 

@@ -1,7 +1,6 @@
 #include "backends/cpu/kernels/paired_product.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "backends/cpu/limits.h"
 
@@ -82,13 +81,6 @@ void balance(float* panel, int64_t triples) {
   store(pair_sum, panel + kPairSums);
 }
 
-/// Broadcast as a float, the number would take a turn on one of a Zen's arithmetic units.
-HWY_INLINE Vector broadcast_bits(const float* from) {
-  int32_t bits = 0;
-  std::memcpy(&bits, from, sizeof bits);
-  return hn::BitCast(kFloats, hn::Set(kInts, bits));
-}
-
 /// Half a panel of a by two panels of b.
 HWY_NOINLINE void multiply_paired_tile(const PairedProduct& p, const float* a, const float* b, int64_t panel,
                                        int64_t row, int64_t column) {
@@ -100,8 +92,8 @@ HWY_NOINLINE void multiply_paired_tile(const PairedProduct& p, const float* a, c
     for (int j = 0; j < 6; ++j) right[j / 3][j % 3] = load(b + j / 3 * panel + at + j % 3 * kLanes);
 #pragma GCC unroll 8
     for (int i = 0; i < kTileRows; ++i) {
-      const Vector left[] = {broadcast_bits(a + at + i), broadcast_bits(a + at + kLanes + i),
-                             broadcast_bits(a + at + 2 * kLanes + i)};
+      const Vector left[] = {load_splat(a + at + i), load_splat(a + at + kLanes + i),
+                             load_splat(a + at + 2 * kLanes + i)};
 #pragma GCC unroll 2
       for (int j = 0; j < 2; ++j) {
         sums[i][j] = hn::MulAdd(left[0] + right[j][1], left[1] + right[j][0],
@@ -120,13 +112,13 @@ HWY_NOINLINE void multiply_paired_tile(const PairedProduct& p, const float* a, c
     if (i >= rows) break;
 #pragma GCC unroll 2
     for (int j = 0; j < 2; ++j) {
-      const Vector sum = sums[i][j] - (broadcast_bits(a + kPairSums + i) + load(b + j * panel + kPairSums));
+      const Vector sum = sums[i][j] - (load_splat(a + kPairSums + i) + load(b + j * panel + kPairSums));
       // Lines that meet only in zeros leave rounding noise, which Adam would scale up to a full step.
       const Vector clean = hn::IfThenZeroElse(hn::Lt(hn::Abs(sum), splat(0x1p-22F)), sum);
       const Vector scaled = clean * load(b + j * panel + kScales);
       const auto finish = [&](auto lanes) HWY_ATTR {
         float* to = c + c_rows[row + i] + j * kLanes;
-        lanes.store(hn::MulAdd(scaled, broadcast_bits(a + kScales + i), accumulate ? lanes.load(to) : zero()),
+        lanes.store(hn::MulAdd(scaled, load_splat(a + kScales + i), accumulate ? lanes.load(to) : zero()),
                     to);
       };
       if (HWY_LIKELY(columns >= (j + 1) * kLanes)) {

@@ -48,8 +48,10 @@ HWY_INLINE void multiply_tile(const Product& p, const Strip& strip, int64_t row,
     for (int j = 0; j < kVectors; ++j) right[j] = lanes.load(b + j * kLanes);
 #pragma GCC unroll 6
     for (int i = 0; i < kRows; ++i) {
+      // A number that only one FMA needs is broadcast by that instruction.
+      const Vector left = kVectors == 1 ? splat(a[i][at]) : load_splat(a[i] + at);
 #pragma GCC unroll 4
-      for (int j = 0; j < kVectors; ++j) sums[i][j] = hn::MulAdd(splat(a[i][at]), right[j], sums[i][j]);
+      for (int j = 0; j < kVectors; ++j) sums[i][j] = hn::MulAdd(left, right[j], sums[i][j]);
     }
   }
   float* const c = p.c + strip.column;
@@ -97,23 +99,10 @@ void multiply_block(const Product& p, Strip strip) {
   }
 }
 
-/// to[k * to_row + j] = from[j * from_row + k], for k and j below 4.
-HWY_INLINE void transpose_4x4(const float* from, int64_t from_row, float* to, int64_t to_row) {
-  constexpr hn::FixedTag<float, 4> kFour;
-  const auto row = [&](int j) { return hn::LoadU(kFour, from + j * from_row); };
-  const auto store_pair = [&](auto even, auto odd, float* at) {
-    hn::StoreU(hn::InterleaveLower(kFour, even, odd), kFour, at);
-    hn::StoreU(hn::InterleaveUpper(kFour, even, odd), kFour, at + to_row);
-  };
-  const hn::Vec<decltype(kFour)> r[] = {row(0), row(1), row(2), row(3)};
-  store_pair(hn::InterleaveLower(kFour, r[0], r[2]), hn::InterleaveLower(kFour, r[1], r[3]), to);
-  store_pair(hn::InterleaveUpper(kFour, r[0], r[2]), hn::InterleaveUpper(kFour, r[1], r[3]), to + 2 * to_row);
-}
-
 }  // namespace
 
-void pack_panels(const Panels& layout, const float* m, int64_t m_depth, int64_t m_column, int64_t rows,
-                 int64_t columns, float* to) {
+HWY_FLATTEN void pack_panels(const Panels& layout, const float* m, int64_t m_depth, int64_t m_column,
+                             int64_t rows, int64_t columns, float* to) {
   const int64_t width = layout.width;
   const int64_t panel = layout.panel;
   if (m_column == 1) {
@@ -126,14 +115,23 @@ void pack_panels(const Panels& layout, const float* m, int64_t m_depth, int64_t 
     }
     return;
   }
-  for (int64_t j = 0; j < columns; j += 4) {
-    const int64_t count = std::min<int64_t>(4, columns - j);
+  for (int64_t j = 0; j < columns; j += kLanes) {
     float* column = to + layout.offset(0, j);
-    int64_t k = 0;
-    for (; count == 4 && k + 4 <= rows; k += 4)
-      transpose_4x4(m + j * m_column + k, m_column, column + k * width, width);
-    for (; k < rows; ++k) {
-      for (int64_t i = 0; i < count; ++i) column[k * width + i] = m[(j + i) * m_column + k];
+    const int64_t count = std::min(kLanes, columns - j);
+    const auto transpose = [&](int64_t k, int64_t height, auto down, auto across) HWY_ATTR {
+      transpose_block([&](int i)
+                          HWY_ATTR { return i < count ? down.load(m + (j + i) * m_column + k) : zero(); },
+                      [&](int i, Vector row) HWY_ATTR {
+                        if (i < height) across.store(row, column + (k + i) * width);
+                      });
+    };
+    for (int64_t k = 0; k < rows; k += kLanes) {
+      const int64_t height = std::min(kLanes, rows - k);
+      if (count == kLanes && height == kLanes) {
+        transpose(k, kLanes, AllLanes{}, AllLanes{});
+      } else {
+        transpose(k, height, SomeLanes{static_cast<size_t>(height)}, SomeLanes{static_cast<size_t>(count)});
+      }
     }
   }
 }
