@@ -18,7 +18,7 @@ AT_224 = "--model.input_size=224"
 CHOICES = {
     "the default": [],
     **{f"{side} pixels": [f"--model.input_size={side}"] for side in (112, 168, 224, 280)},
-    "224 pixels, the class token alone": [AT_224, "--model.pooling=token"],
+    "224 pixels, the patches' mean too": [AT_224, "--model.pooling=token_and_mean"],
     "224 pixels, the central square": [AT_224, f"--data.val_transforms={CENTRE}"],
     MIRRORED: [AT_224],
 }

@@ -8,9 +8,11 @@ import time
 
 import numpy as np
 import pytest
+import timm
 import torch
 from PIL import Image, ImageOps
 from safetensors.numpy import load_file
+from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
@@ -45,11 +47,10 @@ def counts_of(run):
     return tuple(map(int, re.search(r"features: (\d+) computed and (\d+) from", run.stdout).groups()))
 
 
-def features_of(model, paths):
+def outputs_of(model, paths):
     pixels = torch.tensor(np.stack([Image.open(path) for path in paths])).permute(0, 3, 1, 2)
     with torch.no_grad():
-        tokens = model.forward_features(pixels / 127.5 - 1)
-    return torch.cat([tokens[:, 0], tokens[:, 1:].mean(1)], 1).double().numpy()
+        return model(pixels / 127.5 - 1).double().numpy()
 
 
 @pytest.mark.parametrize("weights", [None, "balanced"])
@@ -61,7 +62,7 @@ def test_the_classifier_is_scikit_learns_on_timms_features(gradus, backbone, pro
                 Image.fromarray(scene(32, 32, (seed, label, i)) // 2 + 8 * label).save(folder / f"{i:02}.png")
     run = probe("scenes", **({"loss__class_weights": weights} if weights else {}))
     paths = [sorted(gradus.folder.glob(f"scenes/{split}/*/*")) for split in ("train", "val")]
-    train, validation = (features_of(backbone[1], some) for some in paths)
+    train, validation = (outputs_of(backbone[1], some) for some in paths)
     labels = np.repeat([0, 1, 2], list(COUNTS.values()))
 
     scaler = StandardScaler().fit(train)
@@ -75,6 +76,10 @@ def test_the_classifier_is_scikit_learns_on_timms_features(gradus, backbone, pro
     expected = theirs.fit(with_constant[0], labels).predict_proba(with_constant[1])
     lines = gradus("predict", run.folder, *paths[1], "--json").stdout.splitlines()
     np.testing.assert_allclose([json.loads(line)["probabilities"] for line in lines], expected, atol=0.01)
+    in_timm = timm.create_model(
+        "vit_tiny_patch16_224", num_classes=3, img_size=32, checkpoint_path=run.export
+    )
+    np.testing.assert_allclose(softmax(outputs_of(in_timm.eval(), paths[1]), 1), expected, atol=0.01)
     scores = gradus.evaluate(run.folder)
     assert 0.4 < scores["accuracy"] < 1
     assert_close([run.metrics[0]["accuracy"], run.metrics[0]["loss"]], [scores["accuracy"], scores["loss"]])
@@ -135,7 +140,7 @@ def test_other_weights_or_preprocessing_get_features_of_their_own(gradus, backbo
     with (other / "model.safetensors").open("r+b") as file:
         file.seek(-4, 2)
         file.write(np.float32(0.25).tobytes())
-    changes = [{"model__weights": other}, {"model__input_size": 48}, {"model__pooling": "token"}]
+    changes = [{"model__weights": other}, {"model__input_size": 48}, {"model__pooling": "token_and_mean"}]
     changes += [{"data__val_transforms": "[]"}, {"precision": "bf16"}, {"model__norm_epsilon": 0.01}]
     for change in changes:
         assert counts_of(probe(photos, **change)) == (45, 0), change
@@ -153,10 +158,10 @@ def test_damage_to_the_cache_costs_only_the_damaged_rows(gradus, probe, photos):
 
 
 def test_the_cache_keeps_within_its_limit_by_dropping_the_least_recently_used(gradus, probe, photos):
-    limit = {"probe__cache_limit": "150KB"}  # Each size takes 70 KB.
+    limit = {"probe__cache_limit": "75KB"}  # Each size takes 35 KB.
     for side in (16, 32, 16, 48):
         probe(photos, model__input_size=side, **limit)
-    assert sum(path.stat().st_size for path in gradus.folder.glob("cache/gradus/features/*/*")) <= 150_000
+    assert sum(path.stat().st_size for path in gradus.folder.glob("cache/gradus/features/*/*")) <= 75_000
     assert [counts_of(probe(photos, model__input_size=side))[0] for side in (16, 48, 32)] == [0, 0, 45]
 
 

@@ -77,7 +77,7 @@ def test_a_recipe_needs_weights_and_a_search_takes_none(gradus, photos):
 
 
 def test_fine_tuning_starts_from_a_probe(gradus, backbone, photos):
-    common = {"model__weights": backbone, "model__pooling": "token", "data__val_fraction": 0.3}
+    common = {"model__weights": backbone, "data__val_fraction": 0.3}
     probe = gradus.train(photos, **common, recipe="probe")
     tuned = gradus.train(photos, **common, learning_rate=0, num_train_steps=1, ema__decay=0.9)
     assert_close(tuned.last_weights, probe.weights)

@@ -55,7 +55,7 @@ std::vector<Setting> model_settings(SettingValues& config) {
        ".safetensors file."},
       {"model.pooling", config.model.pooling, one_of({"token", "token_and_mean"}), nullptr, identity,
        "What a transformer's classifier sees: the class token, or also the mean of the patches. By default "
-       "the token, or what the weights or the recipe choose."},
+       "the token, or what the weights choose."},
       {"model.norm_epsilon", config.model.norm_epsilon, positive(), 1e-6, identity, "Of layer norms."},
       {"model.architecture", config.model.architecture, architecture_type(), nullptr, identity,
        "The widths that `gradus search` found. By default each is the widest."},

@@ -62,10 +62,6 @@ void begin_recipe(Settings& settings, const Dataset& data) {
   bool describe_themselves = hub.has_value();
   if (hub) {
     hub->fill_in(settings, data.image[2]);
-    // Whoever names weights to fine-tune gets timm's head, so that timm loads the result.
-    if (!hub->has_classifier && model_of(RunConfig(settings)).patch > 0 &&
-        (recipe == "probe" || !names_weights))
-      settings.fill_in("model.pooling", "token_and_mean");
   } else if (const fs::path path = weights_file(*weights); path_exists(path)) {
     const ModelFile file(path);
     describe_themselves = file.describes_itself();
