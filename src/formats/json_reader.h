@@ -12,4 +12,7 @@ inline constexpr int kDeepestJson = 16;
 /// more deeply than that. Keys are sorted, since keeping their order takes quadratic time.
 nlohmann::json parse_json(std::string_view text);
 
+/// Why parse_json discards a text, in words that can follow the name of its file.
+std::string json_fault(std::string_view text);
+
 }  // namespace gradus

@@ -128,11 +128,17 @@ def test_the_classifier_factor_scales_the_last_layer_alone(gradus, data):
 @pytest.mark.parametrize(
     ("config", "cause"),
     [
-        ("[" * 100_000, "is not the config of a model"),
-        ('{"architectures": ["ResNetForImageClassification"]}', "is not the config of a model"),
+        ("[" * 100_000, "is nested more than 16 levels deep"),
+        ('{"architecture": "resnet18",\n}', "is not valid JSON in line 2"),
+        (
+            json.dumps({"architecture": "resnet18", "pretrained_cfg": CONFIG | {"mean": "0.5"}}),
+            'lacks "mean"',
+        ),
+        (json.dumps({"architecture": "resnet18", "pretrained_cfg": CONFIG | {"crop_pct": 2}}), "crop is not"),
+        ('{"architectures": ["ResNetForImageClassification"]}', 'lacks "pretrained_cfg"'),
         (json.dumps({"architecture": "vit_base", "pretrained_cfg": CONFIG}), "is for vit_base"),
     ],
-    ids=["deep", "transformers", "unknown"],
+    ids=["deep", "comma", "text", "range", "transformers", "unknown"],
 )
 def test_a_config_of_something_else_is_refused(gradus, data, config, cause):
     (gradus.folder / "w").mkdir()

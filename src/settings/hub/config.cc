@@ -15,16 +15,32 @@
 namespace gradus {
 namespace {
 
-Json read_hub_json(const fs::path& path) { return parse_json(read_text_file(path, 16 << 20)); }
+Error unusable_config(const std::string& file, const std::string& cause) {
+  return Error(file, cause)
+      .fix("use the file as timm or transformers saved it, or weights such as timm/resnet18.a1_in1k");
+}
 
-bool is_sound(const HubConfig& config) {
+Json read_hub_json(const fs::path& path) {
+  const std::string text = read_text_file(path, 16 << 20);
+  const nlohmann::json json = parse_json(text);
+  if (json.is_discarded()) throw unusable_config(path.string(), json_fault(text));
+  return json;
+}
+
+void check_ranges(const HubConfig& config) {
+  const auto expect = [&](bool holds, const char* fault) {
+    if (!holds) throw unusable_config(config.place, fmt::format("describes a model whose {}", fault));
+  };
   const auto is_rate = [](std::optional<double> rate) {
     return rate.value_or(0) >= 0 && rate.value_or(0) < 1;
   };
-  return std::ranges::min(config.size) >= 1 && std::ranges::max(config.size) <= 16384 &&
-         config.crop_fraction >= 0.1 && config.crop_fraction <= 1 && !config.mean.empty() &&
-         !config.deviation.empty() && is_rate(config.dropout) && is_rate(config.drop_path) &&
-         is_rate(config.norm_epsilon) && config.norm_epsilon != 0;
+  expect(std::ranges::min(config.size) >= 1 && std::ranges::max(config.size) <= 16384,
+         "input size is not from 1 to 16384");
+  expect(config.crop_fraction >= 0.1 && config.crop_fraction <= 1,
+         "crop is not from 0.1 to 1 of the picture");
+  expect(!config.mean.empty() && !config.deviation.empty(), "mean or std is empty");
+  expect(is_rate(config.dropout) && is_rate(config.drop_path), "drop rate is not from 0 to below 1");
+  expect(is_rate(config.norm_epsilon) && config.norm_epsilon != 0, "layer_norm_eps is not between 0 and 1");
 }
 
 Json normalization_of(const HubConfig& config, int64_t channels) {
@@ -68,21 +84,21 @@ int64_t side_in(const Json& number) {
 
 HubConfig HubConfig::read(const fs::path& path, const FindPreprocessor& preprocessor) {
   HubConfig config{path.string()};
-  const auto unsound = [&] {
-    return error(config.place, "is not the config of a model of timm or transformers")
-        .fix("use weights such as timm/resnet18.a1_in1k");
-  };
+  HubObject::Field latest;
   try {
     const Json json = read_hub_json(path);
     if (json.contains("model_type") && !json.contains("pretrained_cfg")) {
-      read_transformers_config(json, read_hub_json(preprocessor()), config);
+      const fs::path second = preprocessor();
+      read_transformers_config({json, config.place, latest}, {read_hub_json(second), second.string(), latest},
+                               config);
     } else {
-      read_timm_config(json, config);
+      read_timm_config({json, config.place, latest}, config);
     }
   } catch (const Json::exception&) {
-    throw unsound();
+    throw unusable_config(latest.file,
+                          fmt::format("lacks \"{}\", or has a value of the wrong type there", latest.key));
   }
-  if (!is_sound(config)) throw unsound();
+  check_ranges(config);
   if (find_named(models(), config.architecture) == nullptr) {
     throw error(config.place, "is for {:.60}, which gradus does not have", printable(config.architecture))
         .fix("use weights for one of " + join(names_of(models())));

@@ -17,8 +17,8 @@ bool changes_nothing(const std::string& name, const Json& value, bool is_transfo
 
 }  // namespace
 
-void read_timm_config(const Json& json, HubConfig& config) {
-  const Json& given = json.at("pretrained_cfg");
+void read_timm_config(const HubObject& json, HubConfig& config) {
+  const HubObject given = json.object_at("pretrained_cfg");
   config.architecture = json.at("architecture");
   config.filter = given.value("interpolation", config.filter);
   config.size = {side_in(given.at("input_size").at(1)), side_in(given.at("input_size").at(2))};

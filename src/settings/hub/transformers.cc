@@ -8,42 +8,39 @@ namespace gradus {
 namespace {
 
 /// Refuses a config that gives one of these keys another value.
-void expect_usual(const Json& json, const Json& usual, const HubConfig& config) {
+void expect_usual(const HubObject& json, const Json& usual) {
   for (const auto& [key, value] : usual.items()) {
     if (json.value(key, value) == value) continue;
-    throw error(config.place, "has {} {:.40}, and gradus has this model only with {}", key, json[key].dump(),
+    throw error(json.file, "has {} {:.40}, and gradus has this model only with {}", key, json.at(key).dump(),
                 value.dump())
         .fix("use other weights; `gradus models` names some");
   }
 }
 
-void read_transformer(const Json& json, bool is_dinov2, HubConfig& config) {
+void read_transformer(const HubObject& json, bool is_dinov2, HubConfig& config) {
   const int64_t width = side_in(json.value("hidden_size", Json(768)));
   const std::map<int64_t, std::string> sizes{{192, "tiny"}, {384, "small"}, {768, "base"}};
   const std::string size = sizes.contains(width) ? sizes.at(width) : std::to_string(width);
   config.architecture = "vit_" + size + (is_dinov2 ? "_patch14_dinov2" : "_patch16_224");
-  expect_usual(json,
-               {{"num_hidden_layers", 12},
-                {"num_attention_heads", width / 64},
-                {"patch_size", is_dinov2 ? 14 : 16},
-                {"hidden_act", "gelu"},
-                {"qkv_bias", true},
-                {"use_swiglu_ffn", false}},
-               config);
+  expect_usual(json, {{"num_hidden_layers", 12},
+                      {"num_attention_heads", width / 64},
+                      {"patch_size", is_dinov2 ? 14 : 16},
+                      {"hidden_act", "gelu"},
+                      {"qkv_bias", true},
+                      {"use_swiglu_ffn", false}});
   config.norm_epsilon = json.value("layer_norm_eps", is_dinov2 ? 1e-6 : 1e-12);
   if (!is_dinov2) return;
   config.pooling = "token_and_mean";
   config.drop_path = json.value("drop_path_rate", 0.0);
 }
 
-void read_resnet(const Json& json, HubConfig& config) {
+void read_resnet(const HubObject& json, HubConfig& config) {
   expect_usual(
       json,
-      {{"hidden_act", "relu"}, {"downsample_in_first_stage", false}, {"downsample_in_bottleneck", false}},
-      config);
+      {{"hidden_act", "relu"}, {"downsample_in_first_stage", false}, {"downsample_in_bottleneck", false}});
   int64_t layers = 2;
   for (const Json& depth : json.value("depths", Json{3, 4, 6, 3}))
-    layers += side_in(depth) * (json.value("layer_type", "bottleneck") == "basic" ? 2 : 3);
+    layers += side_in(depth) * (json.value("layer_type", Json()) == "basic" ? 2 : 3);
   config.architecture = "resnet" + std::to_string(layers);
 }
 
@@ -54,10 +51,10 @@ Shape processor_size(const Json& size) {
   return {side, side};
 }
 
-void read_preprocessor(const Json& json, const std::string& model_type, HubConfig& config) {
-  expect_usual(json, {{"do_resize", true}, {"do_rescale", true}, {"rescale_factor", 1.0 / 255}}, config);
+void read_preprocessor(const HubObject& json, const std::string& model_type, HubConfig& config) {
+  expect_usual(json, {{"do_resize", true}, {"do_rescale", true}, {"rescale_factor", 1.0 / 255}});
   const Json filter = json.value("resample", Json(model_type == "vit" ? 2 : 3));
-  if (filter != 2) expect_usual(json, {{"resample", 3}}, config);
+  if (filter != 2) expect_usual(json, {{"resample", 3}});
   config.filter = filter == 2 ? "bilinear" : "bicubic";
   const bool normalizes = json.value("do_normalize", true);
   config.mean = normalizes ? json.at("image_mean").get<std::vector<double>>() : std::vector<double>(3, 0);
@@ -80,7 +77,7 @@ void read_preprocessor(const Json& json, const std::string& model_type, HubConfi
 
 }  // namespace
 
-void read_transformers_config(const Json& json, const Json& preprocessor, HubConfig& config) {
+void read_transformers_config(const HubObject& json, const HubObject& preprocessor, HubConfig& config) {
   const std::string type = json.at("model_type");
   if (type == "vit" || type == "dinov2") {
     read_transformer(json, type == "dinov2", config);
