@@ -1,3 +1,4 @@
+#include <array>
 #include <cmath>
 
 #include "backends/cpu/kernels/kernels.h"
@@ -12,7 +13,8 @@ namespace {
 class Attention {
  public:
   Attention(const Shape& qkv, int64_t heads)
-      : tokens_(qkv[1]),
+      : examples_(qkv[0]),
+        tokens_(qkv[1]),
         width_(qkv[2] / 3),
         heads_(heads),
         features_(width_ / heads),
@@ -23,18 +25,20 @@ class Attention {
         by_token_(tokens_, features_),
         part_(whole_lines(std::max({by_feature_.size, by_token_.size, blocks_.size * pitch_}))) {}
 
-  int64_t scratch_floats(bool for_gradient) const { return (for_gradient ? 7 : 4) * part_; }
+  int64_t jobs() const { return examples_ * heads_; }
+  int64_t scratch_floats(bool for_gradient) const { return (for_gradient ? 7 : 3) * part_; }
 
   void forward(int64_t job, const float* qkv, float* y, float* scratch) const {
     const float* q = qkv + head_offset(job, 3 * width_);
+    std::array ahead{next_head(job, qkv, 3, 1), next_head(job, y, 1, 1)};
     y += head_offset(job, width_);
     const Factor keys = pack_transposed(q + width_, scratch);
     const Factor values = pack(q + 2 * width_, 3 * width_, scratch + part_);
-    const Factor queries = pack(q, 3 * width_, scratch + 2 * part_);
-    float* const weights = scratch + 3 * part_;
+    const Factor queries{q, 3 * width_};
+    float* const weights = scratch + 2 * part_;
     for (int64_t block = 0; block < blocks_.count(); ++block) {
       const Rows rows{blocks_.length(block), tokens_, pitch_};
-      compare(rows, queries, blocks_.begin(block), keys, weights);
+      compare(rows, queries, blocks_.begin(block), keys, weights, ahead);
       softmax_rows(rows, scale_, weights);
       mix(rows, weights, values, y + blocks_.begin(block) * width_, width_);
     }
@@ -43,6 +47,7 @@ class Attention {
   void backward(int64_t job, const float* qkv, const float* dy, float* dqkv, float* scratch) const {
     const float* q = qkv + head_offset(job, 3 * width_);
     float* dq = dqkv + head_offset(job, 3 * width_);
+    std::array ahead{next_head(job, qkv, 3, 2), next_head(job, dy, 1, 2), next_head(job, dqkv, 3, 2)};
     const Factor transposed_keys = pack_transposed(q + width_, scratch);
     const Factor transposed_values = pack_transposed(q + 2 * width_, scratch + part_);
     const Factor keys = pack(q + width_, 3 * width_, scratch + 2 * part_);
@@ -53,10 +58,10 @@ class Attention {
     for (int64_t block = 0; block < blocks_.count(); ++block) {
       const int64_t first = blocks_.begin(block);
       const Rows rows{blocks_.length(block), tokens_, pitch_};
-      compare(rows, queries, first, transposed_keys, weights);
+      compare(rows, queries, first, transposed_keys, weights, ahead);
       softmax_rows(rows, scale_, weights);
       add_transposed(rows, weights, doutput, first, dq + 2 * width_);
-      compare(rows, doutput, first, transposed_values, dscores);
+      compare(rows, doutput, first, transposed_values, dscores, ahead);
       softmax_gradient_rows(rows, scale_, weights, dscores);
       mix(rows, dscores, keys, dq + first * 3 * width_, 3 * width_);
       add_transposed(rows, dscores, queries, first, dq + width_);
@@ -77,6 +82,14 @@ class Attention {
     return job / heads_ * tokens_ * pitch + job % heads_ * features_;
   }
 
+  /// Fetches the next job's part of a tensor that has `parts` widths for each token, during so many
+  /// comparisons of all tokens.
+  Prefetcher next_head(int64_t job, const float* tensor, int64_t parts, int64_t comparisons) const {
+    if (job + 1 == jobs()) return {};
+    return {tensor + head_offset(job + 1, parts * width_), width_, parts * tokens_, features_,
+            comparisons * tiles_in(tokens_, tokens_)};
+  }
+
   Factor pack(const float* source, int64_t pitch, float* to) const {
     by_token_.pack(source, pitch, 1, tokens_, features_, to);
     return {source, pitch, to};
@@ -88,9 +101,10 @@ class Attention {
   }
 
   /// scores = a[first:] b^T
-  void compare(const Rows& rows, const Factor& a, int64_t first, const Factor& b, float* scores) const {
+  void compare(const Rows& rows, const Factor& a, int64_t first, const Factor& b, float* scores,
+               std::span<Prefetcher> ahead) const {
     multiply(Product{rows.count, tokens_, features_, a.source + first * a.pitch, a.pitch, 1, b.packed,
-                     by_feature_.panel, by_feature_.width, scores, pitch_});
+                     by_feature_.panel, by_feature_.width, scores, pitch_, false, ahead});
   }
 
   /// c = scores b
@@ -105,7 +119,7 @@ class Attention {
                      by_token_.panel, by_token_.width, c, 3 * width_, first > 0});
   }
 
-  int64_t tokens_, width_, heads_, features_;
+  int64_t examples_, tokens_, width_, heads_, features_;
   int64_t pitch_;  // Of the rows of scores.
   float scale_;
   Partition blocks_;
@@ -120,8 +134,8 @@ Kernel attention_kernel(const KernelRequest& request) {
   const bool is_gradient = request.node().op == &kAttentionGradient;
   const Attention attention(request.input(), heads);
   const int64_t scratch = attention.scratch_floats(is_gradient);
-  const auto run = [=, jobs = request.input()[0] * heads](const Buffers& buffers) {
-    buffers.pool.for_each(jobs, [&](int64_t job, int thread) {
+  const auto run = [=](const Buffers& buffers) {
+    buffers.pool.for_each(attention.jobs(), [&](int64_t job, int thread) {
       float* const own = buffers.workspace + thread * scratch;
       if (is_gradient)
         return attention.backward(job, buffers.inputs[0], buffers.inputs[1], buffers.outputs[0], own);
