@@ -32,7 +32,7 @@ def written_sources(build: Path) -> list[dict[str, str]]:
 
 
 def flags_of(entry: dict[str, str]) -> list[str]:
-    """The compiler and its flags. clang cannot read GCC's precompiled header, which would hide missing includes."""
+    """The compiler and its flags, without the precompiled header, which clang cannot read."""
     command = shlex.split(entry["command"])
     for flag in ("-o", "-c", "-include"):
         if flag in command:

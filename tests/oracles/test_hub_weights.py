@@ -41,10 +41,7 @@ def test_the_default_weights_are_prepared_as_their_config_says_and_give_timms_fe
         tokens = model.forward_features(
             torch.tensor((pixels - normalize["mean"]) / normalize["std"]).float().permute(0, 3, 1, 2)
         )
-    logits = (
-        torch.cat([tokens[:, 0], tokens[:, 1:].mean(1)], 1).numpy() @ run.weights["head.weight"].T
-        + run.weights["head.bias"]
-    )
+    logits = tokens[:, 0].numpy() @ run.weights["head.weight"].T + run.weights["head.bias"]
     session = onnxruntime.InferenceSession(run.folder / "export/model.onnx")
     np.testing.assert_allclose(
         session.run(None, {"image": pixels.transpose(0, 3, 1, 2)})[0], logits, rtol=0, atol=1e-3

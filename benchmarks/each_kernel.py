@@ -1,7 +1,7 @@
 """Times each convolution, matmul and loop of a training step beside a library's twin, by the time to be won.
 
-The twins are PyTorch's calls of oneDNN and MKL, on the whole batch. A loop's twin is PyTorch's compiled addition,
-over as many bytes.
+The twins are PyTorch's calls of oneDNN and MKL, on the whole batch. A loop's twin is PyTorch's
+compiled addition, over as many bytes.
 """
 
 import argparse
