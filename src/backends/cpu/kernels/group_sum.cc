@@ -1,4 +1,5 @@
 #include "backends/cpu/kernels/kernels.h"
+#include "backends/cpu/kernels/partition.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/kernels/group_sum.cc"
@@ -15,20 +16,25 @@ Kernel make_group_sum(const KernelRequest& request) {
   const int64_t asked = request.node().attribute.get<int64_t>();
   const int64_t group = asked > 0 ? std::min(asked, examples) : examples;
 
+  const int64_t groups = ceil_div(examples, group);
+  const Partition columns = Partition::up_to(length, grain_for(group), whole_lines(1));
+
   const auto run = [=](const Buffers& buffers) {
-    buffers.pool.for_ranges(ceil_div(examples, group), grain_for(group * length),
-                            [&](int64_t begin, int64_t end, int) {
-                              for (int64_t first = begin * group; first < end * group; first += group) {
-                                const int64_t last = std::min(examples, first + group);
-                                for_each_vector(length, [&](int64_t i, auto lanes) {
-                                  Vector total = zero();
-                                  for (int64_t n = first; n < last; ++n)
-                                    total += lanes.load(buffers.inputs[0] + n * length + i);
-                                  for (int64_t n = first; n < last; ++n)
-                                    lanes.store(total, buffers.outputs[0] + n * length + i);
-                                });
-                              }
-                            });
+    buffers.pool.for_ranges(
+        groups * columns.count(), grain_for(group * columns.size), [&](int64_t begin, int64_t end, int) {
+          for (int64_t job = begin; job < end; ++job) {
+            const int64_t first =
+                job / columns.count() * group * length + columns.begin(job % columns.count());
+            const int64_t last = std::min(examples * length, first + group * length);
+            for_each_vector(columns.length(job % columns.count()), [&](int64_t i, auto lanes) {
+              Vector total = zero();
+              for (int64_t at = first; at < last; at += length)
+                total += lanes.load(buffers.inputs[0] + at + i);
+              for (int64_t at = first; at < last; at += length)
+                lanes.store(total, buffers.outputs[0] + at + i);
+            });
+          }
+        });
   };
   return {.run = run, .in_place = {{0, 0}}};
 }

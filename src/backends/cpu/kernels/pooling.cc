@@ -1,13 +1,15 @@
 #include <algorithm>
+#include <array>
 
 #include "backends/cpu/kernels/kernels.h"
+#include "backends/cpu/kernels/partition.h"
 #include "ops/primitives.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/kernels/pooling.cc"
 #include <hwy/foreach_target.h>
 
-#include "backends/cpu/simd-inl.h"
+#include "backends/cpu/loop/math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace gradus::cpu::HWY_NAMESPACE {
@@ -16,17 +18,44 @@ namespace {
 /// The part of a window that lies inside the large image, as offsets in floats from the tensor's start.
 struct Patch {
   template <class Visit>
-  HWY_INLINE void for_each(Visit visit) const {
-    for (int64_t i = 0; i < rows; ++i) {
+  HWY_INLINE void for_rows(int64_t begin, int64_t end, Visit visit) const {
+    for (int64_t i = begin; i < end; ++i) {
       for (int64_t j = 0; j < columns; ++j) visit(first + i * row_stride + j * channels);
     }
   }
-  int64_t first, rows, columns, row_stride, channels;
+  template <class Visit>
+  HWY_INLINE void for_each(Visit visit) const {
+    for_rows(0, rows, visit);
+  }
+  /// Only in the rows that this job may write.
+  template <class Visit>
+  HWY_INLINE void for_each_own(Visit visit) const {
+    for_rows(own_begin, own_end, visit);
+  }
+
+  int64_t first, rows, columns, row_stride, channels, own_begin, own_end;
+};
+
+/// A patch that is a whole square window, all of it in the job's own rows.
+template <int kSide>
+struct SquarePatch {
+  template <class Visit>
+  HWY_INLINE void for_each(Visit visit) const {
+#pragma GCC unroll 9
+    for (int tap = 0; tap < kSide * kSide; ++tap)
+      visit(first + tap / kSide * row_stride + tap % kSide * channels);
+  }
+  template <class Visit>
+  HWY_INLINE void for_each_own(Visit visit) const {
+    for_each(visit);
+  }
+
+  int64_t first, row_stride, channels;
 };
 
 /// Where in the patch each lane of x is greatest, by the reference kernel's rule for ties and NaN.
 template <class Lanes>
-HWY_INLINE hn::Vec<Ints> winner(const Patch& patch, const float* x, Lanes lanes) {
+HWY_INLINE hn::Vec<Ints> winner(const auto& patch, const float* x, Lanes lanes) {
   Vector best = lanes.load(x + patch.first);
   auto place = hn::Zero(kInts);
   patch.for_each([&](int64_t at) {
@@ -44,8 +73,8 @@ HWY_INLINE hn::Mask<Floats> is_at(hn::Vec<Ints> place, int64_t offset) {
 }
 
 /// A kernel that calls body(inputs, output, patch, offset in the small tensor, lanes) for each window and
-/// each vector of channels. One that spreads adds to the large image; where windows overlap, a job then owns
-/// a whole image.
+/// each vector of channels. One that spreads adds to the large image. A job then owns some of its rows, and
+/// takes all windows that reach them.
 template <class Body>
 Kernel sliding(const KernelRequest& request, bool spreads, Body body) {
   const auto spec = request.node().attribute.get<PoolSpec>();
@@ -53,36 +82,64 @@ Kernel sliding(const KernelRequest& request, bool spreads, Body body) {
   const Shape large = spreads ? request.output() : request.input();
   const Shape small = spreads ? request.program.shape(request.step.inputs.back()) : request.output();
   const int64_t row_stride = large[2] * large[3];
-  const bool overlaps = spreads && spec.kernel.height > spec.stride.height;
+  const int64_t overlap =
+      spreads ? (spec.kernel.height - 1) / spec.stride.height : 0;  // In lines of windows.
+  const Partition bands = overlap > 0
+                              ? Partition::into(small[1], ceil_div(4 * (request.threads - 1) + 1, small[0]))
+                              : Partition::up_to(small[1], grain_for(row_stride * spec.stride.height));
 
-  const auto run = [=](const Buffers& buffers) {
-    const int64_t grain = overlaps ? small[1] : grain_for(row_stride * spec.stride.height);
-    buffers.pool.for_ranges(small[0] * small[1], grain, [&](int64_t begin, int64_t end, int) {
-      for (int64_t line = begin; line < end; ++line) {
-        const int64_t image = line / small[1] * large[1] * row_stride;
-        const int64_t row = line % small[1];
-        const auto inside = [&](int64_t at) { return std::clamp<int64_t>(at, 0, large[1]); };
-        const int64_t top = inside(window.input_row(row, 0));
-        const int64_t bottom = inside(window.input_row(row, spec.kernel.height));
-        if (spreads) {  // Zeroes the rows that this line is the first to reach, and any that none reaches.
-          const int64_t from = row == 0 ? 0 : inside(window.input_row(row - 1, spec.kernel.height));
-          const int64_t to = row == small[1] - 1 ? large[1] : bottom;
-          std::fill_n(buffers.outputs[0] + image + from * row_stride, (to - from) * row_stride, 0.0F);
+  const auto run_band = [=](const Buffers& buffers, int64_t image, int64_t band) HWY_ATTR {
+    const std::array<float* const, 2> inputs{buffers.inputs.front(), buffers.inputs.back()};
+    float* const output = buffers.outputs[0];
+    const int64_t channels = large[3];
+    const int64_t whole = channels / kLanes * kLanes;
+    const auto inside = [&](int64_t at) { return std::clamp<int64_t>(at, 0, large[1]); };
+    const int64_t own_top = band == 0 ? 0 : inside(window.input_row(bands.begin(band), 0));
+    const int64_t own_bottom =
+        band == bands.count() - 1 ? large[1] : inside(window.input_row(bands.end(band), 0));
+    const int64_t start = image * large[1] * row_stride;
+    int64_t zeroed = own_top;
+    for (int64_t line = std::max<int64_t>(bands.begin(band) - overlap, 0); line < bands.end(band); ++line) {
+      const int64_t top = inside(window.input_row(line, 0));
+      const int64_t bottom = inside(window.input_row(line, spec.kernel.height));
+      const int64_t reached =
+          line == bands.end(band) - 1 ? own_bottom : std::clamp(bottom, zeroed, own_bottom);
+      if (spreads) std::fill_n(output + start + zeroed * row_stride, (reached - zeroed) * row_stride, 0.0F);
+      zeroed = reached;
+      for (int64_t column = 0; column < small[2]; ++column) {
+        const int64_t left = std::max<int64_t>(window.input_column(column, 0), 0);
+        const int64_t right = std::min(window.input_column(column, spec.kernel.width), large[2]);
+        const Patch patch{start + top * row_stride + left * channels,
+                          bottom - top,
+                          right - left,
+                          row_stride,
+                          channels,
+                          std::max(top, own_top) - top,
+                          std::min(bottom, own_bottom) - top};
+        const int64_t at = ((image * small[1] + line) * small[2] + column) * channels;
+        const auto run_vectors = [&](auto moving, int64_t begin, int64_t end, auto lanes) HWY_ATTR {
+          for (moving.first += begin; begin < end; begin += kLanes, moving.first += kLanes)
+            body(inputs.data(), output, moving, at + begin, lanes);
+        };
+        const bool is_square = patch.own_end - patch.own_begin == patch.rows && patch.rows == patch.columns;
+        if (is_square && patch.rows == 2) {
+          run_vectors(SquarePatch<2>{patch.first, row_stride, channels}, 0, whole, AllLanes{});
+        } else if (is_square && patch.rows == 3) {
+          run_vectors(SquarePatch<3>{patch.first, row_stride, channels}, 0, whole, AllLanes{});
+        } else {
+          run_vectors(patch, 0, whole, AllLanes{});
         }
-        for (int64_t column = 0; column < small[2]; ++column) {
-          const int64_t left = std::max<int64_t>(window.input_column(column, 0), 0);
-          const int64_t right = std::min(window.input_column(column, spec.kernel.width), large[2]);
-          for_each_vector(large[3], [&](int64_t c, auto lanes) {
-            const Patch patch{image + top * row_stride + left * large[3] + c, bottom - top, right - left,
-                              row_stride, large[3]};
-            body(buffers.inputs.data(), buffers.outputs[0], patch, (line * small[2] + column) * small[3] + c,
-                 lanes);
-          });
-        }
+        run_vectors(patch, whole, channels, SomeLanes{static_cast<size_t>(channels - whole)});
       }
-    });
+    }
   };
-  return {.run = run};
+  return {.run = [=](const Buffers& buffers) {
+    buffers.pool.for_ranges(small[0] * bands.count(), grain_for(bands.size * row_stride * spec.stride.height),
+                            [&](int64_t begin, int64_t end, int) {
+                              for (int64_t job = begin; job < end; ++job)
+                                run_band(buffers, job / bands.count(), job % bands.count());
+                            });
+  }};
 }
 
 }  // namespace
@@ -93,7 +150,7 @@ Kernel make_pooling(const KernelRequest& request) {
   const float share = 1.0F / static_cast<float>(kernel.height * kernel.width);
   if (op == &kAvgPool) {
     return sliding(request, false,
-                   [=](float* const* x, float* y, const Patch& patch, int64_t small, auto lanes) {
+                   [=](float* const* x, float* y, const auto& patch, int64_t small, auto lanes) {
                      Vector total = zero();
                      patch.for_each([&](int64_t at) { total += lanes.load(x[0] + at); });
                      lanes.store(total * splat(share), y + small);
@@ -101,14 +158,22 @@ Kernel make_pooling(const KernelRequest& request) {
   }
   if (op == &kAvgUnpool) {
     return sliding(request, true,
-                   [=](float* const* x, float* y, const Patch& patch, int64_t small, auto lanes) {
+                   [=](float* const* x, float* y, const auto& patch, int64_t small, auto lanes) {
                      const Vector part = lanes.load(x[0] + small) * splat(share);
-                     patch.for_each([&](int64_t at) { lanes.store(lanes.load(y + at) + part, y + at); });
+                     patch.for_each_own([&](int64_t at) { lanes.store(lanes.load(y + at) + part, y + at); });
+                   });
+  }
+  if (op == &kPickAtMax && request.step.inputs[0] == request.step.inputs[1]) {
+    return sliding(request, false,
+                   [](float* const* x, float* y, const auto& patch, int64_t small, auto lanes) {
+                     Vector best = lanes.load(x[0] + patch.first);
+                     patch.for_each([&](int64_t at) { best = maximum(best, lanes.load(x[0] + at)); });
+                     lanes.store(best, y + small);
                    });
   }
   if (op == &kPickAtMax) {
     return sliding(request, false,
-                   [](float* const* x, float* y, const Patch& patch, int64_t small, auto lanes) {
+                   [](float* const* x, float* y, const auto& patch, int64_t small, auto lanes) {
                      const auto place = winner(patch, x[0], lanes);
                      Vector picked = zero();
                      patch.for_each([&](int64_t at) {
@@ -117,10 +182,10 @@ Kernel make_pooling(const KernelRequest& request) {
                      lanes.store(picked, y + small);
                    });
   }
-  return sliding(request, true, [](float* const* x, float* y, const Patch& patch, int64_t small, auto lanes) {
+  return sliding(request, true, [](float* const* x, float* y, const auto& patch, int64_t small, auto lanes) {
     const auto place = winner(patch, x[0], lanes);
     const Vector value = lanes.load(x[1] + small);
-    patch.for_each([&](int64_t at) {
+    patch.for_each_own([&](int64_t at) {
       lanes.store(lanes.load(y + at) + hn::IfThenElseZero(is_at(place, at - patch.first), value), y + at);
     });
   });
