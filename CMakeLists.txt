@@ -43,6 +43,7 @@ find_package(fmt 11 CONFIG REQUIRED)
 find_package(hwy 1.3 CONFIG REQUIRED)
 find_package(libjpeg-turbo 3 CONFIG REQUIRED)
 find_package(nlohmann_json 3.11 CONFIG REQUIRED)
+find_package(xbyak 7.37 CONFIG REQUIRED)
 find_package(yaml-cpp 0.8 CONFIG REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED) # Most systems ship it without a CMake package.
 
@@ -102,7 +103,7 @@ compile_by_folder(gradus_kernels)
 precompile_headers(gradus_kernels)
 set_target_properties(gradus_kernels PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(gradus_kernels PRIVATE include src)
-target_link_libraries(gradus_kernels PRIVATE ${engine_libraries})
+target_link_libraries(gradus_kernels PRIVATE ${engine_libraries} xbyak::xbyak)
 target_compile_options(gradus_kernels PRIVATE $<$<CONFIG:Release>:-O3>)
 target_compile_definitions(gradus_kernels PRIVATE
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_ZEN4|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE|HWY_RVV)")

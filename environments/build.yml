@@ -8,6 +8,7 @@ dependencies:
   - ccache
   - onednn=3.13=threadpool* # Runs on our thread pool; an OpenMP build would start its own.
   - libhwy=1.4
+  - xbyak
   - icu
   - zlib
   - libarchive=*=lgpl* # The other build links LZO, whose GPL would bind the packages.

@@ -71,12 +71,14 @@ Value batch_norm(const Scope& scope, const Input& x, const BatchNormLayer& layer
   if (!measures_batch(scope)) return batch_norm(x, {running_mean, running_var}, weight, bias, layer.epsilon);
 
   const int64_t group = scope.options().norm_group;
-  const Moments moments = batch_moments(x, group);
   ScopeTree& tree = ScopeTree::of(scope);
+  const std::optional<Measured> expansion =
+      tree.hooks.measures_expansions ? measure_expansion(x, group) : std::nullopt;
+  const Moments moments = expansion ? expansion->moments : batch_moments(x, group);
   tree.track({running_mean, moments.mean, layer.momentum});
   tree.track({running_var, unbiased_variance(moments.variance, x, group), layer.momentum});
   tree.change(tracked, [groups = group_count(x, group)](Value count) { return count + groups; });
-  return batch_norm(x, moments, weight, bias, layer.epsilon);
+  return batch_norm({expansion ? expansion->x : x, x.place}, moments, weight, bias, layer.epsilon);
 }
 
 Value layer_norm(const Scope& scope, const Input& x, const LayerNormLayer& layer) {

@@ -43,6 +43,8 @@ struct ScopeHooks {
   std::function<bool(const std::string& path)> keeps_statistics;
   /// Whether unfrozen batch norms use batch statistics in evaluation too.
   bool measures_in_evaluation = false;
+  /// Whether batch norm uses measure_expansion where it can.
+  bool measures_expansions = false;
   /// Gives the name of the variable to read in place of the one that a layer asks for.
   std::function<std::string(const std::string& name)> substitute;
 };

@@ -56,6 +56,10 @@ Convolution::Convolution(const Node& node, const Shape& first, const Shape& seco
   window = {{w[0], w[1]}, options.stride, options.padding, options.dilation};
 }
 
+bool Convolution::is_cheap_expansion() const {
+  return is_pointwise() && x[3] <= 24 && y[3] >= 3 * x[3] && x[1] * x[2] >= 12 * x[3];
+}
+
 const OpDef kConv{.name = "conv2d",
                   .kind = OpKind::contraction,
                   .batching = batched<1>,

@@ -61,6 +61,7 @@ Matmul::Matmul(MatmulSpec spec, const Shape& a, const Shape& b, const Shape& res
 
 const OpDef kMatmul{.name = "matmul",
                     .kind = OpKind::contraction,
+                    .batching = [](const Node& node) { return Batching{node.type.shape.size() > 2 ? 2 : 0}; },
                     .gradient = matmul_gradient,
                     .reference = matmul_reference,
                     .samples = matmul_samples};

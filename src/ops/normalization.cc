@@ -4,6 +4,7 @@
 
 #include "graph/op_call.h"
 #include "ops/all_reduce.h"
+#include "ops/convolution.h"
 #include "ops/primitives.h"
 
 // Batch norm is a composition. Each example is summarised alone, and only the small summaries meet, in
@@ -83,6 +84,21 @@ Moments example_moments(Value x) {
   return {pivot + offset, spread - square(offset)};
 }
 
+/// For y = x w: the mean is mean(x) w, and the variance of column c is w_c^T covariance(x) w_c.
+Moments example_moments_of_product(Value x, Value filters) {
+  const Value w = reshape(filters, {x.dim(3), -1});
+  const Value centre = mean(x, {1, 2}, {.keep_dims = true});
+  // The covariance is least around the mean, so no gradient flows through that.
+  const Value variance = sum(matmul(covariance(x, stop_gradient(centre)), w) * w, {1});
+  return {matmul(centre, w), reshape(relu(variance), {x.dim(0), 1, 1, w.dim(1)})};
+}
+
+Moments group_moments(const Moments& example, Value x, int64_t group) {
+  const Value sizes = group_sizes(x, group);
+  const Value mean = group_mean(example.mean, sizes, group);
+  return {mean, group_mean(example.variance + square(example.mean - mean), sizes, group)};
+}
+
 }  // namespace
 
 const OpDef kGroupSum{
@@ -120,10 +136,18 @@ Moments batch_moments(const Input& x, int64_t group) {
   call.expect_rank_from(0, 2);
   call.expect_fixed(0, 1);
   if (group < 0) throw call.error("the group has {} examples", group).fix("pass 0 for the whole batch");
-  const Moments example = example_moments(x);
-  const Value sizes = group_sizes(x, group);
-  const Value mean = group_mean(example.mean, sizes, group);
-  return {mean, group_mean(example.variance + square(example.mean - mean), sizes, group)};
+  return group_moments(example_moments(x), x, group);
+}
+
+std::optional<Measured> measure_expansion(Value y, int64_t group) {
+  GraphData& graph = GraphData::of(y);
+  const Node& node = GraphData::node(y);
+  if (node.op != &kConv) return std::nullopt;
+  const Value x = graph.value(node.inputs[0]);
+  const Value w = graph.value(node.inputs[1]);
+  if (!Convolution(node, x.shape(), w.shape()).is_cheap_expansion()) return std::nullopt;
+  const Moments moments = group_moments(example_moments_of_product(x, w), y, group);
+  return Measured{add_node(kConv, {x, w}, node.type, node.attribute), moments};
 }
 
 Value batch_norm(const Input& x, const Moments& moments, Value weight, Value bias, double epsilon) {

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 
 #include "base/communicator.h"
 #include "gradus/ops.h"
@@ -19,6 +20,16 @@ struct BatchShard {
   std::shared_ptr<Communicator> team;       ///< The ranks that have the parts of one group.
   mutable std::map<int64_t, Value> counts;  ///< [N] by group size: the examples present in each one's group.
 };
+
+struct Measured {
+  Value x;
+  Moments moments;
+};
+
+/// If y is a cheap expansion: its batch_moments, from the mean and the covariance of its narrow input, and
+/// y again. That copy follows the moments in the graph, so neither way does it wait for other examples, and
+/// it is never stored whole. This needs products in fp32.
+std::optional<Measured> measure_expansion(Value y, int64_t group);
 
 /// The variance of batch_moments(x, group), with Bessel's correction for the size of each group.
 Value unbiased_variance(Value variance, Value x, int64_t group);

@@ -80,6 +80,12 @@ struct PoolSpec {
 // normalization.cc. The attribute is the int64_t size of a group, or 0 for the whole batch.
 extern const OpDef kGroupSum;
 
+// covariance.cc
+extern const OpDef kCovariance;
+/// [N, C, C]: for each image of x, the mean of (pixel - centre)^T (pixel - centre). The centres are [N, 1, 1,
+/// C].
+Value covariance(Value x, Value centre);
+
 // all_reduce.cc. The second input says whether to sum at all, and the attribute is an Exchange.
 extern const OpDef kAllReduce;
 
@@ -91,7 +97,7 @@ inline std::vector<const OpDef*> primitives() {
       &kBroadcast, &kTranspose, &kSlice, &kUnslice, &kSum, &kMax, &kMatmul, &kConv, &kConvInputGradient,
       &kConvWeightGradient, &kAvgPool, &kAvgUnpool, &kPickAtMax, &kPlaceAtMax, &kGroupSum, &kAllReduce,
       &kGeluSlope, &kAttention, &kAttentionGradient, &kLayerNorm, &kLayerNormInputGradient,
-      &kLayerNormWeightGradient};
+      &kLayerNormWeightGradient, &kCovariance};
   // clang-format on
   all.insert(all.end(), kFunctions.begin(), kFunctions.end());
   return all;

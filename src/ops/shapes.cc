@@ -57,6 +57,7 @@ const OpDef kBroadcast{
 
 const OpDef kTranspose{
     .name = "transpose",
+    .batching = [](const Node& node) { return Batching{node.attribute.get<Axes>()[0] == 0 ? 1 : 0}; },
     .gradient =
         [](const Backward& op) {
           const auto& order = op.attribute<Axes>();

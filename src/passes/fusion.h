@@ -15,6 +15,8 @@ struct Step {
   std::vector<int> inputs;
   std::vector<int> outputs;
   std::shared_ptr<const Stage> stage;
+  /// For a loop that is the epilogue or the prologue of products: all of their steps, in order.
+  std::vector<Step> parts;
 };
 
 /// A program with its steps, in the order to run them. Leaves and views need none.

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/shape.h"
+#include "ops/convolution.h"
 #include "ops/primitives.h"
 
 namespace gradus {
@@ -83,11 +84,20 @@ class Recomputer {
            });
   }
 
+  /// Whether a contraction is computed again in each stage that needs it. An expansion whose own values are
+  /// measured would be needed in twice as many.
+  bool is_never_kept(int id) const {
+    const Node& node = old_.nodes[id];
+    return comes_from_feeds(id) ||
+           (node.op == &kConv && !node.hints.noise &&
+            Convolution(node, old_.shape(node.inputs[0]), old_.shape(node.inputs[1])).is_cheap_expansion());
+  }
+
   /// Whether to compute a value again for a use at position `now`, at an age above `patience`.
   bool is_stale(int id, int now, int patience) const {
-    if (comes_from_feeds(id)) return latest_[id].id < last_meeting_;
+    if (is_never_kept(id)) return latest_[id].id < last_meeting_;
     const int source = origins_[id].source;
-    return source >= 0 && (users_[source].back() >= now || comes_from_feeds(source)) &&
+    return source >= 0 && (users_[source].back() >= now || is_never_kept(source)) &&
            time_ - latest_[id].time > patience;
   }
 
@@ -117,7 +127,7 @@ class Recomputer {
       input = latest_[input].id;
     }
     nodes_.push_back(std::move(node));
-    if (is_contraction(id) && !comes_from_feeds(id)) ++time_;
+    if (is_contraction(id) && !is_never_kept(id)) ++time_;
     if (old_.nodes[id].op == &kGroupSum || old_.nodes[id].op == &kAllReduce)
       last_meeting_ = static_cast<int>(nodes_.size());
     latest_[id] = {static_cast<int>(nodes_.size()) - 1, time_};

@@ -13,10 +13,8 @@
 namespace gradus {
 namespace {
 
-/// What one tensor of a tile should take at most.
-constexpr int64_t kTileBytes = 512 << 10;
 /// A convolution prepares its weights anew for each tile. To make up for that, a tile has so many pixels,
-/// and is larger than the weights.
+/// and is larger than the weights: more so where Winograd's method would transform them.
 constexpr int64_t kFewestPixels = 768;
 /// How far a tile may outgrow the cache to have those pixels.
 constexpr int64_t kSlack = 4;
@@ -38,7 +36,7 @@ struct Tiling {
   int large_steps = 0;
 };
 
-std::optional<Tiling> tiling_of(const Program& program, const Step& step) {
+std::optional<Tiling> tiling_of(const Program& program, const Step& step, int64_t tile_bytes) {
   const Node& first = program.nodes[step.outputs[0]];
   const Shape& over = step.is_loop || step.inputs.empty() ? step.shape : program.shape(step.inputs[0]);
   const Batching batching =
@@ -56,37 +54,43 @@ std::optional<Tiling> tiling_of(const Program& program, const Step& step) {
              (!is_tiled || shape[0] == tiling.examples);
     (is_tiled ? tiled_elements : whole_elements) += element_count(shape);
     if (!is_tiled) return;
-    tiling.most = std::min(tiling.most, kTileBytes * tiling.examples / byte_count(program.nodes[id].type));
+    tiling.most = std::min(tiling.most, tile_bytes * tiling.examples / byte_count(program.nodes[id].type));
     pixels = std::min(pixels, element_count(shape) / shape.back());
   };
   const auto spans_examples = [&](int id) {
     return program.shape(id).size() == over.size() && program.shape(id)[0] == tiling.examples;
   };
-  for (int i = 0; i < std::ssize(step.inputs); ++i)
-    note(step.inputs[i], step.is_loop ? spans_examples(step.inputs[i]) : i < batching.inputs);
+  for (int i = 0; i < std::ssize(step.inputs); ++i) {
+    const bool is_tiled = step.is_loop ? spans_examples(step.inputs[i]) : i < batching.inputs;
+    note(step.inputs[i], is_tiled);
+    sound &= !is_tiled || spans_examples(step.inputs[i]);
+  }
   for (const int id : step.outputs) {
     note(id, step.is_loop ? spans_examples(id) : !batching.sums);
     sound &= tiling.is_tiled[id] || program.nodes[id].op != &kMax;
   }
-  if (first.op->kind == OpKind::contraction) {
+  if (first.op->kind == OpKind::contraction && whole_elements > 0) {
+    const Shape& filters = program.shape(batching.sums ? step.outputs[0] : step.inputs[1]);
+    const bool has_taps = filters.size() == 4 && filters[0] > 1 && filters[2] > 1;
     tiling.least = std::max(ceil_div(kFewestPixels * tiling.examples, pixels),
-                            ceil_div(2 * whole_elements * tiling.examples, tiled_elements));
+                            ceil_div((has_taps ? 6 : 2) * whole_elements * tiling.examples, tiled_elements));
   }
   tiling.most = std::max<int64_t>(tiling.most, 1);
   tiling.large_steps = tiling.most < tiling.examples ? 1 : 0;
   return sound ? std::optional(tiling) : std::nullopt;
 }
 
-/// The size of a tile, or nothing if each would leave the threads idle for over an eighth of the time. The
-/// last tile may be shorter. Of those that fit the cache, it is the largest that idles least.
+/// The size of a tile, or nothing if there would not be one for each thread. Of those that about fit the
+/// cache, it leaves the smallest rest, and then is the largest.
 std::optional<int64_t> tile_size(const Tiling& tiling, int threads) {
   std::optional<int64_t> best;
-  int64_t least_span = 8 * tiling.examples / (7 * int64_t{threads});
-  for (int64_t tile = tiling.least; tile < tiling.examples && (!best || tile <= tiling.most); ++tile) {
-    // The examples of the thread that has most: whole rounds of tiles, and one more tile for what is left.
-    const int64_t round = tile * threads;
-    const int64_t span = tiling.examples / round * tile + std::min(tile, tiling.examples % round);
-    if (span <= least_span && 4 * tile >= tiling.most) std::tie(best, least_span) = std::pair(tile, span);
+  int64_t least_rest = tiling.examples;
+  const int64_t largest =
+      std::min({std::max(tiling.most, tiling.least * 3 / 2), tiling.examples / threads, tiling.examples - 1});
+  for (int64_t tile = std::max(tiling.least, ceil_div(tiling.most, 4)); tile <= largest; ++tile) {
+    const int64_t rest = tiling.examples % (tile * threads);
+    if (rest < least_rest || (rest == least_rest && tile <= tiling.most))
+      std::tie(best, least_rest) = std::pair(tile, rest);
   }
   return best;
 }
@@ -123,11 +127,8 @@ Program program_of(const Program& program, const Step& step, const Tiling& tilin
 
 class Gatherer {
  public:
-  Gatherer(const Schedule& schedule, int threads, int64_t max_bytes)
-      : program_(schedule.program),
-        threads_(threads),
-        max_bytes_(max_bytes),
-        last_read_(program_.nodes.size(), -1) {
+  Gatherer(const Schedule& schedule, const StageLimits& limits)
+      : program_(schedule.program), limits_(limits), last_read_(program_.nodes.size(), -1) {
     for (int time = 0; time < std::ssize(schedule.steps); ++time) {
       for (const int input : schedule.steps[time].inputs) last_read_[storage_of(program_, input)] = time;
     }
@@ -135,7 +136,7 @@ class Gatherer {
   }
 
   void add(const Step& step, int time) {
-    const std::optional<Tiling> tiling = tiling_of(program_, step);
+    const std::optional<Tiling> tiling = tiling_of(program_, step, limits_.tile_bytes);
     const auto is_ours = [&](int input) { return written_.contains(storage_of(program_, input)); };
     if (tiling ? !joins(step, *tiling) : std::ranges::any_of(step.inputs, is_ours)) close();
     if (!tiling) {  // It needs nothing from an open stage, and goes before it.
@@ -199,7 +200,7 @@ class Gatherer {
   std::optional<size_t> split_point(Members members) const {
     const auto bytes = [&](Members some) { return bytes_moved(program_, outline(some)); };
     int64_t least = bytes(members);
-    if (least <= max_bytes_) return std::nullopt;
+    if (least <= limits_.max_bytes) return std::nullopt;
     std::optional<size_t> best;
     for (size_t at = 1; at < members.size(); ++at) {
       const int64_t larger = std::max(bytes(members.first(at)), bytes(members.subspan(at)));
@@ -211,7 +212,7 @@ class Gatherer {
   void emit(Members members) {
     Tiling tiling;
     for (const Member& member : members) tiling.merge(member.tiling);
-    const std::optional<int64_t> tile = tile_size(tiling, threads_);
+    const std::optional<int64_t> tile = tile_size(tiling, limits_.threads);
     if (tiling.large_steps < 2 || !tile) {
       for (const Member& member : members) done_.push_back(member.step);
     } else if (const std::optional<size_t> at = split_point(members)) {
@@ -219,8 +220,8 @@ class Gatherer {
       emit(members.subspan(*at));
     } else {
       Step& whole = done_.emplace_back(outline(members));
-      Stage stage{tiling.examples, *tile};
-      for (const int64_t examples : {*tile, tiling.examples % *tile}) {
+      Stage stage{tiling.examples, *tile, tiling.examples / (*tile * limits_.threads) * limits_.threads};
+      for (const int64_t examples : {*tile, stage.rest()}) {
         if (examples > 0) stage.schedules.push_back(fuse(program_of(program_, whole, tiling, examples)));
       }
       for (const std::vector<int>* ids : {&whole.inputs, &whole.outputs}) {
@@ -231,8 +232,7 @@ class Gatherer {
   }
 
   const Program& program_;
-  int threads_;
-  int64_t max_bytes_;
+  StageLimits limits_;
   std::vector<int> last_read_;
   std::vector<Step> done_;
   std::vector<Member> open_;
@@ -242,8 +242,8 @@ class Gatherer {
 
 }  // namespace
 
-Schedule gather_stages(Schedule schedule, int threads, int64_t max_bytes) {
-  Gatherer gatherer(schedule, threads, max_bytes);
+Schedule gather_stages(Schedule schedule, const StageLimits& limits) {
+  Gatherer gatherer(schedule, limits);
   for (int time = 0; time < std::ssize(schedule.steps); ++time) gatherer.add(schedule.steps[time], time);
   schedule.steps = gatherer.finish();
   return schedule;

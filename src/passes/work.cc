@@ -15,6 +15,11 @@ int64_t product_count(const Program& program, const Step& step) {
     for (const Step& part : schedule.steps) count += product_count(schedule.program, part);
     return count / step.stage->tile_examples * step.stage->examples;
   }
+  if (!step.parts.empty()) {
+    int64_t count = 0;
+    for (const Step& part : step.parts) count += product_count(program, part);
+    return count;
+  }
   const Node& node = program.nodes[step.outputs[0]];
   if (node.op->kind != OpKind::contraction) return 0;
   const Shape& first = program.shape(step.inputs[0]);

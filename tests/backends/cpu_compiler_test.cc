@@ -1,17 +1,20 @@
 #include <rapidcheck.h>
 
 #include "backends/cpu/backend.h"
+#include "backends/cpu/limits.h"
 #include "base/random.h"
+#include "nn/scope.h"
 #include "support/support.h"
 
 namespace gradus::test {
 namespace {
 
-/// A random program over shapes that broadcast to [6, rows, 23], with values that stay near 1.
+/// A random program over shapes that broadcast to [6, rows, columns], with values that stay near 1.
 class RandomProgram {
  public:
-  RandomProgram(uint64_t key, int64_t rows) : random_(key) {
-    for (const Shape& shape : {Shape{6, rows, 23}, {6, rows, 23}, {6, 1, 23}, {23}, {rows, 1}, {}}) {
+  RandomProgram(uint64_t key, int64_t rows, int64_t columns = 23) : random_(key), columns_(columns) {
+    for (const Shape& shape :
+         {Shape{6, rows, columns}, {6, rows, columns}, {6, 1, columns}, {columns}, {rows, 1}, {}}) {
       variables.push_back(
           graph.variable("v" + std::to_string(variables.size()), random_tensor(shape, random_.bits())));
       values_.push_back(variables.back());
@@ -40,28 +43,31 @@ class RandomProgram {
     const Value a = pick();
     const Value b = pick();
     const Axes axis = a.rank() == 0 ? Axes{} : Axes{static_cast<int>(random_.below(a.rank()))};
-    const Values choices{
-        (a + b) * 0.5,
-        a * b,
-        minimum(a - b, 1),
-        relu(a),
-        tanh(a),
-        a / (abs(b) + 1),
-        where(variables[0], a, b) * less(abs(variables[0]), 1e9),
-        mean(a, axis, {.keep_dims = true}),
-        max(a, axis, {.keep_dims = true}),
-        broadcast_to(a, variables[0].shape()),
-        reshape(reshape(a, {-1}) * 0.5, a.shape()),
-        stop_gradient(a),
-        a.shape() == variables[0].shape() ? reshape(matmul(reshape(a, {-1, 23}), mixer_), a.shape()) : a,
-        ones_like(a),
-        a.rank() == 0 ? a : slice(a, {{.step = -1}})};
+    const Values choices{(a + b) * 0.5,
+                         a * b,
+                         minimum(a - b, 1),
+                         relu(a),
+                         tanh(a),
+                         sigmoid(a),
+                         a / (abs(b) + 1),
+                         where(variables[0], a, b) * less(abs(variables[0]), 1e9),
+                         mean(a, axis, {.keep_dims = true}),
+                         max(a, axis, {.keep_dims = true}),
+                         broadcast_to(a, variables[0].shape()),
+                         reshape(reshape(a, {-1}) * 0.5, a.shape()),
+                         stop_gradient(a),
+                         a.shape() == variables[0].shape()
+                             ? reshape(matmul(reshape(a, {-1, columns_}), mixer_), a.shape())
+                             : a,
+                         ones_like(a),
+                         a.rank() == 0 ? a : slice(a, {{.step = -1}})};
     return choices[random_.below(std::ssize(choices))];
   }
 
   Random random_;
+  int64_t columns_;
   Values values_;
-  Value mixer_ = constant(graph, init::uniform(-0.1, 0.1)({f32, {23, 23}}, 1));
+  Value mixer_ = constant(graph, init::uniform(-0.1, 0.1)({f32, {columns_, columns_}}, 1));
 };
 
 std::shared_ptr<Backend> within(int64_t limit) {
@@ -93,7 +99,13 @@ TEST(CpuCompiler, RandomProgramsAgreeWithTheReference) {
 }
 
 TEST(CpuCompiler, RandomProgramsLargeEnoughForStagesAgreeWithTheReference) {
-  for (uint64_t key = 0; key < 100; ++key) EXPECT_TRUE(agrees_with_the_reference({key, 1000})) << key;
+  const int64_t rows = cpu::cache_floats().second_level / 131;  // A tensor is a little larger than the cache.
+  for (uint64_t key = 0; key < 100; ++key) EXPECT_TRUE(agrees_with_the_reference({key, rows})) << key;
+}
+
+TEST(CpuCompiler, RandomProgramsWhoseLoopsAreCompiledAgreeWithTheReference) {
+  for (uint64_t key = 0; key < 300; ++key)
+    EXPECT_TRUE(agrees_with_the_reference({key, 37, key % 2 == 0 ? 24 : 32})) << key;
 }
 
 TEST(CpuCompiler, RandomProgramsAgreeWithTheReferenceInTheLeastMemory) {
@@ -129,6 +141,55 @@ TEST(CpuCompiler, ANetworkInStagesAgreesWithTheReference) {
     return avg_pool(in[0] + conv2d(mixed * mean(mixed, {1, 2}, {.keep_dims = true}) + in[4], in[3]), {2});
   };
   for (const int threads : {1, 2, 4}) EXPECT_TRUE(backends_agree(inputs, network, threads));
+}
+
+TEST(CpuCompiler, BatchedMatmulsInAStageAgreeWithTheReference) {
+  // The last factor has no batch, although its first axis is as long.
+  const auto network = [](const Values& in) { return matmul(relu(matmul(in[0] * 2, in[1])) + in[0], in[2]); };
+  EXPECT_TRUE(backends_agree({{6, 8000, 6}, {6, 6, 6}, {6, 6}}, network, 2));
+}
+
+/// An inverted residual in training: its gradients, and its batch statistics.
+Values expand_and_project(const Graph& graph, Value x, int64_t wide, int64_t group,
+                          bool measures_expansions) {
+  const Scope scope = hooked_scope(graph, {.training = true, .norm_group = group},
+                                   {.measures_expansions = measures_expansions});
+  for (int block = 0; block < 2; ++block) {
+    const Scope s = scope[block];
+    const Value y = silu(batch_norm(s["norm"], conv2d(s["expand"], x, {.channels = wide, .bias = false})));
+    x = x + conv2d(s["project"], y, {.channels = 8, .bias = false});
+    x = batch_norm(s["last"], x);
+  }
+  Values results;
+  for (const auto& update : optim::gradients(weighted_sum(x), scope.parameters()))
+    results.push_back(update.value);
+  for (const RunningStatistic& statistic : ScopeTree::of(scope).statistics)
+    results.push_back(statistic.batch_stats);
+  return results;
+}
+
+TEST(CpuCompiler, AnExpansionMeasuredByItsInputHasTheSameStatisticsAndGradients) {
+  for (const int64_t group : {0, 2}) {
+    const Graph graph;
+    const Value x = graph.variable("x", random_tensor({5, 37, 41, 8}, 1)) + 3;
+    const Values ours = expand_and_project(graph, x, 48, group, true);
+    const Values plain = expand_and_project(graph, x, 48, group, false);
+    const Results results =
+        Session(graph, cpu_backend({2})).run({}, std::vector<Fetch>(ours.begin(), ours.end()));
+    const Results truth =
+        Session(graph, reference_backend()).run({}, std::vector<Fetch>(plain.begin(), plain.end()));
+    for (size_t i = 0; i < ours.size(); ++i) EXPECT_TRUE(close(results[ours[i]], truth[plain[i]])) << i;
+  }
+}
+
+TEST(CpuCompiler, AnExpansionMeasuredByItsInputIsNeverStoredWhole) {
+  const Graph graph;
+  const Value x = graph.variable("x", {f32, {64, 64, 64, 8}}, init::zeros());
+  const auto bytes = [&](int64_t wide) {
+    const Values results = expand_and_project(graph, x, wide, 0, true);
+    return Session(graph, cpu_backend({2})).prepare({}, std::vector<Fetch>(results.begin(), results.end()));
+  };
+  EXPECT_LT(bytes(96) - bytes(48), 12 << 20);  // Each whole expansion would grow by 48 MiB.
 }
 
 TEST(CpuCompiler, WhatStaysInsideAStageIsNeverStoredWhole) {

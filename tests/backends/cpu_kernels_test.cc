@@ -1,8 +1,11 @@
 #include <rapidcheck.h>
 
+#include <bit>
 #include <cmath>
 
+#include "backends/cpu/backend.h"
 #include "backends/cpu/kernels/large_product.h"
+#include "backends/cpu/limits.h"
 #include "base/random.h"
 #include "support/support.h"
 
@@ -16,6 +19,22 @@ Size2d any_size(int64_t low, int64_t high) { return {between(low, high), between
 void expect_agreement(const std::vector<Shape>& inputs, const std::function<Value(const Values&)>& build) {
   const testing::AssertionResult verdict = backends_agree(inputs, build, any_threads());
   if (!verdict) RC_FAIL(verdict.message());
+}
+
+/// The names that the profile gives to the kernels of a value, one to a line.
+std::string kernels_of(Value y) {
+  const BackendResources resources{std::make_shared<ThreadPool>(2)};
+  resources.profile->recording = true;
+  Session(y.graph(), cpu_backend_on(resources)).eval(y);
+  std::string names;
+  for (const auto& [name, row] : resources.profile->rows) names += name + "\n";
+  return names;
+}
+
+/// A convolution with what begins a batch norm, which allows it Winograd's large tiles.
+Value normalized_convolution(const Values& in, const ConvOptions& options) {
+  const Value y = conv2d(in[0], in[1], options);
+  return y - stop_gradient(slice(y, {{}, {.stop = 1}, {.stop = 1}}));
 }
 
 TEST(CpuKernels, AnyConvolutionAgreesWithTheReference) {
@@ -60,6 +79,40 @@ TEST(CpuKernels, AnyThreeByThreeConvolutionAgreesWithTheReference) {
   }));
 }
 
+TEST(CpuKernels, LargeTilesAgreeWithTheReferenceHoweverFarTheyReachOutOfTheImage) {
+  Random random(0);
+  for (int round = 0; round < 60; ++round) {
+    const int64_t taps = 2 + round % 3;
+    const bool is_wide = round >= 57;
+    const auto channels = [&] {
+      return is_wide ? 259 + random.below(9) : (taps == 2 ? 32 : 8) + random.below(12);
+    };
+    const auto side = [&] { return taps + 2 + random.below(is_wide ? 2 : 12); };
+    const auto padding = [&] { return Size2d(random.below(taps + 1), random.below(is_wide ? 1 : taps + 1)); };
+    const ConvOptions options{.padding = {padding(), padding()}};
+    const Shape w{taps, taps, channels(), channels()};
+    const Shape x{is_wide ? 1 : 1 + random.below(4), side(), side(), w[2]};
+    const auto convolve = [&](const Values& in) { return normalized_convolution(in, options); };
+    EXPECT_TRUE(backends_agree({x, w}, convolve, 1 + round % 4)) << round;
+  }
+}
+
+TEST(CpuKernels, AStridedConvolutionSplitIntoPhasesAgreesWithTheReference) {
+  for (const auto& [x, w, padding] : std::vector<std::tuple<Shape, Shape, Padding>>{
+           {{2, 48, 36, 3}, {7, 7, 3, 64}, 3},
+           {{3, 36, 30, 5}, {5, 5, 5, 70}, {Size2d(1, 2), Size2d(2, 1)}},
+           {{7, 40, 40, 83}, {3, 3, 83, 95}, {Size2d(0, 1), Size2d(1, 0)}}}) {
+    const auto convolve = [own = padding](const Values& in) {
+      return normalized_convolution(in, {.stride = 2, .padding = own});
+    };
+    const Graph graph;
+    EXPECT_THAT(kernels_of(convolve(
+                    {graph.variable("x", random_tensor(x, 1)), graph.variable("w", random_tensor(w, 2))})),
+                HasSubstr("Winograd"));
+    EXPECT_TRUE(backends_agree({x, w}, convolve, 2));
+  }
+}
+
 TEST(CpuKernels, ConvolutionsOfManyBlocksAgreeWithTheReference) {
   for (const auto& [x, w] : std::vector<std::pair<Shape, Shape>>{{{5, 30, 27, 9}, {3, 3, 9, 16}},
                                                                  {{2, 5, 6, 270}, {3, 3, 270, 75}},
@@ -96,6 +149,25 @@ TEST(CpuKernels, WhatMeetsOnlyZerosInAConvolutionIsExactlyZero) {
     Session reference(graph, reference_backend());
     EXPECT_GT(reference.eval(mean(zeros)).item(), 0.3);
     EXPECT_TRUE(close(Session(graph).eval(zeros), reference.eval(zeros)));
+  }
+}
+
+TEST(CpuKernels, ALoopBetweenPointwiseConvolutionsAgreesWithTheReference) {
+  const auto network = [](const Values& in) {
+    return conv2d(silu(conv2d(in[0], in[1]) * in[2] + in[3]), in[4]);
+  };
+  Random random(0);
+  for (int round = 0; round < 12; ++round) {
+    const int64_t wide = round % 2 == 0 ? 8 * (3 + random.below(20)) : 21 + random.below(100);
+    const Shape x{1 + random.below(3), 5 + random.below(20), 5 + random.below(20), 1 + random.below(20)};
+    const std::vector<Shape> inputs{
+        x, {1, 1, x[3], wide}, {x[0], 1, 1, wide}, {wide}, {1, 1, wide, 1 + random.below(20)}};
+    const Graph graph;
+    Values variables;
+    for (const Shape& shape : inputs)
+      variables.push_back(graph.variable(std::to_string(variables.size()), random_tensor(shape, 1)));
+    EXPECT_THAT(kernels_of(network(variables)), testing::ContainsRegex("with conv2d.* with conv2d")) << round;
+    EXPECT_TRUE(backends_agree(inputs, network, 1 + round % 3)) << round;
   }
 }
 
@@ -272,6 +344,48 @@ TEST(CpuKernels, LoopsOfManyTilesAgreeWithTheReference) {
     EXPECT_TRUE(backends_agree(
         {large, small}, [](const Values& in) { return relu(in[0] - in[1]) * max(in[0], {0}) + in[1]; }, 3));
   }
+}
+
+// A value may be computed in one kind of loop, and for the backward pass again in the other.
+TEST(CpuKernels, ACompiledLoopGivesTheInterpretersBits) {
+  const auto results = [](int64_t length) {
+    const Graph graph;
+    const Tensor numbers = random_tensor({length}, 1);
+    for (int64_t i = 0; i < length; ++i) numbers.values()[i] = static_cast<float>(i % 4096 - 2048) / 19;
+    std::ranges::copy(std::array{NAN, INFINITY, -INFINITY, -0.0F, 1e-30F, -3e38F}, numbers.values().begin());
+    const Value x = graph.variable("x", numbers);
+    std::vector<uint32_t> bits;
+    for (const Value y :
+         Values{sigmoid(x), relu(x), relu6(x * 0.3 + 1), where(x, 2 - x, x / 7), 3 / sqrt(square(x))}) {
+      EXPECT_EQ(kernels_of(y).find("interpreted") == std::string::npos,
+                length % 8 == 0 && cpu::vector_lanes() >= 8);
+      for (const float value : Session(graph).eval(y).to_vector())
+        bits.push_back(std::isnan(value) ? 1 : std::bit_cast<uint32_t>(value));
+      bits.resize(bits.size() / 4096 * 4096);
+    }
+    return bits;
+  };
+  for_each_instruction_set([&](const char* name) { EXPECT_EQ(results(4096), results(4097)) << name; });
+}
+
+TEST(CpuKernels, ALoopWithMoreTensorsThanRegistersAgreesWithTheReference) {
+  for (const Shape& shape : {Shape{3, 67, 48}, {5, 4104}}) {
+    std::vector<Shape> inputs(8, shape);
+    inputs.resize(16, {shape.back()});
+    const auto mix = [](const Values& in) {
+      Value y = in[0];
+      for (size_t i = 0; i < 8; ++i) y = y * in[8 + i] + in[i];
+      return y;
+    };
+    EXPECT_TRUE(backends_agree(inputs, mix, 2));
+  }
+}
+
+TEST(CpuKernels, SumsThatAreSplitByColumnsAgreeWithTheReference) {
+  const auto normalize = [](const Values& in) {
+    return batch_norm(in[0], batch_moments(in[0], 40), in[1], in[1]);
+  };
+  EXPECT_TRUE(backends_agree({{70, 3, 1003}, {1003}}, normalize, 5));
 }
 
 TEST(CpuKernels, FunctionsHandleEveryKindOfFloat) {

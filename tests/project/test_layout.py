@@ -36,7 +36,8 @@ def test_a_folder_of_the_trainer_uses_only_the_folders_before_it():
 
 
 def test_only_the_cpu_back_end_sees_its_libraries():
-    users = {path.parts[:2] for path, included in includes("src") if included.startswith(("hwy/", "oneapi/"))}
+    libraries = ("hwy/", "oneapi/", "xbyak/")
+    users = {path.parts[:2] for path, included in includes("src") if included.startswith(libraries)}
     assert users == {("backends", "cpu")}
 
 

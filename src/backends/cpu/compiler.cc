@@ -1,5 +1,7 @@
 #include "backends/cpu/compiler.h"
 
+#include "backends/cpu/limits.h"
+#include "backends/cpu/winograd/polyphase.h"
 #include "ops/primitives.h"
 #include "passes/epilogues.h"
 #include "passes/normalized.h"
@@ -14,6 +16,9 @@
 namespace gradus::cpu {
 namespace {
 
+/// Larger cache tiles gain nothing, and leave the threads fewer of them.
+constexpr int64_t kLargestTile = 512 << 10;
+
 /// A variable that is assigned another variable gets a copy of it, which no other store can change.
 Program with_stores_copied(Program program) {
   for (Program::Store& store : program.stores) {
@@ -25,7 +30,9 @@ Program with_stores_copied(Program program) {
 }
 
 Schedule schedule_of(const Program& program, int threads, int64_t budget) {
-  return gather_stages(fuse(with_stores_copied(recompute(program, budget / 3))), threads, budget / 4 * 3);
+  const int64_t tile_bytes = std::min(cache_floats().second_level * kElementBytes, kLargestTile);
+  return gather_stages(fuse(with_stores_copied(split_phases(recompute(program, budget / 3)))),
+                       {threads, tile_bytes, budget / 4 * 3});
 }
 
 }  // namespace

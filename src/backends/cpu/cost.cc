@@ -14,7 +14,12 @@ void record(Profile& profile, const Program& program, const Step& step, const Ke
   const Node& node = program.nodes[step.outputs[0]];
   const auto input = [&](int position) { return program.shape(step.inputs[position]); };
   std::string shapes = to_string(step.is_loop ? step.shape : input(0));
-  if (node.op == &kMatmul || node.op == &kFusedMatmul) {
+  if (step.is_loop) {
+    for (const Step& part : step.parts)
+      shapes += part.is_loop ? ""
+                             : fmt::format(" with {} by {}", program.nodes[part.outputs[0]].op->name,
+                                           to_string(program.shape(part.inputs[1])));
+  } else if (node.op == &kMatmul || node.op == &kFusedMatmul) {
     const MatmulSpec spec = fused_spec_of(node).matmul;
     shapes += fmt::format("{} by {}{}", spec.transpose_a ? "^T" : "", to_string(input(1)),
                           spec.transpose_b ? "^T" : "");

@@ -20,10 +20,10 @@ Kernel convolution_kernel(const KernelRequest& request) {
   const bool is_large_gradient =
       request.node().op == &kConvWeightGradient && conv.w[0] > 1 && element_count(conv.w) > 1 << 20;
   const Bf16Hardware needed =
-      suits_winograd(conv) || is_large_gradient ? Bf16Hardware::tiles : Bf16Hardware::vectors;
+      suits_winograd(request.node(), conv) || is_large_gradient ? Bf16Hardware::tiles : Bf16Hardware::vectors;
   if (request.node().hints.bf16_inputs && bf16_hardware() >= needed && conv.w[2] >= 16)
     return onednn_convolution_kernel(request);
-  if (suits_winograd(conv)) return winograd_kernel(request);
+  if (suits_winograd(request.node(), conv)) return winograd_kernel(request);
   if (suits_depthwise(conv)) return depthwise_kernel(request);
   if (conv.groups == 1) return direct_kernel(request);
   return onednn_convolution_kernel(request);
@@ -40,6 +40,7 @@ Kernel make_kernel(const KernelRequest& request) {
       {&kUnslice, copy_kernel},
       {&kKeyedUniform, random_kernel},
       {&kGroupSum, group_sum_kernel},
+      {&kCovariance, covariance_kernel},
       {&kAllReduce, all_reduce_kernel},
       {&kStartAllReduce, all_reduce_kernel},
       {&kMatmul, matmul_kernel},

@@ -1,8 +1,11 @@
 #include "backends/cpu/limits.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 
+#include "base/shape.h"
 #include "base/stopwatch.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -45,6 +48,8 @@ double best_rate(int64_t amount, Work work) {
 
 std::string target_name() { return HWY_TARGET == HWY_AVX3 ? "AVX-512" : hwy::TargetName(HWY_TARGET); }
 
+int target_lanes() { return kLanes; }
+
 Limits measure_on_target(ThreadPool& pool) {
   const Memory memory(kStreamed * sizeof(float));
   auto* data = reinterpret_cast<float*>(memory.data());
@@ -73,6 +78,18 @@ std::string features() {
   constexpr std::array kBf16{"", ", bf16", ", bf16 with AMX"};
   return HWY_DYNAMIC_DISPATCH(target_name)() + kBf16[static_cast<size_t>(bf16_hardware())];
 }
+
+const CacheFloats& cache_floats() {
+  const auto floats = [](int name, int64_t least_kib, int64_t most_kib) {
+    return std::clamp<int64_t>(sysconf(name), least_kib << 10, most_kib << 10) / kElementBytes;
+  };
+  static const CacheFloats kCaches{floats(_SC_LEVEL1_DCACHE_SIZE, 32, 64),
+                                   floats(_SC_LEVEL2_CACHE_SIZE, 256, 1024)};
+  return kCaches;
+}
+
+HWY_EXPORT(target_lanes);
+int vector_lanes() { return HWY_DYNAMIC_DISPATCH(target_lanes)(); }
 
 bool has_idle_adders() {
 #if HWY_ARCH_X86

@@ -19,6 +19,15 @@ Limits measure_limits(ThreadPool& pool);
 /// From now on, our kernels use nothing beyond AVX2. oneDNN has ONEDNN_MAX_CPU_ISA for that.
 void hold_to_avx2();
 
+/// What one core's data caches hold. Each is kept within the range that the kernels are blocked for.
+struct CacheFloats {
+  int64_t first_level, second_level;
+};
+const CacheFloats& cache_floats();
+
+/// The floats in a vector of the instruction set in use.
+int vector_lanes();
+
 /// Whether the CPU can add vectors while its FMA units are busy, with instruction slots to spare. AMD's CPUs
 /// with AVX-512 can. Held to AVX2 they need twice the instructions, and gain nothing.
 bool has_idle_adders();

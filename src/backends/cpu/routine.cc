@@ -4,13 +4,14 @@
 #include <cstring>
 
 #include "backends/cpu/cost.h"
+#include "backends/cpu/loop/row_products.h"
 #include "base/stopwatch.h"
 #include "graph/op_def.h"
 
 namespace gradus::cpu {
 
 Routine::Routine(Schedule schedule, int threads)
-    : program_(std::move(schedule.program)), steps_(std::move(schedule.steps)) {
+    : program_(std::move(schedule.program)), steps_(fuse_row_products(program_, schedule.steps)) {
   for (const Step& step : steps_) {
     kernels_.push_back(make_kernel({program_, step, threads}));
     pointers_.resize(std::max(pointers_.size(), step.inputs.size() + step.outputs.size()));

@@ -21,8 +21,9 @@ Value image_placeholder(const Graph& graph, const std::string& name, const Shape
 }
 
 Scope training_scope(const RunConfig& config, const Programs& programs) {
-  return hooked_scope(programs.graph, {.training = true, .norm_group = config.model.norm_group},
-                      Freezing(config).hooks(programs.keys));
+  ScopeHooks hooks = Freezing(config).hooks(programs.keys);
+  hooks.measures_expansions = config.device.name == "cpu" && config.precision == "fp32";
+  return hooked_scope(programs.graph, {.training = true, .norm_group = config.model.norm_group}, hooks);
 }
 
 /// Adds the gradients and the updates to a model that has been scored in this scope.

@@ -3,6 +3,7 @@
 #include "backends/cpu/kernels/correlation.h"
 #include "backends/cpu/kernels/kernels.h"
 #include "backends/cpu/kernels/large_product.h"
+#include "backends/cpu/limits.h"
 #include "ops/primitives.h"
 
 // With one row for each window and one column for each tap and channel, the images are a matrix P that is
@@ -10,14 +11,12 @@
 namespace gradus::cpu {
 namespace {
 
-/// Filters up to this size stay in the second-level cache.
-constexpr int64_t kCachedFloats = 3 << 15;
 /// So many windows make a pass over large filters worth its while.
 constexpr int64_t kWindowsAPass = 1024;
 
 /// About as many windows as keep a block's inputs and outputs in the second-level cache.
 int64_t windows_in_cache(const Convolution& conv) {
-  return std::clamp<int64_t>(2 * kJobElements / (conv.x[3] + conv.y[3]), 96, 1024);
+  return std::clamp<int64_t>(cache_floats().second_level / 4 / (conv.x[3] + conv.y[3]), 96, 1024);
 }
 
 Kernel correlate(const Convolution& conv, bool backward, int threads) {
@@ -140,8 +139,8 @@ Kernel weight_gradient(const Convolution& conv, int threads) {
   const int64_t outputs = conv.y[3];
   const Partition blocks = plan.blocks(std::min<int64_t>(windows_in_cache(conv), 128), threads);
   const SumPartition cut(rows, outputs, blocks.count(), threads);
-  // A wide dy is packed if it is read more than once.
-  const bool packs = outputs > 4 * panel_width();
+  // A wide dy is packed if it is read many times.
+  const bool packs = outputs > 4 * panel_width() && rows > 32;
   const Panels packed(packs ? blocks.size * conv.y[2] : 0, cut.channels.size);
   const int64_t sum_floats = whole_lines(rows * outputs);
   const int64_t scratch_floats = whole_lines(packed.size) + plan.scratch_floats(blocks.size);
@@ -179,8 +178,8 @@ Kernel direct_kernel(const KernelRequest& request) {
   const Convolution conv = convolution_of(request);
   const OpDef* op = request.node().op;
   const bool is_paired = suits_pairing(element_count(conv.y) / conv.y[3], conv.x[3], conv.y[3]);
-  const bool is_wide =
-      is_paired || (std::min(conv.x[3], conv.y[3]) >= 64 && element_count(conv.w) > kCachedFloats);
+  const bool stays_in_cache = element_count(conv.w) <= cache_floats().second_level * 3 / 4;
+  const bool is_wide = is_paired || (std::min(conv.x[3], conv.y[3]) >= 64 && !stays_in_cache);
   if (op == &kConvWeightGradient)
     return is_wide ? wide_weight_gradient(conv, is_paired, request.threads)
                    : weight_gradient(conv, request.threads);

@@ -10,6 +10,7 @@ namespace gradus::cpu {
 Kernel all_reduce_kernel(const KernelRequest& request);
 Kernel attention_kernel(const KernelRequest& request);
 Kernel copy_kernel(const KernelRequest& request);
+Kernel covariance_kernel(const KernelRequest& request);
 Kernel group_sum_kernel(const KernelRequest& request);
 Kernel layer_norm_kernel(const KernelRequest& request);
 Kernel matmul_kernel(const KernelRequest& request);
@@ -25,9 +26,9 @@ inline Convolution convolution_of(const KernelRequest& request) {
   return {request.node(), request.input(0), request.input(1)};
 }
 
-/// 3 x 3 windows at stride 1, with under half of the multiplications.
+/// Windows of 2 x 2 to 4 x 4 at stride 1, with under half of the multiplications. It is in winograd/.
 Kernel winograd_kernel(const KernelRequest& request);
-bool suits_winograd(const Convolution& conv);
+bool suits_winograd(const Node& node, const Convolution& conv);
 
 /// Any window, for one group.
 Kernel direct_kernel(const KernelRequest& request);

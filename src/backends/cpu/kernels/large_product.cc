@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "backends/cpu/kernels/partition.h"
+#include "backends/cpu/limits.h"
 
 // A block of b lies in the second-level cache, and a few rows of a, which meet all of it, in the first.
 namespace gradus::cpu {
@@ -35,43 +36,52 @@ struct Chunk {
 struct Blocking {
   int64_t height, depth, width, depth_unit;
 };
-constexpr Blocking kPlainBlocking{4 * kProductRows, 128, 256, 16};
-constexpr Blocking kPairedBlocking{32, 384, 384, 48};
-constexpr int64_t kPitch = kPlainBlocking.depth + 16;  // Of copied rows.
+constexpr int64_t kPlainHeight = 4 * kProductRows;
+
+/// A plain chunk of b takes a quarter of the second-level cache.
+Blocking blocking_of(bool is_paired) {
+  constexpr int64_t kDepth = 128;
+  return is_paired ? Blocking{32, 384, 384, 48}
+                   : Blocking{kPlainHeight, kDepth,
+                              cache_floats().second_level / 4 / kDepth / kMaxPanelWidth * kMaxPanelWidth, 16};
+}
+
+/// Of copied rows.
+int64_t plain_pitch() { return blocking_of(false).depth + 16; }
 
 /// The floats that a packed chunk of b takes at most. A chunk of a lies behind it.
-constexpr int64_t floats_of_b(bool is_paired) {
-  return is_paired ? kPairedBlocking.width * PairedFactor::floats_a_line(kPairedBlocking.depth)
-                   : kPlainBlocking.width * kPlainBlocking.depth;
+int64_t floats_of_b(bool is_paired) {
+  const Blocking blocking = blocking_of(is_paired);
+  return blocking.width * (is_paired ? PairedFactor::floats_a_line(blocking.depth) : blocking.depth);
 }
 
 /// Copies a chunk of a the way it lies. Returns the copy's strides.
 std::pair<int64_t, int64_t> copy(const Chunk& a, float* to) {
-  constexpr int64_t kHeight = kPlainBlocking.height;
   if (a.lies_in_rows) {
+    const int64_t pitch = plain_pitch();
     for (int64_t i = 0; i < a.height; ++i)
-      std::copy_n(a.start + a.rows[i] + a.columns[0], a.width, to + i * kPitch);
-    return {kPitch, 1};
+      std::copy_n(a.start + a.rows[i] + a.columns[0], a.width, to + i * pitch);
+    return {pitch, 1};
   }
-  const bool is_whole = a.height == kHeight && a.rows.is_contiguous(a.height);
-  for (int64_t k = 0; k < a.width; ++k, to += kHeight) {
+  const bool is_whole = a.height == kPlainHeight && a.rows.is_contiguous(a.height);
+  for (int64_t k = 0; k < a.width; ++k, to += kPlainHeight) {
     const float* column = a.start + a.columns[k];
-    if (is_whole) std::memcpy(to, column + a.rows[0], kHeight * sizeof(float));
+    if (is_whole) std::memcpy(to, column + a.rows[0], kPlainHeight * sizeof(float));
     for (int64_t i = 0; !is_whole && i < a.height; ++i) to[i] = column[a.rows[i]];
   }
-  return {1, kHeight};
+  return {1, kPlainHeight};
 }
 
 }  // namespace
 
 int64_t LargeProduct::scratch_floats(bool is_paired) {
+  const Blocking blocking = blocking_of(is_paired);
   return floats_of_b(is_paired) +
-         (is_paired ? kPairedBlocking.height * PairedFactor::floats_a_line(kPairedBlocking.depth)
-                    : kPlainBlocking.height * kPitch);
+         blocking.height * (is_paired ? PairedFactor::floats_a_line(blocking.depth) : plain_pitch());
 }
 
 void multiply(const LargeProduct& p, float* scratch) {
-  const Blocking blocking = p.is_paired ? kPairedBlocking : kPlainBlocking;
+  const Blocking blocking = blocking_of(p.is_paired);
   const Partition down{p.rows, blocking.height};
   const Partition depths =
       Partition::up_to(std::max<int64_t>(p.depth, 1), blocking.depth, blocking.depth_unit);

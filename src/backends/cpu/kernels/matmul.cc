@@ -35,6 +35,25 @@ Kernel native_bf16_matmul(const KernelRequest& request, const Matmul& m,
   return kernel;
 }
 
+/// With b in the first-level cache, nothing is worth copying.
+Kernel narrow_matmul(const Matmul& m) {
+  const Partition down = Partition::up_to(m.rows, grain_for(m.depth + m.columns), kProductRows);
+  return {.method = "narrow", .run = [=](const Buffers& buffers) {
+            buffers.pool.for_ranges(
+                m.batches * down.count(), grain_for(down.size * (m.depth + m.columns)),
+                [&](int64_t begin, int64_t end, int) {
+                  for (int64_t job = begin; job < end; ++job) {
+                    const int64_t batch = job / down.count();
+                    const int64_t row = batch * m.rows + down.begin(job % down.count());
+                    multiply({down.length(job % down.count()), m.columns, m.depth,
+                              buffers.inputs[0] + row * m.depth, m.depth, 1,
+                              buffers.inputs[1] + batch * m.depth * m.columns, panel_width(), m.columns,
+                              buffers.outputs[0] + row * m.columns, m.columns});
+                  }
+                });
+          }};
+}
+
 }  // namespace
 
 Kernel matmul_kernel(const KernelRequest& request) {
@@ -44,6 +63,10 @@ Kernel matmul_kernel(const KernelRequest& request) {
   if (request.node().hints.bf16_inputs && bf16_hardware() != Bf16Hardware::none && m.batches == 1 &&
       std::min({m.rows, m.columns, m.depth}) >= 96)
     return native_bf16_matmul(request, m, spec.steps);
+
+  if (spec.steps.empty() && !m.transpose_b && m.depth * m.columns <= cache_floats().first_level / 2 &&
+      !m.transpose_a)
+    return narrow_matmul(m);
 
   const auto blocks = blocks_for_threads(m.rows, m.columns, ceil_div(request.threads, m.batches));
   const Partition down = blocks.first;

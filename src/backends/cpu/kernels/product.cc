@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/cpu/kernel.h"
+#include "backends/cpu/limits.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/kernels/product.cc"
@@ -18,9 +19,6 @@ namespace {
 constexpr int kPanelVectors = HWY_REGISTERS >= 32 ? 4 : 2;
 constexpr int64_t kPanelWidth = kPanelVectors * kLanes;
 static_assert(kPanelWidth <= kMaxPanelWidth);
-/// So much of a panel stays in the first-level cache while the rows of a pass by. A wide one streams from the
-/// second, which costs less than adding to c twice as often.
-constexpr int64_t kDepthBlock = std::max<int64_t>(4096 / kPanelWidth, 128);
 
 /// The part of a product that one strip of columns takes from one block of depth.
 struct Strip {
@@ -71,10 +69,12 @@ template <bool kListed, int kVectors, class Lanes>
 HWY_NOINLINE int64_t multiply_strip(const Product& p, const Strip& strip, Lanes lanes) {
   int64_t row = strip.first_row;
   const int64_t end = strip.last_row;
-  // Fewer than four rows cannot keep the FMA units busy, so the last eight go as four and four.
-  for (; end - row >= kProductRows && end - row != 8; row += kProductRows)
+  // Fewer than four rows cannot keep the FMA units busy, so the last seven or eight go as four and the rest.
+  for (; end - row > 8 || end - row == kProductRows; row += kProductRows)
     multiply_tile<kListed, kProductRows, kVectors>(p, strip, row, lanes);
-  for (; end - row >= 4; row += 4) multiply_tile<kListed, 4, kVectors>(p, strip, row, lanes);
+  for (; end - row >= 4 && end - row != 5; row += 4)
+    multiply_tile<kListed, 4, kVectors>(p, strip, row, lanes);
+  if (end - row == 5) multiply_tile<kListed, 5, kVectors>(p, strip, row, lanes);
   if (end - row == 3) multiply_tile<kListed, 3, kVectors>(p, strip, row, lanes);
   if (end - row == 2) multiply_tile<kListed, 2, kVectors>(p, strip, row, lanes);
   if (end - row == 1) multiply_tile<kListed, 1, kVectors>(p, strip, row, lanes);
@@ -139,12 +139,17 @@ HWY_FLATTEN void pack_panels(const Panels& layout, const float* m, int64_t m_dep
 int64_t target_panel_width() { return kPanelWidth; }
 
 void multiply_blocks(const Product& p) {
-  // While all of b stays in the first-level cache, a few rows at a time go through memory in order.
-  const int64_t height = p.columns > kPanelWidth && p.depth * p.columns <= 4096 ? 4 * kProductRows : p.rows;
+  static const int64_t kCached = cache_floats().first_level / 2;
+  // So much of a panel stays in the first-level cache while the rows of a pass by. A wide one streams from
+  // the second, which costs less than adding to c twice as often.
+  const int64_t block = std::max<int64_t>(kCached / kPanelWidth, 128);
+  // While all of b stays there, a few rows at a time go through memory in order.
+  const int64_t height =
+      p.columns > kPanelWidth && p.depth * p.columns <= kCached ? 4 * kProductRows : p.rows;
 
-  for (int64_t k = 0; k == 0 || k < p.depth; k += kDepthBlock) {
+  for (int64_t k = 0; k == 0 || k < p.depth; k += block) {
     for (int64_t row = 0; row < p.rows; row += height) {
-      const Strip strip{row,     std::min(p.rows, row + height), k, std::min(kDepthBlock, p.depth - k), 0,
+      const Strip strip{row,     std::min(p.rows, row + height), k, std::min(block, p.depth - k), 0,
                         nullptr, p.accumulate || k > 0};
       if (p.a_rows.list != nullptr) {
         multiply_block<true>(p, strip);

@@ -121,6 +121,15 @@ HWY_FLATTEN void layer_norm_weight_gradient_rows(const Rows& given, float epsilo
   }
 }
 
+HWY_FLATTEN void centre_rows(const Rows& given, const float* x, const float* centre, float scale, float* y) {
+  const Rows rows = given;
+  for (int64_t row = 0; row < rows.count; ++row, x += rows.pitch, y += rows.pitch) {
+    for_each_vector(rows.length, [&](int64_t i, auto lanes) HWY_ATTR {
+      lanes.store((lanes.load(x + i) - lanes.load(centre + i)) * splat(scale), y + i);
+    });
+  }
+}
+
 HWY_FLATTEN void apply_epilogue(const Rows& given, const Epilogue& epilogue, float* c) {
   const Rows rows = given;
   for (int64_t row = 0; row < rows.count; ++row, c += rows.pitch) {
@@ -147,6 +156,7 @@ HWY_EXPORT(softmax_gradient_rows);
 HWY_EXPORT(layer_norm_rows);
 HWY_EXPORT(layer_norm_input_gradient_rows);
 HWY_EXPORT(layer_norm_weight_gradient_rows);
+HWY_EXPORT(centre_rows);
 HWY_EXPORT(apply_epilogue);
 
 void softmax_rows(const Rows& rows, float scale, float* x) {
@@ -170,6 +180,10 @@ void layer_norm_input_gradient_rows(const Rows& rows, float epsilon, const float
 void layer_norm_weight_gradient_rows(const Rows& rows, float epsilon, const float* x, const float* dy,
                                      float* dweight) {
   HWY_DYNAMIC_DISPATCH(layer_norm_weight_gradient_rows)(rows, epsilon, x, dy, dweight);
+}
+
+void centre_rows(const Rows& rows, const float* x, const float* centre, float scale, float* y) {
+  HWY_DYNAMIC_DISPATCH(centre_rows)(rows, x, centre, scale, y);
 }
 
 void apply_epilogue(const Rows& rows, const Epilogue& epilogue, float* c) {

@@ -2,7 +2,8 @@
 
 #include <cstdint>
 
-// What transformers do to each row of a matrix. All of it runs on one thread, on rows that are in cache.
+// What norms and transformers do to each row of a matrix. All of it runs on one thread, on rows that are in
+// cache.
 
 namespace gradus::cpu {
 
@@ -23,6 +24,9 @@ void layer_norm_input_gradient_rows(const Rows& rows, float epsilon, const float
 /// Adds to `dweight`.
 void layer_norm_weight_gradient_rows(const Rows& rows, float epsilon, const float* x, const float* dy,
                                      float* dweight);
+
+/// y = (x - centre) * scale, where the centre is one row.
+void centre_rows(const Rows& rows, const float* x, const float* centre, float scale, float* y);
 
 /// c = gelu(c + bias) * scale + residual, without the steps that are not set.
 struct Epilogue {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "backends/cpu/kernels/kernels.h"
@@ -14,16 +15,18 @@ class StageRunner {
  public:
   explicit StageRunner(const KernelRequest& request)
       : inputs_(std::ssize(request.step.inputs)),
-        tiles_(request.step.stage->tiles()),
-        routines_(request.threads),
+        tiles_(request.step.stage->tiles),
         profiles_(request.threads) {
     const Stage& stage = *request.step.stage;
-    for (const Schedule& schedule : stage.schedules) {
-      for (std::vector<Routine>& own : routines_) own.emplace_back(schedule, 1);
-      arena_floats_ =
-          std::max(arena_floats_, whole_lines(ceil_div(routines_[0].back().arena_bytes(), kElementBytes)));
-    }
-    workspace_floats_ = request.threads * arena_floats_;
+    const auto floats_of = [](const Routine& routine) {
+      return whole_lines(ceil_div(routine.arena_bytes(), kElementBytes));
+    };
+    routines_.reserve(request.threads);
+    for (int thread = 0; thread < request.threads; ++thread)
+      routines_.emplace_back(stage.schedules.front(), 1);
+    arena_floats_ = floats_of(routines_[0]);
+    if (stage.rest() > 0) rest_.emplace(stage.schedules.back(), request.threads);
+    workspace_floats_ = std::max(request.threads * arena_floats_, rest_ ? floats_of(*rest_) : 0);
     for (const std::vector<int>* ids : {&request.step.inputs, &request.step.outputs}) {
       for (const int id : *ids) {
         Use use{.size = element_count(request.program.shape(id))};
@@ -31,7 +34,7 @@ class StageRunner {
           use.stride = use.size / stage.examples * stage.tile_examples;
         } else if (ids == &request.step.outputs) {
           use.stride = whole_lines(use.size);
-          use.terms = std::exchange(workspace_floats_, workspace_floats_ + tiles_ * use.stride);
+          use.terms = std::exchange(workspace_floats_, workspace_floats_ + terms() * use.stride);
         }
         uses_.push_back(use);
       }
@@ -42,28 +45,31 @@ class StageRunner {
   bool can_share(int output, int input) const {
     const Use& written = uses_[inputs_ + output];
     return written.terms < 0 && written.stride == uses_[input].stride &&
-           std::ranges::all_of(
-               routines_[0], [&](const Routine& routine) { return routine.can_share(output, input); });
+           routines_[0].can_share(output, input) && (!rest_ || rest_->can_share(output, input));
   }
 
   void run(const Buffers& buffers) {
-    buffers.pool.for_each(tiles_, [&](int64_t tile, int thread) {
+    // The rest lies where one more tile would start.
+    const auto run_tile = [&](Routine& routine, int64_t tile, float* arena, ThreadPool& pool,
+                              Profile& profile) {
       const auto locate = [&](const Address& address) -> void* {
         const bool is_input = address.space == Address::Space::feed;
         const Use& use = uses_[address.index + (is_input ? 0 : inputs_)];
         if (use.terms >= 0) return buffers.workspace + use.terms + tile * use.stride;
         return (is_input ? buffers.inputs : buffers.outputs)[address.index] + tile * use.stride;
       };
+      routine.run({reinterpret_cast<std::byte*>(arena), std::ref(locate)}, {}, pool, profile);
+    };
+    buffers.pool.for_each(tiles_, [&](int64_t tile, int thread) {
       profiles_[thread].recording = buffers.profile.recording;
-      Routine& routine = tile == tiles_ - 1 ? routines_[thread].back() : routines_[thread].front();
-      routine.run(
-          {reinterpret_cast<std::byte*>(buffers.workspace + thread * arena_floats_), std::ref(locate)}, {},
-          alone_, profiles_[thread]);
+      run_tile(routines_[thread], tile, buffers.workspace + thread * arena_floats_, alone_,
+               profiles_[thread]);
     });
+    if (rest_) run_tile(*rest_, tiles_, buffers.workspace, buffers.pool, buffers.profile);
     for (size_t i = 0; i < buffers.outputs.size(); ++i) {
       const Use& use = uses_[inputs_ + i];
       if (use.terms >= 0)
-        add_up(buffers.workspace + use.terms, tiles_, use.size, buffers.outputs[i], buffers.pool);
+        add_up(buffers.workspace + use.terms, terms(), use.size, buffers.outputs[i], buffers.pool);
     }
     for (Profile& profile : profiles_) buffers.profile.take(profile, buffers.pool.size());
   }
@@ -75,9 +81,12 @@ class StageRunner {
     int64_t terms = -1;  // For a sum: where the tiles' terms lie in the workspace.
   };
 
+  int64_t terms() const { return tiles_ + (rest_ ? 1 : 0); }
+
   int64_t inputs_, tiles_, arena_floats_ = 0, workspace_floats_;
-  std::vector<Use> uses_;                       // For each input, and then for each output.
-  std::vector<std::vector<Routine>> routines_;  // Each thread has one for each of the stage's schedules.
+  std::vector<Use> uses_;          // For each input, and then for each output.
+  std::vector<Routine> routines_;  // One for each thread.
+  std::optional<Routine> rest_;
   std::vector<Profile> profiles_;
   ThreadPool alone_{1};
 };

@@ -10,8 +10,6 @@
 namespace gradus::cpu {
 namespace {
 
-using enum Opcode;
-
 /// The opcodes for when the accumulator holds the first input, and for when it holds the second.
 struct Forms {
   Opcode forward;
@@ -19,6 +17,7 @@ struct Forms {
 };
 
 Forms forms_of(const OpDef* op, DType inputs) {
+  using enum Opcode;
   static const std::map<const OpDef*, Forms> kOnFloats{{&kAdd, {add}},
                                                        {&kSubtract, {subtract, subtract_reversed}},
                                                        {&kMultiply, {multiply}},
@@ -80,7 +79,7 @@ class Generator {
 
   void keep(int id) {
     const auto destination = destinations_.find(id);
-    emit(store,
+    emit(Opcode::store,
          in_memory_[id] = destination == destinations_.end() ? new_slot(Cursor::fixed) : destination->second);
   }
 
@@ -89,7 +88,7 @@ class Generator {
     if (held_ == id) return;
     const Node& node = program_.nodes[id];
     if (in_memory_.contains(id)) {
-      emit(load, in_memory_.at(id));
+      emit(Opcode::load, in_memory_.at(id));
     } else if (node.op->kind == OpKind::reduction) {
       compute(node.inputs[0]);
       emit(forms_of(node.op, f32).forward, destinations_.at(id));
@@ -114,12 +113,12 @@ class Generator {
     if (node.op == &kWhere) {
       const std::array choices{operand(x[1]), operand(x[2])};
       compute(x[0]);
-      emit(select, choices[0], choices[1]);
+      emit(Opcode::select, choices[0], choices[1]);
     } else if (node.op == &kAdd && (is_ready_product(x[0]) || is_ready_product(x[1]))) {
       const int product = is_ready_product(x[0]) ? 0 : 1;
       const std::vector<int>& factors = program_.nodes[x[product]].inputs;
       compute(x[1 - product]);
-      emit(add_product, in_memory_.at(factors[0]), in_memory_.at(factors[1]));
+      emit(Opcode::add_product, in_memory_.at(factors[0]), in_memory_.at(factors[1]));
     } else if (x.size() == 1) {
       compute(x[0]);
       if (node.op != &kBroadcast) emit(forms_of(node.op, program_.nodes[x[0]].type.dtype).forward);
@@ -175,7 +174,7 @@ Code generate_code(const Program& program, const Step& step, const std::vector<C
   std::vector<bool> read_later(code.slot_count);
   for (const Instruction& instruction : std::views::reverse(code.instructions)) {
     const int output = instruction.operand.index - inputs;
-    if (instruction.opcode == store && output < std::ssize(step.outputs)) {
+    if (instruction.opcode == Opcode::store && output < std::ssize(step.outputs)) {
       for (int input = 0; input < inputs; ++input) {
         const bool alike = element_count(program.shape(step.inputs[input])) == element_count(step.shape);
         if (alike && !read_later[input]) code.in_place.emplace_back(output, input);

@@ -6,6 +6,9 @@
 
 namespace gradus::cpu {
 
+/// The most columns that a loop takes at a time.
+inline constexpr int64_t kWidestTile = 4096;
+
 /// A loop's shape as planes of rows and columns, such that within a plane each of its tensors is whole,
 /// or one row repeated, or one number. [N, H, W, C] with a [N, 1, 1, C] tensor is N planes of H * W rows.
 struct Geometry {

@@ -11,6 +11,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "backends/cpu/loop/sigmoid.h"
 #include "backends/cpu/simd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -32,24 +33,6 @@ HWY_INLINE Vector at_most(float most, Vector x) {
   return HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE2 ? hn::Min(splat(most), x) : minimum(splat(most), x);
 }
 
-/// 1 / (1 + 2^n e^-r), where x = r - n ln 2 and |r| <= ln 2 / 2. It is several times as fast as one built on
-/// exp, as 2^n is always a normal number.
-HWY_INLINE Vector sigmoid(Vector x) {
-  x = at_most(80, at_least(-88, x));
-  // Adding 1.5 * 2^23 rounds to a whole number, which then stands in the lowest bits: here n + 127.
-  const Vector magic = splat(0x1.8p23F + 127);
-  const Vector biased = hn::MulAdd(x, splat(-std::numbers::log2e_v<float>), magic);
-  const Vector n = biased - magic;
-  constexpr float kHigh = 355.0F / 512;  // The first bits of ln 2, whose product with n is exact.
-  constexpr auto kLow = static_cast<float>(std::numbers::ln2 - kHigh);
-  const Vector r = hn::MulAdd(n, splat(kLow), hn::MulAdd(n, splat(kHigh), x));
-  Vector series = splat(1.0F / 720);
-  for (const float term : {-1.0F / 120, 1.0F / 24, -1.0F / 6, 0.5F, -1.0F, 1.0F})
-    series = hn::MulAdd(series, r, splat(term));
-  const Vector power = hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(kInts, biased)));
-  return splat(1) / hn::MulAdd(series, power, splat(1));
-}
-
 /// The coefficients start with that of the highest power.
 template <size_t kCount>
 HWY_INLINE Vector polynomial(Vector x, const float (&coefficients)[kCount]) {
@@ -59,10 +42,20 @@ HWY_INLINE Vector polynomial(Vector x, const float (&coefficients)[kCount]) {
   return y;
 }
 
+HWY_INLINE Vector sigmoid(Vector x) {
+  using Constants = SigmoidConstants;
+  x = at_most(Constants::kMost, at_least(Constants::kLeast, x));
+  const Vector biased = hn::MulAdd(x, splat(Constants::kMinusLog2E), splat(Constants::kMagic));
+  const Vector n = biased - splat(Constants::kMagic);
+  const Vector r = hn::MulAdd(n, splat(Constants::kLn2Low), hn::MulAdd(n, splat(Constants::kLn2High), x));
+  const Vector power = hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(kInts, biased)));
+  return splat(1) / hn::MulAdd(polynomial(r, Constants::kSeries), power, splat(1));
+}
+
 /// 2^x for x from -127 to 127, by a minimax fit of 2^r for |r| <= 1/2. It gives 0 at -127.
 // NOLINTBEGIN(modernize-use-std-numbers): a coefficient is near ln 2, but fitted.
 HWY_INLINE Vector power_of_two(Vector x) {
-  const Vector magic = splat(0x1.8p23F + 127);  // As in sigmoid.
+  const Vector magic = splat(SigmoidConstants::kMagic);
   const Vector biased = x + magic;
   return hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(kInts, biased))) *
          polynomial(x - (biased - magic),

@@ -1,11 +1,11 @@
-// Winograd's F(m x m, 3 x 3): for a tile d of m + 2 pixels a side and a filter g, the m x m outputs are
+// Winograd's F(m x m, r x r): for a tile d of m + r - 1 pixels a side and a filter g, the m x m outputs are
 //   y = A^T [(G g G^T) . (B^T d B)] A,   and so   dg = G^T [(A dy A^T) . (B^T d B)] G.
 // Each struct applies one of the matrices to a column of vectors, whose lanes are channels.
-#if defined(GRADUS_WINOGRAD_TRANSFORMS_INL_H) == defined(HWY_TARGET_TOGGLE)
-#ifdef GRADUS_WINOGRAD_TRANSFORMS_INL_H
-#undef GRADUS_WINOGRAD_TRANSFORMS_INL_H
+#if defined(GRADUS_WINOGRAD_MATRICES_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef GRADUS_WINOGRAD_MATRICES_INL_H
+#undef GRADUS_WINOGRAD_MATRICES_INL_H
 #else
-#define GRADUS_WINOGRAD_TRANSFORMS_INL_H
+#define GRADUS_WINOGRAD_MATRICES_INL_H
 #endif
 
 #include "backends/cpu/simd-inl.h"
@@ -13,7 +13,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace gradus::cpu::HWY_NAMESPACE {
 
-// F(4 x 4) evaluates polynomials at 0, a, -a, b, -b and infinity.
+// Tiles of six pixels evaluate polynomials at 0, a, -a, b, -b and infinity.
 // These points round several times less than the usual 1 and 2, and their powers are exact floats.
 inline constexpr float kA = 0.625F;
 inline constexpr float kB = 1.5F;
@@ -46,55 +46,60 @@ struct InputTransform {  // B^T
   }
 };
 
-struct OutputTransform {  // A^T
-  static constexpr int kIn = 6, kOut = 4;
+/// x[first] + square * x[first + 2] + square^2 * x[first + 4] ..., below x[kCount].
+template <int kCount>
+HWY_INLINE Vector every_other(const Vector* x, int first, float square) {
+  Vector sum = x[first];
+  if (first + 2 < kCount) sum = plus(sum, square, x[first + 2]);
+  if (first + 4 < kCount) sum = plus(sum, square * square, x[first + 4]);
+  return sum;
+}
+
+HWY_INLINE Vector times(float factor, Vector x) { return factor == 1 ? x : splat(factor) * x; }
+
+/// A, which evaluates a polynomial at the six points. For filters it is G, which also divides by Lagrange's
+/// denominators.
+template <int kCount, bool kForFilters>
+struct Evaluation {
+  static constexpr int kIn = kCount, kOut = 6;
+  static constexpr float kScaleZero = kForFilters ? kAtZero : 1;
+  static constexpr float kScaleA = kForFilters ? kAtA : 1;
+  static constexpr float kScaleB = kForFilters ? kAtB : 1;
+
   static HWY_INLINE void apply(const Vector* x, Vector* y) {
-    const Vector even_a = x[1] + x[2];
-    const Vector even_b = x[3] + x[4];
-    const Vector odd_a = (x[1] - x[2]) * splat(kA);
-    const Vector odd_b = (x[3] - x[4]) * splat(kB);
-    y[0] = x[0] + even_a + even_b;
-    y[1] = odd_a + odd_b;
-    y[2] = plus(even_a * splat(kAA), kBB, even_b);
-    y[3] = plus(plus(x[5], kAA, odd_a), kBB, odd_b);
+    y[0] = times(kScaleZero, x[0]);
+    at_both_signs(times(kScaleA, every_other<kCount>(x, 0, kAA)), kA * kScaleA,
+                  every_other<kCount>(x, 1, kAA), y + 1);
+    at_both_signs(times(kScaleB, every_other<kCount>(x, 0, kBB)), kB * kScaleB,
+                  every_other<kCount>(x, 1, kBB), y + 3);
+    y[5] = x[kCount - 1];
   }
+
+  /// A^T, or G^T. Only its first result takes x[0], and only its last takes x[5].
+  struct Transposed {
+    static constexpr int kIn = 6, kOut = kCount;
+    static constexpr float kLargestAtB = kScaleB * (kCount > 3 ? kBB * kB : kCount > 2 ? kBB : kB);
+    /// For filters: the largest factor that each input meets.
+    static constexpr float kNoise[] = {kAtZero, -kAtA, -kAtA, kLargestAtB, kLargestAtB, 1};
+
+    static HWY_INLINE void apply(const Vector* x, Vector* y) {
+      const Vector at_a[] = {times(kScaleA, x[1] + x[2]), times(kA * kScaleA, x[1] - x[2])};
+      const Vector at_b[] = {times(kScaleB, x[3] + x[4]), times(kB * kScaleB, x[3] - x[4])};
+      y[0] = times(kScaleZero, x[0]) + at_a[0] + at_b[0];
+      y[1] = kCount == 2 ? x[5] + at_a[1] + at_b[1] : at_a[1] + at_b[1];
+#pragma GCC unroll 3
+      for (int k = 2; k < kCount; ++k) {
+        const float power_a = k < 4 ? kAA : kAA * kAA;
+        const Vector part = k == kCount - 1 ? plus(x[5], power_a, at_a[k % 2]) : times(power_a, at_a[k % 2]);
+        y[k] = plus(part, k < 4 ? kBB : kBB * kBB, at_b[k % 2]);
+      }
+    }
+  };
 };
 
-struct OutputGradientTransform {  // A
-  static constexpr int kIn = 4, kOut = 6;
-  static HWY_INLINE void apply(const Vector* x, Vector* y) {
-    y[0] = x[0];
-    at_both_signs(plus(x[0], kAA, x[2]), kA, plus(x[1], kAA, x[3]), y + 1);
-    at_both_signs(plus(x[0], kBB, x[2]), kB, plus(x[1], kBB, x[3]), y + 3);
-    y[5] = x[3];
-  }
-};
-
-struct FilterTransform {  // G
-  static constexpr int kIn = 3, kOut = 6;
-  static HWY_INLINE void apply(const Vector* x, Vector* y) {
-    y[0] = x[0] * splat(kAtZero);
-    at_both_signs(plus(x[0], kAA, x[2]) * splat(kAtA), kA * kAtA, x[1], y + 1);
-    at_both_signs(plus(x[0], kBB, x[2]) * splat(kAtB), kB * kAtB, x[1], y + 3);
-    y[5] = x[2];
-  }
-};
-
-struct FilterGradientTransform {  // G^T
-  static constexpr int kIn = 6, kOut = 3;
-  /// The largest factor that each input meets.
-  static constexpr float kNoise[] = {kAtZero, -kAtA, -kAtA, kBB* kAtB, kBB* kAtB, 1};
-  static HWY_INLINE void apply(const Vector* x, Vector* y) {
-    const Vector even_a = (x[1] + x[2]) * splat(kAtA);
-    const Vector even_b = (x[3] + x[4]) * splat(kAtB);
-    y[0] = plus(even_a + even_b, kAtZero, x[0]);
-    y[1] = plus((x[1] - x[2]) * splat(kA * kAtA), kB * kAtB, x[3] - x[4]);
-    y[2] = plus(plus(x[5], kAA, even_a), kBB, even_b);
-  }
-};
-
-/// F(2 x 2) takes 4/9 of the direct method's multiplications, where F(4 x 4) takes 1/4. But each of its
-/// outputs is computed from that output's window alone, and carries no rounding from the rest of the tile.
+/// F(2 x 2, 3 x 3) takes 4/9 of the direct method's multiplications, where F(4 x 4) takes 1/4. But each of
+/// its outputs is computed from that output's window alone, and carries no rounding from the rest of the
+/// tile.
 struct TwoByTwo {
   struct Input {
     static constexpr int kIn = 4, kOut = 4;
