@@ -78,7 +78,7 @@ Value batch_norm(const Scope& scope, const Input& x, const BatchNormLayer& layer
   tree.track({running_mean, moments.mean, layer.momentum});
   tree.track({running_var, unbiased_variance(moments.variance, x, group), layer.momentum});
   tree.change(tracked, [groups = group_count(x, group)](Value count) { return count + groups; });
-  return batch_norm({expansion ? expansion->x : x, x.place}, moments, weight, bias, layer.epsilon);
+  return batch_norm({expansion ? expansion->y : x, x.place}, moments, weight, bias, layer.epsilon);
 }
 
 Value layer_norm(const Scope& scope, const Input& x, const LayerNormLayer& layer) {

@@ -88,7 +88,7 @@ Moments example_moments(Value x) {
 Moments example_moments_of_product(Value x, Value filters) {
   const Value w = reshape(filters, {x.dim(3), -1});
   const Value centre = mean(x, {1, 2}, {.keep_dims = true});
-  // The covariance is least around the mean, so no gradient flows through that.
+  // The covariance's derivative by its centre is zero at the mean.
   const Value variance = sum(matmul(covariance(x, stop_gradient(centre)), w) * w, {1});
   return {matmul(centre, w), reshape(relu(variance), {x.dim(0), 1, 1, w.dim(1)})};
 }

@@ -22,13 +22,13 @@ struct BatchShard {
 };
 
 struct Measured {
-  Value x;
+  Value y;
   Moments moments;
 };
 
 /// If y is a cheap expansion: its batch_moments, from the mean and the covariance of its narrow input, and
-/// y again. That copy follows the moments in the graph, so neither way does it wait for other examples, and
-/// it is never stored whole. This needs products in fp32.
+/// y again. That copy follows the moments in the graph, so it waits for other examples neither forward nor
+/// backward, and it is never stored whole. This needs products in fp32.
 std::optional<Measured> measure_expansion(Value y, int64_t group);
 
 /// The variance of batch_moments(x, group), with Bessel's correction for the size of each group.

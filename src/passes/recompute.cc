@@ -84,8 +84,8 @@ class Recomputer {
            });
   }
 
-  /// Whether a contraction is computed again in each stage that needs it. An expansion whose own values are
-  /// measured would be needed in twice as many.
+  /// Whether a contraction is computed again in each stage that needs it. The hint `noise` marks an expansion
+  /// whose own values a batch norm measures. It is kept, since four stages would compute it and not two.
   bool is_never_kept(int id) const {
     const Node& node = old_.nodes[id];
     return comes_from_feeds(id) ||

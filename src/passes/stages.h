@@ -11,7 +11,7 @@ struct Stage {
   int64_t rest() const { return examples - tiles * tile_examples; }
 
   int64_t examples, tile_examples;
-  int64_t tiles;  ///< As many for each thread. All threads then share the rest of the examples.
+  int64_t tiles;  ///< A multiple of the threads. All threads then share the rest of the examples.
   /// For a tile, and then for the rest if there is one. Feed i is input i of the stage's step, and variable i
   /// is output i.
   std::vector<Schedule> schedules;

@@ -99,7 +99,7 @@ TEST(CpuCompiler, RandomProgramsAgreeWithTheReference) {
 }
 
 TEST(CpuCompiler, RandomProgramsLargeEnoughForStagesAgreeWithTheReference) {
-  const int64_t rows = cpu::cache_floats().second_level / 131;  // A tensor is a little larger than the cache.
+  const int64_t rows = cpu::second_level_floats() / 131;  // A tensor is a little larger than the cache.
   for (uint64_t key = 0; key < 100; ++key) EXPECT_TRUE(agrees_with_the_reference({key, rows})) << key;
 }
 
@@ -158,7 +158,7 @@ Values expand_and_project(const Graph& graph, Value x, int64_t wide, int64_t gro
     const Scope s = scope[block];
     const Value y = silu(batch_norm(s["norm"], conv2d(s["expand"], x, {.channels = wide, .bias = false})));
     x = x + conv2d(s["project"], y, {.channels = 8, .bias = false});
-    x = batch_norm(s["last"], x);
+    x = tanh(batch_norm(s["last"], x));
   }
   Values results;
   for (const auto& update : optim::gradients(weighted_sum(x), scope.parameters()))
@@ -183,9 +183,9 @@ TEST(CpuCompiler, AnExpansionMeasuredByItsInputHasTheSameStatisticsAndGradients)
 }
 
 TEST(CpuCompiler, AnExpansionMeasuredByItsInputIsNeverStoredWhole) {
-  const Graph graph;
-  const Value x = graph.variable("x", {f32, {64, 64, 64, 8}}, init::zeros());
-  const auto bytes = [&](int64_t wide) {
+  const auto bytes = [](int64_t wide) {
+    const Graph graph;
+    const Value x = graph.variable("x", {f32, {64, 64, 64, 8}}, init::zeros());
     const Values results = expand_and_project(graph, x, wide, 0, true);
     return Session(graph, cpu_backend({2})).prepare({}, std::vector<Fetch>(results.begin(), results.end()));
   };

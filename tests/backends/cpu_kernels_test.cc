@@ -127,10 +127,10 @@ TEST(CpuKernels, ConvolutionsOfManyBlocksAgreeWithTheReference) {
 
 TEST(CpuKernels, ConvolutionsWithLargeFiltersAgreeWithTheReference) {
   for (const auto& [x, w, options] : std::vector<std::tuple<Shape, Shape, ConvOptions>>{
-           {{2, 5, 4, 131}, {3, 3, 131, 90}, {.stride = 2, .padding = 1}},
-           {{1, 3, 5, 200}, {1, 1, 200, 530}, {.stride = 2}},
-           {{1, 4, 4, 70}, {2, 5, 70, 150}, {.stride = {1, 3}, .padding = 3, .dilation = {2, 1}}},
-           {{1, 5, 3, 170}, {3, 3, 170, 203}, {.padding = 1}}}) {
+           {{2, 5, 4, 251}, {3, 3, 251, 90}, {.stride = 2, .padding = 1}},
+           {{1, 3, 5, 200}, {1, 1, 200, 1030}, {.stride = 2}},
+           {{1, 4, 4, 70}, {2, 5, 70, 290}, {.stride = {1, 3}, .padding = 3, .dilation = {2, 1}}},
+           {{1, 5, 3, 270}, {3, 3, 270, 253}, {.padding = 1}}}) {
     const auto convolve = [own = options](const Values& in) { return conv2d(in[0], in[1], own); };
     for (const int threads : {1, 6}) EXPECT_TRUE(backends_agree({x, w}, convolve, threads));
   }
@@ -267,7 +267,7 @@ TEST(CpuKernels, EachEpilogueAgreesWithTheReference) {
   Random random(0);
   for (int steps = 0; steps < 16; ++steps) {
     const Shape x{2, 1 + random.below(20), 1 + random.below(200)};
-    const int64_t columns = 1 + random.below(400);
+    const int64_t columns = 1 + random.below(700);
     const auto dense = [&](const Values& in) {
       Value y = matmul(in[0], in[1]);
       if ((steps & 1) != 0) y = y + in[2];

@@ -30,7 +30,7 @@ Program with_stores_copied(Program program) {
 }
 
 Schedule schedule_of(const Program& program, int threads, int64_t budget) {
-  const int64_t tile_bytes = std::min(cache_floats().second_level * kElementBytes, kLargestTile);
+  const int64_t tile_bytes = std::min(second_level_floats() * kElementBytes, kLargestTile);
   return gather_stages(fuse(with_stores_copied(split_phases(recompute(program, budget / 3)))),
                        {threads, tile_bytes, budget / 4 * 3});
 }

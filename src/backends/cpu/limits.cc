@@ -79,13 +79,9 @@ std::string features() {
   return HWY_DYNAMIC_DISPATCH(target_name)() + kBf16[static_cast<size_t>(bf16_hardware())];
 }
 
-const CacheFloats& cache_floats() {
-  const auto floats = [](int name, int64_t least_kib, int64_t most_kib) {
-    return std::clamp<int64_t>(sysconf(name), least_kib << 10, most_kib << 10) / kElementBytes;
-  };
-  static const CacheFloats kCaches{floats(_SC_LEVEL1_DCACHE_SIZE, 32, 64),
-                                   floats(_SC_LEVEL2_CACHE_SIZE, 256, 1024)};
-  return kCaches;
+int64_t second_level_floats() {
+  static const int64_t kBytes = std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 256 << 10, 1 << 20);
+  return kBytes / kElementBytes;
 }
 
 HWY_EXPORT(target_lanes);

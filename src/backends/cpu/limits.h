@@ -19,11 +19,11 @@ Limits measure_limits(ThreadPool& pool);
 /// From now on, our kernels use nothing beyond AVX2. oneDNN has ONEDNN_MAX_CPU_ISA for that.
 void hold_to_avx2();
 
-/// What one core's data caches hold. Each is kept within the range that the kernels are blocked for.
-struct CacheFloats {
-  int64_t first_level, second_level;
-};
-const CacheFloats& cache_floats();
+/// What any core's first-level data cache holds. It is not asked for: the cores of one CPU can differ in it,
+/// and the order of sums must not depend on where a run starts.
+inline constexpr int64_t kFirstLevelFloats = 8192;
+/// What a core's second-level cache holds, within the range that the kernels are blocked for.
+int64_t second_level_floats();
 
 /// The floats in a vector of the instruction set in use.
 int vector_lanes();

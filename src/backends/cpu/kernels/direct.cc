@@ -16,7 +16,7 @@ constexpr int64_t kWindowsAPass = 1024;
 
 /// About as many windows as keep a block's inputs and outputs in the second-level cache.
 int64_t windows_in_cache(const Convolution& conv) {
-  return std::clamp<int64_t>(cache_floats().second_level / 4 / (conv.x[3] + conv.y[3]), 96, 1024);
+  return std::clamp<int64_t>(second_level_floats() / 4 / (conv.x[3] + conv.y[3]), 96, 1024);
 }
 
 Kernel correlate(const Convolution& conv, bool backward, int threads) {
@@ -178,7 +178,7 @@ Kernel direct_kernel(const KernelRequest& request) {
   const Convolution conv = convolution_of(request);
   const OpDef* op = request.node().op;
   const bool is_paired = suits_pairing(element_count(conv.y) / conv.y[3], conv.x[3], conv.y[3]);
-  const bool stays_in_cache = element_count(conv.w) <= cache_floats().second_level * 3 / 4;
+  const bool stays_in_cache = element_count(conv.w) <= second_level_floats() * 3 / 4;
   const bool is_wide = is_paired || (std::min(conv.x[3], conv.y[3]) >= 64 && !stays_in_cache);
   if (op == &kConvWeightGradient)
     return is_wide ? wide_weight_gradient(conv, is_paired, request.threads)

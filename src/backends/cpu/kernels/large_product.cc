@@ -43,7 +43,7 @@ Blocking blocking_of(bool is_paired) {
   constexpr int64_t kDepth = 128;
   return is_paired ? Blocking{32, 384, 384, 48}
                    : Blocking{kPlainHeight, kDepth,
-                              cache_floats().second_level / 4 / kDepth / kMaxPanelWidth * kMaxPanelWidth, 16};
+                              second_level_floats() / 4 / kDepth / kMaxPanelWidth * kMaxPanelWidth, 16};
 }
 
 /// Of copied rows.

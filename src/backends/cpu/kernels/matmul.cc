@@ -64,8 +64,7 @@ Kernel matmul_kernel(const KernelRequest& request) {
       std::min({m.rows, m.columns, m.depth}) >= 96)
     return native_bf16_matmul(request, m, spec.steps);
 
-  if (spec.steps.empty() && !m.transpose_b && m.depth * m.columns <= cache_floats().first_level / 2 &&
-      !m.transpose_a)
+  if (spec.steps.empty() && !m.transpose_b && m.depth * m.columns <= kFirstLevelFloats / 2 && !m.transpose_a)
     return narrow_matmul(m);
 
   const auto blocks = blocks_for_threads(m.rows, m.columns, ceil_div(request.threads, m.batches));

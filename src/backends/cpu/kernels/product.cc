@@ -139,17 +139,17 @@ HWY_FLATTEN void pack_panels(const Panels& layout, const float* m, int64_t m_dep
 int64_t target_panel_width() { return kPanelWidth; }
 
 void multiply_blocks(const Product& p) {
-  static const int64_t kCached = cache_floats().first_level / 2;
+  constexpr int64_t kCached = kFirstLevelFloats / 2;
   // So much of a panel stays in the first-level cache while the rows of a pass by. A wide one streams from
   // the second, which costs less than adding to c twice as often.
-  const int64_t block = std::max<int64_t>(kCached / kPanelWidth, 128);
+  constexpr int64_t kDepthBlock = std::max<int64_t>(kCached / kPanelWidth, 128);
   // While all of b stays there, a few rows at a time go through memory in order.
   const int64_t height =
       p.columns > kPanelWidth && p.depth * p.columns <= kCached ? 4 * kProductRows : p.rows;
 
-  for (int64_t k = 0; k == 0 || k < p.depth; k += block) {
+  for (int64_t k = 0; k == 0 || k < p.depth; k += kDepthBlock) {
     for (int64_t row = 0; row < p.rows; row += height) {
-      const Strip strip{row,     std::min(p.rows, row + height), k, std::min(block, p.depth - k), 0,
+      const Strip strip{row,     std::min(p.rows, row + height), k, std::min(kDepthBlock, p.depth - k), 0,
                         nullptr, p.accumulate || k > 0};
       if (p.a_rows.list != nullptr) {
         multiply_block<true>(p, strip);

@@ -180,7 +180,7 @@ Code generate_code(const Program& program, const Step& step, const std::vector<C
         if (alike && !read_later[input]) code.in_place.emplace_back(output, input);
       }
     }
-    // Only streams matter: a table is a copy, made before the code runs.
+    // Only streams matter: only an input of the loop's full size can be overwritten.
     for (const Slot slot : {instruction.operand, instruction.second}) {
       if (slot.cursor == Cursor::stream) read_later[slot.index] = true;
     }

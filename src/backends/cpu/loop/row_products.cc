@@ -19,7 +19,7 @@ bool is_row_product(const Program& program, const Step& step) {
   const Node& node = program.nodes[step.outputs[0]];
   if ((node.op != &kConv && node.op != &kConvInputGradient) || node.hints.bf16_inputs) return false;
   const Convolution conv(node, program.shape(step.inputs[0]), program.shape(step.inputs[1]));
-  return conv.is_pointwise() && element_count(conv.w) <= cache_floats().second_level / 4 &&
+  return conv.is_pointwise() && element_count(conv.w) <= second_level_floats() / 4 &&
          !suits_pairing(element_count(conv.y) / conv.y[3], conv.x[3], conv.y[3]);
 }
 
@@ -87,7 +87,7 @@ RowProducts::RowProducts(const Program& program, const Step& step) {
   const int64_t channels = step.parts.empty() ? 1 : loop.shape[3];
   inputs_ = std::ssize(loop.inputs);
   block_rows_ =
-      std::max(cache_floats().first_level * 3 / 4 / channels / kProductRows * kProductRows, kFewestBlockRows);
+      std::max(kFirstLevelFloats * 3 / 4 / channels / kProductRows * kProductRows, kFewestBlockRows);
   block_floats_ = whole_lines(block_rows_ * channels);
   const auto position = [](const std::vector<int>& ids, int id) {
     return std::ranges::find(ids, id) - ids.begin();

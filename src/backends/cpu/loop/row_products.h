@@ -9,8 +9,8 @@
 namespace gradus::cpu {
 
 /// Fuses each loop with a product that only it reads, and with one that alone reads a result of the loop. In
-/// the fused step, a product's other tensor takes the place of the one between them, and its filters are
-/// added to the inputs.
+/// the fused step, the first product's input takes the place of its result, and the last one's result takes
+/// the place of its input. Their filters are added to the inputs.
 std::vector<Step> fuse_row_products(const Program& program, const std::vector<Step>& steps);
 
 /// The loop among a step's parts, or else the step itself.

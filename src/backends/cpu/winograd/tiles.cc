@@ -5,7 +5,7 @@
 
 namespace gradus::cpu {
 
-int64_t block_floats() { return cache_floats().second_level / 2; }
+int64_t block_floats() { return second_level_floats() / 2; }
 
 Spectrum::Spectrum(int64_t points, int64_t rows, int64_t columns)
     : row(round_up(columns, vector_lanes()) + (rows > 1 && columns % 256 == 0 ? 16 : 0)),
