@@ -97,6 +97,7 @@ class Recomputer {
   bool is_stale(int id, int now, int patience) const {
     if (is_never_kept(id)) return latest_[id].id < last_meeting_;
     const int source = origins_[id].source;
+    if (source >= 0 && is_never_kept(source) && latest_[id].id < last_meeting_) return true;
     return source >= 0 && (users_[source].back() >= now || is_never_kept(source)) &&
            time_ - latest_[id].time > patience;
   }
