@@ -32,12 +32,15 @@ def test_the_listed_sizes_are_timms_and_so_are_the_named_weights(gradus):
     assert weights <= set(timm.list_pretrained())
 
 
-def prepare(gradus, name):
+def prepare(gradus, name, damps_residuals=False):
     """timm's model in double precision, a batch, and the settings with which gradus starts from the same."""
     torch.manual_seed(0)
     model = create(name, (67, 72), 10)
     if name.startswith(("vit", "convnext")):
         stir(model)
+    for block in model.modules():
+        if damps_residuals and getattr(block, "has_skip", False):
+            block.bn3.weight.data.zero_()  # As timm starts a ResNet's blocks, so it gets a small gain below.
     for module in model.modules():
         if isinstance(module, torch.nn.BatchNorm2d):  # Away from 0 and 1, which would hide mistakes.
             module.weight.data.uniform_(
@@ -60,7 +63,8 @@ def prepare(gradus, name):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_the_losses_in_training_and_in_evaluation(gradus, name):
-    model, images, labels, settings = prepare(gradus, name)
+    # Undamped, MobileNetV2 amplifies rounding until PyTorch's own logits in fp32 miss the tolerance.
+    model, images, labels, settings = prepare(gradus, name, damps_residuals=name == "mobilenetv2_100")
     run = gradus.train(**settings)
     with torch.no_grad():
         assert_close(run.logged("train", "loss"), [functional.cross_entropy(model(images), labels).item()])
