@@ -7,6 +7,8 @@
 #include <bit>
 #include <map>
 #include <mutex>
+#include <optional>
+#include <utility>
 
 #include "backends/cpu/limits.h"
 #include "backends/cpu/loop/sigmoid.h"
@@ -80,6 +82,12 @@ class Assembler : public CompiledLoop, Xbyak::CodeGenerator {
   };
   using Kind = Home::Kind;
 
+  static Kind kind_of(Slot slot, Opcode first_use) {
+    if (slot.cursor == Cursor::stream) return Kind::stream;
+    if (first_use == Opcode::store) return Kind::temporary;
+    return first_use == Opcode::sum_into ? Kind::sum : Kind::table;
+  }
+
   Xmm vector(int number) const { return lanes_ == 16 ? Xmm(Xbyak::Zmm(number)) : Xmm(Xbyak::Ymm(number)); }
 
   Xmm accumulator() const { return vector(2 + way_); }
@@ -92,11 +100,7 @@ class Assembler : public CompiledLoop, Xbyak::CodeGenerator {
     int unused = 2 + kWays;
     for (const Instruction& instruction : code.instructions) {
       for (const Slot slot : slots_of(instruction)) {
-        const Kind kind = slot.cursor == Cursor::stream            ? Kind::stream
-                          : instruction.opcode == Opcode::store    ? Kind::temporary
-                          : instruction.opcode == Opcode::sum_into ? Kind::sum
-                                                                   : Kind::table;
-        homes_.try_emplace(slot.index, Home{kind, slot.cursor});
+        homes_.try_emplace(slot.index, Home{kind_of(slot, instruction.opcode), slot.cursor});
         last_use[slot.index] = &instruction;
       }
     }

@@ -52,7 +52,7 @@ std::vector<Step> fuse_row_products(const Program& program, const std::vector<St
     };
     if (loops_over_pixels(program, loop)) {
       // Small steps may lie between a product and its epilogue. It is then computed after them.
-      const auto before = std::find_if(fused.rbegin(), fused.rend(), [&](const Step& step) {
+      const auto before = std::ranges::find_if(fused.rbegin(), fused.rend(), [&](const Step& step) {
         return std::ranges::any_of(step.outputs, is_large);
       });
       if (before != fused.rend() && is_row_product(program, *before) &&

@@ -8,6 +8,8 @@
 #define GRADUS_WINOGRAD_MATRICES_INL_H
 #endif
 
+#include <array>
+
 #include "backends/cpu/simd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -78,7 +80,7 @@ struct Evaluation {
   /// A^T, or G^T. Only its first result takes x[0], and only its last takes x[5].
   struct Transposed {
     static constexpr int kIn = 6, kOut = kCount;
-    static constexpr float kLargestAtB = kScaleB * (kCount > 3 ? kBB * kB : kCount > 2 ? kBB : kB);
+    static constexpr float kLargestAtB = kScaleB * std::array{1.0F, kB, kBB, kBB * kB, kBB * kBB}[kCount - 1];
     /// For filters: the largest factor that each input meets.
     static constexpr float kNoise[] = {kAtZero, -kAtA, -kAtA, kLargestAtB, kLargestAtB, 1};
 

@@ -23,7 +23,8 @@ struct Spectrum {
 enum Role : uint8_t { first_point, inner_point, last_point };
 inline constexpr std::array kRoles{first_point, inner_point, last_point};
 constexpr Role role_of(int64_t point, int64_t points) {
-  return point == 0 ? first_point : point == points - 1 ? last_point : inner_point;
+  if (point == 0) return first_point;
+  return point == points - 1 ? last_point : inner_point;
 }
 
 /// The tiles that cover a convolution's outputs. Where a tile reaches out of the image, the points that serve
@@ -32,8 +33,8 @@ struct Grid {
   struct Axis {
     Axis(int64_t outputs, int64_t side);
     bool needs(int64_t tile, Role role) const {
-      return !(role == first_point && tile == 0 && shift > 0) &&
-             !(role == last_point && tile == tiles - 1 && overhangs);
+      if (role == first_point) return tile > 0 || shift == 0;
+      return role == inner_point || tile < tiles - 1 || !overhangs;
     }
     /// How many of the tiles before this one need such a point.
     int64_t needing(int64_t tile, Role role) const {

@@ -106,6 +106,7 @@ HWY_INLINE void for_each_tile(const TileBlock& block, Visit visit) {
 }
 
 template <class Transform>
+// NOLINTNEXTLINE(readability-non-const-parameter): a PointWalk writes to the spectrum.
 HWY_FLATTEN void to_spectrum(const float* image, const TileBlock& block, float* spectrum) {
   constexpr uint32_t kAll = (1 << Transform::kIn) - 1;
   const int64_t channels = block.tensor.shape[3];
