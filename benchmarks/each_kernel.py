@@ -1,7 +1,7 @@
 """Times each convolution, matmul and loop of a training step beside a library's twin, by the time to be won.
 
 The twins are PyTorch's calls of oneDNN and MKL, on the whole batch. A loop's twin is PyTorch's
-compiled addition, over as many bytes.
+compiled addition, over as many bytes, and then the convolutions that are fused with it.
 """
 
 import argparse
@@ -57,6 +57,7 @@ def profile(workload: Workload, options: argparse.Namespace) -> tuple[float, dic
     costs: dict[Kernel, Cost] = collections.defaultdict(Cost)
     for row in result["kernels"]:
         op = row["name"].split()[0].removeprefix("fused_")
+        fused = re.findall(r"with (\w+)", row["name"])
         found = re.findall(r"(\[[\d, ]*\])(\^T)?", row["name"])
         shapes = [json.loads(shape) for shape, _ in found]
         if not op.startswith(("conv2d", "matmul", "loop")):
@@ -64,8 +65,12 @@ def profile(workload: Workload, options: argparse.Namespace) -> tuple[float, dic
         share = 1.0
         if op != "matmul" and len(shapes[0]) > 2 and shapes[0][0] < workload.batch:
             share = shapes[0][0] / workload.batch
-            shapes[0][0] = shapes[-1][0] = workload.batch
-        cost = costs[Kernel(op, tuple(map(tuple, shapes)), tuple(bool(mark) for _, mark in found))]
+            shapes[0][0] = shapes[0 if op == "loop" else -1][0] = workload.batch
+        cost = costs[
+            Kernel(
+                " with ".join([op, *fused]), tuple(map(tuple, shapes)), tuple(bool(mark) for _, mark in found)
+            )
+        ]
         cost.calls += share * row["calls"]
         cost.ms += row["ms"]
         cost.gigabytes += row["gigabytes_per_second"] * row["ms"] / 1e3
@@ -104,7 +109,17 @@ def twin_of(kernel: Kernel) -> Callable[[], object]:
     return lambda: torch.add(a, b, out=total)
 
 
+def parts_of(fused: Kernel) -> list[Kernel]:
+    """A loop, and the 1 x 1 convolutions whose epilogue or prologue it is."""
+    pixels = fused.shapes[0][:3]
+    products = zip(fused.op.split(" with ")[1:], fused.shapes[1:], strict=True)
+    convolutions = [Kernel(op, ((*pixels, w[2]), w, (*pixels, w[3])), ()) for op, w in products]
+    return [Kernel("loop", fused.shapes[:1], ()), *convolutions]
+
+
 def twin_ms(kernel: Kernel, cost: Cost) -> float:
+    if " with " in kernel.op:
+        return sum(twin_ms(part, cost) for part in parts_of(kernel))
     call = twin_of(kernel)
     times = []
     for _ in range(6):
