@@ -60,7 +60,7 @@ execute_process(COMMAND ${CMAKE_COMMAND} -E copy_directory_if_different ${genera
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${protos})
 list(TRANSFORM protos REPLACE ".*/(src/.+)proto$" "${generated}/\\1pb.cc" OUTPUT_VARIABLE message_sources)
 add_library(gradus_messages STATIC ${message_sources})
-set_target_properties(gradus_messages PROPERTIES POSITION_INDEPENDENT_CODE ON)
+optimize_lightly(gradus_messages)
 target_include_directories(gradus_messages SYSTEM PUBLIC ${generated}/src)
 target_link_libraries(gradus_messages PUBLIC protobuf::libprotobuf-lite)
 
@@ -73,8 +73,9 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/train/observe
 sources_in(engine_sources base graph ops passes runtime backends nn optim formats/tensorboard)
 list(APPEND engine_sources ${PROJECT_SOURCE_DIR}/src/formats/tfrecord.cc)
 sources_in(kernel_sources backends/cpu)
+sources_in(builder_sources optim backends/xla)
 set(portable_sources ${engine_sources})
-list(REMOVE_ITEM portable_sources ${kernel_sources})
+list(REMOVE_ITEM portable_sources ${kernel_sources} ${builder_sources})
 add_library(gradus ${portable_sources})
 compile_by_folder(gradus)
 precompile_headers(gradus)
@@ -86,15 +87,24 @@ set(engine_libraries
   ${CMAKE_DL_LIBS})
 target_link_libraries(gradus PRIVATE ${engine_libraries})
 target_include_directories(gradus SYSTEM PRIVATE ${ICU_INCLUDE_DIRS}) # For its UTF-8 macros alone.
+target_link_libraries(gradus PRIVATE gradus_messages)
+set_source_files_properties(src/base/normals.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+  COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-fno-math-errno")
+
+# The parts of the engine that only build graphs, or hand them to XLA.
+add_library(gradus_builders OBJECT ${builder_sources})
+compile_by_folder(gradus_builders)
+precompile_headers(gradus_builders)
+optimize_lightly(gradus_builders)
+target_include_directories(gradus_builders PRIVATE include src)
+target_link_libraries(gradus_builders PRIVATE ${engine_libraries} gradus_messages)
+target_sources(gradus PRIVATE $<TARGET_OBJECTS:gradus_builders>)
 # Without PJRT's header the xla back end can print modules, but not run them.
 file(GLOB pjrt_hints ${GRADUS_XLA_PREFIX}/lib/python3.*/site-packages/xla_plugins/*/include)
 find_path(PJRT_INCLUDE_DIR pjrt_c_api.h HINTS ${pjrt_hints})
 if(PJRT_INCLUDE_DIR)
   set_source_files_properties(src/backends/xla/client.cc PROPERTIES COMPILE_OPTIONS "-isystem;${PJRT_INCLUDE_DIR}")
 endif()
-target_link_libraries(gradus PRIVATE gradus_messages)
-set_source_files_properties(src/base/normals.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON
-  COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-fno-math-errno")
 
 # The CPU back end. Kernels are compiled for SSE2, AVX2 and AVX-512, and chosen at run time. They keep vectors in
 # arrays, which instruction sets without a fixed vector size do not allow.
@@ -111,7 +121,9 @@ target_sources(gradus PRIVATE $<TARGET_OBJECTS:gradus_kernels>)
 
 # The trainer on top of the engine.
 sources_in(trainer_sources net formats models data settings train)
-sources_in(setup_sources settings models train/resolve train/observers train/report train/search)
+sources_in(setup_sources settings models net
+  train/resolve train/setup train/run train/observers train/report train/search)
+list(FILTER setup_sources EXCLUDE REGEX "/net/mpi/[^/]+$")
 list(REMOVE_ITEM trainer_sources ${engine_sources} ${setup_sources})
 add_library(gradus_trainer ${trainer_sources})
 compile_by_folder(gradus_trainer)
@@ -124,14 +136,13 @@ target_link_libraries(gradus_trainer PUBLIC gradus fmt::fmt nlohmann_json::nlohm
 set_source_files_properties(src/data/color_ops.cc src/data/image_ops.cc src/data/resample.cc
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
-# The parts of the trainer that only set a run up or report on it. Lightly optimized, they compile in half the time.
+# The parts of the trainer that only set a run up, steer it or report on it.
 add_library(gradus_setup OBJECT ${setup_sources})
 compile_by_folder(gradus_setup)
 precompile_headers(gradus_setup <nlohmann/json.hpp>)
-set_target_properties(gradus_setup PROPERTIES POSITION_INDEPENDENT_CODE ON)
+optimize_lightly(gradus_setup)
 target_include_directories(gradus_setup PRIVATE src)
 target_link_libraries(gradus_setup PRIVATE gradus fmt::fmt nlohmann_json::nlohmann_json ${trainer_libraries})
-target_compile_options(gradus_setup PRIVATE $<$<CONFIG:Release>:-Og>)
 target_sources(gradus_trainer PRIVATE $<TARGET_OBJECTS:gradus_setup>)
 
 sources_in(program_sources cli)
@@ -141,7 +152,7 @@ compile_by_folder(gradus_program)
 target_sources(gradus_program PRIVATE ${version_source})
 set_target_properties(gradus_program PROPERTIES OUTPUT_NAME gradus)
 target_compile_definitions(gradus_program PRIVATE GRADUS_VERSION="${PROJECT_VERSION}")
-target_compile_options(gradus_program PRIVATE $<$<CONFIG:Release>:-Og>)
+optimize_lightly(gradus_program)
 target_link_libraries(gradus_program PRIVATE gradus_trainer)
 
 if(BUILD_SHARED_LIBS AND PROJECT_IS_TOP_LEVEL)

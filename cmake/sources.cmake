@@ -36,3 +36,9 @@ function(precompile_headers target)
   target_precompile_headers(${target} PRIVATE <algorithm> <array> <chrono> <cmath> <filesystem> <functional> <map>
     <memory> <mutex> <optional> <ranges> <set> <span> <string> <thread> <vector> <fmt/format.h> <fmt/ranges.h> ${ARGN})
 endfunction()
+
+# For code that takes none of a step's time. It then compiles in half the time, and can go into a shared library.
+function(optimize_lightly target)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-Og>)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+endfunction()
