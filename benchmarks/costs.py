@@ -98,7 +98,6 @@ def rows(data: Path | None, tiny: str) -> Iterator[tuple[str, Side, Side]]:
     yield "beside a busy process, `resnet20`", beside_a_busy_process(bench(*RESNET20)), bench(*RESNET20)
     still = ["--model.name=mnist_cnn", "--optimizer.learning_rate=0"]
     yield "weights of 1e-40, `mnist_cnn`", bench(*still, f"--model.weights={tiny}"), bench(*still)
-    yield "`bf16`, `resnet20`", bench(*RESNET20, "--precision=bf16"), bench(*RESNET20)
     fbnet = ["--model.name=upstride/FBNet_MobileNetV2CIFARUP", "--batch_size=64"]
     yield "a supernet against its widest network", bench(*fbnet, "--search.enabled"), bench(*fbnet)
     for group in (64, 16):

@@ -23,7 +23,13 @@ Shape bind_batch(Shape shape, int64_t batch);
 void check_shape(std::string_view place, const Shape& shape);
 
 int64_t element_count(const Shape& shape);
-inline int64_t byte_count(const TensorType& type) { return element_count(type.shape) * kElementBytes; }
+/// Two bytes for each element. No graph and no Tensor has this type: a pass gives it to results that only the
+/// CPU's loops write and read.
+inline constexpr DType kStoredBf16{2};
+
+inline int64_t byte_count(const TensorType& type) {
+  return element_count(type.shape) * (type.dtype == kStoredBf16 ? 2 : kElementBytes);
+}
 
 /// The shape that both broadcast to, if there is one.
 std::optional<Shape> broadcast(const Shape& a, const Shape& b);

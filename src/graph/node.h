@@ -41,7 +41,7 @@ struct KernelHints {
   /// A result may carry rounding from its neighbours. That is not harmless everywhere: on a blank background
   /// a convolution is exactly zero, and noise would put whole regions on the other side of a ReLU.
   bool noise = false;
-  /// Both inputs hold only numbers that bf16 has.
+  /// Both factors are rounded to bf16, by the nodes before or else by the kernel.
   bool bf16_inputs = false;
   bool fp16_inputs = false;
 };

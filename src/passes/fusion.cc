@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/shape.h"
 #include "ops/primitives.h"
 
 // Two decisions. First, which element-wise nodes are *inlined*: computed wherever they are used, and never
@@ -91,7 +92,7 @@ class Fuser {
     const auto same_loop = [&](int user) {
       return node(user).op->is_fusable() && loop_shape(user) == loop_shape(id);
     };
-    if (!node(id).op->is_elementwise() || results_.contains(id) ||
+    if (!node(id).op->is_elementwise() || node(id).type.dtype == kStoredBf16 || results_.contains(id) ||
         !std::ranges::all_of(users_[id], same_loop)) {
       return false;
     }

@@ -6,20 +6,30 @@
 
 namespace gradus {
 
+std::vector<bool> measured_by_batch_norm(const Program& program) {
+  std::vector<bool> is_measured(program.nodes.size());
+  for (const Node& node : program.nodes) {
+    if (node.op != &kSubtract) continue;
+    // It subtracts a pixel of x from x.
+    const Node& pivot = program.nodes[storage_of(program, node.inputs[1])];
+    const Node& x = program.nodes[node.inputs[0]];
+    const int exact = x.type.dtype == kStoredBf16 ? x.inputs[0] : node.inputs[0];
+    if (pivot.op == &kSlice) is_measured[exact] = true;
+  }
+  return is_measured;
+}
+
 Program exploit_norms(const Program& program) {
   const std::vector<Node>& old = program.nodes;
   const std::vector<int> uses = use_counts(program);
-  std::vector<bool> is_normalized(old.size());
+  std::vector<bool> is_normalized = measured_by_batch_norm(program);
   std::vector<bool> folds(old.size());
   const auto by_channel = [&](const Node& node, const OpDef& op) {
     return node.op == &op && !node.type.shape.empty() &&
            program.shape(node.inputs[1]) == Shape{node.type.shape.back()};
   };
   for (const Node& node : old) {
-    // In training: x - a pixel of x.
-    if (node.op == &kSubtract && old[storage_of(program, node.inputs[1])].op == &kSlice)
-      is_normalized[node.inputs[0]] = true;
-    // Else: x * scale + shift.
+    // With stored statistics: x * scale + shift.
     if (!by_channel(node, kAdd) || !by_channel(old[node.inputs[0]], kMultiply)) continue;
     const int scaled = node.inputs[0];
     const int x = old[scaled].inputs[0];

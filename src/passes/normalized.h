@@ -8,4 +8,7 @@ namespace gradus {
 /// its scale goes into the weights. With either kind, the convolution's zeros need not be exact.
 Program exploit_norms(const Program& program);
 
+/// For each node, whether a batch norm takes its batch statistics.
+std::vector<bool> measured_by_batch_norm(const Program& program);
+
 }  // namespace gradus

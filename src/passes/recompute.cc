@@ -66,7 +66,7 @@ class Recomputer {
   Origin origin_of(int id) const {
     Origin origin{.ops = 1};
     if (old_.nodes[id].op == &kLayerNorm) return {old_.nodes[id].inputs[0], 1};
-    if (!old_.nodes[id].op->is_elementwise()) return {};
+    if (!old_.nodes[id].op->is_elementwise() || old_.nodes[id].type.dtype == kStoredBf16) return {};
     for (const int input : old_.nodes[id].inputs) {
       if (4 * element_count(old_.shape(input)) <= element_count(old_.shape(id))) continue;
       const Origin part = origins_[input].source < 0 ? Origin{input, 0} : origins_[input];

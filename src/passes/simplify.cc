@@ -21,6 +21,7 @@ class Simplifier {
     if (node.op == &kBroadcast) return widen(node.inputs[0], node.type);
     if (node.op->kind == OpKind::reduction && type(node.inputs[0]) == node.type) return node.inputs[0];
     if (node.op->kind == OpKind::collective) return append(nodes_, std::move(node));
+    if (node.type.dtype == kStoredBf16) return merge(std::move(node));  // Its readers need it whole.
     if (node.op->is_elementwise()) return add_elementwise(std::move(node));
     return fold(std::move(node));
   }

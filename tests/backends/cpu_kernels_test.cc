@@ -185,10 +185,11 @@ std::vector<float> paired_product(const Tensor& a, const Tensor& b, bool turns =
   const int64_t depth = a.shape()[turns ? 0 : 1];
   const int64_t columns = b.shape()[turns ? 0 : 1];
   std::vector<float> c(rows * columns);
-  std::vector<float> scratch(cpu::LargeProduct::scratch_floats(true));
-  cpu::multiply({rows, columns, depth, a.values().data(), turns ? 1 : depth, turns ? rows : 1,
-                 b.values().data(), turns ? 1 : columns, turns ? depth : 1, c.data(), columns, true},
-                scratch.data());
+  std::vector<float> scratch(cpu::LargeProduct::scratch_floats(cpu::Arithmetic::paired));
+  cpu::multiply(
+      {rows, columns, depth, a.values().data(), turns ? 1 : depth, turns ? rows : 1, b.values().data(),
+       turns ? 1 : columns, turns ? depth : 1, c.data(), columns, cpu::Arithmetic::paired},
+      scratch.data());
   return c;
 }
 

@@ -45,7 +45,6 @@ TEST(Bf16, SumsAndAllElseStayInFp32) {
   EXPECT_EQ(in_bf16(graph, cpu_backend()).eval(matmul(x, transpose(x, {1, 0})) + 0.125).item(), 1001.125);
 }
 
-// On a CPU with bf16, this is the test of its kernels.
 TEST(Bf16, ConvolutionsAndTheirGradientsAgreeWithTheReference) {
   for (const auto& [kernel, stride] : {std::pair(1, 1), {3, 1}, {3, 2}}) {
     const Graph graph;

@@ -15,14 +15,9 @@ namespace {
 
 Kernel convolution_kernel(const KernelRequest& request) {
   const Convolution conv = convolution_of(request);
-  // Vectors of bf16 are at most twice as fast, which Winograd beats. A few channels would not fill them.
-  // oneDNN's gradient of a large filter with several taps runs at half the speed of ours in fp32.
-  const bool is_large_gradient =
-      request.node().op == &kConvWeightGradient && conv.w[0] > 1 && element_count(conv.w) > 1 << 20;
-  const Bf16Hardware needed =
-      suits_winograd(request.node(), conv) || is_large_gradient ? Bf16Hardware::tiles : Bf16Hardware::vectors;
-  if (request.node().hints.bf16_inputs && bf16_hardware() >= needed && conv.w[2] >= 16)
-    return onednn_convolution_kernel(request);
+  if (request.node().hints.bf16_inputs && conv.groups == 1)
+    return bf16_hardware() == Bf16Hardware::tiles ? onednn_convolution_kernel(request)
+                                                  : direct_kernel(request);
   if (suits_winograd(request.node(), conv)) return winograd_kernel(request);
   if (suits_depthwise(conv)) return depthwise_kernel(request);
   if (conv.groups == 1) return direct_kernel(request);

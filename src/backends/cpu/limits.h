@@ -32,7 +32,7 @@ int vector_lanes();
 /// with AVX-512 can. Held to AVX2 they need twice the instructions, and gain nothing.
 bool has_idle_adders();
 
-/// What the CPU has for multiplying in bf16: AVX512-BF16, or AMX as well.
+/// What the CPU has for multiplying in bf16: AVX512-BF16, or AMX as well. Held to AVX2, it has none.
 enum class Bf16Hardware : uint8_t { none, vectors, tiles };
 Bf16Hardware bf16_hardware();
 

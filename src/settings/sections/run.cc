@@ -62,9 +62,8 @@ std::vector<Setting> run_settings(SettingValues& config) {
       {"gpu.memory_fraction", config.device.memory_fraction, number({.most = 1, .above_least = true}),
        nullptr, operational, "The part of the GPU's memory that a run may take. By default 0.9."},
       {"precision", config.precision, one_of({"fp32", "bf16", "fp16", "auto"}), "fp32", identity,
-       "Of the factors in convolutions, matmuls and attention; all else is fp32. auto is the fastest that "
-       "the device "
-       "has."},
+       "Of the factors in convolutions and matmuls, and of saved activations. Weights and sums are fp32. "
+       "auto is the fastest that the device has."},
       {"threads", config.threads, whole(1, kMaxThreads), nullptr, operational,
        "For computing and loading together. By default what the affinity and the cgroup allow."},
       {"memory_limit", config.memory_limit, bytes(), nullptr, operational,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/cpu/bf16.h"
 #include "backends/cpu/limits.h"
 #include "base/messages.h"
 #include "base/text.h"
@@ -57,7 +58,7 @@ Device device_of(const RunConfig& config, const Ranks& ranks) {
   const bool is_cpu = !client || client->devices()[0].kind == "cpu";
   if (is_cpu && (precision == "fp16" || (precision == "bf16" && (name.kind != "cpu" || !cpu_has_bf16())))) {
     device.warnings.push_back(
-        fmt::format("this CPU has no {}, so it is imitated, a little more slowly than fp32", precision));
+        fmt::format("this CPU has no {}, so it is imitated, more slowly than fp32", precision));
   }
   return device;
 }
@@ -106,7 +107,8 @@ std::shared_ptr<Backend> open_backend(const RunConfig& config, const BackendReso
         [resources](int) { return cpu_backend_on(resources); });
   }
   if (config.precision == "fp16") return with_pass(std::move(backend), multiply_in_fp16);
-  return config.precision == "bf16" ? with_pass(std::move(backend), multiply_in_bf16) : backend;
+  if (config.precision != "bf16") return backend;
+  return with_pass(std::move(backend), device.name.kind == "cpu" ? cpu::in_bf16 : multiply_in_bf16);
 }
 
 CpuBudget cpus_of(const RunConfig& config, const Ranks& ranks, const Progress& earlier) {

@@ -22,7 +22,7 @@ Value image_placeholder(const Graph& graph, const std::string& name, const Shape
 
 Scope training_scope(const RunConfig& config, const Programs& programs) {
   ScopeHooks hooks = Freezing(config).hooks(programs.keys);
-  hooks.measures_expansions = config.device.name == "cpu" && config.precision == "fp32";
+  hooks.measures_expansions = config.device.name == "cpu" && config.precision != "fp16";
   return hooked_scope(programs.graph, {.training = true, .norm_group = config.model.norm_group}, hooks);
 }
 

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "backends/cpu/kernels/correlation.h"
@@ -63,14 +65,14 @@ Kernel correlate(const Convolution& conv, bool backward, int threads) {
 }
 
 /// For filters that outgrow the cache: each job reads its part of them once, straight from where they lie.
-Kernel correlate_wide(const Convolution& conv, bool backward, bool is_paired, int threads) {
+Kernel correlate_wide(const Convolution& conv, bool backward, Arithmetic arithmetic, int threads) {
   const Correlation plan(conv, backward, false);
   const int64_t inputs = plan.channels_a_tap;
   const int64_t outputs = plan.result[3];
   const Partition channels =
       blocks_for_threads(plan.windows.lines() * plan.columns.windows.count, outputs, threads).second;
   const Partition blocks = plan.blocks(kWindowsAPass, static_cast<int>(ceil_div(threads, channels.count())));
-  const int64_t chunk_floats = LargeProduct::scratch_floats(is_paired);
+  const int64_t chunk_floats = LargeProduct::scratch_floats(arithmetic);
   const int64_t scratch_floats = chunk_floats + plan.scratch_floats(blocks.size);
 
   const auto run = [=](const Buffers& buffers) {
@@ -91,24 +93,24 @@ Kernel correlate_wide(const Convolution& conv, bool backward, bool is_paired, in
         for (int64_t i = 0; i < std::ssize(phase.taps) && windows > 0; ++i) {
           multiply({windows, width, inputs, source + phase.depths[i * inputs], scratch.sources, 1,
                     buffers.inputs[1] + phase.taps[i] * inputs * outputs + first * column,
-                    backward ? 1 : outputs, column, result, scratch.targets, is_paired, i > 0},
+                    backward ? 1 : outputs, column, result, scratch.targets, arithmetic, i > 0},
                    chunks);
         }
       }
     });
   };
-  return {is_paired ? "direct, paired" : "direct, wide", threads * scratch_floats, run};
+  return {fmt::format("direct, {}", name_of(arithmetic)), threads * scratch_floats, run};
 }
 
 /// For the same filters. Each job has a part of the gradient to itself.
-Kernel wide_weight_gradient(const Convolution& conv, bool is_paired, int threads) {
+Kernel wide_weight_gradient(const Convolution& conv, Arithmetic arithmetic, int threads) {
   const Correlation plan(conv, false, false);
   const int64_t outputs = conv.y[3];
   const auto cut = blocks_for_threads(std::ssize(plan.phases[0].depths), outputs, threads);
   const Partition rows = cut.first;
   const Partition channels = cut.second;
   const Partition blocks = plan.blocks(kWindowsAPass, 1);
-  const int64_t chunk_floats = LargeProduct::scratch_floats(is_paired);
+  const int64_t chunk_floats = LargeProduct::scratch_floats(arithmetic);
   const int64_t scratch_floats = chunk_floats + plan.scratch_floats(blocks.size);
 
   const auto run = [=](const Buffers& buffers) {
@@ -122,15 +124,15 @@ Kernel wide_weight_gradient(const Convolution& conv, bool is_paired, int threads
                                             scratch.rows, scratch.corners);
         const int64_t pixels =
             plan.list_windows(plan.phases[0], blocks.begin(block), blocks.end(block), scratch);
-        multiply(
-            {rows.length(i), channels.length(j), pixels, x, plan.phases[0].depths.data() + rows.begin(i),
-             scratch.sources, buffers.inputs[1] + scratch.targets[0] + channels.begin(j), outputs, 1,
-             buffers.outputs[0] + rows.begin(i) * outputs + channels.begin(j), outputs, is_paired, block > 0},
-            chunks);
+        multiply({rows.length(i), channels.length(j), pixels, x, plan.phases[0].depths.data() + rows.begin(i),
+                  scratch.sources, buffers.inputs[1] + scratch.targets[0] + channels.begin(j), outputs, 1,
+                  buffers.outputs[0] + rows.begin(i) * outputs + channels.begin(j), outputs, arithmetic,
+                  block > 0},
+                 chunks);
       }
     });
   };
-  return {is_paired ? "direct, paired" : "direct, wide", threads * scratch_floats, run};
+  return {fmt::format("direct, {}", name_of(arithmetic)), threads * scratch_floats, run};
 }
 
 Kernel weight_gradient(const Convolution& conv, int threads) {
@@ -177,14 +179,16 @@ Kernel weight_gradient(const Convolution& conv, int threads) {
 Kernel direct_kernel(const KernelRequest& request) {
   const Convolution conv = convolution_of(request);
   const OpDef* op = request.node().op;
-  const bool is_paired = suits_pairing(element_count(conv.y) / conv.y[3], conv.x[3], conv.y[3]);
+  const Arithmetic arithmetic =
+      arithmetic_for(request.node().hints, element_count(conv.y) / conv.y[3], conv.x[3], conv.y[3]);
   const bool stays_in_cache = element_count(conv.w) <= second_level_floats() * 3 / 4;
-  const bool is_wide = is_paired || (std::min(conv.x[3], conv.y[3]) >= 64 && !stays_in_cache);
+  const bool is_wide =
+      arithmetic != Arithmetic::plain || (std::min(conv.x[3], conv.y[3]) >= 64 && !stays_in_cache);
   if (op == &kConvWeightGradient)
-    return is_wide ? wide_weight_gradient(conv, is_paired, request.threads)
+    return is_wide ? wide_weight_gradient(conv, arithmetic, request.threads)
                    : weight_gradient(conv, request.threads);
   const bool backward = op == &kConvInputGradient;
-  return is_wide ? correlate_wide(conv, backward, is_paired, request.threads)
+  return is_wide ? correlate_wide(conv, backward, arithmetic, request.threads)
                  : correlate(conv, backward, request.threads);
 }
 

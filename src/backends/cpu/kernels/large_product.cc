@@ -38,30 +38,30 @@ struct Blocking {
 };
 constexpr int64_t kPlainHeight = 4 * kProductRows;
 
-/// A plain chunk of b takes a quarter of the second-level cache.
-Blocking blocking_of(bool is_paired) {
-  constexpr int64_t kDepth = 128;
-  return is_paired ? Blocking{32, 384, 384, 48}
-                   : Blocking{kPlainHeight, kDepth,
-                              second_level_floats() / 4 / kDepth / kMaxPanelWidth * kMaxPanelWidth, 16};
+constexpr int64_t kPlainDepth = 128;
+constexpr int64_t kPlainPitch = kPlainDepth + 16;  // Of copied rows.
+
+/// A chunk of b takes a quarter of the second-level cache before it is packed, unless it is paired.
+Blocking blocking_of(Arithmetic arithmetic) {
+  if (arithmetic == Arithmetic::paired) return {32, 384, 384, 48};
+  const int64_t terms = arithmetic == Arithmetic::bf16 ? 2 : 1;  // In a packed element.
+  return {kPlainHeight, terms * kPlainDepth,
+          second_level_floats() / 4 / (terms * kPlainDepth) / kMaxPanelWidth * kMaxPanelWidth, terms * 16};
 }
 
-/// Of copied rows.
-int64_t plain_pitch() { return blocking_of(false).depth + 16; }
-
 /// The floats that a packed chunk of b takes at most. A chunk of a lies behind it.
-int64_t floats_of_b(bool is_paired) {
-  const Blocking blocking = blocking_of(is_paired);
-  return blocking.width * (is_paired ? PairedFactor::floats_a_line(blocking.depth) : blocking.depth);
+int64_t floats_of_b(Arithmetic arithmetic) {
+  const Blocking blocking = blocking_of(arithmetic);
+  return blocking.width *
+         (arithmetic == Arithmetic::paired ? PairedFactor::floats_a_line(blocking.depth) : kPlainDepth);
 }
 
 /// Copies a chunk of a the way it lies. Returns the copy's strides.
 std::pair<int64_t, int64_t> copy(const Chunk& a, float* to) {
   if (a.lies_in_rows) {
-    const int64_t pitch = plain_pitch();
     for (int64_t i = 0; i < a.height; ++i)
-      std::copy_n(a.start + a.rows[i] + a.columns[0], a.width, to + i * pitch);
-    return {pitch, 1};
+      std::copy_n(a.start + a.rows[i] + a.columns[0], a.width, to + i * kPlainPitch);
+    return {kPlainPitch, 1};
   }
   const bool is_whole = a.height == kPlainHeight && a.rows.is_contiguous(a.height);
   for (int64_t k = 0; k < a.width; ++k, to += kPlainHeight) {
@@ -72,24 +72,60 @@ std::pair<int64_t, int64_t> copy(const Chunk& a, float* to) {
   return {1, kPlainHeight};
 }
 
+/// The same with two terms in each element: one from each half of the depth.
+std::pair<int64_t, int64_t> copy_as_bf16(const Chunk& a, float* to) {
+  const int64_t half = ceil_div(a.width, 2);
+  if (a.lies_in_rows) {
+    for (int64_t i = 0; i < a.height; ++i)
+      pack_bf16(a.start + a.rows[i] + a.columns[0], a.width, half, to + i * kPlainPitch);
+    return {kPlainPitch, 1};
+  }
+  const auto strides = copy(a, to);
+  pack_bf16(to, a.width * kPlainHeight, half * kPlainHeight, to);
+  return strides;
+}
+
+/// Each panel passes through `spare` in fp32.
+void pack_as_bf16(const Chunk& b, const Panels& panels, float* spare, float* to) {
+  for (int64_t j = 0; j < b.width; j += panels.width) {
+    panels.pack(b.start + b.columns[j], b.rows.step, b.columns.step, b.height,
+                std::min(panels.width, b.width - j), spare);
+    pack_bf16(spare, b.height * panels.width, ceil_div(b.height, 2) * panels.width, to + panels.offset(0, j));
+  }
+}
+
 }  // namespace
 
-int64_t LargeProduct::scratch_floats(bool is_paired) {
-  const Blocking blocking = blocking_of(is_paired);
-  return floats_of_b(is_paired) +
-         blocking.height * (is_paired ? PairedFactor::floats_a_line(blocking.depth) : plain_pitch());
+Arithmetic arithmetic_for(const KernelHints& hints, int64_t rows, int64_t columns, int64_t depth) {
+  if (hints.bf16_inputs) return Arithmetic::bf16;
+  return suits_pairing(rows, columns, depth) ? Arithmetic::paired : Arithmetic::plain;
+}
+
+const char* name_of(Arithmetic arithmetic) {
+  return std::array{"wide", "paired", "bf16"}[static_cast<size_t>(arithmetic)];
+}
+
+int64_t LargeProduct::scratch_floats(Arithmetic arithmetic) {
+  const Blocking blocking = blocking_of(arithmetic);
+  const std::array rest{blocking.height * kPlainPitch,
+                        blocking.height * PairedFactor::floats_a_line(blocking.depth),
+                        blocking.depth * kMaxPanelWidth};
+  return floats_of_b(arithmetic) + rest[static_cast<size_t>(arithmetic)];
 }
 
 void multiply(const LargeProduct& p, float* scratch) {
-  const Blocking blocking = blocking_of(p.is_paired);
+  const bool is_paired = p.arithmetic == Arithmetic::paired;
+  const bool is_bf16 = p.arithmetic == Arithmetic::bf16;
+  const auto elements = [&](int64_t terms) { return is_bf16 ? ceil_div(terms, 2) : terms; };
+  const Blocking blocking = blocking_of(p.arithmetic);
   const Partition down{p.rows, blocking.height};
   const Partition depths =
       Partition::up_to(std::max<int64_t>(p.depth, 1), blocking.depth, blocking.depth_unit);
   const Partition across = Partition::up_to(p.columns, blocking.width, panel_width());
-  const Panels panels(depths.size, across.size);
-  float* const rows_of_a = scratch + floats_of_b(p.is_paired);
+  const Panels panels(elements(depths.size), across.size);
+  float* const rows_of_a = scratch + floats_of_b(p.arithmetic);
   const auto tiles = [&](int64_t rows, int64_t columns) {
-    return p.is_paired ? ceil_div(rows, 8) * ceil_div(columns, 32) : tiles_in(rows, columns);
+    return is_paired ? ceil_div(rows, 8) * ceil_div(columns, 32) : tiles_in(rows, columns);
   };
 
   // The steps go down a, then along the depth, then across b.
@@ -111,8 +147,10 @@ void multiply(const LargeProduct& p, float* scratch) {
   for (int64_t step = 0; step < steps; ++step) {
     const auto [a, b, c] = next;
     if (step % down.count() == 0) {
-      if (p.is_paired) {
+      if (is_paired) {
         pack_paired({b.start, b.columns, b.rows, b.width, b.height}, scratch);
+      } else if (is_bf16) {
+        pack_as_bf16(b, panels, rows_of_a, scratch);
       } else {
         panels.pack(b.start, p.b_depth, p.b_column, b.height, b.width, scratch);
       }
@@ -133,14 +171,14 @@ void multiply(const LargeProduct& p, float* scratch) {
     float* const corner = p.c + (c.start - p.c);
     const bool accumulate = p.accumulate || step / down.count() % depths.count() > 0;
     const std::span ahead = std::span(prefetchers).first(epilogue.residual == nullptr ? 3 : 4);
-    if (p.is_paired) {
+    if (is_paired) {
       pack_paired({a.start, a.rows, a.columns, a.height, a.width}, rows_of_a);
       multiply(
           PairedProduct{c.height, c.width, a.width, rows_of_a, scratch, corner, c.rows, accumulate, ahead});
     } else {
-      const auto [a_row, a_depth] = copy(a, rows_of_a);
-      multiply(Product{c.height, c.width, a.width, rows_of_a, a_row, a_depth, scratch, panels.panel,
-                       panels.width, corner, c.rows, accumulate, ahead});
+      const auto [a_row, a_depth] = is_bf16 ? copy_as_bf16(a, rows_of_a) : copy(a, rows_of_a);
+      multiply(Product{c.height, c.width, elements(a.width), rows_of_a, a_row, a_depth, scratch, panels.panel,
+                       panels.width, corner, c.rows, accumulate, ahead, is_bf16});
     }
     if (finishes) apply_epilogue({c.height, c.width, c.rows.step}, epilogue, corner);
   }

@@ -20,8 +20,7 @@ Epilogue epilogue_of(const std::vector<EpilogueStep>& steps, const Buffers& buff
 }
 
 /// oneDNN multiplies, and the epilogue is a pass of its own.
-Kernel native_bf16_matmul(const KernelRequest& request, const Matmul& m,
-                          const std::vector<EpilogueStep>& steps) {
+Kernel amx_matmul(const KernelRequest& request, const Matmul& m, const std::vector<EpilogueStep>& steps) {
   Kernel kernel = onednn_matmul_kernel(request, m);
   if (steps.empty()) return kernel;
   kernel.run = [=, multiply_all = kernel.run](const Buffers& buffers) {
@@ -59,19 +58,19 @@ Kernel narrow_matmul(const Matmul& m) {
 Kernel matmul_kernel(const KernelRequest& request) {
   const FusedMatmulSpec spec = fused_spec_of(request.node());
   const Matmul m(spec.matmul, request.input(0), request.input(1), request.output());
-  // Narrowing the factors pays only where each is used many times.
-  if (request.node().hints.bf16_inputs && bf16_hardware() != Bf16Hardware::none && m.batches == 1 &&
+  const Arithmetic arithmetic = arithmetic_for(request.node().hints, m.rows, m.columns, m.depth);
+  if (arithmetic == Arithmetic::bf16 && bf16_hardware() == Bf16Hardware::tiles && m.batches == 1 &&
       std::min({m.rows, m.columns, m.depth}) >= 96)
-    return native_bf16_matmul(request, m, spec.steps);
+    return amx_matmul(request, m, spec.steps);
 
-  if (spec.steps.empty() && !m.transpose_b && m.depth * m.columns <= kFirstLevelFloats / 2 && !m.transpose_a)
+  if (arithmetic != Arithmetic::bf16 && spec.steps.empty() && !m.transpose_b &&
+      m.depth * m.columns <= kFirstLevelFloats / 2 && !m.transpose_a)
     return narrow_matmul(m);
 
   const auto blocks = blocks_for_threads(m.rows, m.columns, ceil_div(request.threads, m.batches));
   const Partition down = blocks.first;
   const Partition across = blocks.second;
-  const bool is_paired = suits_pairing(m.rows, m.columns, m.depth);
-  const int64_t scratch = LargeProduct::scratch_floats(is_paired);
+  const int64_t scratch = LargeProduct::scratch_floats(arithmetic);
   const auto run = [=](const Buffers& buffers) {
     const Epilogue epilogue = epilogue_of(spec.steps, buffers);
     buffers.pool.for_each(m.batches * down.count() * across.count(), [&](int64_t job, int thread) {
@@ -82,12 +81,12 @@ Kernel matmul_kernel(const KernelRequest& request) {
       multiply({down.length(i), across.length(j), m.depth,
                 buffers.inputs[0] + batch * m.rows * m.depth + down.begin(i) * m.a_row(), m.a_row(),
                 m.a_depth(), buffers.inputs[1] + batch * m.depth * m.columns + across.begin(j) * m.b_column(),
-                m.b_depth(), m.b_column(), buffers.outputs[0] + corner, m.columns, is_paired, false,
+                m.b_depth(), m.b_column(), buffers.outputs[0] + corner, m.columns, arithmetic, false,
                 epilogue.from(corner, across.begin(j))},
                buffers.workspace + thread * scratch);
     });
   };
-  return {is_paired ? "paired" : "", request.threads * scratch, run};
+  return {name_of(arithmetic), request.threads * scratch, run};
 }
 
 }  // namespace gradus::cpu

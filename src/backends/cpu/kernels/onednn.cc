@@ -115,6 +115,7 @@ Bf16Hardware bf16_hardware() {
     return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & static_cast<unsigned>(wanted)) ==
            static_cast<unsigned>(wanted);
   };
+  if (vector_lanes() < 16) return Bf16Hardware::none;
   if (has(dnnl::cpu_isa::avx512_core_amx)) return Bf16Hardware::tiles;
   return has(dnnl::cpu_isa::avx512_core_bf16) ? Bf16Hardware::vectors : Bf16Hardware::none;
 }
@@ -143,7 +144,7 @@ Kernel onednn_convolution_kernel(const KernelRequest& request) {
   const Layout x = image_layout(conv.x);
   const Layout y = image_layout(conv.y);
   const Layout w = weight_layout(conv.w, conv.groups);
-  // The inputs are narrowed on their way in, which changes no value. The result is always fp32.
+  // The inputs are rounded on their way in. The result is always fp32.
   const auto factors = request.node().hints.bf16_inputs && bf16_hardware() != Bf16Hardware::none
                            ? dnnl::memory::data_type::bf16
                            : kFloat;

@@ -9,9 +9,15 @@
 #define HWY_TARGET_INCLUDE "backends/cpu/kernels/product.cc"
 #include <hwy/foreach_target.h>
 
-#include "backends/cpu/simd-inl.h"
+#include "backends/cpu/loop/math-inl.h"
 
+// Highway has bf16's product only in further targets, for which every kernel would be compiled again. So the
+// tiles alone get that instruction.
+#if HWY_TARGET == HWY_AVX3
+HWY_PUSH_ATTRIBUTES(HWY_TARGET_STR ",avx512bf16")
+#else
 HWY_BEFORE_NAMESPACE();
+#endif
 namespace gradus::cpu::HWY_NAMESPACE {
 namespace {
 
@@ -27,29 +33,52 @@ struct Strip {
   bool accumulate;
 };
 
-template <bool kListed, int kRows, int kVectors, class Lanes>
+/// What a's elements are, and how they are found.
+enum class Terms : uint8_t { spaced, listed, native_bf16, imitated_bf16 };
+
+/// Without hardware for them, the two terms in an element are multiplied in two passes.
+template <Terms kTerms>
+HWY_INLINE Vector term_of(Vector elements, int pass) {
+  if constexpr (kTerms != Terms::imitated_bf16) return elements;
+  return from_bits(hn::And(hn::ShiftLeftSame(bits_of(elements), 16 * pass), hn::Set(kWords, 0xFFFF0000)));
+}
+
+template <Terms kTerms>
+HWY_INLINE Vector multiply_add(Vector left, Vector right, Vector sum) {
+  if constexpr (kTerms != Terms::native_bf16) return hn::MulAdd(left, right, sum);
+#if HWY_TARGET == HWY_AVX3
+  sum.raw =
+      _mm512_dpbf16_ps(sum.raw, reinterpret_cast<__m512bh>(left.raw), reinterpret_cast<__m512bh>(right.raw));
+#endif
+  return sum;
+}
+
+template <Terms kTerms, int kRows, int kVectors, class Lanes>
 HWY_INLINE void multiply_tile(const Product& p, const Strip& strip, int64_t row, Lanes lanes) {
+  constexpr bool kListed = kTerms == Terms::listed;
   fetch_some(p.prefetchers);
   Vector sums[kRows][kVectors] = {};
   const float* a[kRows];
 #pragma GCC unroll 6
   for (int i = 0; i < kRows; ++i) a[i] = p.a + (kListed ? p.a_rows.list[row + i] : (row + i) * p.a_rows.step);
-  const float* b = strip.b;
   const int64_t* depths = p.a_depths.list;
   const int64_t a_depth = p.a_depths.step;
   const int64_t b_depth = p.b_depth;
+  for (int pass = 0; pass < (kTerms == Terms::imitated_bf16 ? 2 : 1); ++pass) {
+    const float* b = strip.b;
 #pragma GCC unroll 2
-  for (int64_t k = strip.first_depth, end = k + strip.depth; k < end; ++k, b += b_depth) {
-    const int64_t at = kListed ? depths[k] : k * a_depth;
-    Vector right[kVectors];
+    for (int64_t k = strip.first_depth, end = k + strip.depth; k < end; ++k, b += b_depth) {
+      const int64_t at = kListed ? depths[k] : k * a_depth;
+      Vector right[kVectors];
 #pragma GCC unroll 4
-    for (int j = 0; j < kVectors; ++j) right[j] = lanes.load(b + j * kLanes);
+      for (int j = 0; j < kVectors; ++j) right[j] = term_of<kTerms>(lanes.load(b + j * kLanes), pass);
 #pragma GCC unroll 6
-    for (int i = 0; i < kRows; ++i) {
-      // A number that only one FMA needs is broadcast by that instruction.
-      const Vector left = kVectors == 1 ? splat(a[i][at]) : load_splat(a[i] + at);
+      for (int i = 0; i < kRows; ++i) {
+        // A number that only one FMA needs is broadcast by that instruction.
+        const Vector left = term_of<kTerms>(kVectors == 1 ? splat(a[i][at]) : load_splat(a[i] + at), pass);
 #pragma GCC unroll 4
-      for (int j = 0; j < kVectors; ++j) sums[i][j] = hn::MulAdd(left, right[j], sums[i][j]);
+        for (int j = 0; j < kVectors; ++j) sums[i][j] = multiply_add<kTerms>(left, right[j], sums[i][j]);
+      }
     }
   }
   float* const c = p.c + strip.column;
@@ -65,41 +94,51 @@ HWY_INLINE void multiply_tile(const Product& p, const Strip& strip, int64_t row,
 }
 
 /// Returns the columns that it took.
-template <bool kListed, int kVectors, class Lanes>
+template <Terms kTerms, int kVectors, class Lanes>
 HWY_NOINLINE int64_t multiply_strip(const Product& p, const Strip& strip, Lanes lanes) {
   int64_t row = strip.first_row;
   const int64_t end = strip.last_row;
   // Fewer than four rows cannot keep the FMA units busy, so the last seven or eight go as four and the rest.
   for (; end - row > 8 || end - row == kProductRows; row += kProductRows)
-    multiply_tile<kListed, kProductRows, kVectors>(p, strip, row, lanes);
-  for (; end - row >= 4 && end - row != 5; row += 4)
-    multiply_tile<kListed, 4, kVectors>(p, strip, row, lanes);
-  if (end - row == 5) multiply_tile<kListed, 5, kVectors>(p, strip, row, lanes);
-  if (end - row == 3) multiply_tile<kListed, 3, kVectors>(p, strip, row, lanes);
-  if (end - row == 2) multiply_tile<kListed, 2, kVectors>(p, strip, row, lanes);
-  if (end - row == 1) multiply_tile<kListed, 1, kVectors>(p, strip, row, lanes);
+    multiply_tile<kTerms, kProductRows, kVectors>(p, strip, row, lanes);
+  for (; end - row >= 4 && end - row != 5; row += 4) multiply_tile<kTerms, 4, kVectors>(p, strip, row, lanes);
+  if (end - row == 5) multiply_tile<kTerms, 5, kVectors>(p, strip, row, lanes);
+  if (end - row == 3) multiply_tile<kTerms, 3, kVectors>(p, strip, row, lanes);
+  if (end - row == 2) multiply_tile<kTerms, 2, kVectors>(p, strip, row, lanes);
+  if (end - row == 1) multiply_tile<kTerms, 1, kVectors>(p, strip, row, lanes);
   return kVectors * kLanes;
 }
 
-template <bool kListed>
+template <Terms kTerms>
+int64_t multiply_widest_strip(const Product& p, const Strip& strip) {
+  const int64_t left = p.columns - strip.column;
+  // An imitation is not worth compiling in every width.
+  constexpr bool kTuned = kTerms != Terms::imitated_bf16;
+  if constexpr (kTuned) {
+    if (left >= kPanelWidth) return multiply_strip<kTerms, kPanelVectors>(p, strip, AllLanes{});
+  }
+  if (left >= 2 * kLanes) return multiply_strip<kTerms, 2>(p, strip, AllLanes{});
+  if constexpr (kTuned) {
+    if (left >= kLanes) return multiply_strip<kTerms, 1>(p, strip, AllLanes{});
+  }
+  return multiply_strip<kTerms, 1>(p, strip, SomeLanes{static_cast<size_t>(std::min(left, kLanes))});
+}
+
+template <Terms kTerms>
 void multiply_block(const Product& p, Strip strip) {
   while (strip.column < p.columns) {
     strip.b = p.b + strip.column / kPanelWidth * p.b_panel + strip.first_depth * p.b_depth +
               strip.column % kPanelWidth;
-    const int64_t left = p.columns - strip.column;
-    if (left >= kPanelWidth) {
-      strip.column += multiply_strip<kListed, kPanelVectors>(p, strip, AllLanes{});
-    } else if (left >= 2 * kLanes) {
-      strip.column += multiply_strip<kListed, 2>(p, strip, AllLanes{});
-    } else if (left >= kLanes) {
-      strip.column += multiply_strip<kListed, 1>(p, strip, AllLanes{});
-    } else {
-      strip.column += multiply_strip<kListed, 1>(p, strip, SomeLanes{static_cast<size_t>(left)});
-    }
+    strip.column += multiply_widest_strip<kTerms>(p, strip);
   }
 }
 
 }  // namespace
+}  // namespace gradus::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+HWY_BEFORE_NAMESPACE();
+namespace gradus::cpu::HWY_NAMESPACE {
 
 HWY_FLATTEN void pack_panels(const Panels& layout, const float* m, int64_t m_depth, int64_t m_column,
                              int64_t rows, int64_t columns, float* to) {
@@ -136,6 +175,18 @@ HWY_FLATTEN void pack_panels(const Panels& layout, const float* m, int64_t m_dep
   }
 }
 
+void pack_halves(const float* from, int64_t count, int64_t half, float* to) {
+  const auto lower = [](Vector x)
+                         HWY_ATTR { return from_bits(hn::ShiftRight<16>(bits_of(round_to_bf16(x)))); };
+  const int64_t both = count - half;
+  for_each_vector(both, [&](int64_t i, auto lanes) HWY_ATTR {
+    lanes.store(hn::Or(lower(lanes.load(from + i)), round_to_bf16(lanes.load(from + half + i))), to + i);
+  });
+  for_each_vector(half - both, [&](int64_t i, auto lanes) HWY_ATTR {
+    lanes.store(lower(lanes.load(from + both + i)), to + both + i);
+  });
+}
+
 int64_t target_panel_width() { return kPanelWidth; }
 
 void multiply_blocks(const Product& p) {
@@ -151,10 +202,14 @@ void multiply_blocks(const Product& p) {
     for (int64_t row = 0; row < p.rows; row += height) {
       const Strip strip{row,     std::min(p.rows, row + height), k, std::min(kDepthBlock, p.depth - k), 0,
                         nullptr, p.accumulate || k > 0};
-      if (p.a_rows.list != nullptr) {
-        multiply_block<true>(p, strip);
+      if (p.is_bf16) {
+        constexpr Terms kFastest = HWY_TARGET == HWY_AVX3 ? Terms::native_bf16 : Terms::imitated_bf16;
+        bf16_hardware() == Bf16Hardware::none ? multiply_block<Terms::imitated_bf16>(p, strip)
+                                              : multiply_block<kFastest>(p, strip);
+      } else if (p.a_rows.list != nullptr) {
+        multiply_block<Terms::listed>(p, strip);
       } else {
-        multiply_block<false>(p, strip);
+        multiply_block<Terms::spaced>(p, strip);
       }
     }
   }
@@ -177,10 +232,15 @@ namespace gradus::cpu {
 HWY_EXPORT(target_panel_width);
 HWY_EXPORT(multiply_blocks);
 HWY_EXPORT(pack_panels);
+HWY_EXPORT(pack_halves);
 HWY_EXPORT(add_terms);
 
 int64_t panel_width() { return HWY_DYNAMIC_DISPATCH(target_panel_width)(); }
 void multiply(const Product& product) { HWY_DYNAMIC_DISPATCH(multiply_blocks)(product); }
+
+void pack_bf16(const float* from, int64_t count, int64_t half, float* to) {
+  HWY_DYNAMIC_DISPATCH(pack_halves)(from, count, half, to);
+}
 
 void add_up(const float* terms, int64_t count, int64_t size, float* sum, ThreadPool& pool) {
   pool.for_ranges(size, whole_lines(grain_for(count)), [&](int64_t begin, int64_t end, int) {

@@ -28,7 +28,14 @@ struct Product {
 
   bool accumulate = false;
   std::span<Prefetcher> prefetchers;  ///< Called once for each tile.
+
+  /// Each element of a and of b is two terms from pack_bf16(). Then a has no lists.
+  bool is_bf16 = false;
 };
+
+/// Rounds `count` floats to bf16, and lays from[i] and from[half + i] into to[i]. What is missing of the
+/// second half is zero. The two pointers may be the same.
+void pack_bf16(const float* from, int64_t count, int64_t half, float* to);
 
 /// Products are fastest when their rows are a multiple of this.
 inline constexpr int64_t kProductRows = 6;

@@ -29,7 +29,7 @@ class StageRunner {
     workspace_floats_ = std::max(request.threads * arena_floats_, rest_ ? floats_of(*rest_) : 0);
     for (const std::vector<int>* ids : {&request.step.inputs, &request.step.outputs}) {
       for (const int id : *ids) {
-        Use use{.size = element_count(request.program.shape(id))};
+        Use use{.size = byte_count(request.program.nodes[id].type) / kElementBytes};
         if (stage.is_tiled[uses_.size()]) {
           use.stride = use.size / stage.examples * stage.tile_examples;
         } else if (ids == &request.step.outputs) {
@@ -76,7 +76,7 @@ class StageRunner {
 
  private:
   struct Use {
-    int64_t size = 0;
+    int64_t size = 0;    // In floats.
     int64_t stride = 0;  // From one tile to the next.
     int64_t terms = -1;  // For a sum: where the tiles' terms lie in the workspace.
   };

@@ -40,7 +40,7 @@ Forms forms_of(const OpDef* op, DType inputs) {
       {&kMultiply, {multiply_i32}}, {&kMaximum, {maximum_i32}},
       {&kMinimum, {minimum_i32}},   {&kLess, {less_i32, less_i32_reversed}},
       {&kEqual, {equal_i32}}};
-  const auto& named = inputs == f32 ? kOnFloats : kOnIntegers;
+  const auto& named = inputs == i32 ? kOnIntegers : kOnFloats;
   return named.contains(op) ? named.at(op) : Forms{function_opcode(op)};
 }
 
@@ -50,6 +50,9 @@ class Generator {
       : program_(program) {
     for (const int id : step.inputs) in_memory_[id] = new_slot(cursors[code_.slot_count]);
     for (const int id : step.outputs) destinations_[id] = new_slot(cursors[code_.slot_count]);
+    for (const int id : step.inputs) {
+      if (is_bf16(id)) widen(id, in_memory_.at(id));
+    }
     for (const int id : step.outputs) count_uses(id);
     for (const int id : step.outputs) {
       if (!in_memory_.contains(id)) compute(id);
@@ -63,6 +66,15 @@ class Generator {
 
   void emit(Opcode opcode, Slot operand = {}, Slot second = {}) {
     code_.instructions.push_back({opcode, operand, second});
+  }
+
+  bool is_bf16(int id) const { return program_.nodes[id].type.dtype == kStoredBf16; }
+
+  /// Other instructions read a stream of bf16 through a temporary.
+  void widen(int id, Slot stream) {
+    emit(Opcode::load_bf16, stream);
+    emit(Opcode::store, in_memory_[id] = new_slot(Cursor::fixed));
+    held_ = id;
   }
 
   void count_uses(int id) {
@@ -93,6 +105,10 @@ class Generator {
       compute(node.inputs[0]);
       emit(forms_of(node.op, f32).forward, destinations_.at(id));
       return;
+    } else if (is_bf16(id) && destinations_.contains(id)) {
+      compute(node.inputs[0]);
+      emit(Opcode::store_bf16, destinations_.at(id));
+      widen(id, destinations_.at(id));
     } else {
       apply(node);
       if (uses_[id] > 1 || destinations_.contains(id)) keep(id);
@@ -176,7 +192,8 @@ Code generate_code(const Program& program, const Step& step, const std::vector<C
     const int output = instruction.operand.index - inputs;
     if (instruction.opcode == Opcode::store && output < std::ssize(step.outputs)) {
       for (int input = 0; input < inputs; ++input) {
-        const bool alike = element_count(program.shape(step.inputs[input])) == element_count(step.shape);
+        const bool alike =
+            byte_count(program.nodes[step.inputs[input]].type) == byte_count({f32, step.shape});
         if (alike && !read_later[input]) code.in_place.emplace_back(output, input);
       }
     }

@@ -13,6 +13,7 @@ Geometry::Geometry(const Program& program, const Step& loop) {
     for (const int id : *ids) {
       strides.push_back(broadcast_strides(program.shape(id), loop.shape));
       accesses.push_back({.size = element_count(program.shape(id)),
+                          .is_bf16 = program.nodes[id].type.dtype == kStoredBf16,
                           .reduction = ids == &loop.outputs && program.nodes[id].op->kind == OpKind::reduction
                                            ? program.nodes[id].op
                                            : nullptr});

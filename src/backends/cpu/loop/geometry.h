@@ -13,10 +13,14 @@ inline constexpr int64_t kWidestTile = 4096;
 /// or one row repeated, or one number. [N, H, W, C] with a [N, 1, 1, C] tensor is N planes of H * W rows.
 struct Geometry {
   struct Access {
+    /// The floats of memory that so many elements take.
+    int64_t floats(int64_t elements) const { return is_bf16 ? elements / 2 : elements; }
+
     Shape plane_strides;
     int64_t row_stride = 0;  ///< 0 where rows repeat.
     bool has_columns = false;
     int64_t size = 0;
+    bool is_bf16 = false;
     const OpDef* reduction = nullptr;  ///< The op, for an output that the loop reduces into.
   };
 

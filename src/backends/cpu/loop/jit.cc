@@ -29,6 +29,8 @@ bool can_compile(const Instruction& instruction) {
   constexpr std::array kCompiled{
       load,     store,  sum_into,        select, add_product, add,     subtract, subtract_reversed,
       multiply, divide, divide_reversed, square, sqrt,        sigmoid, relu,     relu6};
+  if (moves_bf16(instruction.opcode))
+    return instruction.opcode == load_bf16 || bf16_hardware() != Bf16Hardware::none;
   return std::ranges::count(kCompiled, instruction.opcode) > 0;
 }
 
@@ -75,7 +77,7 @@ class Assembler : public CompiledLoop, Xbyak::CodeGenerator {
   };
   /// Where a slot's current vector is: in a cell, or for a stream in its own memory.
   struct Home {
-    enum class Kind : uint8_t { temporary, sum, table, stream } kind;
+    enum class Kind : uint8_t { temporary, sum, table, stream, bf16_stream } kind;
     Cursor cursor;
     std::array<Cell, kWays> cells;  // For each way. Only a temporary's differ.
     std::optional<Reg64> pointer;
@@ -83,7 +85,7 @@ class Assembler : public CompiledLoop, Xbyak::CodeGenerator {
   using Kind = Home::Kind;
 
   static Kind kind_of(Slot slot, Opcode first_use) {
-    if (slot.cursor == Cursor::stream) return Kind::stream;
+    if (slot.cursor == Cursor::stream) return moves_bf16(first_use) ? Kind::bf16_stream : Kind::stream;
     if (first_use == Opcode::store) return Kind::temporary;
     return first_use == Opcode::sum_into ? Kind::sum : Kind::table;
   }
@@ -197,6 +199,7 @@ class Assembler : public CompiledLoop, Xbyak::CodeGenerator {
     for (const auto& [slot, home] : homes_) {
       for (int offset = 0; home.pointer && offset < ways * vector_bytes_; offset += kCacheLine)
         prefetcht0(ptr[*home.pointer + ahead + offset]);
+      if (home.kind == Kind::bf16_stream) prefetcht0(bf16_address(slot, ahead));
     }
     add(ahead, ways * vector_bytes_);
     for (const Instruction& instruction : code.instructions) {
@@ -245,6 +248,14 @@ class Assembler : public CompiledLoop, Xbyak::CodeGenerator {
     return ptr[home.pointer.value_or(rax) + at_ + way_ * pitch_];
   }
 
+  /// Where a stream of bf16 has the element that one of floats has at this offset.
+  Xbyak::Address bf16_address(int slot, const Reg64& offset) {
+    mov(rax, offset);
+    shr(rax, 1);
+    add(rax, ptr[slots_ + 8 * slot]);
+    return ptr[rax + way_ * pitch_ / 2];
+  }
+
   /// The slot's own register, or else the spare one, into which it is loaded.
   Xmm in_register(int slot, const Xmm& spare) {
     if (cell_of(slot).vector >= 0) return vector(cell_of(slot).vector);
@@ -288,11 +299,14 @@ class Assembler : public CompiledLoop, Xbyak::CodeGenerator {
     const Xmm result = accumulator();
     const Xmm scratch = vector(0);
     using enum Opcode;
-    if (instruction.opcode != store && instruction.opcode != sum_into) held_[way_] = result;
+    if (instruction.opcode != store && instruction.opcode != store_bf16 && instruction.opcode != sum_into)
+      held_[way_] = result;
     // clang-format off
     switch (instruction.opcode) {
       case load: held_[way_] = in_register(m, result); return;
       case store: return write(m, a);
+      case load_bf16: return emit_load_bf16(m);
+      case store_bf16: return emit_store_bf16(m, a);
       case Opcode::add: return read(m, [&](const Operand& x) { vaddps(result, a, x); });
       case subtract: return read(m, [&](const Operand& x) { vsubps(result, a, x); });
       case multiply: return read(m, [&](const Operand& x) { vmulps(result, a, x); });
@@ -315,6 +329,17 @@ class Assembler : public CompiledLoop, Xbyak::CodeGenerator {
     }
     read(instruction.second.index, [&](const Operand& x) { vmulps(scratch, operand, x); });
     vaddps(result, a, scratch);
+  }
+
+  void emit_load_bf16(int slot) {
+    vpmovzxwd(accumulator(), bf16_address(slot, at_));
+    vpslld(accumulator(), accumulator(), 16);
+  }
+
+  void emit_store_bf16(int slot, const Xmm& a) {
+    const Xmm half = lanes_ == 16 ? Xmm(ymm0) : xmm0;
+    vcvtneps2bf16(half, a);
+    vmovups(bf16_address(slot, at_), half);
   }
 
   /// With the value as their second operand, these instructions keep a NaN.

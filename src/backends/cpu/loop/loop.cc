@@ -143,8 +143,8 @@ class Loop {
   float* corner(const Tile& tile, int64_t i, const Buffers& buffers) const {
     const Geometry::Access& access = tensors_[i].access;
     return (i < inputs_ ? buffers.inputs[i] : buffers.outputs[i - inputs_]) +
-           strided_offset(tile.plane, geometry_.planes, access.plane_strides) + tile.row * access.row_stride +
-           (access.has_columns ? tile.column : 0);
+           access.floats(strided_offset(tile.plane, geometry_.planes, access.plane_strides) +
+                         tile.row * access.row_stride + (access.has_columns ? tile.column : 0));
   }
 
   float* partial(const Tile& tile, const TensorUse& use, const Buffers& buffers) const {
@@ -198,7 +198,8 @@ class Loop {
       run_rows(block, scratch, slots);
       products_.end_block(buffers, first, block.rows, slots);
       for (size_t i = 0; i < tensors_.size(); ++i) {
-        if (tensors_[i].cursor == Cursor::stream) slots[i] += block.rows * block.columns;
+        if (tensors_[i].cursor == Cursor::stream)
+          slots[i] += tensors_[i].access.floats(block.rows * block.columns);
       }
     }
   }
@@ -210,7 +211,7 @@ class Loop {
     const int64_t runs = across_ == 1 ? 1 : tile.rows;
     for (int64_t run = 0; run < runs; ++run) {
       for (int64_t i = 0; i < std::ssize(tensors_) && run > 0; ++i) {
-        if (tensors_[i].cursor == Cursor::stream) slots[i] += geometry_.columns;
+        if (tensors_[i].cursor == Cursor::stream) slots[i] += tensors_[i].access.floats(geometry_.columns);
       }
       const auto bind = [&](Slot slot) {
         return Bound::Operand{slots[slot.index], slot.cursor == Cursor::stream ? -1 : 0,

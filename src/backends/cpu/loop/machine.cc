@@ -138,7 +138,7 @@ HWY_INLINE Vector result(Vector a, const float* m, const float* second) {
 }
 
 template <Opcode kOpcode, bool kShort>
-HWY_INLINE void execute(const Bound& instruction, const Strip<kShort>& strip, Vector* a) {
+HWY_INLINE void compute(const Bound& instruction, const Strip<kShort>& strip, Vector* a) {
   HWY_ALIGN float padded[2][kShort ? kStrip : 1];
   const float* m = strip.readable(instruction.operand, padded[0]);
   const float* second = kOpcode == Opcode::select || kOpcode == Opcode::add_product
@@ -150,6 +150,34 @@ HWY_INLINE void execute(const Bound& instruction, const Strip<kShort>& strip, Ve
     if (kShort) std::copy_n(to, strip.length, strip.address(instruction.operand));
   } else {
     each(a, [&](Vector& x, int64_t i) HWY_ATTR { x = result<kOpcode>(x, m + i, second + i); });
+  }
+}
+
+template <Opcode kOpcode, bool kShort>
+HWY_INLINE void move_bf16(const Bound& instruction, const Strip<kShort>& strip, Vector* a) {
+  const hn::Rebind<uint16_t, Floats> halves;
+  uint16_t* const stream = reinterpret_cast<uint16_t*>(instruction.operand.start) + strip.element;
+  uint16_t padded[kShort ? kStrip : 1] = {};
+  uint16_t* const m = kShort ? padded : stream;
+  if constexpr (kOpcode == Opcode::load_bf16) {
+    if (kShort) std::copy_n(stream, strip.length, padded);
+    each(a, [&](Vector& x, int64_t i) HWY_ATTR {
+      x = from_bits(hn::ShiftLeft<16>(hn::PromoteTo(kWords, hn::LoadU(halves, m + i))));
+    });
+  } else {
+    each(a, [&](Vector& x, int64_t i) HWY_ATTR {
+      hn::StoreU(hn::TruncateTo(halves, hn::ShiftRight<16>(bits_of(round_to_bf16(x)))), halves, m + i);
+    });
+    if (kShort) std::copy_n(padded, strip.length, stream);
+  }
+}
+
+template <Opcode kOpcode, bool kShort>
+HWY_INLINE void execute(const Bound& instruction, const Strip<kShort>& strip, Vector* a) {
+  if constexpr (moves_bf16(kOpcode)) {
+    move_bf16<kOpcode>(instruction, strip, a);
+  } else {
+    compute<kOpcode>(instruction, strip, a);
   }
 }
 

@@ -20,6 +20,8 @@ inline constexpr int64_t kLongestStrip = 128;
 enum class Opcode : uint8_t {
   load,         ///< a = m
   store,        ///< m = a
+  load_bf16,    ///< a = m, for a stream of bf16
+  store_bf16,   ///< m = a, rounded into such a stream
   sum_into,     ///< m += a
   max_into,     ///< m = max(m, a)
   select,       ///< a = a > 0 ? m : the second operand
@@ -56,6 +58,10 @@ enum class Opcode : uint8_t {
   first_function,  ///< This one and all higher numbers come from function_opcode().
 };
 
+constexpr bool moves_bf16(Opcode opcode) {
+  return opcode == Opcode::load_bf16 || opcode == Opcode::store_bf16;
+}
+
 /// The opcode of an op of one input that has no name above. It is computed through memory.
 Opcode function_opcode(const OpDef* op);
 
@@ -91,7 +97,7 @@ inline constexpr auto kSuperinstructions = [] {
       {multiply, store}, {relu, store}, {relu6, store}, {multiply, multiply}, {multiply, sum_into},
       {load}, {store}, {sum_into}, {max_into}, {select}, {add_product}, {add}, {subtract}, {subtract_reversed}, {multiply},
       {divide}, {divide_reversed}, {maximum}, {minimum}, {less}, {less_reversed}, {equal}, {abs}, {square},
-      {sqrt}, {relu}, {relu6}, {sigmoid}, {round_to_bf16}});
+      {sqrt}, {relu}, {relu6}, {sigmoid}, {round_to_bf16}, {load_bf16}, {store_bf16}});
   // clang-format on
 }();
 

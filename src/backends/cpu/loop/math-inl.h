@@ -84,11 +84,16 @@ HWY_INLINE Vector gelu_slope(Vector x) {
   return hn::IfThenElse(hn::Gt(x, zero()), splat(1) - below_zero, below_zero);
 }
 
+inline constexpr hn::RebindToUnsigned<Floats> kWords;
+using Words = hn::Vec<decltype(kWords)>;
+HWY_INLINE Words bits_of(Vector x) { return hn::BitCast(kWords, x); }
+HWY_INLINE Vector from_bits(Words x) { return hn::BitCast(kFloats, x); }
+
+/// The lower 16 bits of the result are zero, even in a NaN.
 HWY_INLINE Vector round_to_bf16(Vector x) {
-  const hn::RebindToUnsigned<Floats> words;
-  const auto bits = hn::BitCast(words, x);
-  const auto half = hn::Set(words, 0x7FFF) + hn::And(hn::ShiftRight<16>(bits), hn::Set(words, 1));
-  return keep_nan(x, hn::BitCast(kFloats, hn::And(bits + half, hn::Set(words, 0xFFFF0000))));
+  const Words half = hn::Set(kWords, 0x7FFF) + hn::And(hn::ShiftRight<16>(bits_of(x)), hn::Set(kWords, 1));
+  const Vector rounded = from_bits(hn::And(bits_of(x) + half, hn::Set(kWords, 0xFFFF0000)));
+  return hn::IfThenElse(hn::IsNaN(x), splat(NAN), rounded);
 }
 
 /// A sum with 2^13 times the power of two below it keeps 11 of a number's 24 bits.
