@@ -5,6 +5,7 @@
 #include "backends/cpu/kernels/kernels.h"
 #include "backends/cpu/limits.h"
 #include "backends/cpu/loop/loop.h"
+#include "backends/cpu/loop/short_rows.h"
 #include "base/error.h"
 #include "ops/primitives.h"
 #include "passes/epilogues.h"
@@ -28,7 +29,8 @@ Kernel convolution_kernel(const KernelRequest& request) {
 
 Kernel make_kernel(const KernelRequest& request) {
   if (request.step.stage) return stage_kernel(request);
-  if (request.step.is_loop) return loop_kernel(request);
+  if (request.step.is_loop)
+    return has_short_rows(request.program, request.step) ? short_rows_kernel(request) : loop_kernel(request);
   static const std::map<const OpDef*, Kernel (*)(const KernelRequest&)> kMakers{
       {&kTranspose, copy_kernel},
       {&kSlice, copy_kernel},

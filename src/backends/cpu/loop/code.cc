@@ -205,4 +205,15 @@ Code generate_code(const Program& program, const Step& step, const std::vector<C
   return code;
 }
 
+void bind_slots(const Code& code, float* const* slots, std::span<Bound> bound) {
+  const auto bind = [&](Slot slot) {
+    return Bound::Operand{slots[slot.index], slot.cursor == Cursor::stream ? -1 : 0,
+                          slot.cursor == Cursor::periodic ? -1 : 0};
+  };
+  std::ranges::transform(code.instructions, bound.begin(), [&](const Instruction& instruction) {
+    return Bound{instruction.opcode, instruction.superinstruction, bind(instruction.operand),
+                 bind(instruction.second)};
+  });
+}
+
 }  // namespace gradus::cpu

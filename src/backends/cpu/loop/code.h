@@ -16,4 +16,7 @@ struct Code {
 /// `cursors` holds the cursor of each input and output.
 Code generate_code(const Program& program, const Step& step, const std::vector<Cursor>& cursors);
 
+/// Gives each instruction the addresses of its slots, for the interpreter.
+void bind_slots(const Code& code, float* const* slots, std::span<Bound> bound);
+
 }  // namespace gradus::cpu

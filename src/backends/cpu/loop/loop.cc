@@ -3,12 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <cstring>
-#include <limits>
 #include <utility>
 
 #include "backends/cpu/loop/code.h"
+#include "backends/cpu/loop/fold.h"
 #include "backends/cpu/loop/geometry.h"
 #include "backends/cpu/loop/jit.h"
 #include "backends/cpu/loop/row_products.h"
@@ -19,24 +18,6 @@ namespace {
 
 /// A smaller loop is not worth compiling.
 constexpr int64_t kFewestCompiled = 2048;
-
-/// The two ways to reduce.
-struct Fold {
-  float identity() const { return is_max ? -std::numeric_limits<float>::infinity() : 0; }
-  /// to[i % width] takes in from[i], for each i below count.
-  void operator()(const float* from, int64_t count, float* to, int64_t width) const {
-    for (int64_t start = 0; start < count; start += width) {
-      const float* row = from + start;
-      const int64_t length = std::min(width, count - start);
-      if (is_max) {
-        for (int64_t i = 0; i < length; ++i) to[i] = to[i] < row[i] || std::isnan(row[i]) ? row[i] : to[i];
-      } else {
-        for (int64_t i = 0; i < length; ++i) to[i] += row[i];
-      }
-    }
-  }
-  bool is_max = false;
-};
 
 /// table[i] = row[i % width], for each i below count.
 void repeat(const float* row, int64_t width, float* table, int64_t count) {
@@ -213,14 +194,7 @@ class Loop {
       for (int64_t i = 0; i < std::ssize(tensors_) && run > 0; ++i) {
         if (tensors_[i].cursor == Cursor::stream) slots[i] += tensors_[i].access.floats(geometry_.columns);
       }
-      const auto bind = [&](Slot slot) {
-        return Bound::Operand{slots[slot.index], slot.cursor == Cursor::stream ? -1 : 0,
-                              slot.cursor == Cursor::periodic ? -1 : 0};
-      };
-      std::ranges::transform(code_.instructions, bound.begin(), [&](const Instruction& instruction) {
-        return Bound{instruction.opcode, instruction.superinstruction, bind(instruction.operand),
-                     bind(instruction.second)};
-      });
+      bind_slots(code_, slots, bound);
       run_code(bound, tile.rows * tile.columns / runs, tile.columns);
     }
   }
