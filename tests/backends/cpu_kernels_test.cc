@@ -256,6 +256,15 @@ TEST(CpuKernels, ProductsThatAreLargeEnoughToPairAgreeWithTheReference) {
   EXPECT_TRUE(backends_agree({{2, 13, 14, 97}, {3, 2, 97, 99}}, strided, 3));
 }
 
+TEST(CpuKernels, AMatmulThatIsSplitAlongItsDepthAgreesWithTheReference) {
+  for (const int threads : {1, 2, 9}) {
+    // The first is deep itself, and the second in the gradient of its left factor.
+    for (const std::vector<Shape>& shapes :
+         {std::vector<Shape>{{13, 1031}, {1031, 37}}, {{3, 5, 21}, {21, 1100}}})
+      EXPECT_TRUE(backends_agree(shapes, [](const Values& x) { return matmul(x[0], x[1]); }, threads));
+  }
+}
+
 TEST(CpuKernels, AnyBatchedMatmulAgreesWithTheReference) {
   EXPECT_TRUE(rc::check([] {
     const Shape a{between(1, 3), between(1, 3), between(1, 30), between(1, 40)};

@@ -67,26 +67,38 @@ Kernel matmul_kernel(const KernelRequest& request) {
       m.depth * m.columns <= kFirstLevelFloats / 2 && !m.transpose_a)
     return narrow_matmul(m);
 
-  const auto blocks = blocks_for_threads(m.rows, m.columns, ceil_div(request.threads, m.batches));
+  // With many terms for few columns, each job takes a part of the depth, and the parts' sums are added in
+  // order.
+  const bool is_deep = spec.steps.empty() && m.batches == 1 && !m.transpose_a &&
+                       m.depth >= 8 * std::max<int64_t>(m.columns, 128);
+  const Partition depths = Partition::into(m.depth, is_deep ? 4 : 1, 16);
+  const int64_t products = m.batches * depths.count();
+  const auto blocks = blocks_for_threads(m.rows, m.columns, ceil_div(request.threads, products));
   const Partition down = blocks.first;
   const Partition across = blocks.second;
   const int64_t scratch = LargeProduct::scratch_floats(arithmetic);
+  const int64_t all_scratch = request.threads * scratch;
+  const int64_t result_floats = is_deep ? whole_lines(m.rows * m.columns) : m.rows * m.columns;
   const auto run = [=](const Buffers& buffers) {
     const Epilogue epilogue = epilogue_of(spec.steps, buffers);
-    buffers.pool.for_each(m.batches * down.count() * across.count(), [&](int64_t job, int thread) {
-      const int64_t batch = job / across.count() / down.count();
+    float* const results = is_deep ? buffers.workspace + all_scratch : buffers.outputs[0];
+    buffers.pool.for_each(products * down.count() * across.count(), [&](int64_t job, int thread) {
+      const int64_t product = job / across.count() / down.count();
+      const int64_t batch = product / depths.count();
       const int64_t i = job / across.count() % down.count();
       const int64_t j = job % across.count();
-      const int64_t corner = (batch * m.rows + down.begin(i)) * m.columns + across.begin(j);
-      multiply({down.length(i), across.length(j), m.depth,
-                buffers.inputs[0] + batch * m.rows * m.depth + down.begin(i) * m.a_row(), m.a_row(),
-                m.a_depth(), buffers.inputs[1] + batch * m.depth * m.columns + across.begin(j) * m.b_column(),
-                m.b_depth(), m.b_column(), buffers.outputs[0] + corner, m.columns, arithmetic, false,
-                epilogue.from(corner, across.begin(j))},
+      const int64_t k = product % depths.count();
+      const float* a = buffers.inputs[0] + batch * m.rows * m.depth + depths.begin(k) * m.a_depth();
+      const float* b = buffers.inputs[1] + batch * m.depth * m.columns + depths.begin(k) * m.b_depth();
+      const int64_t corner = product * result_floats + down.begin(i) * m.columns + across.begin(j);
+      multiply({down.length(i), across.length(j), depths.length(k), a + down.begin(i) * m.a_row(), m.a_row(),
+                m.a_depth(), b + across.begin(j) * m.b_column(), m.b_depth(), m.b_column(), results + corner,
+                m.columns, arithmetic, false, epilogue.from(corner, across.begin(j))},
                buffers.workspace + thread * scratch);
     });
+    if (is_deep) add_up(results, products, m.rows * m.columns, buffers.outputs[0], buffers.pool);
   };
-  return {name_of(arithmetic), request.threads * scratch, run};
+  return {name_of(arithmetic), all_scratch + (is_deep ? products * result_floats : 0), run};
 }
 
 }  // namespace gradus::cpu
