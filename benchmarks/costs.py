@@ -87,6 +87,9 @@ def rows(data: Path | None, tiny: str) -> Iterator[tuple[str, Side, Side]]:
         cifar = [str(data / "cifar10-small"), f"--config={ROOT}/configs/cifar10_resnet20.yaml"]
         yield "`train` against `bench`, MNIST", train(200, *mnist), bench(*mnist)
         yield "`train` against `bench`, CIFAR-10", train(16, *cifar), bench(*cifar)
+        for name in ("resnet18", "mobilenetv2_100"):
+            photos = [str(data / "flowers"), f"--model.name={name}", "--batch_size=32"]
+            yield f"`train` against `bench`, photos, `{name}`", train(6, *photos), bench(*photos)
     yield f"1 thread against {threads}, a bare FMA loop", multiply_and_add(1), multiply_and_add(threads)
     for name, model in (("mnist_cnn", ["--model.name=mnist_cnn"]), ("resnet20", RESNET20)):
         yield f"1 thread against {threads}, `{name}`", bench(*model, "--threads=1"), bench(*model)
@@ -111,7 +114,7 @@ def rows(data: Path | None, tiny: str) -> Iterator[tuple[str, Side, Side]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./run benchmark costs", description=__doc__)
-    parser.add_argument("--data", type=Path, help="a folder that holds mnist/ and cifar10-small/")
+    parser.add_argument("--data", type=Path, help="a folder that holds mnist/, cifar10-small/ and flowers/")
     parser.add_argument("--only", default="", help="the rows whose title holds this text")
     parser.add_argument("--turns", type=int, default=5)
     options = parser.parse_args()
