@@ -41,6 +41,7 @@ find_package(ZLIB REQUIRED)
 find_package(dnnl 3.10 CONFIG REQUIRED)
 find_package(fmt 11 CONFIG REQUIRED)
 find_package(hwy 1.3 CONFIG REQUIRED)
+find_package(libheif CONFIG REQUIRED) # From 1.19 on. Its package accepts only its exact version.
 find_package(libjpeg-turbo 3 CONFIG REQUIRED)
 find_package(nlohmann_json 3.11 CONFIG REQUIRED)
 find_package(xbyak 7.37 CONFIG REQUIRED)
@@ -131,7 +132,7 @@ precompile_headers(gradus_trainer <nlohmann/json.hpp>)
 target_include_directories(gradus_trainer PUBLIC src)
 set(trainer_libraries
   CURL::libcurl ICU::uc LibArchive::LibArchive OpenSSL::Crypto ZLIB::ZLIB gradus_messages yaml-cpp::yaml-cpp
-  Threads::Threads ${CMAKE_DL_LIBS} GIF::GIF libjpeg-turbo::jpeg PNG::PNG TIFF::TIFF WebP::webpdemux)
+  Threads::Threads ${CMAKE_DL_LIBS} GIF::GIF heif libjpeg-turbo::jpeg PNG::PNG TIFF::TIFF WebP::webpdemux)
 target_link_libraries(gradus_trainer PUBLIC gradus fmt::fmt nlohmann_json::nlohmann_json PRIVATE ${trainer_libraries})
 set_source_files_properties(src/data/color_ops.cc src/data/image_ops.cc src/data/resample.cc
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

@@ -17,6 +17,7 @@ dependencies:
   - libwebp-base
   - libtiff
   - giflib
+  - libheif=*=lgpl* # The other build links x265, which is under the GPL.
   - libcurl
   - openssl
   - libcrc32c

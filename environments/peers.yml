@@ -21,6 +21,11 @@ dependencies:
       - onnx
       - onnxruntime
       - opencv-python-headless
+      - datasets
+      - pandas
+      - pillow-avif-plugin
+      - pillow-heif<1.9 # Later ones would replace the Pillow that torchvision has brought.
+      - tifffile
       - pytest-xdist
       - transformers
       - wandb

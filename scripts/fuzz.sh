@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# usage: fuzz.sh [SECONDS]
-# Runs libFuzzer on each file reader for so long (120), under ASan and UBSan. Stops at the first finding.
+# usage: fuzz.sh [SECONDS [READER...]]
+# Runs libFuzzer on each file reader, or on those that are named, for so long (120), under ASan and UBSan. Stops at the first finding.
 set -euo pipefail
 
 root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
@@ -8,8 +8,8 @@ root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
 source "$root/scripts/environments.sh"
 
 seconds=${1:-120}
-[[ $# -le 1 && $seconds =~ ^[1-9][0-9]{0,8}$ ]] ||
-  fail "fuzz: \"$*\" is not a number of seconds" "give one whole number from 1, as in 120"
+[[ $seconds =~ ^[1-9][0-9]{0,8}$ ]] ||
+  fail "fuzz: \"$seconds\" is not a number of seconds" "give one whole number from 1, as in 120"
 
 build() {
   ensure_environment build
@@ -22,8 +22,10 @@ exclusively build
 
 cd "$root"
 if [[ -w /dev/shm ]]; then export TMPDIR=/dev/shm; fi # Each input is written to a file.
-for reader in safetensors idx events csv table upstride tfds slice flax config option upstride_config budget \
-  hub_config latencies alphas progress recording bmp exif examples; do
+readers=(safetensors idx events csv table layout archive upstride tfds slice flax config option upstride_config
+  budget hub_config latencies alphas progress recording bmp exif netpbm tiff examples)
+if (($# > 1)); then readers=("${@:2}"); fi
+for reader in "${readers[@]}"; do
   corpus=build/fuzz/corpus/$reader log=build/fuzz/$reader.log
   if ! build/fuzz/bin/fuzz_readers -max_total_time="$seconds" -timeout=20 -print_final_stats=1 \
     -artifact_prefix="$corpus/" "$corpus" 2>"$log"; then

@@ -136,6 +136,8 @@ void bind_trainer(nb::module_& module) {
   nb::class_<Predictor>(module, "Predictor")
       .def("__init__", open_predictor)
       .def("classes", &Predictor::classes)
+      .def("thresholds", &Predictor::thresholds)
+      .def("pixel_range", &Predictor::pixel_range)
       .def("channels", &Predictor::channels)
       .def("predict_files",
            [](Predictor& self, const std::vector<fs::path>& files) {

@@ -10,9 +10,10 @@ import numpy as np
 
 from gradus import _core, _streams
 from gradus._arrays import Array, ArrayLike, as_array, error, f32, i32, numbers
+from gradus._pictures import is_pair_of_columns, is_pillow, write_table
 
 PathLike = str | os.PathLike[str]
-Examples = tuple[ArrayLike, ArrayLike]
+Examples = Any  # A pair (images, labels), a DataFrame, or a sequence of (image, label).
 
 
 def paths(given: PathLike | Sequence[PathLike]) -> list[str]:
@@ -81,7 +82,7 @@ def labels_of(place: str, given: ArrayLike) -> Array:
         raise error(
             place,
             f"the labels have the shape {list(labels.shape)}",
-            "give a class for each image; of one-hot rows, argmax(1)",
+            "give a class for each image; of one-hot rows, argmax(1); or set task to multi_label",
         )
     if labels.dtype.kind in "OT":  # As from pandas, where a missing name is None or NaN.
         items = labels.tolist()
@@ -93,25 +94,43 @@ def labels_of(place: str, given: ArrayLike) -> Array:
     return labels.astype(str) if labels.dtype.kind == "S" else labels
 
 
+def are_arrays(split: Examples, settings: Mapping[str, Any]) -> bool:
+    """Whether it is (images, labels) with images of one size, and one label for each."""
+    if not is_pair_of_columns(split):
+        return False
+    images, labels = split
+    if (
+        settings.get("task") == "multi_label"
+        and len(labels) > 0
+        and np.ndim(next(iter(np.asarray(labels, object)))) > 0
+    ):
+        return False
+    if getattr(images, "ndim", 1) > 1 or not hasattr(images, "__len__"):
+        return True
+    if any(isinstance(image, str | os.PathLike | bytes | Mapping) or is_pillow(image) for image in images):
+        return False
+    return len({np.shape(image) for image in images}) <= 1
+
+
 def take_arrays(settings: dict[str, Any], validation: Examples | None) -> _core.Arrays | None:
-    """Takes (images, labels) out of data.source. Names are numbered as in data.classes, or as sorted."""
+    """Takes (images, labels) out of data.source. Names are numbered as in data.classes, or as sorted.
+
+    Other examples become a table, which data.source then names."""
     source = settings.get("data.source")
     if source is None or isinstance(source, str | os.PathLike):
         if validation is not None:
             raise error(
                 "validation",
-                "goes with arrays only",
+                "goes with examples in memory only",
                 "give the data as (images, labels), or set data.val_split",
             )
         return None
     splits = {"data": settings.pop("data.source")} | (
         {} if validation is None else {"validation": validation}
     )
-    for place, split in splits.items():
-        if not isinstance(split, tuple | list) or len(split) != 2:
-            raise error(
-                place, f"is a {type(split).__name__}", "give a path, a name, or a pair (images, labels)"
-            )
+    if not all(are_arrays(split, settings) for split in splits.values()):
+        write_table(settings, source, validation)
+        return None
     labels = {place: labels_of(place, split[1]) for place, split in splits.items()}
 
     classes: list[str] = []

@@ -16,6 +16,7 @@ from gradus import _core
 from gradus._arrays import Array, ArrayLike, as_array, error, f32, plain_type_errors
 from gradus._exit import computing
 from gradus._graph import Graph
+from gradus._pictures import is_pillow, upright
 from gradus._requests import Examples, PathLike, flattened, images_of, paths, request, take_arrays
 from gradus._tensor import Tensor
 from gradus.nn import Scope
@@ -33,6 +34,7 @@ class Epoch:
     accuracy: float | None
     val_loss: float | None
     val_accuracy: float | None
+    val_mean_average_precision: float | None = None
 
 
 def traced(function: ModelFunction) -> tuple[str, Callable[[_core.Scope, _core.Value, int], _core.Value]]:
@@ -60,7 +62,8 @@ def train(
 ) -> Path:
     """Does what `gradus train` does, and returns the run's folder. The same call resumes its run.
 
-    source: a path, a data set's name, or arrays (images, labels), for which `validation` may be another pair.
+    source: a path, a data set's name, a DataFrame, a pair (images, labels), or a sequence of (image, label).
+    validation: more examples in memory, for a source that is in memory.
     model: a name, a function (scope, images, classes) that returns logits, or the section of settings.
     on_epoch: called after each epoch's checkpoint. If it raises, or on Ctrl-C, the run is saved first.
     settings: such as batch_size=32, or optimizer={"name": "adamw"}. They override the files in `config`."""
@@ -73,7 +76,9 @@ def train(
     def report(epoch: int, step: int, text: str) -> None:
         metrics = json.loads(text)
         if on_epoch is not None:
-            on_epoch(Epoch(epoch, step, *map(metrics.get, ["loss", "accuracy", "val_loss", "val_accuracy"])))
+            on_epoch(
+                Epoch(epoch, step, *(metrics.get(field.name) for field in dataclasses.fields(Epoch)[2:]))
+            )
 
     with computing():
         return _core.train(request(config, given), arrays, function, report)
@@ -88,6 +93,11 @@ class Model:
     @property
     def classes(self) -> list[str]:
         return self._native.classes()
+
+    @property
+    def thresholds(self) -> Array | None:
+        """With several labels, the probability from which each counts as present."""
+        return np.array(self._native.thresholds()) if self._native.thresholds() else None
 
     def predict(self, images: PathLike | Sequence[PathLike] | ArrayLike) -> Array:
         """The probabilities [images, classes], for one or more picture files or images as arrays."""
@@ -110,11 +120,13 @@ class Model:
 
     def _pixels(self, given: Any) -> Array:
         """The array of a Pillow image may hold a palette's indices, CMYK or alpha."""
-        if not hasattr(given, "getbands"):
+        if not is_pillow(given):
             return as_array(given)
-        if given.mode.startswith("I;16"):
-            grey = np.asarray(given, f32)[..., None] / 65535
-            return grey.repeat(self._native.channels(), 2)
+        given = upright(given)
+        if given.mode.startswith("I;16") or (given.mode in ("I", "F") and self._native.pixel_range()):
+            low, high = self._native.pixel_range() or (0, 65535)
+            grey = np.clip((np.nan_to_num(np.asarray(given, f32), nan=low) - low) / (high - low), 0, 1)
+            return grey[..., None].repeat(self._native.channels(), 2)
         if given.mode in ("I", "F"):
             return np.asarray(given)
         rgba = given.convert("RGBA")

@@ -10,7 +10,6 @@ namespace {
 constexpr int32_t kWidestTable = 30;
 constexpr int32_t kWidestJson = 2000;
 
-Json or_null(std::optional<double> metric) { return metric ? Json(*metric) : Json(); }
 std::string percent(std::optional<double> metric) {
   return metric ? fmt::format("{:.2f}", 100 * *metric) : "-";
 }
@@ -29,30 +28,31 @@ void print_scores_as_json(const Scorecard& result, const std::string& model, boo
               {"loss", result.loss},
               {"accuracy", result.accuracy()}};
   if (const std::optional<double> top5 = result.top5_accuracy()) fields["top5_accuracy"] = *top5;
-  for (int32_t label = 0; label < std::ssize(result.classes); ++label) {
-    const Scorecard::Class& one = result.classes[label];
-    fields["classes"].push_back({{"name", one.name},
-                                 {"examples", one.examples},
-                                 {"precision", or_null(one.precision())},
-                                 {"recall", or_null(one.recall())}});
-    if (with_matrix) fields["confusion_matrix"].push_back(confusion_row(result, label));
-  }
+  if (const std::optional<double> precision = result.mean_average_precision())
+    fields["mean_average_precision"] = *precision;
+  fields["classes"] = result.classes_as_json();
+  for (int32_t label = 0; with_matrix && label < std::ssize(result.classes); ++label)
+    fields["confusion_matrix"].push_back(confusion_row(result, label));
   fields["notes"] = result.notes;
   fmt::println("{}", fields.dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
 void print_scores(const Scorecard& result, const std::string& model, bool with_matrix) {
   fmt::println("model: {}\ndata: {}", model, printable(result.data));
-  fmt::println("examples: {}, loss: {:.4f}, accuracy: {}{}", result.examples, result.loss,
-               percent(result.accuracy()),
+  fmt::println("examples: {}, loss: {:.4f}, {}{}", result.examples, result.loss, result.in_words(),
                result.top5_accuracy() ? ", top-5: " + percent(result.top5_accuracy()) : "");
   for (const std::string& note : result.notes) fmt::println("note: {}", printable(note));
 
-  fmt::println("\nlabel  examples  precision  recall  class");
+  fmt::println("\nlabel  examples  precision  recall  {}class",
+               result.is_multi_label ? "    F1  average precision  threshold  " : "");
   for (int32_t label = 0; label < std::ssize(result.classes); ++label) {
     const Scorecard::Class& one = result.classes[label];
-    fmt::println("{:5}  {:8}  {:>9}  {:>6}  {}", label, one.examples, percent(one.precision()),
-                 percent(one.recall()), printable(one.name));
+    fmt::print("{:5}  {:8}  {:>9}  {:>6}  ", label, one.examples, percent(one.precision()),
+               percent(one.recall()));
+    if (result.is_multi_label)
+      fmt::print("{:>6}  {:>17}  {:9.3f}  ", percent(one.f1()), percent(one.average_precision),
+                 one.threshold);
+    fmt::println("{}", printable(one.name));
   }
   if (!with_matrix) return;
   const size_t width = std::max<size_t>(2, std::to_string(result.examples).size());
@@ -67,8 +67,8 @@ void print_scores(const Scorecard& result, const std::string& model, bool with_m
 
 void print(Scorecard result, const SavedModel& model, bool as_json) {
   const int32_t widest = as_json ? kWidestJson : kWidestTable;
-  const bool with_matrix = std::ssize(result.classes) <= widest;
-  if (!with_matrix) {
+  const bool with_matrix = !result.is_multi_label && std::ssize(result.classes) <= widest;
+  if (!with_matrix && !result.is_multi_label) {
     result.notes.push_back(
         fmt::format("the confusion matrix is given for up to {} classes, and with --json {}", kWidestTable,
                     with_commas(kWidestJson)));

@@ -35,7 +35,7 @@ void Canvas::open(const Split& split, int64_t index) {
     std::string place = split.place(index);
     if (budget_) budget_->claim(std::min(split.identify(index).bytes, kMaxPictureBytes), place, turn_);
     split.read(index, bytes_);
-    file_.open(bytes_, std::move(place));
+    file_.open(bytes_, std::move(place), split.pixel_range);
     view_whole(file_.height(), file_.width());
   } else {
     split.load(index, image_);

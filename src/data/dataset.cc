@@ -1,7 +1,6 @@
 #include "data/dataset.h"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <memory>
 
@@ -31,7 +30,13 @@ std::string Split::name_of(int64_t index) const {
 
 Split subset(const Split& whole, std::vector<int64_t> chosen) {
   Split part{whole.origin};
-  for (const int64_t index : chosen) part.labels.push_back(whole.labels[index]);
+  const auto pick = [&](const auto& all, auto& some) {
+    for (size_t i = 0; !all.empty() && i < chosen.size(); ++i) some.push_back(all[chosen[i]]);
+  };
+  pick(whole.labels, part.labels);
+  pick(whole.label_sets, part.label_sets);
+  pick(whole.groups, part.groups);
+  pick(whole.digests, part.digests);
   const Indices shared = std::make_shared<const std::vector<int64_t>>(std::move(chosen));
   part.load = over(shared, whole.load);
   part.read = over(shared, whole.read);
@@ -39,35 +44,10 @@ Split subset(const Split& whole, std::vector<int64_t> chosen) {
   part.identify = over(shared, whole.identify);
   part.read_ahead = over(shared, whole.read_ahead);
   part.is_grey = whole.is_grey;
+  part.pixel_range = whole.pixel_range;
   part.budget = whole.budget;
   part.digest = over(shared, whole.digest);
   part.stamp = over(shared, whole.stamp);
-  if (!whole.digests.empty()) {
-    for (const int64_t index : *shared) part.digests.push_back(whole.digests[index]);
-  }
-  return part;
-}
-
-Split hold_out(Split& whole, double fraction) {
-  std::map<int32_t, std::vector<int64_t>> by_class;
-  std::vector<uint64_t> lots(whole.size());
-  for (int64_t i = 0; i < whole.size(); ++i) {
-    by_class[whole.labels[i]].push_back(i);
-    lots[i] = threefry(0, whole.identify ? whole.identify(i).name_key : i);
-  }
-  std::vector<int64_t> kept;
-  std::vector<int64_t> held;
-  for (auto& [label, members] : by_class) {
-    std::ranges::sort(members, {}, [&](int64_t index) { return lots[index]; });
-    const int64_t count = std::min<int64_t>(std::llround(fraction * static_cast<double>(members.size())),
-                                            std::ssize(members) - 1);
-    held.insert(held.end(), members.begin(), members.begin() + count);
-    kept.insert(kept.end(), members.begin() + count, members.end());
-  }
-  std::ranges::sort(held);
-  std::ranges::sort(kept);
-  Split part = subset(whole, std::move(held));
-  whole = subset(whole, std::move(kept));
   return part;
 }
 
@@ -88,11 +68,13 @@ int64_t implied_class_count(const Dataset& dataset) {
 
 void check_labels(const Dataset& dataset, int64_t classes) {
   for (const Split* split : dataset.splits()) {
-    const auto stray = std::ranges::find_if(split->labels, [&](int32_t label) { return label >= classes; });
-    if (stray == split->labels.end()) continue;
-    throw error(split->origin, "example {} has the label {}, but the {} classes are 0 to {}",
-                stray - split->labels.begin() + 1, *stray, classes, classes - 1)
-        .fix("mend the label; if there really are more classes, set model.num_classes");
+    for (int64_t i = 0; i < split->size(); ++i) {
+      const std::span<const int32_t> labels = split->labels_of(i);
+      if (labels.empty() || labels.back() < classes) continue;
+      throw error(split->origin, "example {} has the label {}, but the {} classes are 0 to {}", i + 1,
+                  labels.back(), classes, classes - 1)
+          .fix("mend the label; if there really are more classes, set model.num_classes");
+    }
   }
 }
 
@@ -101,7 +83,7 @@ std::string fingerprint(const Dataset& dataset) {
   for (const Split* split : dataset.splits()) {
     if (split == &dataset.architecture && split->size() == 0) continue;
     facts += fmt::format("\n{}\n", split->size());
-    facts.append(reinterpret_cast<const char*>(split->labels.data()), split->labels.size() * sizeof(int32_t));
+    facts.append(bytes_of(split->labels));
     if (!split->identify) continue;
     uint64_t digest = 0;
     for (int64_t i = 0; i < split->size(); ++i) {

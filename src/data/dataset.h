@@ -3,10 +3,13 @@
 #include <array>
 #include <functional>
 #include <memory>
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "base/shape.h"
+#include "formats/images/samples.h"
 
 namespace gradus {
 
@@ -47,11 +50,21 @@ struct FileStamp {
 
 struct Split {
   int64_t size() const { return std::ssize(labels); }
+  bool is_multi_label() const { return !label_sets.empty(); }
+  /// Its class, or its labels in ascending order.
+  std::span<const int32_t> labels_of(int64_t index) const {
+    return is_multi_label() ? std::span(label_sets[index]) : std::span(&labels[index], 1);
+  }
   /// For messages: the example's path, or else its index.
   std::string name_of(int64_t index) const;
 
   std::string origin;  ///< Where its labels come from, for errors.
+  /// Each example's class. With `label_sets` it is a hash of those, which serves only for comparing.
   std::vector<int32_t> labels;
+  /// For task multi_label: each example's labels. set_label_sets fills it.
+  std::vector<std::vector<int32_t>> label_sets;
+  /// From data.group_column: a hash of each example's group. Else it is empty.
+  std::vector<uint64_t> groups;
   /// Several threads call it at once.
   std::function<void(int64_t index, Image& image)> load;
   /// In place of `load`, for a source of picture files: fills in a file's bytes, or throws an Error.
@@ -64,6 +77,8 @@ struct Split {
   std::function<void(int64_t index)> read_ahead;
   /// With `read`: whether the pictures get one channel, in place of three.
   bool is_grey = false;
+  /// With `read`: what becomes black and white in pictures of more than 8 bits.
+  std::optional<PixelRange> pixel_range;
   /// With `read`: the memory that decoding may take. Null for no limit.
   std::shared_ptr<DecodeBudget> budget;
 
@@ -86,7 +101,8 @@ struct Dataset {
   Split validation;    ///< May be empty.
   Split architecture;  ///< What trains the architecture in a search; else empty.
   std::vector<std::string> unused_splits;
-  std::string pixels_digest;  ///< For the fingerprint, where pixels change more easily than files do.
+  bool has_deep_pictures = false;  ///< Whether some have more than 8 bits.
+  std::string pixels_digest;       ///< For the fingerprint, where pixels change more easily than files do.
   std::string default_transforms = "[]";  ///< JSON: what is usually applied to it in training.
   std::vector<std::string> notes;         ///< What the user should know of it.
   std::vector<std::string> warnings;      ///< What may be a mistake in it.
@@ -94,10 +110,6 @@ struct Dataset {
 
 /// The chosen examples, in that order.
 Split subset(const Split& whole, std::vector<int64_t> chosen);
-
-/// Takes a fraction of each class out of a split, and returns it. The choice depends on the data alone:
-/// for image files on their names, so that adding a file moves at most one other between the splits.
-Split hold_out(Split& whole, double fraction);
 
 /// The number of classes that the labels of a source without class names imply.
 int64_t implied_class_count(const Dataset& dataset);

@@ -114,7 +114,10 @@ void ExampleList::restore(Dataset& data) const {
   int64_t missing = 0;
   for (int32_t number = 0; Split* split : data.splits()) {
     const auto examples = std::make_shared<std::vector<std::pair<Entry, Found>>>();
-    *split = {.origin = split->origin, .is_grey = present->train.is_grey, .budget = present->train.budget};
+    *split = {.origin = split->origin,
+              .is_grey = present->train.is_grey,
+              .pixel_range = present->train.pixel_range,
+              .budget = present->train.budget};
     for (const Entry& entry : entries_) {
       if (entry.split != number) continue;
       const auto place = places.find({entry.digest, entry.name_key, entry.label});
@@ -122,6 +125,9 @@ void ExampleList::restore(Dataset& data) const {
       examples->emplace_back(entry, place == places.end() ? Found() : place->second);
       split->labels.push_back(entry.label);
       split->digests.push_back(entry.digest);
+      if (!present->train.is_multi_label()) continue;
+      const auto& [from, index] = examples->back().second;
+      split->label_sets.push_back(from == nullptr ? std::vector<int32_t>() : from->label_sets[index]);
     }
     split->identify = [examples](int64_t i) {
       return PictureIdentity{(*examples)[i].first.name_key, (*examples)[i].first.bytes};

@@ -8,6 +8,7 @@
 #include "base/messages.h"
 #include "base/signals.h"
 #include "base/text.h"
+#include "data/labels.h"
 
 namespace gradus {
 namespace {
@@ -37,11 +38,10 @@ std::vector<int64_t> draw_balanced(const std::vector<int32_t>& labels, Random ra
 
 }  // namespace
 
-Batch::Batch(int64_t count, const Shape& image, int64_t classes)
+Batch::Batch(int64_t count, const Shape& image, int64_t target_width)
     : images({f32, {count, image[0], image[1], image[2]}}),
-      labels({i32, {count}}),
       keys({i32, {count, 2}}),
-      targets({f32, {count, std::max<int64_t>(classes, 1)}}),
+      targets({f32, {count, std::max<int64_t>(target_width, 1)}}),
       present({f32, {count}}) {}
 
 std::vector<Shape> sample_picture_shapes(const Split& split, int64_t count) {
@@ -94,20 +94,20 @@ Loader::Loader(Split split, const Shape& source_image, Options options, ThreadPo
       options_(std::move(options)),
       image_(loaded_shape(options_.transforms, split_, source_image)),
       pool_(pool),
-      batch_(1, image_, options_.classes) {
+      batch_(1, image_, options_.target_width) {
   make_scratch();
   // Allocates up front, so that no later step allocates.
   for (Scratch& scratch : scratch_) scratch.canvas.reserve(largest_shape(options_.transforms, source_image));
 }
 
 void Loader::release() {
-  batch_ = Batch(1, image_, options_.classes);
+  batch_ = Batch(1, image_, options_.target_width);
   if (split_.read) make_scratch();
 }
 
 const Batch& Loader::load(int64_t epoch, int64_t first, int64_t count) {
   if (epoch_ != epoch) begin_epoch(epoch);
-  if (batch_.size() != count) batch_ = Batch(count, image_, options_.classes);
+  if (batch_.size() != count) batch_ = Batch(count, image_, options_.target_width);
   errors_.assign(count, {});
   pool_.for_each(count, [&](int64_t slot, int thread) {
     // The disk can then fetch the next batch while this one is computed.
@@ -185,14 +185,10 @@ void Loader::begin_epoch(int64_t epoch) {
   augmentation_key_ = key("augmentation");
   mixing_key_ = key("mixing");
   if (options_.balanced) {
-    order_ = draw_balanced(split_.labels, Random(key("shuffle")));
+    order_ = draw_balanced(strata_of(split_), Random(key("shuffle")));
   } else if (options_.shuffle) {
     order_ = Random(key("shuffle")).permutation(size());
   }
-}
-
-float Loader::weight_at(int64_t position) const {
-  return options_.class_weights.empty() ? 1 : options_.class_weights[split_.labels[index_at(position)]];
 }
 
 const Image* Loader::render(int64_t position, Canvas& canvas, std::exception_ptr& fault) const {
@@ -235,12 +231,12 @@ void Loader::fill(int64_t slot, int64_t position, Canvas& canvas) {
       share = options_.mixing.mix(pixels, *other, Random(threefry(mixing_key_, position)));
   }
   batch_.present.values()[slot] = image == nullptr ? 0 : 1;
-  batch_.labels.values<int32_t>()[slot] = split_.labels[index_at(position)];
-  const std::span<float> targets = batch_.targets.values().subspan(slot * options_.classes, options_.classes);
+  const std::span<float> targets =
+      batch_.targets.values().subspan(slot * options_.target_width, options_.target_width);
   std::ranges::fill(targets, 0.0F);
   if (image != nullptr && !targets.empty()) {
-    targets[split_.labels[index_at(position)]] = (1 - share) * weight_at(position);
-    targets[split_.labels[index_at(partner)]] += share * weight_at(partner);
+    add_target(split_, index_at(position), options_.class_weights, 1 - share, targets);
+    add_target(split_, index_at(partner), options_.class_weights, share, targets);
   }
   batch_.keys.values<int32_t>()[2 * slot] = static_cast<int32_t>(epoch_);
   batch_.keys.values<int32_t>()[2 * slot + 1] = static_cast<int32_t>(index_at(position));

@@ -17,14 +17,14 @@ struct FilesUnavailable : std::runtime_error {
 };
 
 struct Batch {
-  Batch(int64_t count, const Shape& image, int64_t classes);
-  int64_t size() const { return labels.shape()[0]; }
+  Batch(int64_t count, const Shape& image, int64_t target_width);
+  int64_t size() const { return present.shape()[0]; }
 
   Tensor images;  ///< f32 [N, H, W, C]
-  Tensor labels;  ///< i32 [N]
   Tensor keys;    ///< i32 [N, 2]: the epoch, and each example's index in its split.
   /// f32 [N, classes]: each class's weight in the example's loss. Mixing puts weight on a second class, and a
-  /// bad file has none.
+  /// bad file has none. With several labels it is [N, 2 classes]: the weight of having each label, and then
+  /// that of lacking it.
   Tensor targets;
   Tensor present;  ///< f32 [N]: 0 for a bad file, whose image is zeros, and else 1.
   int64_t bad_files = 0;
@@ -49,7 +49,7 @@ class Loader {
     std::vector<ImageTransform> transforms;
     bool shuffle = false;
     uint64_t seed = 0;
-    int64_t classes = 0;  ///< The columns of the targets. With 0, the batches have no targets.
+    int64_t target_width = 0;  ///< With 0, the batches have no targets.
     /// Class-balanced sampling with replacement: draws a class uniformly, then one of its examples.
     bool balanced = false;
     /// By label. By default all are 1.
@@ -85,7 +85,6 @@ class Loader {
   void make_scratch();
   void begin_epoch(int64_t epoch);
   int64_t index_at(int64_t position) const { return order_.empty() ? position : order_[position]; }
-  float weight_at(int64_t position) const;
   /// The transformed example, or null with the fault of a bad file.
   const Image* render(int64_t position, Canvas& canvas, std::exception_ptr& fault) const;
   void fill(int64_t slot, int64_t position, Canvas& canvas);

@@ -7,9 +7,13 @@
 #include "base/host.h"
 #include "base/table.h"
 #include "base/text.h"
+#include "data/layout/layout.h"
+#include "data/layout/table.h"
 #include "data/sources/downloads.h"
 #include "data/sources/sources.h"
 #include "data/sources/tfds_names.h"
+#include "data/sources/unpacked.h"
+#include "formats/images/formats.h"
 
 namespace gradus {
 namespace {
@@ -48,6 +52,39 @@ Dataset picked(Dataset dataset, const std::string& validation_name, const Source
   return sliced(std::move(dataset), options);
 }
 
+bool is_for_python(std::string_view name) {
+  const std::string lower = lower_case(name);
+  return lower.ends_with(".parquet") || lower.ends_with(".arrow");
+}
+
+Error for_python(const std::string& place, std::string_view verb) {
+  return error(place, "{} Parquet or Arrow, which the command does not read", verb)
+      .fix(
+          "train from Python, as in gradus.train(pandas.read_parquet(FILE)) or "
+          "gradus.train(datasets.load_dataset(NAME))");
+}
+
+/// Names what the folder holds in place of pictures.
+Error without_pictures(const fs::path& folder, const SourceOptions& options) {
+  std::optional<Error> found;
+  read_tree(folder, options.ignored).walk([&](const Folder& inner) {
+    for (size_t i = 0; i < inner.others.size() && !found; ++i) {
+      const std::string file = inner.path + inner.others[i];
+      if (is_for_python(file)) found = for_python(folder.string(), "holds");
+      if (is_archive_name(file))
+        found = error(folder.string(), "holds no pictures, but archives such as {}", file)
+                    .fix("give one of those as the data, or unpack them");
+      if (const std::string_view format = unread_format_named(file); !format.empty())
+        found = error(folder.string(), "holds files such as {}, and gradus does not read {}", file, format)
+                    .fix("convert them to PNG");
+    }
+  });
+  return found.value_or(
+      error(folder.string(), "is not a folder of data that gradus reads")
+          .fix("give a folder with a folder of pictures for each class; or one of TFRecord files with their "
+               "dataset_info, of IDX files, or of CIFAR's binary version"));
+}
+
 Dataset expect_folder(const fs::path& folder, const SourceOptions& options) {
   const auto named = [&](std::optional<Dataset>& dataset) {
     if (dataset->name.empty())
@@ -57,19 +94,23 @@ Dataset expect_folder(const fs::path& folder, const SourceOptions& options) {
   if (std::optional<Dataset> arrays = read_arrays(folder)) return picked(named(arrays), "test", options);
   if (std::optional<Dataset> records = read_record_folder(folder, options))
     return sliced(named(records), options);
-  if (std::optional<Dataset> files = read_class_folders(folder, options))
+  if (std::optional<Dataset> files = read_picture_folder(folder, options))
     return sliced(named(files), options, SliceOrder::shuffled);
-  throw error(folder.string(), "is not a folder of data that gradus reads")
-      .fix(
-          "give a folder with a folder of pictures for each class; or one of TFRecord files with their "
-          "dataset_info, of IDX files, or of CIFAR's binary version");
+  throw without_pictures(folder, options);
+}
+
+Dataset expect_archive(const fs::path& file, const SourceOptions& options) {
+  Dataset dataset = expect_folder(unpacked(file), options);
+  dataset.name = file.filename().string();
+  return dataset;
 }
 
 Dataset expect_table(const fs::path& file, const SourceOptions& options) {
-  const std::string ending = lower_case(file.extension().string());
-  if (ending != ".csv" && ending != ".tsv" && ending != ".txt") {
-    throw error(file.string(), "is neither a folder nor a .csv, .tsv or .txt table")
-        .fix("give the data's folder: unpack an archive, and save a spreadsheet as CSV");
+  if (is_for_python(file.string())) throw for_python(file.string(), "is");
+  if (!is_table_name(file.string())) {
+    throw error(file.string(),
+                "is neither a folder, a zip or tar file, nor a table in CSV, TSV, text or JSON Lines")
+        .fix("give the data's folder: unpack another kind of archive, and save a spreadsheet as CSV");
   }
   Dataset dataset = read_label_table(file, options);
   dataset.name = file.stem().string();
@@ -106,7 +147,8 @@ Dataset open_source(const std::string& source, const fs::path& downloads, const 
         .fix("name a folder, a table or a data set");
   }
   if (is_folder(source)) return expect_folder(lasting(source), options);
-  if (path_exists(source)) return expect_table(lasting(source), options);
+  if (path_exists(source))
+    return (is_archive_name(source) ? expect_archive : expect_table)(lasting(source), options);
   if (source == "shapes") return picked(draw_shapes(), "validation", options);
   const Download* download = find_named(named_downloads(), source);
   const fs::path root = lasting(options.prepared.value_or(default_tfds_folder()));

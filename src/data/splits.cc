@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "base/error.h"
 #include "base/random.h"
@@ -40,11 +41,25 @@ void slice(Split& split, const SplitChoice& choice, SliceOrder order) {
         .fix("widen it");
   }
   std::vector<std::pair<uint64_t, int64_t>> lots;
-  for (int64_t i = 0; i < split.size(); ++i)
-    lots.emplace_back(order == SliceOrder::shuffled ? threefry(1, split.identify(i).name_key) : 0, i);
+  const bool has_groups = !split.groups.empty();
+  for (int64_t i = 0; i < split.size(); ++i) {
+    const bool is_drawn = order == SliceOrder::shuffled;
+    lots.emplace_back(is_drawn ? threefry(1, has_groups ? split.groups[i] : split.identify(i).name_key) : 0,
+                      i);
+  }
   std::ranges::sort(lots);
+  // A bound inside a group moves to the group's end.
+  const auto edge = [&](int64_t bound) {
+    while (has_groups && bound > 0 && bound < split.size() && lots[bound].first == lots[bound - 1].first)
+      ++bound;
+    return bound;
+  };
   std::vector<int64_t> chosen;
-  for (int64_t i = first; i < end; ++i) chosen.push_back(lots[i].second);
+  for (int64_t i = edge(first), last = edge(end); i < last; ++i) chosen.push_back(lots[i].second);
+  if (chosen.empty()) {
+    throw error(split.origin, "the slice of \"{}\" holds no whole group of data.group_column", choice.name)
+        .fix("widen it");
+  }
   std::ranges::sort(chosen);
   split = subset(split, std::move(chosen));
 }
@@ -117,6 +132,15 @@ void slice_splits(Dataset& dataset, const SplitChoices& choices, SliceOrder orde
   }
   slice(dataset.train, train, order);
   slice(dataset.validation, validation, order);
+  const std::set<uint64_t> trained(dataset.train.groups.begin(), dataset.train.groups.end());
+  const int64_t leaked = std::ranges::count_if(dataset.validation.groups,
+                                               [&](uint64_t group) { return trained.contains(group); });
+  if (leaked == 0) return;
+  dataset.warnings.push_back(
+      fmt::format("the data's own splits put {} in a group that also trains, which flatters the score; for a "
+                  "hold-out by groups, "
+                  "set data.split_column=off",
+                  counted(leaked, "validation picture")));
 }
 
 }  // namespace gradus

@@ -113,7 +113,20 @@ template <class... Args>
 Error broken(const fs::path& path, fmt::format_string<Args...> cause, Args&&... args) {
   return error(path.string(), "is not a sound safetensors file: {}",
                fmt::format(cause, std::forward<Args>(args)...))
-      .fix("download or export it again; a PyTorch .pt or .bin file must first be converted");
+      .fix("download or export it again");
+}
+
+/// Loading a pickle can run any code that it names.
+Error pickled(const fs::path& path) {
+  const auto literal = [](const fs::path& name) {
+    return nlohmann::json(name.string()).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  };
+  return error(path.string(), "is a file of torch.save, which gradus does not read")
+      .fix(fmt::format("convert it in Python, with torch and safetensors.torch imported: state = "
+                       "torch.load({}, \"cpu\", weights_only=True); "
+                       "safetensors.torch.save_file({{k: v.contiguous() for k, v in "
+                       "state.get(\"state_dict\", state).items()}}, {})",
+                       literal(path), literal(fs::path(path).replace_extension(".safetensors"))));
 }
 
 /// Empty unless the JSON is a list of whole numbers from 0.
@@ -157,6 +170,8 @@ SafetensorsFile::SafetensorsFile(fs::path path) : path_(std::move(path)), stream
   if (size < 8) throw broken(path_, "it has only {} bytes", size);
   const auto length = number_at<uint64_t>(read_bytes(0, 8).data());
   if (std::cmp_greater(length, std::min(size - 8, kLongestHeader))) {
+    if (const std::string start = read_bytes(0, 4); start == "PK\x03\x04" || start.starts_with("\x80\x02"))
+      throw pickled(path_);
     throw broken(path_, "its header claims {} bytes; the file has {}, and the limit is {}", length, size,
                  in_mebibytes(kLongestHeader));
   }

@@ -34,9 +34,11 @@ struct ModelConfig {
 struct DataConfig {
   bool mixes() const { return mixup_alpha > 0 || cutmix_alpha > 0; }
 
-  std::string source, encoding, train_split, val_split;
-  std::optional<std::string> root, download_dir;
+  std::string source, encoding, labels, train_split, val_split;
+  std::optional<std::string> root, download_dir, file_column, split_column, group_column;
+  std::vector<std::string> ignore, label_column;
   std::optional<std::vector<std::string>> classes;
+  std::vector<double> pixel_range;
   std::optional<int64_t> channels;
   bool strict = false, skip_missing = false, shuffle = false, balanced_sampling = false, drop_last = false;
   double val_fraction = 0, mixup_alpha = 0, cutmix_alpha = 0;
@@ -77,6 +79,9 @@ struct SearchConfig {
 struct SettingValues {
   int64_t update_size() const { return batch_size * gradient_accumulation_steps; }
   bool is_probe() const { return recipe == "probe"; }
+  bool is_multi_label() const { return task == "multi_label"; }
+  /// The columns of a Batch's targets.
+  int64_t target_width() const { return (is_multi_label() ? 2 : 1) * model.num_classes; }
   bool finds_rate() const { return schedule.name == "lr_finder"; }
 
   std::string run_dir, recipe, layout, precision, title, description;
@@ -85,7 +90,7 @@ struct SettingValues {
   int64_t steps_per_eval = 0, log_every_steps = 0;
   bool log_layers = false;
   std::optional<int> threads;
-  std::optional<std::string> memory_limit, time_limit;
+  std::optional<std::string> task, memory_limit, time_limit;
   DeviceConfig device;
   ModelConfig model;
   DataConfig data;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "data/labels.h"
 #include "models/models.h"
 #include "settings/hub/config.h"
 #include "train/estimate.h"
@@ -15,7 +16,8 @@ namespace {
 /// Of a split that trains.
 void describe_training(const Dataset& data, const Survey& found, Checkup& result) {
   result.train_examples += data.train.size();
-  for (const int32_t label : data.train.labels) ++result.classes[label].train_examples;
+  for (size_t label = 0; const int64_t count : label_counts(data.train, std::ssize(result.classes)))
+    result.classes[label++].train_examples += count;
   for (const auto& [index, fault] : found.train_faults)
     result.bad_files.push_back({data.train.name_of(index), fault});
   for (const auto& [validation, train] : found.twins)
@@ -30,7 +32,8 @@ void describe_data(const Dataset& data, const Survey& found, ThreadPool& pool, C
     const Dataset other{.train = data.architecture, .validation = data.validation};
     describe_training(other, survey(other, pool), result);
   }
-  for (const int32_t label : data.validation.labels) ++result.classes[label].val_examples;
+  for (size_t label = 0; const int64_t count : label_counts(data.validation, std::ssize(result.classes)))
+    result.classes[label++].val_examples = count;
   for (const auto& [index, fault] : found.validation_faults)
     result.bad_files.push_back({data.validation.name_of(index), fault});
 }

@@ -26,7 +26,8 @@ ProbeCheckpoint fit_or_stop(Probe& probe) {
 }
 
 Scorecard scores_of(const ProbeCheckpoint& classifier, const Dataset& data) {
-  return {data.classes, classifier.outcomes, classifier.is_cross_validated ? data.train : data.validation};
+  return {data.classes, classifier.outcomes, classifier.is_cross_validated ? data.train : data.validation,
+          classifier.thresholds};
 }
 
 /// The export of a finished run, which then needs its first weights no more.
@@ -42,14 +43,15 @@ std::optional<SavedModel> sound_export(const RunFiles& inside) {
 void save_classifier(const ProbeCheckpoint& classifier, const Dataset& data, const RunFiles& files,
                      const TrainOptions& options) {
   const Scorecard scores = scores_of(classifier, data);
-  const Report report{Report::Kind::eval, 1, 1, scores.loss, scores.accuracy(), scores.examples};
+  Report report{Report::Kind::eval, 1, 1, scores.loss, scores.accuracy(), scores.examples};
+  if (scores.is_multi_label) report.labels = scores;
   write_file(files.metrics(), scores.examples > 0 ? metrics_line(report) : "");
   classifier.write(files.probe());
-  if (options.on_epoch)
-    options.on_epoch(1, 1,
-                     scores.examples > 0
-                         ? Json{{"val_loss", scores.loss}, {"val_accuracy", scores.accuracy()}}
-                         : Json::object());
+  Json metrics = Json::object();
+  if (scores.examples > 0) metrics = {{"val_loss", scores.loss}, {"val_accuracy", scores.accuracy()}};
+  if (scores.examples > 0 && scores.is_multi_label)
+    metrics["val_mean_average_precision"] = scores.mean_average_precision().value_or(0);
+  if (options.on_epoch) options.on_epoch(1, 1, metrics);
 }
 
 }  // namespace
@@ -97,8 +99,8 @@ void start_from_probe(Experiment& run, const RunFiles* files) {
   if (files != nullptr) {
     classifier.write(files->probe());
     if (const Scorecard scores = scores_of(classifier, run.data); scores.examples > 0)
-      print_line(fmt::format("probe: loss: {:.4f}, accuracy: {:.2f}; training starts from it", scores.loss,
-                             100 * scores.accuracy()));
+      print_line(
+          fmt::format("probe: loss: {:.4f}, {}; training starts from it", scores.loss, scores.in_words()));
     run.learner.session().write(head->weight, classifier.weight);
     run.learner.session().write(head->bias, classifier.bias);
   }

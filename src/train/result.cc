@@ -40,13 +40,14 @@ struct Result {
   int64_t step;
   bool is_probe;
   std::string name;  ///< Such as "the last weights (epoch 5, step 80)".
+  std::vector<double> thresholds;
 };
 
 std::string score_in_words(const Review& review) {
   const Scorecard& scores = review.scores;
   if (scores.examples == 0) return "not validated";
   const std::optional<std::string> gap = scores.unscored_classes();
-  return fmt::format("accuracy: {:.2f} on {}{}", 100 * scores.accuracy(),
+  return fmt::format("{} on {}{}", scores.in_words(),
                      review.is_cross_validated ? counted(scores.examples, "image") + ", cross-validated"
                                                : counted(scores.examples, "validation image"),
                      gap ? "; " + *gap : "");
@@ -64,6 +65,7 @@ std::string name_of_result(const Experiment& run, const ModelFile& file) {
 std::vector<fs::path> export_result(const Result& result, const RunFiles& files) {
   Metadata metadata = model_metadata(result.config, result.data, result.step);
   if (result.is_probe) metadata[kIsProbe] = "true";
+  if (!result.thresholds.empty()) metadata[kThresholds] = Json(result.thresholds).dump();
   save_variables(files.exported(), result.weights, result.session, metadata, Checksum::no);
   // No checkpoint has a probe's whole weights, so the run's folder needs an export too. An earlier one must
   // not stay.
@@ -72,8 +74,8 @@ std::vector<fs::path> export_result(const Result& result, const RunFiles& files)
     make_writable_folder(inside.parent_path());
     save_variables(inside, result.weights, result.session, metadata, Checksum::no);
   }
-  export_onnx(files.exported_onnx(), result.config, result.data.classes, result.weights[0].graph(),
-              result.session);
+  export_onnx(files.exported_onnx(), result.config, result.data.classes, result.thresholds,
+              result.weights[0].graph(), result.session);
   std::vector<fs::path> exported{files.exported(), files.exported_onnx()};
   if (const auto precision = result.config.exports.tensorrt_precision) {
     SavedModel model{ModelFile(files.exported())};
@@ -94,22 +96,24 @@ void report_result(const Result& result, const Review& review, const std::vector
   print_line("report: " + files.report().string());
 }
 
-/// If the probe that the run started from does better on the same examples, loads it and returns its
-/// outcomes.
-std::optional<std::vector<Outcome>> load_better_probe(Experiment& run, const RunFiles& files,
-                                                      const std::vector<Outcome>& trained) {
+/// If the probe that the run started from does better on the same examples, loads and returns it.
+std::optional<ProbeCheckpoint> load_better_probe(Experiment& run, const RunFiles& files,
+                                                 const std::vector<Outcome>& trained,
+                                                 const std::vector<double>& thresholds) {
   const std::optional<LinearHead> head = linear_head_of(run);
   std::optional<ProbeCheckpoint> saved =
       head && !trained.empty() ? ProbeCheckpoint::read(files.probe()) : std::nullopt;
   if (!head || !saved) return std::nullopt;
   ProbeCheckpoint& probe = *saved;
   probe.outcomes.resize(trained.size());
-  const auto merit = [&](const std::vector<Outcome>& outcomes) {
-    const Scorecard scores(run.data.classes, outcomes, run.data.validation);
-    return std::pair(run.config.checkpoint.best_by == "loss" ? 0 : scores.accuracy(),
-                     std::isnan(scores.loss) ? -HUGE_VAL : -scores.loss);
+  const auto merit = [&](const std::vector<Outcome>& outcomes, const std::vector<double>& own_thresholds) {
+    const Scorecard scores(run.data.classes, outcomes, run.data.validation, own_thresholds);
+    const std::string& metric = run.config.checkpoint.best_by;
+    const double score =
+        metric == "accuracy" ? scores.accuracy() : scores.mean_average_precision().value_or(0);
+    return std::pair(metric == "loss" ? 0 : score, std::isnan(scores.loss) ? -HUGE_VAL : -scores.loss);
   };
-  if (merit(probe.outcomes) <= merit(trained)) return std::nullopt;
+  if (merit(probe.outcomes, probe.thresholds) <= merit(trained, thresholds)) return std::nullopt;
   if (!pretrained_digest(run.config)) {
     print_warning(
         "the probe that the run started from validates better, but its weights have gone; restore "
@@ -120,7 +124,7 @@ std::optional<std::vector<Outcome>> load_better_probe(Experiment& run, const Run
   load_pretrained(run.config, run.programs.model, run.programs.weights, session);
   session.write(head->weight, probe.weight);
   session.write(head->bias, probe.bias);
-  return std::move(probe.outcomes);
+  return saved;
 }
 
 }  // namespace
@@ -140,21 +144,30 @@ std::vector<fs::path> export_and_report(Experiment& run, const RunFiles& files) 
   Session& session = run.learner.session();
   load_saved(model, run.config, run.programs.weights, session);
   const bool was_probe = model.file.is_probe();
-  Result result{run.config,        run.data,  run.programs.weights,           session,
-                model.file.step(), was_probe, name_of_result(run, model.file)};
+  Result result{run.config,
+                run.data,
+                run.programs.weights,
+                session,
+                model.file.step(),
+                was_probe,
+                name_of_result(run, model.file),
+                model.file.thresholds(run.config)};
   // The export comes first, since a validation picture that has gone must not cost the result.
   std::vector<fs::path> exported = export_result(result, files);
   std::vector<Outcome> outcomes = validation_outcomes(run);
-  if (auto better = was_probe ? std::nullopt : load_better_probe(run, files, outcomes)) {
-    outcomes = std::move(*better);
+  if (auto better = was_probe ? std::nullopt : load_better_probe(run, files, outcomes, result.thresholds)) {
+    outcomes = std::move(better->outcomes);
+    result.thresholds = better->thresholds;
     result.step = progress.step;
     result.is_probe = true;
     exported = export_result(result, files);
   }
   if (result.is_probe)
     result.name = "the probe that the run started from, which validates better than the trained network";
-  report_result(result, Review(run.config, run.data, run.data.validation, outcomes, *run.resources.pool),
-                exported, files, progress.step);
+  report_result(
+      result,
+      Review(run.config, run.data, run.data.validation, outcomes, result.thresholds, *run.resources.pool),
+      exported, files, progress.step);
   return exported;
 }
 
@@ -164,10 +177,13 @@ std::vector<fs::path> export_and_report(Probe& probe, const ProbeCheckpoint& cla
   session.write(probe.head.weight, classifier.weight);
   session.write(probe.head.bias, classifier.bias);
   const std::vector<Variable> weights = weights_of(probe.network.scope);
-  const Result result{probe.config, probe.data, weights, session, 0, true, "the probe"};
+  const Result result{probe.config, probe.data,           weights, session, 0, true,
+                      "the probe",  classifier.thresholds};
   std::vector<fs::path> exported = export_result(result, files);
   const Split& scored = classifier.is_cross_validated ? probe.data.train : probe.data.validation;
-  report_result(result, Review(probe.config, probe.data, scored, classifier.outcomes, probe.network.pool()),
+  report_result(result,
+                Review(probe.config, probe.data, scored, classifier.outcomes, classifier.thresholds,
+                       probe.network.pool()),
                 exported, files, 0);
   return exported;
 }

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "data/hold_out.h"
 #include "data/source.h"
 #include "support/support.h"
 
@@ -36,13 +37,13 @@ class ClassFolders : public testing::Test {
 };
 
 TEST_F(ClassFolders, PicturesAreFoundOnceInAnyCaseAndAtAnyDepth) {
-  add({"b/3.Png", "a/2.JPEG", "a/1.JPG", "a/trip/day/0.webp", "a/notes.txt", "a/4.heic", "cover.jpg"});
+  add({"b/3.Png", "a/2.JPEG", "a/1.JPG", "a/trip/day/0.webp", "a/notes.txt", "a/4.dcm", "cover.jpg"});
   const Dataset data = open();
   EXPECT_EQ(data.name, "photos");
   EXPECT_THAT(contents(data.train), ElementsAre("a/1.JPG", "a/2.JPEG", "a/trip/day/0.webp", "b/3.Png"));
   EXPECT_THAT(data.train.labels, ElementsAre(0, 0, 0, 1));
   EXPECT_EQ(data.train.place(3), root / "b/3.Png");
-  EXPECT_THAT(data.notes, ElementsAre(HasSubstr("4.heic and 1 more")));
+  EXPECT_THAT(data.notes, ElementsAre(HasSubstr("4.dcm and 1 more")));
   EXPECT_THAT(data.warnings, ElementsAre(HasSubstr("cover.jpg")));
 }
 
@@ -91,9 +92,11 @@ TEST_F(ClassFolders, TrainMayBeAVehicle) {
 
 TEST_F(ClassFolders, FoldersThatAreNoClassesAreRefused) {
   add({"train/cat.1.jpg", "test/2.jpg"});
-  EXPECT_THAT(refusal(), HasSubstr("no train folder with a folder for each class"));
+  EXPECT_THAT(refusal(), HasSubstr("splits without labels"));
   fs::remove_all(root);
   add({"images/1.jpg"});
+  EXPECT_THAT(refusal(), HasSubstr("no folders of classes"));
+  fs::rename(root / "images", root / "cats");
   EXPECT_THAT(refusal(), HasSubstr("one class only"));
 }
 

@@ -1,4 +1,5 @@
 #include "data/loader.h"
+#include "data/hold_out.h"
 
 #include <nlohmann/json.hpp>
 #include <numeric>
@@ -55,13 +56,13 @@ TEST(Loader, AnExampleDoesNotDependOnItsBatchOrTheThreads) {
 TEST(Loader, AnEpochHoldsEachExampleOnceWithItsOwnLabel) {
   const Dataset data = draw_shapes({4, 4, 1});
   ThreadPool pool(2);
-  Loader loader(data.validation, data.image, {.shuffle = true}, pool);
+  Loader loader(data.validation, data.image, {.shuffle = true, .target_width = 10}, pool);
   const Batch& batch = loader.load(0, 0, loader.size());
   std::set<int32_t> seen;
   for (int64_t slot = 0; slot < batch.size(); ++slot) {
     const int32_t index = batch.keys.values<int32_t>()[2 * slot + 1];
     seen.insert(index);
-    ASSERT_EQ(batch.labels.values<int32_t>()[slot], data.validation.labels[index]);
+    ASSERT_EQ(batch.targets.values()[10 * slot + data.validation.labels[index]], 1);
   }
   EXPECT_EQ(seen.size(), loader.size());
 }
@@ -78,14 +79,14 @@ TEST(Loader, MixedLabelsWeighAsMuchAsTheirPixels) {
   std::iota(labels.begin(), labels.end(), 0);
   ThreadPool pool(2);
   for (const Mixing mixing : {Mixing{1, 0, 6}, Mixing{0, 1, 6}, Mixing{0.2, 1, 6}}) {
-    Loader loader(flat_images(labels), {8, 8, 1}, {.classes = 10, .mixing = mixing}, pool);
+    Loader loader(flat_images(labels), {8, 8, 1}, {.target_width = 10, .mixing = mixing}, pool);
     const Batch& batch = loader.load(0, 3, 7);
     const std::array partners{2, 1, 0, 9, 8, 7, 6};
     double largest_share = 0;
     for (int64_t slot = 0; slot < batch.size(); ++slot) {
       const std::span<const float> pixels = batch.images.values().subspan(64 * slot, 64);
       const std::span<const float> targets = batch.targets.values().subspan(10 * slot, 10);
-      const int32_t label = batch.labels.values<int32_t>()[slot];
+      const int32_t label = labels[3 + slot];
       const int32_t partner = partners[slot];
       EXPECT_NEAR(targets[label] + targets[partner], 1, 1e-6);
       EXPECT_NEAR(std::accumulate(targets.begin(), targets.end(), 0.0), 1, 1e-6);
@@ -113,7 +114,7 @@ TEST(Loader, BalancedSamplingDrawsEachClassEquallyOften) {
   std::fill_n(labels.begin(), 40, 2);
   ThreadPool pool(1);
   Loader loader(flat_images(labels), {8, 8, 1}, {.balanced = true}, pool);
-  EXPECT_NEAR(std::ranges::count(loader.load(0, 0, 4000).labels.values<int32_t>(), 2), 2000, 100);
+  EXPECT_NEAR(std::ranges::count(loader.load(0, 0, 4000).images.values(), 2.0F) / 64, 2000, 100);
 }
 
 TEST(Dataset, HoldingOutTakesTheFractionOfEachClassAndNeverAllOfOne) {

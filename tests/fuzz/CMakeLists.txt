@@ -1,7 +1,7 @@
 # Every build of the tests compiles this much, so that it is linted and follows the readers.
-add_library(fuzz_entry OBJECT fuzz_readers.cc)
+add_library(fuzz_entry OBJECT fuzz_readers.cc fuzz_layouts.cc fuzz_pictures.cc)
 target_include_directories(fuzz_entry PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(fuzz_entry PUBLIC ZLIB::ZLIB fmt::fmt nlohmann_json::nlohmann_json)
+target_link_libraries(fuzz_entry PUBLIC LibArchive::LibArchive ZLIB::ZLIB fmt::fmt nlohmann_json::nlohmann_json)
 
 if(GRADUS_BUILD_FUZZER)
   # The readers and what they stand on. The back ends and the rest of the trainer would double the time to build.

@@ -1,10 +1,8 @@
 // libFuzzer's entry points; scripts/fuzz.sh runs them. A file must be read or refused with an Error.
 // Any other exception, a broken expectation and a sanitizer's report are findings.
-#include <unistd.h>
 #include <zlib.h>
 
 #include <cstdlib>
-#include <fstream>
 
 #include "base/digest.h"
 #include "base/error.h"
@@ -14,10 +12,7 @@
 #include "data/example_list.h"
 #include "data/sources/sources.h"
 #include "data/transforms.h"
-#include "formats/csv.h"
 #include "formats/idx.h"
-#include "formats/images/decoders.h"
-#include "formats/images/orientation.h"
 #include "formats/safetensors.h"
 #include "formats/tensorboard/event_files.h"
 #include "formats/text_file.h"
@@ -28,6 +23,7 @@
 #include "settings/hub/config.h"
 #include "settings/reader.h"
 #include "settings/upstride/translation.h"
+#include "targets.h"
 #include "train/search/alpha_file.h"
 #include "train/search/latency_file.h"
 #include "train/storage/progress.h"
@@ -36,35 +32,6 @@ namespace gradus {
 namespace {
 
 using namespace std::string_literals;
-using Seeds = std::vector<std::string>;
-
-void expect(bool holds, const char* rule) {
-  if (!holds) throw std::logic_error(rule);
-}
-
-/// A file in a folder of this process's own, which goes when the process ends.
-const fs::path& scratch_file() {
-  static const struct Scratch {
-    Scratch() { fs::create_directory(file.parent_path()); }
-    ~Scratch() { fs::remove_all(file.parent_path()); }
-    fs::path file = fs::temp_directory_path() / fmt::format("gradus-fuzz-{}/events.out.tfevents.0", getpid());
-  } kScratch;
-  return kScratch.file;
-}
-
-fs::path as_file(std::string_view content, const fs::path& name = scratch_file().filename()) {
-  fs::path file = scratch_file().parent_path() / name;
-  expect((std::ofstream(file, std::ios::binary) << content).flush().good(), "the input can be stored");
-  return file;
-}
-
-/// What comes before the next "|", which is taken off too; or all that is left.
-std::string_view take_part(std::string_view& input) {
-  const std::string_view part = input.substr(0, input.find('|'));
-  input.remove_prefix(std::min(input.size(), part.size() + 1));
-  return part;
-}
-
 /// A mutation never mends a checksum. So each part that a "|" ends is framed, and the rest follows as it is.
 std::string as_records(std::string_view input) {
   std::string content;
@@ -134,42 +101,6 @@ Seeds event_seeds() {
   return {graph + "|" + scalar + "|\x10\x09|", frame_record(graph) + frame_record(scalar)};
 }
 
-/// Whatever the input is as one quoted field, it comes back, and as a table it is cut into rows in order.
-void fuzz_csv(std::string_view input) {
-  std::string quoted = "\"<";
-  for (const char letter : input) quoted.append(letter == '"' ? 2 : 1, letter);
-  quoted += ">\"";
-  CsvRow row;
-  expect(CsvReader(quoted, ',', "").next(row) && row.fields == Seeds{fmt::format("<{}>", input)},
-         "a quoted field comes back");
-  int64_t line = 0;
-  for (CsvReader reader(input, ',', ""); reader.next(row); line = row.line)
-    expect(row.line > line && row.line <= std::ssize(split_lines(input)), "a row knows its line");
-}
-
-Seeds table_seeds() {
-  return {"file,label\r\na.jpg,x\r\n\"b\",\"y, \"\"z\"\"\"\r\n", "A title\nx;a.jpg\ny;.\\b\n",
-          "\tClass\tPath\tSplit\n0\t1\ta.jpg\ttrain\n1\t2\tb\tval\n",
-          "\xFF\xFE"
-          "b\0|\0x\0\n\0"s};
-}
-
-void expect_sound(const std::optional<Dataset>& dataset) {
-  if (!dataset) return;
-  expect(dataset->train.size() > 0, "there is something to train on");
-  for (const std::string& name : dataset->classes) expect(printable(name) == name, "a class's name is text");
-  for (const Split* split : {&dataset->train, &dataset->validation}) {
-    for (const int32_t label : split->labels)
-      expect(label >= 0 && (dataset->classes.empty() || label < std::ssize(dataset->classes)),
-             "a label is a class");
-  }
-}
-
-void fuzz_table(std::string_view input) {
-  for (const char* name : {"a.jpg", "b"}) as_file("", name);
-  expect_sound(read_label_table(as_file(input), {}));
-}
-
 /// Fields 1 (0x0A) and 2 (0x12) of an entry are its key and its feature: bytes, or in field 3 (0x1A) numbers.
 constexpr const char* kExample =
     "\x0A\x20\x0A\x0E\x0A\x05image\x12\x05\x0A\x03\x0A\x01x\x0A\x0E\x0A\x05label\x12\x05\x1A\x03\x0A\x01\x01";
@@ -185,7 +116,7 @@ bool store_record_folder(std::string_view input, const char* description, const 
 
 void fuzz_upstride(std::string_view input) {
   if (store_record_folder(input, "dataset_info.yaml", "r"))
-    expect_sound(read_upstride_folder(scratch_file().parent_path(), {}));
+    expect_sound_data(read_upstride_folder(scratch_file().parent_path(), {}));
 }
 
 Seeds upstride_seeds() {
@@ -198,7 +129,7 @@ Seeds upstride_seeds() {
 void fuzz_tfds(std::string_view input) {
   as_file(take_part(input), "features.json");
   if (store_record_folder(input, "dataset_info.json", "d-train.tfrecord-00000-of-00001"))
-    expect_sound(read_tfds_folder(scratch_file().parent_path(), {}));
+    expect_sound_data(read_tfds_folder(scratch_file().parent_path(), {}));
 }
 
 Seeds tfds_seeds() {
@@ -211,54 +142,6 @@ Seeds tfds_seeds() {
       features +
           R"({"name":"d","supervisedKeys":{"input":"image","output":"label"},"splits":[{"name":"train",)" +
           R"("numShards":1,"filepathTemplate":"d-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"}]}|)" + kExample + "|"};
-}
-
-/// A size that is allowed but large would only be slow, so the sides' upper bytes are cleared, or all set.
-void fuzz_bmp(std::string_view input) {
-  std::vector<char> bytes(input.begin(), input.end());
-  if (bytes.size() >= 26) {
-    bytes[19] = bytes[21] = 0;
-    if (const bool is_os2 = bytes[14] == 12; !is_os2) {
-      bytes[20] = 0;
-      bytes[23] = bytes[24] = bytes[25] = (bytes[25] & 0x80) != 0 ? '\xFF' : '\0';
-    }
-  }
-  Picture picture;
-  try {
-    const PictureHeader header = read_bmp_header({bytes.data(), bytes.size()});
-    decode_bmp({bytes.data(), bytes.size()}, picture);
-    expect(header.height == picture.height() && header.width == picture.width(), "the pixels fill the size");
-  } catch (const Undecodable& refusal) {
-    expect(is_utf8(refusal.what()), "a message is text");
-  }
-}
-
-Seeds bmp_seeds() {
-  const auto words = [](const std::vector<int32_t>& numbers) {
-    return std::string(reinterpret_cast<const char*>(numbers.data()), numbers.size() * sizeof(int32_t));
-  };
-  const std::string data = "\x02\x01\0\0\0\x02\x01\0\0\x03\x01\x02\x03\0\0\x01"s + std::string(16, '\x21');
-  Seeds seeds{"BM" + words({0, 0, 32, 12, 0x20002, 0x80001}) + "abcdef" + data};
-  for (const auto& [bits, compression] : {std::pair{1, 0}, {4, 2}, {8, 1}, {16, 3}, {24, 0}, {32, 6}}) {
-    seeds.push_back(
-        "BM" +
-        words({0, 0, 70, 40, 2, -2, bits << 16 | 1, compression, 0, 0, 0, 0, 0, 0xF00, 0xF0, 0xF, 0xF000}) +
-        data);
-  }
-  return seeds;
-}
-
-void fuzz_exif(std::string_view input) {
-  for (const int orientation : {orientation_in(input, input), png_orientation(input)})
-    expect(orientation >= 1 && orientation <= 8, "there are eight orientations");
-}
-
-Seeds exif_seeds() {
-  return {"Exif\0\0MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0"s,
-          "II*\0\x08\0\0\0\x01\0\x12\x01\x04\0\x01\0\0\0\x03\0\0\0"s,
-          "signatur\0\0\0\x2CiTXtXML:com.adobe.xmp\0\0\0\0\0tiff:Orientation=\"6\"/>sums"s,
-          "signatur\0\0\0\x26tEXtRaw profile type exif\0\nexif\n 4\n4d4d002asums"s,
-          "signatur\0\0\0\x0FzTXtexif\0\0x\x9C\x4B\x04\0\0\x62\0\x62sums"s};
 }
 
 void fuzz_examples(std::string_view input) {
@@ -341,7 +224,8 @@ void fuzz_option(std::string_view input) {
 }
 
 Seeds option_seeds() {
-  Seeds seeds{"memory_limit|2g", "model|{input_size: 8}", "data.train_transforms|[flip, {center_crop: 4}]"};
+  Seeds seeds{"memory_limit|2g", "model|{input_size: 8}", "data.train_transforms|[flip, {center_crop: 4}]",
+              "data.ignore|[*.png, 'a b']", "data.pixel_range|[-1, 4e3]"};
   for (const Setting& setting : setting_table())
     seeds.push_back(fmt::format("{}|{}", setting.name, to_flow_yaml(Settings().get(setting.name))));
   return seeds;
@@ -444,18 +328,10 @@ Seeds recording_seeds() {
   return {record(scope, images, dense(scope["fc"], global_avg_pool(x), {.features = 3}))};
 }
 
-struct Target {
-  std::string_view name;
-  void (*read)(std::string_view input);
-  Seeds (*seeds)();
-};
-
 constexpr auto kTargets =
     std::to_array<Target>({{"idx", fuzz_idx, idx_seeds},
                            {"safetensors", fuzz_safetensors, safetensors_seeds},
                            {"events", fuzz_events, event_seeds},
-                           {"csv", fuzz_csv, table_seeds},
-                           {"table", fuzz_table, table_seeds},
                            {"upstride", fuzz_upstride, upstride_seeds},
                            {"tfds", fuzz_tfds, tfds_seeds},
                            {"slice", fuzz_slice, slice_seeds},
@@ -469,8 +345,6 @@ constexpr auto kTargets =
                            {"progress", fuzz_progress, progress_seeds},
                            {"budget", fuzz_budget, budget_seeds},
                            {"recording", fuzz_recording, recording_seeds},
-                           {"bmp", fuzz_bmp, bmp_seeds},
-                           {"exif", fuzz_exif, exif_seeds},
                            {"examples", fuzz_examples, examples_seeds}});
 
 const Target* target = nullptr;
@@ -478,9 +352,12 @@ const Target* target = nullptr;
 /// The last argument is a corpus folder or a file in one. The folder's name chooses the reader.
 void choose_target(const fs::path& argument) {
   const fs::path corpus = fs::is_regular_file(argument) ? argument.parent_path() : argument;
-  target = find_named(kTargets, corpus.filename().string());
+  static std::vector<Target> all(kTargets.begin(), kTargets.end());
+  for (const std::vector<Target>& more : {layout_targets(), picture_targets()})
+    all.insert(all.end(), more.begin(), more.end());
+  target = find_named(all, corpus.filename().string());
   if (target == nullptr) {
-    fmt::println(stderr, "error: {} is not named one of {}", corpus.string(), join(names_of(kTargets)));
+    fmt::println(stderr, "error: {} is not named one of {}", corpus.string(), join(names_of(all)));
     std::exit(2);
   }
   fs::create_directories(corpus);

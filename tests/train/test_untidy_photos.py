@@ -20,11 +20,6 @@ def photos(tmp_path):
     return make
 
 
-def test_splits_under_other_names_are_warned_of(gradus, photos):
-    folder = photos("seg_train/a", "seg_train/b", "seg_test/a", "seg_test/b")
-    assert "if they are splits, name them train and val" in gradus.train(folder, **TINY).stderr
-
-
 def test_a_class_is_the_same_in_either_form_of_its_accents(gradus, photos):
     run = gradus.train(photos("train/caf\xe9", "train/tea", "val/cafe\u0301", "val/tea"), **TINY)
     assert run.config["data"]["classes"] == ["caf\xe9", "tea"]
@@ -33,19 +28,19 @@ def test_a_class_is_the_same_in_either_form_of_its_accents(gradus, photos):
 def test_unread_formats_are_named_by_check_and_by_predict(gradus, photos):
     folder = photos("a", "b", "a/@eaDir")
     (folder / "c/2024").mkdir(parents=True)
-    (folder / "c/2024/x.HEIC").touch()
+    (folder / "c/2024/x.odt").touch()
     checked = gradus("check", folder, "--model.name=mnist_cnn", "--model.input_size=8", "--json")
-    assert "x.HEIC" in json.loads(checked.stdout)["notes"][0]
+    assert "x.odt" in json.loads(checked.stdout)["notes"][0]
     predicted = gradus("predict", gradus.train(folder, **TINY).folder, folder)
-    assert "x.HEIC" in predicted.stderr
+    assert "x.odt" in predicted.stderr
     assert len(predicted.stdout.splitlines()) == 6
 
 
 def test_a_column_that_may_hold_the_splits_is_noted(gradus, photos):
     table = photos("a", "b") / "labels.csv"
     rows = [f"{name}/{i}.jpg,{name},{i == 0}" for name in "ab" for i in range(3)]
-    table.write_text("\n".join(["file,label,is_valid", *rows]))
-    assert "is_valid" in gradus.train(table, **TINY).stdout
+    table.write_text("\n".join(["file,label,fold", *rows]))
+    assert "fold" in gradus.train(table, **TINY).stdout
 
 
 def test_a_camera_jpeg_needs_room_only_at_the_scale_that_is_decoded(gradus, photos):

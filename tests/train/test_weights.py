@@ -3,6 +3,7 @@ import struct
 
 import numpy as np
 import pytest
+import safetensors.torch
 import torch
 from safetensors.numpy import save_file
 from safetensors.torch import save_file as save_torch
@@ -66,7 +67,7 @@ def entry(shape=(2,), offsets=(0, 8), dtype="F32"):
 LIES = {
     "it has only 0 bytes": b"",
     "its header claims 9223372036854775808 bytes": struct.pack("<Q", 2**63) + b"{}",
-    "its header claims": b"PK\x03\x04 a zip file from torch.save",
+    "its header claims": b"a page of text, and no header",
     "not a JSON object": with_header(b"{nope"),
     "nested too deeply": with_header(b"[" * 1_000_000),
     'holds "a" twice': with_header(b'{"a": {}, "a": {}}'),
@@ -88,6 +89,33 @@ def test_a_header_that_lies_is_refused(gradus, data, cause):
     message = gradus.refuses(data(), model__weights="w")
     assert message.startswith("error: w: is not a sound safetensors file")
     assert cause in message
+
+
+@pytest.mark.parametrize("prefix", ["module.", "_orig_mod.", "model.module._orig_mod.", "backbone."])
+@pytest.mark.parametrize("has_head", [True, False])
+def test_a_shared_prefix_is_dropped_and_a_missing_classifier_is_new(gradus, data, prefix, has_head):
+    weights = gradus.train(data()).weights
+    weights = {name: value for name, value in weights.items() if has_head or not name.startswith("fc2.")}
+    save_file({prefix + name: value for name, value in weights.items()}, gradus.folder / "w.safetensors")
+    loaded = gradus.train(data(), model__weights="w.safetensors", **UNCHANGED).weights
+    assert identical({name: loaded[name] for name in weights}, weights)
+
+
+@pytest.mark.parametrize("is_zip", [True, False])
+def test_a_pth_file_is_refused_with_the_code_that_converts_it(gradus, data, is_zip, monkeypatch):
+    weights = gradus.train(data()).weights
+    state = {name: torch.tensor(value) for name, value in weights.items()}
+    torch.save(
+        {"state_dict": state} if is_zip else state,
+        gradus.folder / "it's.pth",
+        _use_new_zipfile_serialization=is_zip,
+    )
+    monkeypatch.chdir(gradus.folder)
+    exec(
+        gradus.refuses(data(), model__weights="it's.pth").split("imported: ")[1],
+        {"torch": torch, "safetensors": safetensors},
+    )
+    assert identical(gradus.train(data(), model__weights="it's.safetensors", **UNCHANGED).weights, weights)
 
 
 @pytest.mark.parametrize("path", ["missing", "."])

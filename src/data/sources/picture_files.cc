@@ -13,7 +13,8 @@
 #include "base/error.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "data/sources/file_spelling.h"
+#include "data/labels.h"
+#include "data/layout/file_spelling.h"
 
 namespace gradus {
 namespace {
@@ -39,11 +40,10 @@ void warn_of_twins(Dataset& dataset) {
 }
 
 void warn_of_absent_classes(Dataset& dataset, const Split& split) {
-  std::vector<bool> present(dataset.classes.size());
-  for (const int32_t label : split.labels) present[label] = true;
+  const std::vector<int64_t> counts = label_counts(split, std::ssize(dataset.classes));
   std::vector<std::string> absent;
-  for (size_t label = 0; label < present.size(); ++label) {
-    if (!present[label]) absent.push_back(dataset.classes[label]);
+  for (size_t label = 0; label < counts.size(); ++label) {
+    if (counts[label] == 0) absent.push_back(dataset.classes[label]);
   }
   if (split.size() > 0 && !absent.empty())
     dataset.warnings.push_back(fmt::format("{} has no picture of {}", split.origin, some_of(absent)));
@@ -61,6 +61,8 @@ uint64_t digest_of(const fs::path& path) {
   }
 }
 
+}  // namespace
+
 FileStamp stamp_of(const std::string& path) {
   struct stat facts{};
   if (stat(path.c_str(), &facts) != 0) return {};
@@ -76,8 +78,6 @@ FileStamp stamp_of(const std::string& path) {
   const milliseconds tick(facts.st_ctim.tv_nsec == 0 ? 2000 : 20);
   return {content_hash(bytes_of(numbers)), abs(system_clock::now() - changed) < tick};
 }
-
-}  // namespace
 
 void PictureFiles::add(std::string_view name, int32_t label, int64_t bytes) {
   names_.add(name);
@@ -116,20 +116,6 @@ int64_t size_of_file(const fs::path& path) {
   return failure ? -1 : static_cast<int64_t>(size);
 }
 
-bool is_os_metadata(const std::string& name) {
-  constexpr auto kLitter = std::to_array<std::string_view>(
-      {"__macosx", "thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "@eadir", "$recycle.bin",
-       "system volume information", "lost+found", "__pycache__"});
-  return name.starts_with('.') || std::ranges::count(kLitter, lower_case(name)) > 0;
-}
-
-bool is_picture_name(std::string_view name) {
-  constexpr std::array kEndings{".jpg",  ".jpeg", ".jpe", ".jfif", ".png",
-                                ".webp", ".gif",  ".bmp", ".tif",  ".tiff"};
-  const std::string lower = lower_case(name);
-  return std::ranges::any_of(kEndings, [&](const char* ending) { return lower.ends_with(ending); });
-}
-
 void order_classes(Dataset& dataset, const std::vector<std::string>& listed) {
   const std::vector<std::string> found = std::move(dataset.classes);
   dataset.classes = listed.empty() ? in_order(found) : listed;
@@ -141,9 +127,9 @@ void order_classes(Dataset& dataset, const std::vector<std::string>& listed) {
   for (const std::string& name : found) {
     if (labels.emplace(name, labels.size()).second) others.push_back(name);
   }
-  for (Split* split : {&dataset.train, &dataset.validation}) {
-    for (int32_t& label : split->labels) label = labels.at(found[label]);
-  }
+  std::vector<int32_t> numbers;
+  for (const std::string& name : found) numbers.push_back(labels.at(name));
+  for (Split* split : {&dataset.train, &dataset.validation}) renumber_labels(*split, numbers);
   dataset.classes.insert(dataset.classes.end(), others.begin(), others.end());
   if (!others.empty()) return;
   for (const Split* split : {&dataset.train, &dataset.validation}) warn_of_absent_classes(dataset, *split);

@@ -53,10 +53,7 @@ class PictureFiles {
 
 /// The size of the plain file that a path leads to, or -1.
 int64_t size_of_file(const fs::path& path);
-/// Whether it ends in .jpg, .png or the like, in any case.
-bool is_picture_name(std::string_view name);
-/// Whether it is a metadata file of an OS or tool, such as .DS_Store.
-bool is_os_metadata(const std::string& name);
+FileStamp stamp_of(const std::string& path);
 
 /// Puts the classes in the listed order, with any others after them, or else in the order of their names.
 /// The labels follow. Warns of classes that a split lacks.

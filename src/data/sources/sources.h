@@ -14,10 +14,6 @@ std::optional<Dataset> read_cifar100_folder(const fs::path& folder);
 // The same for folders of picture files. They read the splits that are chosen, whole.
 std::optional<Dataset> read_upstride_folder(const fs::path& folder, const SourceOptions& options);
 std::optional<Dataset> read_tfds_folder(const fs::path& folder, const SourceOptions& options);
-std::optional<Dataset> read_class_folders(const fs::path& folder, const SourceOptions& options);
-
-/// A CSV or TSV file of files and labels.
-Dataset read_label_table(const fs::path& table, const SourceOptions& options);
 
 /// Ten kinds of figure, each drawn at a random place, size, tilt and shade over noise.
 Dataset draw_shapes(const Shape& image = {28, 28, 1});

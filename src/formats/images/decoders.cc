@@ -22,4 +22,13 @@ void lay_over_white(std::span<Pixel> pixels) {
   }
 }
 
+void lay_premultiplied_over_white(std::span<Pixel> pixels) {
+  for (Pixel& pixel : pixels) {
+    const auto laid = [&](int c) {
+      return std::min(255U, channel_of(pixel, c) + 255 - channel_of(pixel, 3));
+    };
+    pixel = pixel_of(laid(0), laid(1), laid(2));
+  }
+}
+
 }  // namespace gradus

@@ -5,48 +5,10 @@
 
 #include "base/error.h"
 #include "base/shape.h"
-#include "base/table.h"
 #include "base/text.h"
 
 namespace gradus {
-
-struct PictureFormat {
-  std::string_view name;
-  bool (*matches)(std::string_view bytes);
-  PictureHeader (*read_header)(std::string_view bytes);
-  /// Null for JPEG, which is decoded in parts.
-  void (*decode)(std::string_view bytes, Picture& picture);
-};
-
 namespace {
-
-using namespace std::string_view_literals;
-using Bytes = std::string_view;
-
-bool is_tiff(Bytes bytes) {
-  return std::ranges::any_of(std::array{"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv},
-                             [&](Bytes start) { return bytes.starts_with(start); });
-}
-
-constexpr auto kFormats = std::to_array<PictureFormat>({
-    {"JPEG", [](Bytes bytes) { return bytes.starts_with("\xFF\xD8\xFF"); }, read_jpeg_header, nullptr},
-    {"PNG", [](Bytes bytes) { return bytes.starts_with("\x89PNG"); }, read_png_header, decode_png},
-    {"WebP", [](Bytes bytes) { return bytes.starts_with("RIFF") && bytes.substr(0, 12).ends_with("WEBP"); },
-     read_webp_header, decode_webp},
-    {"GIF", [](Bytes bytes) { return bytes.starts_with("GIF8"); }, read_gif_header, decode_gif},
-    {"BMP", [](Bytes bytes) { return bytes.starts_with("BM"); }, read_bmp_header, decode_bmp},
-    {"TIFF", is_tiff, read_tiff_header, decode_tiff},
-});
-
-Error unknown_format(Bytes bytes, const std::string& place) {
-  const Bytes start = bytes.substr(0, 64);
-  std::string_view cause = "is not a picture of a known format";
-  if (bytes.empty()) cause = "is empty";
-  if (trim(start).starts_with('<')) cause = "holds HTML or XML, not a picture";
-  if (start.find("ftyp") == 4) cause = "is HEIC, AVIF or a video, which gradus does not read";
-  if (start.starts_with("version https://git-lfs")) cause = "is a Git LFS pointer, not a picture";
-  return error(place, "{}", cause).fix("remove it, or replace it by one of " + join(names_of(kFormats)));
-}
 
 Error damaged(const std::string& place, const PictureFormat& format, const Undecodable& cause) {
   return error(place, "cannot be read as {}: {}", format.name, cause.what())
@@ -76,13 +38,14 @@ Region mirrored(Region region, const PictureHeader& header) {
 
 }  // namespace
 
-void PictureFile::open(std::string_view bytes, std::string place) {
+void PictureFile::open(std::string_view bytes, std::string place, const std::optional<PixelRange>& range) {
   bytes_ = bytes;
+  range_ = range;
   place_ = std::move(place);
-  const auto* format =
-      std::ranges::find_if(kFormats, [&](const auto& known) { return known.matches(bytes); });
-  if (format == kFormats.end()) throw unknown_format(bytes, place_);
-  format_ = format;
+  format_ = picture_format_of(bytes);
+  if (format_ == nullptr)
+    throw Error(place_, why_no_picture(bytes))
+        .fix("remove it, or replace it by one of " + picture_format_names());
   try {
     header_ = format_->read_header(bytes);
     check_plausible(header_, std::ssize(bytes));
@@ -92,9 +55,8 @@ void PictureFile::open(std::string_view bytes, std::string place) {
 }
 
 int64_t PictureFile::working_bytes(const Region& region, double max_downscale) const {
-  const Region decoded = format_->decode == nullptr
-                             ? jpeg_part(header_, as_stored(region), max_downscale).region
-                             : Region{0, 0, header_.height, header_.width};
+  const Region decoded = is_decoded_in_parts() ? jpeg_part(header_, as_stored(region), max_downscale).region
+                                               : Region{0, 0, header_.height, header_.width};
   const int64_t copies = header_.orientation == 1 ? 1 : 2;
   return header_.scratch_bytes + copies * decoded.height * decoded.width * int64_t{sizeof(Pixel)};
 }
@@ -107,7 +69,7 @@ void PictureFile::free_pixels() {
 Coverage PictureFile::decode(const Region& region, double max_downscale) {
   Coverage coverage;
   try {
-    if (format_->decode == nullptr) {
+    if (is_decoded_in_parts()) {
       const PicturePart part = jpeg_part(header_, as_stored(region), max_downscale);
       decode_part(part);
       coverage = {part.region.top * part.shrink, part.region.left * part.shrink, part.shrink};
@@ -120,12 +82,33 @@ Coverage PictureFile::decode(const Region& region, double max_downscale) {
   return header_.orientation == 1 ? coverage : turn(coverage);
 }
 
+void PictureFile::read_samples(const SampleSink& sink) const {
+  try {
+    format_->read_samples(bytes_, sink);
+  } catch (const Undecodable& cause) {
+    throw damaged(place_, *format_, cause);
+  }
+}
+
 void PictureFile::decode_whole() {
   const PictureCache::Key key{place_, std::ssize(bytes_)};
   const PictureCache::Entry* kept = cache_ == nullptr ? nullptr : cache_->find(key);
   if (kept != nullptr && has_size_of(kept->header))
     return stored_.copy_from(kept->picture, kept->picture.whole());
-  format_->decode(bytes_, stored_);
+  if (std::optional<SampleType>& type = header_.samples) {
+    const PixelRange range = type->is_deep ? range_.value_or(type->full_range) : type->full_range;
+    stored_.resize(header_.height, header_.width);
+    read_samples([&](int64_t row, int64_t column, std::span<const DeepPixel> samples) {
+      to_pixels(samples, range, type->is_inverted, stored_.row(row) + column);
+    });
+    if (type->has_doubtful_alpha && is_alpha_a_band(stored_.pixels())) {
+      ++type->dropped_bands;
+      for (Pixel& pixel : stored_.pixels()) pixel |= pixel_of(0, 0, 0);
+    }
+    lay_over_white(stored_.pixels());
+  } else {
+    format_->decode(bytes_, stored_);
+  }
   if (cache_ != nullptr) cache_->offer(key, header_, stored_);
 }
 

@@ -1,5 +1,7 @@
 #include <png.h>
 
+#include <vector>
+
 #include "formats/images/decoders.h"
 #include "formats/images/orientation.h"
 
@@ -32,6 +34,19 @@ void read_up_to_pixels(const PngReader& png, std::string_view& rest) {
   png_read_info(png.state, png.info);
 }
 
+/// Has libpng give RGBA of the file's own depth, or of 8 bits if that is less. Returns the number of passes.
+int expand_to_rgba(const PngReader& png) {
+  png_set_expand(png.state);
+  png_set_gray_to_rgb(png.state);
+  png_set_add_alpha(png.state, 0xFFFF, PNG_FILLER_AFTER);
+  png_set_swap(png.state);
+  const int passes = png_set_interlace_handling(png.state);
+  png_read_update_info(png.state, png.info);
+  return passes;
+}
+
+using Rgba16 = std::array<uint16_t, 4>;
+
 }  // namespace
 
 PictureHeader read_png_header(std::string_view bytes) {
@@ -41,24 +56,47 @@ PictureHeader read_png_header(std::string_view bytes) {
   const int64_t height = png_get_image_height(png.state, png.info);
   const int64_t width = png_get_image_width(png.state, png.info);
   check_picture_size(height, width);
-  return {height, width, png_orientation(bytes), /*scratch_bytes=*/2 * 8L * width};  // Two rows of 16 bits.
+  PictureHeader header{height, width, png_orientation(bytes), /*scratch_bytes=*/2 * 8L * width};  // Two rows.
+  if (png_get_bit_depth(png.state, png.info) < 16) return header;
+  const int64_t rows = png_get_interlace_type(png.state, png.info) == PNG_INTERLACE_NONE ? 1 : height;
+  header.scratch_bytes += width * (rows * int64_t{sizeof(Rgba16)} + int64_t{sizeof(DeepPixel)});
+  header.samples = SampleType{.full_range = {0, 65535}, .is_deep = true};
+  return header;
 }
 
 void decode_png(std::string_view bytes, Picture& picture) {
   const PngReader png;
   read_up_to_pixels(png, bytes);
-  png_set_expand(png.state);
-  png_set_scale_16(png.state);
-  png_set_gray_to_rgb(png.state);
-  png_set_add_alpha(png.state, 0xFFFF, PNG_FILLER_AFTER);
-  const int passes = png_set_interlace_handling(png.state);
-  png_read_update_info(png.state, png.info);
+  const int passes = expand_to_rgba(png);
   picture.resize(png_get_image_height(png.state, png.info), png_get_image_width(png.state, png.info));
   for (int pass = 0; pass < passes; ++pass) {
     for (int64_t row = 0; row < picture.height(); ++row)
       png_read_row(png.state, reinterpret_cast<png_bytep>(picture.row(row)), nullptr);
   }
   lay_over_white(picture.pixels());
+}
+
+void read_png_samples(std::string_view bytes, const SampleSink& sink) {
+  const PngReader png;
+  read_up_to_pixels(png, bytes);
+  const int passes = expand_to_rgba(png);
+  const int64_t height = png_get_image_height(png.state, png.info);
+  const int64_t width = png_get_image_width(png.state, png.info);
+  // The rows of an interlaced file are whole only in its last pass.
+  const Memory rows((passes > 1 ? height : 1) * width * int64_t{sizeof(Rgba16)});
+  std::vector<DeepPixel> samples(width);
+  for (int pass = 1; pass <= passes; ++pass) {
+    for (int64_t row = 0; row < height; ++row) {
+      Rgba16* pixels = reinterpret_cast<Rgba16*>(rows.data()) + (passes > 1 ? row * width : 0);
+      png_read_row(png.state, reinterpret_cast<png_bytep>(pixels), nullptr);
+      if (pass < passes) continue;
+      for (int64_t x = 0; x < width; ++x) {
+        std::copy_n(pixels[x].begin(), 3, samples[x].colour.begin());
+        samples[x].alpha = static_cast<float>(pixels[x][3]) / 65535;
+      }
+      sink(row, 0, samples);
+    }
+  }
 }
 
 }  // namespace gradus

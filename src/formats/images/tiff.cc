@@ -7,6 +7,7 @@
 
 #include "formats/images/decoders.h"
 #include "formats/images/orientation.h"
+#include "formats/images/tiff_bands.h"
 
 namespace gradus {
 namespace {
@@ -56,11 +57,9 @@ std::unique_ptr<TIFF, decltype(&TIFFClose)> open(Input& input) {
           TIFFClose};
 }
 
-template <class Sample>
-Pixel grey_pixel(const TIFFRGBAImage& image, const Sample* samples) {
-  const auto byte = [](uint32_t sample) { return sizeof(Sample) == 1 ? sample : (sample + 128) / 257; };
-  const uint32_t alpha = image.alpha != 0 && image.samplesperpixel > 1 ? byte(samples[1]) : 255;
-  uint32_t grey = image.photometric == PHOTOMETRIC_MINISWHITE ? 255 - byte(*samples) : byte(*samples);
+Pixel grey_pixel(const TIFFRGBAImage& image, const uint8_t* samples) {
+  const uint32_t alpha = image.alpha != 0 && image.samplesperpixel > 1 ? samples[1] : 255;
+  uint32_t grey = image.photometric == PHOTOMETRIC_MINISWHITE ? 255 - *samples : *samples;
   if (image.alpha == EXTRASAMPLE_UNASSALPHA) grey = (grey * alpha + 127) / 255;
   return pixel_of(grey, grey, grey, alpha);
 }
@@ -70,11 +69,11 @@ Pixel inked_pixel(const TIFFRGBAImage& /*image*/, const uint8_t* inks) {
   return pixel_of(light(0), light(1), light(2));
 }
 
-template <class Sample, Pixel (*kConvert)(const TIFFRGBAImage&, const Sample*)>
+template <Pixel (*kConvert)(const TIFFRGBAImage&, const uint8_t*)>
 void put_pixels(TIFFRGBAImage* image, Pixel* to, uint32_t /*x*/, uint32_t /*y*/, uint32_t width,
                 uint32_t height, int32_t from_skew, int32_t to_skew,
                 uint8_t* samples) {  // NOLINT(readability-non-const-parameter): libtiff declares it.
-  const auto* from = reinterpret_cast<const Sample*>(samples);
+  const uint8_t* from = samples;
   const int64_t step = image->samplesperpixel;
   for (uint32_t row = 0; row < height; ++row, to += to_skew, from += from_skew * step) {
     for (uint32_t column = 0; column < width; ++column, from += step) *to++ = kConvert(*image, from);
@@ -85,10 +84,9 @@ void put_pixels(TIFFRGBAImage* image, Pixel* to, uint32_t /*x*/, uint32_t /*y*/,
 void replace_routine(TIFFRGBAImage& image) {
   if (image.isContig == 0) return;
   const bool is_grey = image.photometric <= PHOTOMETRIC_MINISBLACK;
-  if (is_grey && image.bitspersample == 8) image.put.contig = put_pixels<uint8_t, grey_pixel>;
-  if (is_grey && image.bitspersample == 16) image.put.contig = put_pixels<uint16_t, grey_pixel>;
+  if (is_grey && image.bitspersample == 8) image.put.contig = put_pixels<grey_pixel>;
   if (image.photometric == PHOTOMETRIC_SEPARATED && image.bitspersample == 8 && image.samplesperpixel >= 4)
-    image.put.contig = put_pixels<uint8_t, inked_pixel>;
+    image.put.contig = put_pixels<inked_pixel>;
 }
 
 }  // namespace
@@ -101,9 +99,6 @@ PictureHeader read_tiff_header(std::string_view bytes) {
     TIFFGetField(tiff.get(), tag, &value);
     return value;
   };
-  const uint16_t format = field(TIFFTAG_SAMPLEFORMAT, uint16_t{SAMPLEFORMAT_UINT});
-  if (format != SAMPLEFORMAT_UINT && format != SAMPLEFORMAT_VOID)
-    throw Undecodable("its samples are signed or floating-point numbers, which have no set black and white");
   PictureHeader header{field(TIFFTAG_IMAGELENGTH, 0U), field(TIFFTAG_IMAGEWIDTH, 0U),
                        field(TIFFTAG_ORIENTATION, uint16_t{0})};
   check_picture_size(header.height, header.width);
@@ -119,6 +114,10 @@ PictureHeader read_tiff_header(std::string_view bytes) {
   const int64_t planes = field(TIFFTAG_PLANARCONFIG, uint16_t{0}) == PLANARCONFIG_SEPARATE ? 4 : 1;
   header.scratch_bytes =
       std::ssize(bytes) + planes * static_cast<int64_t>(std::min<uint64_t>(piece, 8 * kMaxPixels));
+  if (const std::optional<TiffBands> bands = TiffBands::of(tiff.get())) {
+    header.samples = bands->type();
+    header.scratch_bytes += bands->scratch_bytes();
+  }
   return header;
 }
 
@@ -136,13 +135,16 @@ void decode_tiff(std::string_view bytes, Picture& picture) {
   input.first_error = {};
   if (TIFFRGBAImageGet(&image, picture.row(0), image.width, image.height) == 0)
     throw Undecodable(input.first_error.data());
+  lay_premultiplied_over_white(picture.pixels());
+}
 
-  for (Pixel& pixel : picture.pixels()) {  // Its colours are premultiplied.
-    const auto laid = [&](int c) {
-      return std::min(255U, channel_of(pixel, c) + 255 - channel_of(pixel, 3));
-    };
-    pixel = pixel_of(laid(0), laid(1), laid(2));
-  }
+void read_tiff_samples(std::string_view bytes, const SampleSink& sink) {
+  Input input{bytes};
+  const auto tiff = open(input);
+  const std::optional<TiffBands> bands = tiff ? TiffBands::of(tiff.get()) : std::nullopt;
+  input.first_error = {};
+  if (!bands || !bands->read(sink))
+    throw Undecodable(input.first_error[0] == 0 ? "it is cut short" : input.first_error.data());
 }
 
 }  // namespace gradus

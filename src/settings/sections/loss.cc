@@ -28,7 +28,9 @@ std::vector<Setting> loss_settings(SettingValues& config) {
       {"loss.label_smoothing", config.loss.label_smoothing, number({.most = 1}), 0.0, identity,
        "The weight of the uniform distribution in each target."},
       {"loss.class_weights", config.loss.class_weights, class_weights(), nullptr, identity,
-       "Each class's weight in the gradient. balanced is the inverse of its share of the training examples."},
+       "Each class's weight in the gradient. balanced is the inverse of its share of the training examples. "
+       "With several labels it is the weight of having the label, and balanced is those without it over "
+       "those with it."},
       {"loss.l2_penalty", config.loss.l2_penalty, number(), 0.0, identity,
        "Adds this times the sum of the kernels' squares to the loss, in evaluation too. Biases and batch "
        "norms are left out."},

@@ -24,8 +24,10 @@ std::vector<Setting> output_settings(SettingValues& config) {
        "The longest time without a checkpoint; 0 for no limit."},
       {"checkpoint.keep", config.checkpoint.keep, whole(0), 5, operational,
        "How many of the newest checkpoints stay, besides the best; 0 for all."},
-      {"checkpoint.best_by", config.checkpoint.best_by, one_of({"accuracy", "loss"}), "accuracy", operational,
-       "The validation figure that decides which checkpoint is the best."},
+      {"checkpoint.best_by", config.checkpoint.best_by,
+       one_of({"accuracy", "loss", "mean_average_precision"}), "accuracy", operational,
+       "The validation figure that decides which checkpoint is the best. With several labels the default is "
+       "mean_average_precision."},
 
       {"tensorboard.enabled", config.tensorboard.enabled, flag(), true, operational,
        "Whether to write scalars and the graph for TensorBoard."},

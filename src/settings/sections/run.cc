@@ -30,6 +30,10 @@ std::vector<Setting> run_settings(SettingValues& config) {
        "probe fits a linear classifier on a frozen pretrained network, finetune trains all of one, and "
        "scratch "
        "trains a new one. auto chooses by the data and the other settings."},
+      {"task", config.task, one_of({"single_label", "multi_label"}), nullptr, identity,
+       "Whether a picture has one class, or any number of labels. By default it has one, and labels that "
+       "look "
+       "like lists are refused."},
       {"time_limit", config.time_limit, duration(), nullptr, identity,
        "A new run picks the epochs, or else the size of the pictures, that fit into this time."},
       {"probe.cache_limit", config.probe.cache_limit, bytes(), "8GiB", operational,

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "train/inference/inference_model.h"
+#include "train/inference/label_scores.h"
 #include "train/ranks/agreement.h"
 #include "train/ranks/bad_files.h"
 #include "train/resolve/resolve.h"
@@ -24,20 +25,38 @@ std::optional<double> share(int64_t part, int64_t whole) {
 
 std::optional<double> Scorecard::Class::precision() const { return share(correct, predicted); }
 std::optional<double> Scorecard::Class::recall() const { return share(correct, examples); }
+std::optional<double> Scorecard::Class::f1() const { return share(2 * correct, examples + predicted); }
 
 Scorecard::Scorecard(const std::vector<std::string>& names) {
   for (const std::string& name : names) classes.push_back({name});
 }
 
 Scorecard::Scorecard(const std::vector<std::string>& names, const std::vector<Outcome>& outcomes,
-                     const Split& split)
+                     const Split& split, const std::vector<double>& thresholds)
     : Scorecard(names) {
-  for (size_t i = 0; i < outcomes.size(); ++i) {
+  is_multi_label = !thresholds.empty();
+  for (int64_t i = 0; i < std::ssize(outcomes); ++i) {
     if (!outcomes[i].is_scored()) continue;
-    count(outcomes[i], split.labels[i]);
+    is_multi_label ? count_labels(labels_found(outcomes[i], thresholds), split.labels_of(i))
+                   : count(outcomes[i], split.labels[i]);
     loss += outcomes[i].loss;
   }
   loss /= static_cast<double>(std::max<int64_t>(examples, 1));
+  const auto areas = average_precisions(outcomes, split, std::ssize(thresholds));
+  for (size_t label = 0; label < thresholds.size(); ++label) {
+    classes[label].average_precision = areas[label];
+    classes[label].threshold = thresholds[label];
+  }
+}
+
+void Scorecard::count_labels(std::span<const int32_t> found, std::span<const int32_t> labels) {
+  ++examples;
+  correct += std::ranges::equal(found, labels) ? 1 : 0;
+  for (const int32_t label : labels) ++classes[label].examples;
+  for (const int32_t label : found) {
+    ++classes[label].predicted;
+    classes[label].correct += std::ranges::binary_search(labels, label) ? 1 : 0;
+  }
 }
 
 void Scorecard::count(const Outcome& outcome, int32_t label) {
@@ -68,8 +87,43 @@ void Scorecard::join(const Ranks& ranks) {
 
 double Scorecard::accuracy() const { return share(correct, examples).value_or(0); }
 
+std::optional<double> Scorecard::mean_average_precision() const {
+  if (!is_multi_label) return std::nullopt;
+  double total = 0;
+  int64_t count = 0;
+  for (const Class& one : classes) {
+    total += one.average_precision.value_or(0);
+    count += one.average_precision ? 1 : 0;
+  }
+  return total / static_cast<double>(std::max<int64_t>(count, 1));
+}
+
+std::string Scorecard::in_words() const {
+  const std::optional<double> precision = mean_average_precision();
+  return fmt::format("{}accuracy: {:.2f}",
+                     precision ? fmt::format("mean average precision: {:.2f}, ", 100 * *precision) : "",
+                     100 * accuracy());
+}
+
+Json Scorecard::classes_as_json() const {
+  const auto or_null = [](std::optional<double> metric) { return metric ? Json(*metric) : Json(); };
+  Json list = Json::array();
+  for (const Class& one : classes) {
+    Json fields{{"name", one.name},
+                {"examples", one.examples},
+                {"precision", or_null(one.precision())},
+                {"recall", or_null(one.recall())}};
+    if (is_multi_label)
+      fields.update({{"f1", or_null(one.f1())},
+                     {"average_precision", or_null(one.average_precision)},
+                     {"threshold", one.threshold}});
+    list.push_back(fields);
+  }
+  return list;
+}
+
 std::optional<double> Scorecard::top5_accuracy() const {
-  return std::ssize(classes) < kTop ? std::nullopt : share(in_top5, examples);
+  return is_multi_label || std::ssize(classes) < kTop ? std::nullopt : share(in_top5, examples);
 }
 
 std::optional<std::string> Scorecard::unscored_classes() const {
@@ -95,13 +149,15 @@ Scorecard score_validation(SavedModel& model, const RunConfig& config, const Dat
   BadFiles bad_files(config, data, ranks);
   Loader loader(data.validation, data.image, bad_files.watching(validation_batches(config)), network.pool());
   network.load(model, loader);
-  const Value targets = network.graph.placeholder("target", network.logits.type());
+  const Value targets = network.graph.placeholder("target", {f32, {kBatch, config.target_width()}});
   const Value loss = sum(Task(config).losses(network.logits, targets));
   // A run may have skipped evaluation, but now it is asked for.
   const int64_t examples =
       config.steps_per_eval == 0 ? loader.size() : evaluated_examples(config, loader.size());
 
   Scorecard result(data.classes);
+  // The scores of several labels need all the logits. Those of one class are sums.
+  std::vector<Outcome> outcomes(config.is_multi_label() ? examples : 0);
   const auto logits_of_batch = [&](const Batch& batch) {
     const Results out = network.session().run({{network.images, batch.images}, {targets, batch.targets}},
                                               {loss, network.logits});
@@ -110,11 +166,19 @@ Scorecard score_validation(SavedModel& model, const RunConfig& config, const Dat
   };
   for_each_output(loader, part_of(examples, ranks.rank(), ranks.size()), network.batch_size(),
                   logits_of_batch, [&](const Output& output) {
-                    if (output.is_present())
-                      result.count(Outcome::of(output.logits, output.label()), output.label());
+                    if (!output.is_present()) return;
+                    Outcome outcome = Outcome::of(output.logits, data.validation, output.index);
+                    if (outcomes.empty()) return result.count(outcome, data.validation.labels[output.index]);
+                    outcomes[output.index] = std::move(outcome);
                   });
   bad_files.collect();
   result.join(ranks);
+  if (config.is_multi_label()) {
+    share_outcomes(outcomes, data.validation, config.model.num_classes, ranks);
+    const double summed_loss = result.loss;
+    result = Scorecard(data.classes, outcomes, data.validation, model.file.thresholds(config));
+    result.loss = summed_loss;
+  }
 
   if (result.examples == 0) {
     throw error(data.name, "none of its {} can be read", counted(examples, "validation image"))
@@ -134,12 +198,13 @@ Scorecard score_validation(SavedModel& model, const RunConfig& config, const Dat
 Scorecard evaluate(SavedModel& model, Settings settings, const Ranks& ranks) {
   const auto [config, data, marker, outcomes] = resolve_evaluation(model.file, std::move(settings), ranks);
   check_agreement(config, data, ranks);
-  Scorecard result = outcomes.empty() ? score_validation(model, config, data, ranks)
-                                      : Scorecard(data.classes, outcomes, data.validation);
+  Scorecard result = outcomes.empty()
+                         ? score_validation(model, config, data, ranks)
+                         : Scorecard(data.classes, outcomes, data.validation, model.file.thresholds(config));
   result.data = data.name;
   result.notes = data.notes;
   if (const std::optional<std::string> gap = result.unscored_classes()) result.notes.push_back(*gap);
-  if (std::ssize(result.classes) < kTop)
+  if (std::ssize(result.classes) < kTop && !result.is_multi_label)
     result.notes.push_back(
         fmt::format("top-5 is left out, since there are only {} classes", data.classes.size()));
   return result;

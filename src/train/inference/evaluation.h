@@ -15,23 +15,36 @@ struct Scorecard {
     /// Nothing where the class was never predicted, or has no examples.
     std::optional<double> precision() const;
     std::optional<double> recall() const;
+    std::optional<double> f1() const;
 
     std::string name;
     int64_t examples = 0;
     int64_t predicted = 0;
     int64_t correct = 0;
+    // With several labels.
+    std::optional<double> average_precision;
+    double threshold = 0;
   };
 
   explicit Scorecard(const std::vector<std::string>& names);
 
-  /// Of the examples that are scored, with their mean cross-entropy as the loss.
-  Scorecard(const std::vector<std::string>& names, const std::vector<Outcome>& outcomes, const Split& split);
+  /// Of the examples that are scored, with their mean cross-entropy as the loss. Only several labels have
+  /// thresholds.
+  Scorecard(const std::vector<std::string>& names, const std::vector<Outcome>& outcomes, const Split& split,
+            const std::vector<double>& thresholds);
 
   void count(const Outcome& outcome, int32_t label);
   /// Adds what the other ranks have counted.
   void join(const Ranks& ranks);
+  /// With several labels, the share of the images that get exactly theirs.
   double accuracy() const;
-  /// Nothing with fewer than five classes.
+  /// Over the labels that have examples. Nothing for one class a picture.
+  std::optional<double> mean_average_precision() const;
+  /// "accuracy: 93.50", or with several labels their mean average precision and that.
+  std::string in_words() const;
+  /// The scores of each class, for a log or for `eval`.
+  Json classes_as_json() const;
+  /// Nothing with several labels, or with fewer than five classes.
   std::optional<double> top5_accuracy() const;
   /// Says which classes have had no example, if any.
   std::optional<std::string> unscored_classes() const;
@@ -39,6 +52,7 @@ struct Scorecard {
   int64_t confused(int32_t label, int32_t predicted) const;
 
   std::string data;
+  bool is_multi_label = false;
   int64_t examples = 0;
   int64_t correct = 0;
   int64_t in_top5 = 0;
@@ -49,6 +63,7 @@ struct Scorecard {
 
  private:
   void add(int32_t label, int32_t predicted, int64_t count);
+  void count_labels(std::span<const int32_t> found, std::span<const int32_t> labels);
 };
 
 /// Each rank takes a part of the images, and all get the result.

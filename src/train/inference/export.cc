@@ -26,7 +26,8 @@ std::string as_json(const std::vector<float>& numbers) {
 
 /// The weights are the session's variables of the same names, which lie in `holder`.
 onnx::Model described_model(const RunConfig& config, const std::vector<std::string>& classes,
-                            const InferenceModel& network, const Graph& holder, Session& session) {
+                            const std::vector<double>& thresholds, const InferenceModel& network,
+                            const Graph& holder, Session& session) {
   const Value images = network.images;
   const int64_t channels = images.dim(3);
   const Preprocessing preprocessing(config, channels);
@@ -49,6 +50,15 @@ onnx::Model described_model(const RunConfig& config, const std::vector<std::stri
                     {"mean", as_json(preprocessing.normalization.mean)},
                     {"std", as_json(preprocessing.normalization.deviation)},
                     {"normalization_applied", "true"}};
+  const auto add = [&](const char* key, const std::string& value) {
+    model.metadata.insert(model.metadata.end(), {key, value});
+  };
+  if (!config.data.pixel_range.empty()) add("pixel_range", Json(config.data.pixel_range).dump());
+  if (config.is_multi_label()) {
+    add("task", "multi_label");
+    add("activation", "sigmoid");
+    add(kThresholds, Json(thresholds).dump());
+  }
   return model;
 }
 
@@ -70,7 +80,8 @@ void export_int8(const fs::path& path, SavedModel& saved, Settings settings, onn
   BadFiles bad_files(config, data, {});
   Loader loader(data.train, data.image, bad_files.watching(validation_batches(config)), network.pool());
   network.load(saved, loader);
-  onnx::Model model = described_model(config, data.classes, network, network.graph, network.session());
+  onnx::Model model = described_model(config, data.classes, saved.file.thresholds(config), network,
+                                      network.graph, network.session());
   onnx::to_int8(model, element, [&](const Values& values) { return calibrate(network, loader, values); });
   save(path, model);
 }
@@ -86,15 +97,15 @@ void export_onnx(const fs::path& path, SavedModel& model, Settings settings, Exp
   const InferenceModel network(config);
   Session session(network.graph, cpu_backend({.threads = 1}));
   load_saved(model, config, weights_of(network.scope), session);
-  onnx::Model described =
-      described_model(config, classes_of(model.file, config), network, network.graph, session);
+  onnx::Model described = described_model(config, classes_of(model.file, config),
+                                          model.file.thresholds(config), network, network.graph, session);
   if (precision == ExportPrecision::fp16) onnx::to_fp16(described);
   save(path, described);
 }
 
 void export_onnx(const fs::path& path, const RunConfig& config, const std::vector<std::string>& classes,
-                 const Graph& graph, Session& session) {
-  onnx::write(path, described_model(config, classes, InferenceModel(config), graph, session));
+                 const std::vector<double>& thresholds, const Graph& graph, Session& session) {
+  onnx::write(path, described_model(config, classes, thresholds, InferenceModel(config), graph, session));
 }
 
 void export_safetensors(const fs::path& path, SavedModel& model, ExportPrecision precision) {

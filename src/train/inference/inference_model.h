@@ -51,7 +51,6 @@ class InferenceModel {
 /// What a model gives for one example of a batch.
 struct Output {
   bool is_present() const { return batch.present.values()[slot] != 0; }
-  int32_t label() const { return batch.labels.values<int32_t>()[slot]; }
 
   int64_t index = 0;  ///< In the split.
   const Batch& batch;

@@ -4,8 +4,10 @@
 
 #include "base/messages.h"
 #include "base/text.h"
+#include "data/layout/folder_tree.h"
 #include "data/loader.h"
 #include "data/sources/picture_files.h"
+#include "formats/images/formats.h"
 #include "train/inference/preprocessing.h"
 #include "train/resolve/resolve.h"
 #include "train/step/task.h"
@@ -33,7 +35,7 @@ std::vector<std::string> pictures_under(const fs::path& folder) {
   if (failure)
     throw error(folder.string(), "cannot be read: {}", failure.message()).fix("check the permissions in it");
   if (found.empty())
-    throw error(folder.string(), "holds no pictures").fix("give JPEG, PNG, WebP, GIF, BMP or TIFF files");
+    throw error(folder.string(), "holds no pictures").fix("give files in one of " + picture_format_names());
   std::ranges::sort(left_out);
   if (!left_out.empty())
     print_warning("left out, as links to folders or for not being named as pictures: " + some_of(left_out));
@@ -64,6 +66,7 @@ Predictor::Predictor(SavedModel model, Settings settings)
     : saved_(std::move(model)),
       config_(resolve_inference(saved_.file, std::move(settings))),
       classes_(classes_of(saved_.file, config_)),
+      thresholds_(saved_.file.thresholds(config_)),
       model_(config_) {}
 
 void Predictor::predict(const std::vector<std::string>& pictures, const Take& take) {
@@ -74,6 +77,7 @@ void Predictor::predict(const std::vector<std::string>& pictures, const Take& ta
   }
   Split split = split_of(pictures);
   split.is_grey = channels() == 1;
+  if (!pixel_range().empty()) split.pixel_range = {pixel_range()[0], pixel_range()[1]};
   split.budget = budget_;
   predict(split, {0, 0, channels()}, take);
 }
@@ -103,7 +107,7 @@ void Predictor::predict(const Split& split, const Shape& source_image, const Tak
   };
   for_each_output(
       loader, {0, loader.size()}, model_.batch_size(), logits_of_batch, [&](const Output& output) {
-        if (output.is_present()) return take({output.index, Task::probabilities(output.logits)});
+        if (output.is_present()) return take({output.index, Task(config_).probabilities(output.logits)});
         take({output.index, {}, std::string(split_lines(faults.extract(output.index).mapped()).front())});
       });
 }

@@ -20,6 +20,10 @@ class Predictor {
  public:
   Predictor(SavedModel model, Settings settings);
   const std::vector<std::string>& classes() const { return classes_; }
+  /// Empty unless the task is multi_label.
+  const std::vector<double>& thresholds() const { return thresholds_; }
+  /// Empty, or the numbers that become black and white in pictures of more than 8 bits.
+  const std::vector<double>& pixel_range() const { return config_.data.pixel_range; }
   int64_t channels() const { return config_.image[2]; }
 
   /// These tell `take` of each image in turn.
@@ -33,6 +37,7 @@ class Predictor {
   SavedModel saved_;
   RunConfig config_;
   std::vector<std::string> classes_;
+  std::vector<double> thresholds_;
   InferenceModel model_;
   std::shared_ptr<DecodeBudget> budget_ = first_decode_budget(config_);
 };

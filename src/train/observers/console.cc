@@ -40,10 +40,12 @@ void Console::on_step(const Position& at, const StepResult& /*result*/) {
 void Console::on_report(const Report& report) {
   const bool is_step = report.kind == Report::Kind::step;
   if (!is_step && !report.pass.empty()) return;  // A search has lines of its own.
-  print_line(fmt::format("{} {}: {}, loss: {:.4f}, accuracy: {:.2f}",
+  const std::optional<double> precision = report.mean_average_precision();
+  print_line(fmt::format("{} {}: {}, loss: {:.4f}, accuracy: {:.2f}{}",
                          report.kind == Report::Kind::eval ? "eval" : "train", is_step ? "steps" : "epoch",
                          is_step ? report.step : report.epoch, std::isnan(report.loss) ? NAN : report.loss,
-                         100 * report.accuracy));
+                         100 * report.accuracy,
+                         precision ? fmt::format(", mean average precision: {:.2f}", 100 * *precision) : ""));
   show_status(bar_);
 }
 

@@ -36,12 +36,13 @@ void EpochObserver::between_steps() {
   const auto add_means = [&](const std::string& prefix, double loss, double accuracy, double top5) {
     add(prefix + "loss", loss);
     add(prefix + "accuracy", accuracy);
-    add(prefix + "top_k_categorical_accuracy", top5);
+    if (!run_.config.is_multi_label()) add(prefix + "top_k_categorical_accuracy", top5);
   };
   const MetricSums& sums = progress.in_epoch;
   const auto examples = static_cast<double>(sums.examples);
   add_means("", sums.loss / examples, sums.correct / examples, sums.top5 / examples);
   if (validation_) add_means("val_", validation_->loss, validation_->accuracy, validation_->top5_accuracy);
+  if (validation_) add("val_mean_average_precision", validation_->mean_average_precision().value_or(NAN));
   if (has_rate_by_epoch(run_.config)) add("lr", rate_);
   on_epoch(at.epoch, metrics);
 }

@@ -40,6 +40,10 @@ std::string metrics_line(const Report& report) {
             {"loss", report.loss},
             {"accuracy", report.accuracy},
             {"examples", report.examples}};
+  if (report.labels) {
+    line["mean_average_precision"] = report.mean_average_precision().value_or(0);
+    line["classes"] = report.labels->classes_as_json();
+  }
   if (!report.pass.empty()) line["pass"] = report.pass;
   if (report.learning_rate) line["learning_rate"] = *report.learning_rate;
   if (report.gradient_norm) line["gradient_norm"] = *report.gradient_norm;

@@ -31,6 +31,14 @@ void TensorBoardLog::on_report(const Report& report) {
   };
   scalar("loss", report.loss);
   scalar("accuracy", report.accuracy);
+  scalar("mean_average_precision", report.mean_average_precision());
+  for (size_t i = 0; report.labels && i < report.labels->classes.size(); ++i) {
+    const Scorecard::Class& label = report.labels->classes[i];
+    for (const auto& [name, value] :
+         {std::pair("precision", label.precision()), {"recall", label.recall()}, {"f1", label.f1()}}) {
+      if (value) events->scalar(fmt::format("{}/{}", name, label.name), *value, report.step);
+    }
+  }
   scalar("learning_rate", report.learning_rate);
   scalar("gradient_norm", report.gradient_norm);
   if (report.skipped_updates > 0) scalar("skipped_updates", report.skipped_updates);

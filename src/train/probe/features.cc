@@ -15,7 +15,7 @@ namespace gradus {
 namespace {
 
 /// Raise it when the same picture, weights and settings come to give other features.
-constexpr int kFeatureFormat = 1;
+constexpr int kFeatureFormat = 2;
 
 /// A hash of all that features depend on, but for the picture.
 std::string cache_key(const RunConfig& config, const Dataset& data, InferenceModel& network,
@@ -34,6 +34,7 @@ std::string cache_key(const RunConfig& config, const Dataset& data, InferenceMod
                       config.precision,
                       data.image,
                       config.image,
+                      config.data.pixel_range,
                       nlohmann::json(config.data.val_transforms).dump()};
   ContentHash hash;
   hash.add(settings.dump());
@@ -120,7 +121,7 @@ std::optional<Features> FeaturePass::features_of(const Split& split) {
   const int64_t batch = ranks_.least(network_.batch_size());
   const int64_t width = features_.dim(1);
   Loader::Options options = bad_files_.watching(validation_batches(config_));
-  options.classes = 0;
+  options.target_width = 0;
   std::optional<Loader> loader;
   if (total > 0) loader.emplace(subset(split, missing), data_.image, std::move(options), network_.pool());
   const Stopwatch watch;

@@ -8,6 +8,7 @@
 
 #include "base/random.h"
 #include "base/signals.h"
+#include "data/labels.h"
 
 namespace gradus {
 namespace {
@@ -25,12 +26,25 @@ constexpr size_t kLargestDominantGroup = 20;
 /// The variance of the features among copies of one picture, at most. That of the whole split is 1.
 constexpr double kVarianceOfCopies = 0.1;
 
-std::map<int32_t, Group> members_by_label(const Features& features) {
-  std::map<int32_t, Group> classes;
-  for (int64_t i = 0; i < features.size(); ++i) {
-    if (features.has(i)) classes[features.split.labels[i]].push_back(i);
+/// Sets that can be joined.
+class UnionFind {
+ public:
+  explicit UnionFind(size_t size) : parents_(size) { std::iota(parents_.begin(), parents_.end(), 0); }
+  int64_t root_of(int64_t i) {
+    while (parents_[i] != i) i = parents_[i] = parents_[parents_[i]];
+    return i;
   }
-  return classes;
+  void join(int64_t a, int64_t b) { parents_[root_of(a)] = root_of(b); }
+
+ private:
+  Group parents_;
+};
+
+/// The largest first.
+std::vector<Group> without_empty(std::vector<Group> groups) {
+  std::erase(groups, Group());
+  std::ranges::stable_sort(groups, std::greater(), &Group::size);
+  return groups;
 }
 
 std::vector<float> centre_of(const Group& members, const Features& features,
@@ -125,29 +139,22 @@ int bits_between(const Signature& a, const Signature& b) {
 std::vector<Group> groups_within(int reach, const Group& members, const std::vector<Signature>& signatures) {
   constexpr int kOrders = 16;
   constexpr int64_t kNeighbours = 64;
-  Group parents(members.size());
-  std::iota(parents.begin(), parents.end(), 0);
-  const auto root_of = [&](int64_t i) {
-    while (parents[i] != i) i = parents[i] = parents[parents[i]];
-    return i;
-  };
-  Group order = parents;
+  UnionFind sets(members.size());
+  Group order(members.size());
+  std::iota(order.begin(), order.end(), 0);
   for (int turn = 0; turn < kOrders; ++turn) {
     if (stop_requested()) throw Stopped();
     std::ranges::stable_sort(order, {},
                              [&](int64_t i) { return std::rotl(signatures[i][turn % 4], 16 * (turn / 4)); });
     for (int64_t a = 0; a < std::ssize(order); ++a) {
       for (int64_t b = std::max<int64_t>(0, a - kNeighbours); b < a; ++b) {
-        if (bits_between(signatures[order[a]], signatures[order[b]]) <= reach)
-          parents[root_of(order[a])] = root_of(order[b]);
+        if (bits_between(signatures[order[a]], signatures[order[b]]) <= reach) sets.join(order[a], order[b]);
       }
     }
   }
   std::vector<Group> groups(members.size());
-  for (int64_t i = 0; i < std::ssize(members); ++i) groups[root_of(i)].push_back(members[i]);
-  std::erase(groups, Group());
-  std::ranges::stable_sort(groups, std::greater(), &Group::size);
-  return groups;
+  for (int64_t i = 0; i < std::ssize(members); ++i) groups[sets.root_of(i)].push_back(members[i]);
+  return without_empty(std::move(groups));
 }
 
 /// The largest group comes first.
@@ -166,30 +173,60 @@ std::vector<Group> near_duplicates(Group members, const Features& features,
   return groups;
 }
 
+/// Joins the groups that have examples of one group of data.group_column.
+std::vector<Group> joined_by_column(const std::vector<Group>& groups, const Split& split) {
+  UnionFind sets(groups.size());
+  std::map<uint64_t, int64_t> first_with;
+  for (int64_t i = 0; i < std::ssize(groups); ++i) {
+    for (const int64_t index : groups[i])
+      sets.join(i, first_with.emplace(split.groups[index], i).first->second);
+  }
+  std::vector<Group> joined(groups.size());
+  for (int64_t i = 0; i < std::ssize(groups); ++i)
+    std::ranges::copy(groups[i], std::back_inserter(joined[sets.root_of(i)]));
+  return without_empty(std::move(joined));
+}
+
 }  // namespace
 
 std::vector<int8_t> assign_folds(const Features& features, const Standardizer& standardizer,
                                  const std::vector<bool>& stays_in) {
-  std::map<int32_t, Group> classes = members_by_label(features);
+  const Split& split = features.split;
+  const std::vector<int32_t> strata = strata_of(split);
+  std::map<int32_t, Group> classes;
+  for (int64_t i = 0; i < features.size(); ++i) {
+    if (features.has(i)) classes[strata[i]].push_back(i);
+  }
+  std::vector<Group> groups;
+  for (auto& [stratum, members] : classes) {
+    // The order of the digests is random, and does not depend on the files' names.
+    std::ranges::stable_sort(members, {}, [&](int64_t index) { return split.digests[index]; });
+    std::ranges::move(near_duplicates(members, features, standardizer), std::back_inserter(groups));
+  }
+  if (!split.groups.empty()) groups = joined_by_column(groups, split);
+
   std::vector<int8_t> folds(features.size(), kFolds);
   std::array<size_t, kFolds> sizes{};
-  for (auto& [label, members] : classes) {
-    // The order of the digests is random, and does not depend on the files' names.
-    std::ranges::stable_sort(members, {}, [&](int64_t index) { return features.split.digests[index]; });
-    const std::vector<Group> groups = near_duplicates(members, features, standardizer);
-    std::array<size_t, kFolds> in_class{};
-    for (const Group& group : groups) {
-      if (groups.size() == 1 || std::ranges::any_of(group, [&](int64_t index) { return stays_in[index]; }))
-        continue;
-      int8_t emptiest = 0;
-      for (int8_t fold = 1; fold < kFolds; ++fold) {
-        if (std::pair(in_class[fold], sizes[fold]) < std::pair(in_class[emptiest], sizes[emptiest]))
-          emptiest = fold;
-      }
-      in_class[emptiest] += group.size();
-      sizes[emptiest] += group.size();
-      for (const int64_t index : group) folds[index] = emptiest;
+  std::map<int32_t, std::array<size_t, kFolds>> in_class;
+  for (const Group& group : groups) {
+    std::map<int32_t, size_t> counts;
+    for (const int64_t index : group) ++counts[strata[index]];
+    if (std::ranges::any_of(counts,
+                            [&](const auto& own) { return own.second == classes[own.first].size(); }) ||
+        std::ranges::any_of(group, [&](int64_t index) { return stays_in[index]; }))
+      continue;
+    const auto crowding = [&](int8_t fold) {
+      size_t classmates = 0;
+      for (const auto& [stratum, count] : counts) classmates += count * in_class[stratum][fold];
+      return std::pair(classmates, sizes[fold]);
+    };
+    int8_t emptiest = 0;
+    for (int8_t fold = 1; fold < kFolds; ++fold) {
+      if (crowding(fold) < crowding(emptiest)) emptiest = fold;
     }
+    for (const auto& [stratum, count] : counts) in_class[stratum][emptiest] += count;
+    sizes[emptiest] += group.size();
+    for (const int64_t index : group) folds[index] = emptiest;
   }
   return folds;
 }

@@ -8,7 +8,9 @@
 #include "backends/cpu/backend.h"
 #include "base/messages.h"
 #include "base/signals.h"
+#include "data/labels.h"
 #include "ops/channels.h"
+#include "train/inference/label_scores.h"
 #include "train/probe/folds.h"
 #include "train/probe/lbfgs.h"
 #include "train/step/task.h"
@@ -33,8 +35,8 @@ constexpr int64_t kFewestToChoose = 20;
 /// nothing.
 struct Chunk {
   Tensor features;  ///< [rows, features], as the network gives them.
-  Tensor labels;    ///< [rows]
-  Tensor weights;   ///< [rows, kFits]: each example's weight in each fit.
+  Tensor targets;   ///< As in a Batch.
+  Tensor weights;   ///< [rows, kFits]: 1 where a fit learns from the example, and else 0.
 };
 
 class Regression {
@@ -48,9 +50,10 @@ class Regression {
         classes_(config.model.num_classes),
         width_(training.width() + 1),
         rows_(ceil_div(training.size(), ceil_div(training.size(), kMaxChunkRows))),
-        chunk_{Tensor({f32, {rows_, width_ - 1}}), Tensor({i32, {rows_}}), Tensor({f32, {rows_, kFits}})},
+        chunk_{Tensor({f32, {rows_, width_ - 1}}), Tensor({f32, {rows_, config.target_width()}}),
+               Tensor({f32, {rows_, kFits}})},
         features_(graph_.placeholder("features", chunk_.features.type())),
-        labels_(graph_.placeholder("labels", chunk_.labels.type())),
+        targets_(graph_.placeholder("targets", chunk_.targets.type())),
         weights_(graph_.placeholder("weights", chunk_.weights.type())),
         change_(graph_.placeholder("change", {f32, {width_, kFits * classes_}})),
         start_(standardized(prior)),
@@ -62,10 +65,11 @@ class Regression {
                                  fill(graph_, {f32, {rows_, 1}}, kConstantFeature)});
     const Value earlier = reshape(matmul(x, constant(graph_, start_)), {rows_, 1, classes_});
     logits_ = reshape(matmul(x, change_), {rows_, kFits, classes_}) + earlier;
-    const Value targets =
-        reshape(one_hot(labels_, classes_), {rows_, 1, classes_}) * reshape(weights_, {rows_, kFits, 1});
-    const Shape flat{rows_ * kFits, classes_};
-    const Value loss = sum(Task(config).losses(reshape(logits_, flat), reshape(targets, flat)));
+    const Value targets = reshape(targets_, {rows_, 1, -1}) * reshape(weights_, {rows_, kFits, 1});
+    Value loss = sum(
+        Task(config).losses(reshape(logits_, {rows_ * kFits, -1}), reshape(targets, {rows_ * kFits, -1})));
+    // Each of several labels is a regression of its own, so their losses add up.
+    if (config.is_multi_label()) loss = loss * static_cast<double>(classes_);
     std::vector<float> is_free;
     for (int64_t column = 0; column < kFits * classes_; ++column)
       is_free.push_back(prior.is_fixed[column % classes_] ? 0 : 1);
@@ -103,7 +107,7 @@ class Regression {
         const int64_t fit = &examples == &training_ ? folds_[i] : kFolds;
         if (!examples.has(i) || (&examples == &training_ && fit == kFolds)) continue;
         outcomes[i] = Outcome::of(logits.values().subspan(((i - first) * kFits + fit) * classes_, classes_),
-                                  examples.split.labels[i]);
+                                  examples.split, i);
       }
     }
     return outcomes;
@@ -111,8 +115,9 @@ class Regression {
 
   double held_out_loss(const std::vector<float>& change) {
     double loss = 0;
+    const bool is_weighted = !class_weights_.empty() && !training_.split.is_multi_label();
     for (int64_t i = 0; const Outcome& outcome : outcomes(training_, change))
-      loss += weight_of(training_.split.labels[i++]) * outcome.loss;
+      loss += (is_weighted ? class_weights_[training_.split.labels[i++]] : 1) * outcome.loss;
     return loss;
   }
 
@@ -132,8 +137,6 @@ class Regression {
   }
 
  private:
-  float weight_of(int32_t label) const { return class_weights_.empty() ? 1 : class_weights_[label]; }
-
   /// [width + 1, classes]: the prior's classifier, for standardized features.
   Tensor standardized(const Prior& prior) const {
     const Tensor start({f32, {width_, classes_}});
@@ -150,15 +153,16 @@ class Regression {
   }
 
   void load_chunk(const Features& examples, int64_t first) {
-    std::ranges::fill(chunk_.weights.values(), 0.0F);
+    for (const Tensor& tensor : {chunk_.targets, chunk_.weights}) std::ranges::fill(tensor.values(), 0.0F);
+    const int64_t columns = chunk_.targets.shape()[1];
     const int64_t count = std::min(rows_, examples.size() - first);
     examples.read(first, chunk_.features.values().first(count * examples.width()));
     for (int64_t i = first; i < first + count; ++i) {
       if (!examples.has(i)) continue;
-      const int32_t label = chunk_.labels.values<int32_t>()[i - first] = examples.split.labels[i];
+      add_target(examples.split, i, class_weights_, 1,
+                 chunk_.targets.values().subspan((i - first) * columns, columns));
       for (int64_t fit = 0; &examples == &training_ && fit < kFits; ++fit)
-        chunk_.weights.values()[(i - first) * kFits + fit] =
-            fit == folds_[i] && fit < kFolds ? 0 : weight_of(label);
+        chunk_.weights.values()[(i - first) * kFits + fit] = fit == folds_[i] && fit < kFolds ? 0 : 1;
     }
     loaded_ = {&examples, first};
   }
@@ -167,7 +171,7 @@ class Regression {
     if (stop_requested()) throw Stopped();
     if (loaded_ != std::pair(&examples, first)) load_chunk(examples, first);
     return session_.eval(wanted, {{features_, chunk_.features},
-                                  {labels_, chunk_.labels},
+                                  {targets_, chunk_.targets},
                                   {weights_, chunk_.weights},
                                   {change_, change}});
   }
@@ -180,7 +184,7 @@ class Regression {
   Chunk chunk_;
   std::pair<const Features*, int64_t> loaded_;
   Graph graph_;
-  Value features_, labels_, weights_, change_, logits_, gradient_;
+  Value features_, targets_, weights_, change_, logits_, gradient_;
   Tensor start_;
   Session session_;
 };
@@ -190,8 +194,8 @@ class Regression {
 int64_t linear_fit_bytes(int64_t examples, int64_t width, int64_t classes, int threads) {
   constexpr int64_t kBytesPerExample = 160;  // Its row, its outcome, its signature, and lists of indices.
   const int64_t rows = std::min(examples, kMaxChunkRows);
-  const int64_t floats =
-      (kLbfgsVectors + 6) * width * kFits * classes + rows * (3 * width + 5 * kFits * classes) + 256 * width;
+  const int64_t floats = (kLbfgsVectors + 6) * width * kFits * classes +
+                         rows * (3 * width + (5 * kFits + 2) * classes) + 256 * width;
   return kBytesPerExample * examples + kElementBytes * floats + threads * (int64_t{1} << 20);
 }
 
@@ -226,6 +230,9 @@ ProbeCheckpoint fit_linear(const RunConfig& config, const std::vector<float>& cl
   probe.inverse_penalty = best_penalty;
   probe.is_cross_validated = validation.size() == 0;
   probe.outcomes = regression.outcomes(probe.is_cross_validated ? training : validation, best);
+  if (config.is_multi_label())
+    probe.thresholds =
+        choose_thresholds(regression.outcomes(training, best), training.split, config.model.num_classes);
   return probe;
 }
 

@@ -52,7 +52,9 @@ Probe::Probe(const RunConfig& resolved, const Dataset& source, Ranks processes, 
       },
       loader,
       ranks.leads()
-          ? linear_fit_bytes(examples, head.features.dim(1), config.model.num_classes, network.pool().size())
+          ? linear_fit_bytes(examples, head.features.dim(1), config.model.num_classes,
+                             network.pool().size()) +
+                (config.is_multi_label() ? 2 * kElementBytes * examples * config.model.num_classes : 0)
           : 0);
 }
 

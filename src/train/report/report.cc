@@ -60,13 +60,15 @@ std::vector<Curve> read_curves(const fs::path& metrics, const char* metric, doub
   return curves;
 }
 
-Html curves_section(const fs::path& metrics) {
+Html curves_section(const fs::path& metrics, bool is_multi_label) {
   return html(
       R"(<h2>Curves</h2><p><b class="train">&#9679;</b> training, by epoch &emsp;)"
       R"(<b class="step">&#9679;</b> training, by steps &emsp;<b class="eval">&#9679;</b> validation</p>)"
       R"(<div class="row">{}{}</div>)",
       draw({"Loss", "step", read_curves(metrics, "loss", 1)}),
-      draw({"Accuracy, %", "step", read_curves(metrics, "accuracy", 100)}));
+      is_multi_label
+          ? draw({"Mean average precision, %", "step", read_curves(metrics, "mean_average_precision", 100)})
+          : draw({"Accuracy, %", "step", read_curves(metrics, "accuracy", 100)}));
 }
 
 Html classes_section(const Scorecard& scores) {
@@ -77,10 +79,14 @@ Html classes_section(const Scorecard& scores) {
     classes.resize(kMaxRows);
     page += html("<p>The {} with the lowest recall. <code>gradus eval</code> lists all.</p>", kMaxRows);
   }
-  page += html("<table><tr><th>Class<th>Examples<th>Precision<th>Recall\n");
+  page += html("<table><tr><th>Class<th>Examples<th>Precision<th>Recall");
+  if (scores.is_multi_label) page += html("<th>F1<th>Average precision<th>Threshold");
   for (const Scorecard::Class& one : classes) {
-    page += html("<tr><th>{}<td>{}<td>{}<td>{}\n", one.name, one.examples, percent(one.precision()),
+    page += html("\n<tr><th>{}<td>{}<td>{}<td>{}", one.name, one.examples, percent(one.precision()),
                  percent(one.recall()));
+    if (scores.is_multi_label)
+      page +=
+          html("<td>{}<td>{}<td>{:.2f}", percent(one.f1()), percent(one.average_precision), one.threshold);
   }
   return page + html("</table>\n");
 }
@@ -130,12 +136,11 @@ Html mistakes_section(const Review& result) {
   if (result.worst.empty()) return html("<h2>Worst mistakes</h2><p>None.</p>\n");
   Html page = html(R"(<h2>Worst mistakes</h2><div class="row">)");
   for (const Mistake& mistake : result.worst) {
-    page +=
-        html(R"(<figure><img alt="" title="{}" src="data:image/png;base64,{}">)"
-             "<figcaption><b>{}</b>, taken for <b>{}</b> ({})<br><small>{}</small></figcaption></figure>\n",
-             mistake.place, png_in_base64(mistake.picture), result.scores.classes[mistake.label].name,
-             result.scores.classes[mistake.outcome.predicted].name, percent(mistake.outcome.probability),
-             fs::path(mistake.place).filename().string());
+    page += html(R"(<figure><img alt="" title="{}" src="data:image/png;base64,{}">)"
+                 "<figcaption><b>{}</b>, taken for <b>{}</b>{}<br><small>{}</small></figcaption></figure>\n",
+                 mistake.place, png_in_base64(mistake.picture), mistake.label, mistake.prediction,
+                 mistake.probability ? " (" + percent(mistake.probability) + ")" : "",
+                 fs::path(mistake.place).filename().string());
   }
   return page + html("</div>\n");
 }
@@ -149,8 +154,10 @@ void write_report(const RunFiles& files, const RunConfig& config, const Dataset&
            Html{std::string(kHead)}, config.model.name, data.name,
            steps > 0 ? with_commas(steps) + " steps" : "A linear probe",
            with_commas(data.train.size() + data.architecture.size()), verdict);
-  write_file(files.report(),
-             (opening + (steps > 0 ? curves_section(files.metrics()) : Html()) + sections).markup);
+  write_file(
+      files.report(),
+      (opening + (steps > 0 ? curves_section(files.metrics(), config.is_multi_label()) : Html()) + sections)
+          .markup);
 }
 
 void write_report(const RunFiles& files, const RunConfig& config, const Dataset& data, int64_t steps,
@@ -159,12 +166,19 @@ void write_report(const RunFiles& files, const RunConfig& config, const Dataset&
   if (scores.examples == 0)
     return write_report(files, config, data, steps, html("No validation images were evaluated."), {});
   const std::optional<std::string> gap = scores.unscored_classes();
+  const char* images = review.is_cross_validated ? "images in cross-validation" : "validation images";
+  if (scores.is_multi_label) {
+    return write_report(files, config, data, steps,
+                        html("The exported model, {}, has a mean average precision of <b>{}</b> on {} {}, "
+                             "and gives {} of them exactly their labels{}.",
+                             result, percent(scores.mean_average_precision()), with_commas(scores.examples),
+                             images, percent(scores.accuracy()), gap ? "; " + *gap : ""),
+                        classes_section(scores) + mistakes_section(review));
+  }
   const bool has_matrix = std::ssize(scores.classes) <= kWidestMatrix;
   write_report(files, config, data, steps,
                html("The exported model, {}, is right on <b>{}</b> of {} {}{}.", result,
-                    percent(scores.accuracy()), with_commas(scores.examples),
-                    review.is_cross_validated ? "images in cross-validation" : "validation images",
-                    gap ? "; " + *gap : ""),
+                    percent(scores.accuracy()), with_commas(scores.examples), images, gap ? "; " + *gap : ""),
                classes_section(scores) + (has_matrix ? matrix_section(scores) : confusions_section(scores)) +
                    mistakes_section(review));
 }

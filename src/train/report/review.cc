@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/text.h"
 #include "train/inference/inference_model.h"
+#include "train/inference/label_scores.h"
 #include "train/inference/preprocessing.h"
 #include "train/step/batches.h"
 #include "train/step/objective.h"
@@ -13,14 +15,25 @@ namespace {
 
 constexpr size_t kMaxMistakes = 24;
 
+std::string named(std::span<const int32_t> labels, const Dataset& data) {
+  std::vector<std::string> names;
+  for (const int32_t label : labels) names.push_back(data.classes[label]);
+  return names.empty() ? "no label" : join(names);
+}
+
 }  // namespace
 
 Review::Review(const RunConfig& config, const Dataset& data, const Split& split,
-               const std::vector<Outcome>& outcomes, ThreadPool& pool)
-    : scores(data.classes, outcomes, split), is_cross_validated(&split == &data.train) {
+               const std::vector<Outcome>& outcomes, const std::vector<double>& thresholds, ThreadPool& pool)
+    : scores(data.classes, outcomes, split, thresholds), is_cross_validated(&split == &data.train) {
+  const auto found_in = [&](int64_t index) {
+    return scores.is_multi_label ? labels_found(outcomes[index], thresholds)
+                                 : std::vector{outcomes[index].predicted};
+  };
   std::vector<int64_t> wrong;
   for (int64_t i = 0; i < std::ssize(outcomes); ++i) {
-    if (outcomes[i].is_scored() && outcomes[i].predicted != split.labels[i] && !std::isnan(outcomes[i].loss))
+    if (outcomes[i].is_scored() && !std::ranges::equal(found_in(i), split.labels_of(i)) &&
+        !std::isnan(outcomes[i].loss))
       wrong.push_back(i);
   }
   std::ranges::stable_sort(wrong, std::greater(), [&](int64_t index) { return outcomes[index].loss; });
@@ -32,8 +45,10 @@ Review::Review(const RunConfig& config, const Dataset& data, const Split& split,
   Loader loader(split, data.image, std::move(options), pool);
   const Preprocessing preprocessing(config, config.image[2]);
   for (const int64_t index : wrong)
-    worst.push_back({outcomes[index], split.labels[index], split.name_of(index),
-                     Thumbnail(loader.load(0, index, 1).images, 0, preprocessing.normalization)});
+    worst.push_back(
+        {named(split.labels_of(index), data), named(found_in(index), data),
+         scores.is_multi_label ? std::nullopt : std::optional<double>(outcomes[index].probability),
+         split.name_of(index), Thumbnail(loader.load(0, index, 1).images, 0, preprocessing.normalization)});
 }
 
 std::vector<Outcome> validation_outcomes(Experiment& experiment) {
@@ -51,7 +66,7 @@ std::vector<Outcome> validation_outcomes(Experiment& experiment) {
                   std::min(experiment.memory.step_plan.micro_batch, config.batch_size), logits_of_batch,
                   [&](const Output& output) {
                     if (output.is_present())
-                      outcomes[output.index] = Outcome::of(output.logits, output.label());
+                      outcomes[output.index] = Outcome::of(output.logits, loader.split(), output.index);
                   });
   loader.release();
   return outcomes;

@@ -7,8 +7,8 @@
 namespace gradus {
 
 struct Mistake {
-  Outcome outcome;
-  int32_t label = 0;
+  std::string label, prediction;      ///< Each may list several, or say "no label".
+  std::optional<double> probability;  ///< Of the one class that was predicted.
   std::string place;
   Thumbnail picture;
 };
@@ -16,7 +16,7 @@ struct Mistake {
 /// How a model did on a split.
 struct Review {
   Review(const RunConfig& config, const Dataset& data, const Split& split,
-         const std::vector<Outcome>& outcomes, ThreadPool& pool);
+         const std::vector<Outcome>& outcomes, const std::vector<double>& thresholds, ThreadPool& pool);
 
   Scorecard scores;
   bool is_cross_validated;

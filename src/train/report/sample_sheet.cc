@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "data/labels.h"
 #include "formats/images/png_writer.h"
 #include "train/inference/preprocessing.h"
 #include "train/report/thumbnail.h"
@@ -16,9 +17,10 @@ constexpr int64_t kGap = 4;
 /// Column by column, so that mixing, which pairs neighbours in an update, pairs different classes. A class
 /// with few examples shows them again.
 std::vector<int64_t> choose_examples(const Split& split, const Survey::Faults& bad_files) {
+  const std::vector<int32_t> strata = strata_of(split);
   std::map<int32_t, std::vector<int64_t>> by_label;
   for (int64_t i = 0; i < split.size(); ++i) {
-    if (!bad_files.contains(i)) by_label[split.labels[i]].push_back(i);
+    if (!bad_files.contains(i)) by_label[strata[i]].push_back(i);
     if (std::ssize(by_label) > kMaxClassesShown) by_label.erase(std::prev(by_label.end()));
   }
   std::vector<int64_t> chosen;

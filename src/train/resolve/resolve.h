@@ -41,7 +41,7 @@ SettingsReader settings_of(const ModelFile& file);
 /// The same, with the device and the data's place of a run.
 Settings settings_of(const ModelFile& file, const RunConfig& run);
 /// Without data. For another tool's file, the weights tell the number of classes and of channels.
-RunConfig resolve_inference(const ModelFile& file, Settings settings);
+RunConfig resolve_inference(ModelFile& file, Settings settings);
 /// The `train` split is what the run trained on. For other data that has no validation split, it is the whole
 /// data set.
 Resolved resolve_training_data(const ModelFile& file, Settings settings, const Dataset* arrays = nullptr);

@@ -42,7 +42,7 @@ Settings settings_of(const ModelFile& file, const RunConfig& run) {
   return settings;
 }
 
-RunConfig resolve_inference(const ModelFile& file, Settings settings) {
+RunConfig resolve_inference(ModelFile& file, Settings settings) {
   if (settings.get("model.name").is_null())
     throw error(file.path().string(), "does not say what model it is for").fix("name it with --model.name");
   const RunConfig given(settings);
@@ -58,6 +58,7 @@ RunConfig resolve_inference(const ModelFile& file, Settings settings) {
   const Value images = scope.graph().placeholder("image", {f32, {kBatch, input[0], input[1], input[2]}});
   const Value logits = assemble(RunConfig(usual), scope, images).logits;
   const std::vector<Variable> parameters = scope.parameters();
+  file.drop_prefix_for(parameters);
   const auto stored_size = [&](Variable parameter, int stored_axis, int axis, int64_t in_probe) {
     const auto entry = file.entries().find(parameter.name());
     if (entry == file.entries().end() || std::ssize(entry->second.shape) != parameter.rank()) return in_probe;

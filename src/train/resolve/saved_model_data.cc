@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "data/digests.h"
 #include "data/example_list.h"
+#include "data/labels.h"
 #include "train/resolve/resolve.h"
 #include "train/resolve/steps.h"
 #include "train/setup/device.h"
@@ -53,27 +54,26 @@ void match_classes(Dataset& data, const std::vector<std::string>& classes, bool 
   check_labels(data, std::ssize(data.classes));
   const Split& scored = data.validation.size() > 0 ? data.validation : data.train;
   const int64_t before = scored.size();
+  std::vector<int32_t> numbers;
+  for (const std::string& name : data.classes)
+    numbers.push_back(labels.contains(name) ? labels.at(name) : -1);
   for (Split* split : {&data.train, &data.validation}) {
-    if (!others.empty())
-      *split = filtered(*split, [&](int64_t i) { return labels.contains(data.classes[split->labels[i]]); });
-    for (int32_t& label : split->labels) label = labels.at(data.classes[label]);
+    if (!others.empty() && !split->is_multi_label())
+      *split = filtered(*split, [&](int64_t i) { return numbers[split->labels[i]] >= 0; });
+    renumber_labels(*split, numbers);
   }
   if (scored.size() == 0 || data.train.size() == 0) {
     throw error(data.name, "has none of the model's classes, but {}", some_of(others))
         .fix("give data with some of " + some_of(classes));
   }
   if (others.empty()) return;
+  if (scored.is_multi_label())
+    return data.notes.push_back("labels that the model does not have are not scored: " + some_of(others));
   data.notes.push_back(fmt::format("left out, for being of classes that the model does not have: {} of {}",
                                    counted(before - scored.size(), "image"), some_of(others)));
 }
 
-Dataset open_labelled(const ModelFile& file, Settings& settings, const Dataset* arrays) {
-  if (settings.find<std::string>("model.weights"))
-    throw error(settings.place("model.weights"), "has no use here")
-        .fix("give the weights as the first argument");
-  if (arrays == nullptr && !settings.is_given("data.source") && settings.get("data.download_dir").is_null())
-    throw error(file.path().string(), "does not say what data it is for")
-        .fix("name the data with --data.source");
+Dataset open_with_models_classes(const ModelFile& file, Settings& settings, const Dataset* arrays) {
   const std::vector<std::string> classes = file.classes();
   Dataset data = open_data(settings, arrays, /*allows_other_classes=*/true);
   const auto wanted =
@@ -84,6 +84,35 @@ Dataset open_labelled(const ModelFile& file, Settings& settings, const Dataset* 
   return data;
 }
 
+/// Drops what the run was told about the layout of its own data. Returns whether there was any such thing.
+bool forget_layout(const ModelFile& file, Settings& settings) {
+  const Settings theirs = settings_of(file).finish();
+  const Settings usual;
+  bool has_changed = false;
+  for (const char* name : {"data.root", "data.labels", "data.file_column", "data.label_column",
+                           "data.split_column", "data.group_column"}) {
+    if (settings.place(name) != theirs.place(name) || settings.get(name) == usual.get(name)) continue;
+    settings.take(name, usual.get(name), "");
+    has_changed = true;
+  }
+  return has_changed;
+}
+
+Dataset open_labelled(const ModelFile& file, Settings& settings, const Dataset* arrays) {
+  if (settings.find<std::string>("model.weights"))
+    throw error(settings.place("model.weights"), "has no use here")
+        .fix("give the weights as the first argument");
+  if (arrays == nullptr && !settings.is_given("data.source") && settings.get("data.download_dir").is_null())
+    throw error(file.path().string(), "does not say what data it is for")
+        .fix("name the data with --data.source");
+  try {
+    return open_with_models_classes(file, settings, arrays);
+  } catch (const Error&) {  // Other data may be laid out as the run's was, but need not be.
+    if (is_runs_place(file, settings) || !forget_layout(file, settings)) throw;
+    return open_with_models_classes(file, settings, arrays);
+  }
+}
+
 /// The outcomes of the run's cross-validation, if that stands for this model, with these settings, on this
 /// data.
 std::vector<Outcome> cross_validation_of(const RunFiles& run, const ModelFile& file, const Settings& settings,
@@ -92,7 +121,7 @@ std::vector<Outcome> cross_validation_of(const RunFiles& run, const ModelFile& f
       run.read_marker().value(kDataDigest, Json()) != content_digest(data))
     return {};
   const Settings theirs = file.settings();
-  for (const char* name : {"data.val_transforms", "data.val_split", "precision"}) {
+  for (const char* name : {"data.val_transforms", "data.val_split", "data.pixel_range", "precision"}) {
     if (settings.get(name) != theirs.get(name)) return {};
   }
   const std::vector<Outcome> outcomes =

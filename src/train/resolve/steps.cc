@@ -4,7 +4,10 @@
 
 #include "base/messages.h"
 #include "base/text.h"
+#include "data/hold_out.h"
+#include "data/labels.h"
 #include "data/loader.h"
+#include "data/pixel_range.h"
 #include "data/source.h"
 #include "data/usual_transforms.h"
 #include "models/models.h"
@@ -34,11 +37,40 @@ void resolve_classes(Settings& settings, Dataset& data) {
   if (has_names && count <= kMaxNamesSaved) settings.fill_in("data.classes", data.classes);
 }
 
+void resolve_task(Settings& settings, Dataset& data) {
+  constexpr const char* kPrecision = "mean_average_precision";
+  if (settings.get("task") != "multi_label") {
+    if (settings.get("checkpoint.best_by") != kPrecision) return;
+    throw error(settings.place("checkpoint.best_by"), "{} is for task multi_label", kPrecision)
+        .fix("choose accuracy or loss");
+  }
+  if (!settings.is_given("checkpoint.best_by")) settings.set("checkpoint.best_by", kPrecision);
+  for (Split* split : data.splits()) {  // A source with one class for each example.
+    if (split->is_multi_label()) continue;
+    std::vector<std::vector<int32_t>> sets;
+    for (const int32_t label : split->labels) sets.push_back({label});
+    set_label_sets(*split, std::move(sets));
+  }
+}
+
+/// A small crop would often lose what one of several labels stands for.
+Json with_large_crops(Json transforms) {
+  for (Json& step : transforms) {
+    if (!step.contains("random_resized_crop")) continue;
+    Json& crop = step["random_resized_crop"];
+    if (!crop.is_object()) crop = Json{{"size", crop}};
+    crop["scale"] = {0.8, 1};
+  }
+  return transforms;
+}
+
 /// Returns the [H, W, C] that the model gets.
 Shape resolve_transforms(Settings& settings, const Dataset& data) {
   if (settings.get("data.train_transforms").is_null())
     settings.fill_in("data.train_transforms",
                      default_transforms(data, settings.find<Shape>("model.input_size")));
+  if (settings.get("task") == "multi_label" && !settings.is_given("data.train_transforms"))
+    settings.set("data.train_transforms", with_large_crops(settings.get("data.train_transforms")));
   settings.fill_in("data.val_transforms", without_randomness(settings.get("data.train_transforms")));
 
   Shape image;
@@ -59,7 +91,10 @@ Shape resolve_transforms(Settings& settings, const Dataset& data) {
   return image;
 }
 
-void read_in_grey_if_asked(const Settings& settings, Dataset& data) {
+void decode_as_asked(const Settings& settings, Dataset& data) {
+  if (const auto range = settings.find<std::vector<double>>("data.pixel_range")) {
+    for (Split* split : data.splits()) split->pixel_range = {range->front(), range->back()};
+  }
   if (settings.get("data.channels") != 1 || !data.train.read) return;
   data.image[2] = 1;
   data.train.is_grey = data.validation.is_grey = data.architecture.is_grey = true;
@@ -101,15 +136,22 @@ Dataset open_data(Settings& settings, const Dataset* arrays, bool allows_other_c
   const auto split = [&](const char* name) {
     return SplitChoice::parse(settings.find<std::string>(name).value_or("")).value_or(SplitChoice());
   };
-  SourceOptions options{
-      settings.find<std::vector<std::string>>("data.classes").value_or(std::vector<std::string>()),
-      settings.find<std::string>("data.root"),
-      {split("data.train_split"), split("data.val_split")},
-      downloads,
-      arrays,
-      allows_other_classes,
-      settings.get<bool>("data.skip_missing"),
-      settings.get<std::string>("data.encoding")};
+  const DataConfig given = RunConfig(settings).data;
+  SourceOptions options{.classes = given.classes.value_or(std::vector<std::string>()),
+                        .root = given.root,
+                        .splits = {split("data.train_split"), split("data.val_split")},
+                        .prepared = downloads,
+                        .arrays = arrays,
+                        .allows_other_classes = allows_other_classes,
+                        .skips_missing = given.skip_missing,
+                        .encoding = given.encoding,
+                        .task = settings.find<std::string>("task"),
+                        .labels = given.labels,
+                        .ignored = given.ignore,
+                        .label_columns = given.label_column,
+                        .file_column = given.file_column,
+                        .split_column = given.split_column,
+                        .group_column = given.group_column};
   const auto open = [&] {
     return open_source(settings.get<std::string>("data.source"),
                        downloads ? fs::path(*downloads) : default_download_folder(), options);
@@ -128,9 +170,14 @@ Dataset open_data(Settings& settings, const Dataset* arrays, bool allows_other_c
   }
   if (!data.unused_splits.empty())
     data.notes.push_back("splits that are not used: " + some_of(data.unused_splits));
-  read_in_grey_if_asked(settings, data);
+  decode_as_asked(settings, data);
   const auto budget = first_decode_budget(RunConfig(settings));
   for (Split* part : data.splits()) part->budget = data.train.read ? budget : nullptr;
+  if (given.group_column && data.train.groups.empty())
+    throw error(settings.place("data.group_column"), "needs a table of files and labels").fix("leave it out");
+  const SampleSurvey samples = survey_samples(data.train);
+  data.has_deep_pictures = samples.has_deep_pictures;
+  if (samples.dropped_bands) data.notes.push_back(*samples.dropped_bands);
   if (const auto wanted = settings.find<int64_t>("data.channels"); wanted && wanted != data.image[2]) {
     data.warnings.push_back(fmt::format("{} is {}, but the model gets the {} of the data",
                                         settings.place("data.channels"), *wanted, data.image[2]));
@@ -174,9 +221,10 @@ void resolve_device(Settings& settings, const Ranks& ranks) {
 RunConfig resolve_remaining(Settings settings, Dataset& data, const Ranks& ranks) {
   const auto searches = settings.get<bool>("search.enabled");
   resolve_device(settings, ranks);
-  read_in_grey_if_asked(settings, data);  // The weights may ask too.
+  decode_as_asked(settings, data);  // The weights may ask too.
   if (searches) apply_search_recipe(settings);
   resolve_classes(settings, data);
+  resolve_task(settings, data);
   if (data.validation.size() == 0)
     data.validation = hold_out(data.train, settings.get<double>("data.val_fraction"));
   const Shape image = resolve_transforms(settings, data);

@@ -6,16 +6,17 @@
 namespace gradus {
 
 /// The settings that say where a run's data lies, and how it is stored.
-inline constexpr auto kDataPlaceSettings =
-    std::to_array<std::string_view>({"data.source", "data.root", "data.download_dir", "data.encoding"});
+inline constexpr auto kDataPlaceSettings = std::to_array<std::string_view>(
+    {"data.source", "data.root", "data.download_dir", "data.encoding", "data.ignore", "data.labels",
+     "data.file_column", "data.label_column", "data.split_column"});
 
 /// Reads the data that the settings name, or else takes the caller's.
 Dataset open_data(Settings& settings, const Dataset* arrays = nullptr, bool allows_other_classes = false);
 
 /// The recipe that the settings name, or what `auto` stands for with them and this data.
 std::string chosen_recipe(const Settings& settings, const Dataset& data);
-/// For a new run: settles the recipe and its weights, and takes the defaults of both. Weights that describe
-/// themselves bring a model and its transforms.
+/// For a new run: settles the range of its pixels, the recipe and its weights, and takes their defaults.
+/// Weights that describe themselves bring a model and its transforms.
 void begin_recipe(Settings& settings, const Dataset& data);
 void apply_probe_recipe(Settings& settings);
 /// For a model that has been named.

@@ -1,7 +1,9 @@
 #include "base/messages.h"
 #include "base/table.h"
+#include "data/pixel_range.h"
 #include "settings/hub/config.h"
 #include "train/resolve/steps.h"
+#include "train/setup/device.h"
 #include "train/setup/model.h"
 #include "train/setup/weights_source.h"
 
@@ -45,9 +47,17 @@ std::string usual_weights(const Settings& settings) {
       .fix("name some in model.weights, or set recipe to scratch");
 }
 
+void fill_in_pixel_range(Settings& settings, const Dataset& data) {
+  if (!data.has_deep_pictures || !settings.get("data.pixel_range").is_null()) return;
+  if (const std::optional<PixelRange> range =
+          find_pixel_range(data.train, cpus_of(RunConfig(settings)).threads))
+    settings.fill_in("data.pixel_range", Json{range->low, range->high});
+}
+
 }  // namespace
 
 void begin_recipe(Settings& settings, const Dataset& data) {
+  fill_in_pixel_range(settings, data);
   const bool is_asked_for = settings.get("recipe") != "auto" && settings.is_given("recipe");
   const bool names_weights = !settings.get("model.weights").is_null();
   const std::string recipe = chosen_recipe(settings, data);

@@ -138,7 +138,7 @@ Experiment::Started Experiment::start(const Position& at, const Load& load) {
   const Position shard = sharding.shard(at, ranks.rank());
   if (shard.count == 0) {
     rethrow_together(nullptr);
-    learner.start(Batch(1, {images.dim(1), images.dim(2), images.dim(3)}, config.model.num_classes), shard);
+    learner.start(Batch(1, {images.dim(1), images.dim(2), images.dim(3)}, config.target_width()), shard);
     return {at, 1};
   }
   Started step{at};

@@ -6,6 +6,7 @@
 
 #include "base/signals.h"
 #include "runtime/backend.h"
+#include "train/inference/label_scores.h"
 #include "train/run/statistics.h"
 
 namespace gradus {
@@ -13,7 +14,8 @@ namespace {
 
 using Observers = std::span<Observer* const>;
 
-void report(const Experiment& run, Observers observers, Report::Kind kind, const MetricSums& tally) {
+void report(const Experiment& run, Observers observers, Report::Kind kind, const MetricSums& tally,
+            std::optional<Scorecard> labels = {}) {
   if (tally.examples == 0) return;
   const Position at = run.position();
   const auto examples = static_cast<double>(tally.examples);
@@ -25,6 +27,8 @@ void report(const Experiment& run, Observers observers, Report::Kind kind, const
                 tally.examples,
                 tally.top5 / examples,
                 tally.penalty / examples};
+  if (labels) report.accuracy = labels->accuracy();
+  report.labels = std::move(labels);
   report.pass = run.phase_at(at).name;
   if (kind != Report::Kind::eval) {
     report.learning_rate = at.learning_rate;
@@ -101,12 +105,21 @@ void evaluate(Experiment& run, Observers observers) {
   run.loader_at(at).release();  // The memory plan has room for one batch.
   run.copy_from_leader();       // Hosts with other CPUs may round an update differently.
   MetricSums tally;
+  const int64_t classes = run.config.model.num_classes;
+  std::vector<Outcome> outcomes(run.config.is_multi_label() ? examples : 0);
   for (int64_t done = 0; done < part_of(examples, 0, ranks.size()).count; done += micro_batch) {
     if (ranks.agree_to_stop()) return;
     run.load_together([&] {
       if (done >= own.count) return;
-      tally += run.learner.evaluate(
-          loader.load(at.epoch, own.first + done, std::min(micro_batch, own.count - done)), at);
+      const int64_t first = own.first + done;
+      const Batch& examples = loader.load(at.epoch, first, std::min(micro_batch, own.count - done));
+      const auto [sums, logits] = run.learner.evaluate(examples, at);
+      tally += sums;
+      for (int64_t slot = 0; logits && slot < examples.size(); ++slot) {
+        if (examples.present.values()[slot] == 0) continue;
+        outcomes[first + slot] =
+            Outcome::of(logits->values().subspan(slot * classes, classes), loader.split(), first + slot);
+      }
     });
   }
   loader.release();
@@ -114,7 +127,11 @@ void evaluate(Experiment& run, Observers observers) {
   if (tally.examples < examples) run.bad_files.collect();
   run.progress.awaits_evaluation = false;
   if (tally.examples == 0) run.progress.latest = {};
-  report(run, observers, Report::Kind::eval, tally);
+  if (outcomes.empty()) return report(run, observers, Report::Kind::eval, tally);
+  share_outcomes(outcomes, loader.split(), classes, ranks);
+  run.progress.thresholds = choose_thresholds(outcomes, loader.split(), classes);
+  report(run, observers, Report::Kind::eval, tally,
+         Scorecard(run.data.classes, outcomes, loader.split(), run.progress.thresholds));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "train/inference/evaluation.h"
 #include "train/step/learner.h"
 
 #include <cmath>
@@ -12,7 +13,12 @@ struct Report {
 
   /// Whether it is a validation that can be compared with others.
   bool is_score() const { return kind == Kind::eval && std::isfinite(loss); }
-  Score score() const { return {step, epoch, loss, accuracy, examples}; }
+  Score score() const {
+    return {step, epoch, loss, accuracy, examples, mean_average_precision().value_or(0)};
+  }
+  std::optional<double> mean_average_precision() const {
+    return labels ? labels->mean_average_precision() : std::nullopt;
+  }
 
   Kind kind = Kind::step;
   int64_t step = 0;
@@ -24,8 +30,9 @@ struct Report {
   double penalty = 0;  ///< The part of the loss that is not cross-entropy.
   std::optional<double> learning_rate;
   std::optional<double> gradient_norm;
-  int64_t skipped_updates = 0;  ///< In the whole run so far.
-  std::string_view pass;        ///< The phase's name.
+  int64_t skipped_updates = 0;      ///< In the whole run so far.
+  std::string_view pass;            ///< The phase's name.
+  std::optional<Scorecard> labels;  ///< For a validation with several labels.
 };
 
 /// Watches a run. All that a run shows, records or stops for is one of these.

@@ -2,6 +2,7 @@
 
 #include "base/messages.h"
 #include "base/text.h"
+#include "data/labels.h"
 #include "models/models.h"
 #include "settings/unread.h"
 #include "train/setup/lineage.h"
@@ -92,11 +93,29 @@ std::string rates_in_words(const Experiment& experiment) {
 
 /// The classes that train but have nothing to validate on.
 std::vector<std::string> unvalidated_classes(const Dataset& data) {
-  std::set<int32_t> labels(data.train.labels.begin(), data.train.labels.end());
-  for (const int32_t label : data.validation.labels) labels.erase(label);
+  const std::vector<int64_t> trained = label_counts(data.train, std::ssize(data.classes));
+  const std::vector<int64_t> validated = label_counts(data.validation, std::ssize(data.classes));
   std::vector<std::string> names;
-  for (const int32_t label : labels) names.push_back(data.classes[label]);
+  for (size_t label = 0; label < data.classes.size(); ++label) {
+    if (trained[label] > 0 && validated[label] == 0) names.push_back(data.classes[label]);
+  }
   return names;
+}
+
+/// With the images of each, for training and validation together.
+std::string classes_line(const Dataset& data) {
+  constexpr size_t kShown = 20;
+  std::vector<int64_t> counts(data.classes.size());
+  for (const Split* split : data.splits())
+    std::ranges::transform(counts, label_counts(*split, std::ssize(counts)), counts.begin(), std::plus());
+  std::vector<std::string> parts;
+  for (size_t label = 0; label < std::min(kShown, counts.size()); ++label)
+    parts.push_back(fmt::format("{:.60} ({})", data.classes[label], with_commas(counts[label])));
+  if (counts.size() <= kShown) return join(parts);
+  const auto [fewest, most] = std::ranges::minmax(std::span(counts).subspan(kShown));
+  return fmt::format("{}, and {} more with {} to {} each", join(parts),
+                     with_commas(std::ssize(counts) - int64_t{kShown}), with_commas(fewest),
+                     with_commas(most));
 }
 
 std::string phases_line(const Experiment& experiment) {
@@ -138,6 +157,11 @@ struct Summary {
     add("data", fmt::format("{}, {} training and {} validation images, {} x {} x {}, {} classes", data.name,
                             with_commas(data.train.size()), with_commas(data.validation.size()),
                             config.image[0], config.image[1], config.image[2], data.classes.size()));
+    add("classes", classes_line(data));
+    if (config.is_multi_label()) add("task", "multi_label, so an image may have several of them, or none");
+    if (const std::vector<double>& range = config.data.pixel_range; !range.empty())
+      add("pixels", fmt::format("in pictures of more than 8 bits, {:.7g} is black and {:.7g} is white",
+                                range[0], range[1]));
     add("device", device);
     if (!config.time_limit) return;
     add("time limit", fmt::format("{}, for {}pictures of {} x {}", *config.time_limit,

@@ -124,6 +124,7 @@ Pretrained load_pretrained(const RunConfig& config, const Scope& model, const st
   if (!given) return {};
   SavedModel saved{ModelFile(weights_file(*given))};
   ModelFile& file = saved.file;
+  file.drop_prefix_for(weights);
   Pretrained result;
   std::set<std::string> left_out;
   // A search may start from a trained network, which has no alphas.
@@ -173,6 +174,7 @@ Pretrained load_pretrained(const RunConfig& config, const Scope& model, const st
 
 void load_saved(SavedModel& saved, const RunConfig& config, const std::vector<Variable>& weights,
                 Session& session) {
+  saved.file.drop_prefix_for(weights);
   load_weights(saved.file, weights, session, saved.set, fit_positions(saved, config, weights, session));
 }
 

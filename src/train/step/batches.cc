@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "data/labels.h"
+
 namespace gradus {
 
 std::vector<float> class_weights(const RunConfig& config, const Dataset& data) {
@@ -13,24 +15,25 @@ std::vector<float> class_weights(const RunConfig& config, const Dataset& data) {
                 data.classes.size())
         .fix("give one for each class, in order");
   }
-  std::vector<int64_t> examples(data.classes.size());
-  for (const int32_t label : data.train.labels) ++examples[label];
   std::vector<float> weights;
-  for (const int64_t count : examples) {
-    weights.push_back(static_cast<float>(data.train.size()) /
-                      static_cast<float>(std::ssize(examples) * std::max<int64_t>(count, 1)));
+  const int64_t classes = std::ssize(data.classes);
+  for (const int64_t count : label_counts(data.train, classes)) {
+    const auto least = static_cast<float>(std::max<int64_t>(count, 1));
+    weights.push_back(config.is_multi_label()
+                          ? static_cast<float>(std::max<int64_t>(data.train.size() - count, 1)) / least
+                          : static_cast<float>(data.train.size()) / (static_cast<float>(classes) * least));
   }
   return weights;
 }
 
 Loader::Options training_batches(const RunConfig& config) {
   return {parse_transforms(config.data.train_transforms, "data.train_transforms"), config.data.shuffle,
-          config.seed, config.model.num_classes};
+          config.seed, config.target_width()};
 }
 
 Loader::Options validation_batches(const RunConfig& config) {
   return {parse_transforms(config.data.val_transforms, "data.val_transforms"), false, config.seed,
-          config.model.num_classes};
+          config.target_width()};
 }
 
 Loader::Options learning_batches(const RunConfig& config, const Dataset& data, const Ranks& ranks) {

@@ -33,6 +33,7 @@ Learner::Learner(const Programs& programs, const std::vector<Phase>& phases, std
       session_(programs.graph, std::move(backend)),
       evaluation_fetches_(fetches_of(programs.evaluation)) {
   apply_feeds_ = {{programs.learning_rate, learning_rate_}, {programs.momentum, momentum_}};
+  if (programs.evaluation.logits) evaluation_fetches_.emplace_back(programs.evaluation.logits);
   choose_fetches(accumulates);
 }
 
@@ -121,9 +122,11 @@ StepResult Learner::finish(int batches) {
   return result;
 }
 
-MetricSums Learner::evaluate(const Batch& batch, const Position& position) {
-  return tally(run(programs_.images, batch, position, evaluation_fetches_), programs_.evaluation,
-               batch.size() - batch.bad_files);
+Learner::Evaluated Learner::evaluate(const Batch& batch, const Position& position) {
+  const Programs::Metrics& score = programs_.evaluation;
+  const Results results = run(programs_.images, batch, position, evaluation_fetches_);
+  return {tally(results, score, batch.size() - batch.bad_files),
+          score.logits ? std::optional(results[score.logits]) : std::nullopt};
 }
 
 }  // namespace gradus

@@ -33,8 +33,12 @@ class Learner {
   /// accumulating, at any time.
   void start_accumulating() { choose_fetches(true); }
 
+  struct Evaluated {
+    MetricSums tally;
+    std::optional<Tensor> logits;  ///< With several labels.
+  };
   /// With the phase's masks as they are at the position.
-  MetricSums evaluate(const Batch& batch, const Position& position);
+  Evaluated evaluate(const Batch& batch, const Position& position);
 
   const Programs& programs() const { return programs_; }
   Session& session() { return session_; }

@@ -54,8 +54,9 @@ int64_t variable_bytes(const std::vector<Variable>& variables) {
   return total + 2 * largest;
 }
 
-int64_t batch_bytes(Value images, int64_t classes, int64_t examples) {
-  return byte_count({f32, bind_batch(images.shape(), examples)}) + byte_count({f32, {examples, classes}});
+int64_t batch_bytes(Value images, int64_t target_width, int64_t examples) {
+  return byte_count({f32, bind_batch(images.shape(), examples)}) +
+         byte_count({f32, {examples, target_width}});
 }
 
 /// Counts one more program into the footprint of all that a session will hold.
@@ -170,7 +171,7 @@ class Planner {
     if (accumulates(micro_batch) || config_.tensorboard.histograms)
       std::ranges::copy(programs_.training[0].accumulators, std::back_inserter(variables));
     return bucket_bytes(programs_, ranks_) + variable_bytes(variables) +
-           batch_bytes(programs_.images, config_.model.num_classes, std::max(micro_batch, measured_)) +
+           batch_bytes(programs_.images, config_.target_width(), std::max(micro_batch, measured_)) +
            resized_bytes(micro_batch);
   }
 
@@ -275,7 +276,7 @@ MemoryPlan plan_inference(const RunConfig& config, const Loader& loader, Value i
     for (const int64_t size : batch_sizes(counts, examples)) add_program(all, *backend, {logits}, {}, size);
     const int64_t peak = process_bytes(decoding) + variable_bytes(weights) + other_bytes + all.compiled +
                          all.working +
-                         batch_bytes(images, loader.options().classes, std::min(examples, split.size()));
+                         batch_bytes(images, loader.options().target_width, std::min(examples, split.size()));
     if (peak + decoding.margin() <= limit) {
       if (split.budget) decoding.grant(*split.budget, limit - peak);
       return {{examples}, peak, decoding, all.working};

@@ -37,7 +37,7 @@ Programs::Metrics score_of(const RunConfig& config, const Scope& scope, const Pr
 
   const Task task(config);
   const Value targets = batch.targets;
-  const Value weights = Task::weights(targets);
+  const Value weights = task.weights(targets);
   const bool varies = is_weighted(config, batch.may_have_bad_files);
   const auto unweighted_sum = [&](Value weighted) {
     return sum(varies ? where(weights, weighted / weights, 0) : weighted);
@@ -50,12 +50,13 @@ Programs::Metrics score_of(const RunConfig& config, const Scope& scope, const Pr
           ? losses + config.model.auxiliary_weight * task.losses(model.auxiliary_logits, targets)
           : losses;
   return {.loss = unweighted_sum(losses),
-          .correct = unweighted_sum(Task::hits(logits, targets, 1)),
+          .correct = unweighted_sum(task.hits(logits, targets, 1)),
           .weighted_loss = sum(with_auxiliary),
           .weight = varies ? sum(weights) : Value(),
-          .top5 = unweighted_sum(Task::hits(logits, targets, 5)),
+          .top5 = unweighted_sum(task.hits(logits, targets, 5)),
           .penalty = penalty,
-          .cost = masking.cost};
+          .cost = masking.cost,
+          .logits = config.is_multi_label() ? logits : Value()};
 }
 
 }  // namespace gradus

@@ -109,7 +109,7 @@ Programs::Programs(const RunConfig& config, Graph run_graph, const Shape& image,
                    const std::vector<Phase>& phases, bool has_picture_files, const Ranks& ranks)
     : graph(std::move(run_graph)),
       images(image_placeholder(graph, "image", image)),
-      targets(graph.placeholder("target", {f32, {kBatch, config.model.num_classes}})),
+      targets(graph.placeholder("target", {f32, {kBatch, config.target_width()}})),
       keys(graph.placeholder("key", {i32, {kBatch, 2}})),
       present(graph.placeholder("present", {f32, {kBatch}})),
       learning_rate(graph.placeholder("learning_rate")),

@@ -23,6 +23,7 @@ struct Programs {
     Value weight;         ///< The sum of the example weights. Unset if all are 1.
     Value top5;
     Value penalty, cost;  ///< The same for every example, and not summed. Each may be unset.
+    Value logits;         ///< With several labels, whose scores are no sums over examples.
   };
 
   struct Update {

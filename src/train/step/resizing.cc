@@ -101,7 +101,7 @@ const Batch& BatchResizer::resize(const Batch& batch, int64_t height, int64_t wi
   const Tensor images =
       resized_ ? resized_->images : Tensor({f32, {batch.size(), height, width, batch.images.shape()[3]}});
   pool_.for_each(batch.size(), [&](int64_t example, int) { resize_image(batch.images, images, example); });
-  resized_ = batch;  // It shares the labels, keys and weights.
+  resized_ = batch;  // It shares the targets and the keys.
   resized_->images = images;
   return *resized_;
 }

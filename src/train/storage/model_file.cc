@@ -24,7 +24,8 @@ bool describes_model(const Setting& setting) {
   const std::string_view name = setting.name;
   if (setting.kind != SettingKind::identity || name == "model.weights") return false;
   return name.starts_with("model.") || name.starts_with("data.") || name.starts_with("loss.") ||
-         name == "precision" || name == "batch_size" || name == "seed" || name == "search.enabled";
+         name == "task" || name == "precision" || name == "batch_size" || name == "seed" ||
+         name == "search.enabled";
 }
 
 /// The settings that describe the model, as JSON. data.source is included only for a public data set.
@@ -36,7 +37,23 @@ std::string model_description(const RunConfig& config, bool names_source = true)
   return tree.dump();
 }
 
+/// torch.compile wraps a model, or any part of one, in a module of this name.
+std::string without_compile_marks(const std::string& name) {
+  constexpr std::string_view kMark = "_orig_mod.";
+  std::string plain = name;
+  for (size_t at = 0; (at = plain.find(kMark, at)) != std::string::npos;) plain.erase(at, kMark.size());
+  return plain;
+}
+
 }  // namespace
+
+std::vector<double> parse_thresholds(const std::string& text, int64_t classes, const fs::path& file) {
+  const auto list = parse_json(text);
+  const auto is_probability = [](const auto& item) { return item.is_number() && item >= 0 && item <= 1; };
+  if (!list.is_array() || std::ssize(list) != classes || !std::ranges::all_of(list, is_probability))
+    throw error(file.string(), "its thresholds are not {} probabilities", classes).fix("export it again");
+  return list.get<std::vector<double>>();
+}
 
 ModelFile::ModelFile(fs::path path) : SafetensorsFile(std::move(path)) {
   if (is_checkpoint()) verify_checksum();
@@ -51,14 +68,26 @@ ModelFile::ModelFile(fs::path path) : SafetensorsFile(std::move(path)) {
     rename_tensors(tensor_name_from_format_1);
     progress_ = progress_from_format_1(progress_);
   }
-  is_from_transformers_ =
-      !describes_itself() && std::ranges::any_of(std::views::keys(entries()), is_transformers_name);
-  if (is_from_transformers_) take_timm_names();
+  if (!describes_itself()) rename_tensors(without_compile_marks);
+  take_timm_names_if_needed();
   const std::string updates = std::string(kMovingAveragePrefix) + optim::kAveragedUpdates;
   has_moving_average_ = is_checkpoint() && entries().contains(updates) && read(updates) != Tensor(0);
 }
 
-void ModelFile::take_timm_names() {
+void ModelFile::drop_prefix_for(const std::vector<Variable>& weights) {
+  const auto is_here = [&](Variable weight) { return entries().contains(weight.name()); };
+  while (!describes_itself() && !entries().empty() && std::ranges::none_of(weights, is_here)) {
+    const std::string& first = entries().begin()->first;
+    const std::string prefix = first.substr(0, first.find('.') + 1);
+    if (prefix.empty() || !entries().rbegin()->first.starts_with(prefix)) return;
+    rename_tensors([](const std::string& name) { return name.substr(name.find('.') + 1); });
+    take_timm_names_if_needed();
+  }
+}
+
+void ModelFile::take_timm_names_if_needed() {
+  if (describes_itself() || std::ranges::none_of(std::views::keys(entries()), is_transformers_name)) return;
+  is_from_transformers_ = true;
   rename_tensors(timm_name_of);
   for (int block = 0; entries().contains(fmt::format("blocks.{}.attn.query.weight", block)); ++block) {
     for (const char* kind : {"weight", "bias"}) {
@@ -92,6 +121,12 @@ std::vector<std::string> ModelFile::classes() const {
   if (!names.is_array() || !std::ranges::all_of(names, [](const auto& name) { return name.is_string(); }))
     throw error(path().string(), "its classes are not a list of names").fix("export it again");
   return names.get<std::vector<std::string>>();
+}
+
+std::vector<double> ModelFile::thresholds(const RunConfig& config) const {
+  const int64_t count = config.is_multi_label() ? config.model.num_classes : 0;
+  const std::string text = field(kThresholds);
+  return text.empty() || count == 0 ? std::vector(count, 0.5) : parse_thresholds(text, count, path());
 }
 
 int64_t ModelFile::step() const { return parse_integer(field("step")).value_or(0); }
@@ -136,6 +171,7 @@ Metadata checkpoint_metadata(const RunConfig& config, const Dataset& data, const
   Metadata metadata = model_metadata(config, data, progress.step);
   metadata["settings"] = config.settings.to_json().dump();
   metadata[kProgress] = progress.to_text();
+  if (!progress.thresholds.empty()) metadata[kThresholds] = Json(progress.thresholds).dump();
   return metadata;
 }
 

@@ -14,8 +14,12 @@ inline constexpr std::string_view kStatePrefix = "state.";
 inline constexpr std::string_view kMovingAveragePrefix = "state.ema.";
 inline constexpr std::string_view kMeasuredPrefix = "state.measured.";
 
-/// A key of an export's metadata.
+// Keys of the metadata.
 inline constexpr const char* kIsProbe = "is_probe";
+inline constexpr const char* kThresholds = "thresholds";
+
+/// Throws unless the text is a JSON list of a probability for each class.
+std::vector<double> parse_thresholds(const std::string& text, int64_t classes, const fs::path& file);
 
 /// A checkpoint, an export, an average, or another tool's weights.
 class ModelFile : public SafetensorsFile {
@@ -31,9 +35,16 @@ class ModelFile : public SafetensorsFile {
   bool is_probe() const { return field(kIsProbe) == "true"; }
   Settings settings() const;
   std::vector<std::string> classes() const;
+  /// For task multi_label: the probability from which each label counts as present. Where the file has none,
+  /// that is one half. For one class a picture, there are none.
+  std::vector<double> thresholds(const RunConfig& config) const;
   int64_t step() const;
   std::string data_fingerprint() const { return field("data_fingerprint"); }
   std::string data_sample() const { return field("data_sample"); }
+
+  /// Another tool may have saved the weights under a prefix, such as "module.". If none of them has one of
+  /// these names, it drops what all their names start with, until one does.
+  void drop_prefix_for(const std::vector<Variable>& weights);
 
   bool is_checkpoint() const;
   /// Throws unless it is a checkpoint.
@@ -46,7 +57,7 @@ class ModelFile : public SafetensorsFile {
   Metadata model_metadata() const;
 
  private:
-  void take_timm_names();
+  void take_timm_names_if_needed();
   std::string field(const std::string& name) const;
 
   std::string progress_;

@@ -30,8 +30,17 @@ void read_column(SafetensorsFile& file, const char* name, std::vector<Outcome>& 
 
 }  // namespace
 
-Outcome Outcome::of(std::span<const float> logits, int32_t label) {
+Outcome Outcome::of(std::span<const float> logits, const Split& split, int64_t index) {
   const auto top = std::ranges::max_element(logits);
+  if (split.is_multi_label()) {
+    double loss = 0;
+    for (const double logit : logits) loss += std::max(logit, 0.0) + std::log1p(std::exp(-std::abs(logit)));
+    for (const int32_t label : split.labels_of(index)) loss -= logits[label];
+    return {.predicted = static_cast<int32_t>(top - logits.begin()),
+            .loss = static_cast<float>(loss / static_cast<double>(logits.size())),
+            .logits = {logits.begin(), logits.end()}};
+  }
+  const int32_t label = split.labels[index];
   double total = 0;
   for (const double logit : logits) total += std::exp(logit - *top);
   const float own = logits[label];
@@ -48,11 +57,19 @@ std::optional<ProbeCheckpoint> ProbeCheckpoint::read(const fs::path& path) try {
   ProbeCheckpoint probe{in_graph_layout(file.read("weight")), file.read("bias"),
                         parse_number(file.metadata().at("inverse_penalty")).value_or(0),
                         file.metadata().at("scored") == "train"};
+  if (file.metadata().contains(kThresholds))
+    probe.thresholds = parse_thresholds(file.metadata().at(kThresholds), probe.bias.shape()[0], path);
   if (!file.entries().contains("predicted")) return probe;
   read_column(file, "predicted", probe.outcomes, &Outcome::predicted);
   read_column(file, "rank", probe.outcomes, &Outcome::rank);
   read_column(file, "loss", probe.outcomes, &Outcome::loss);
   read_column(file, "probability", probe.outcomes, &Outcome::probability);
+  if (probe.thresholds.empty()) return probe;
+  const Tensor logits = file.read("logits");
+  for (size_t i = 0; i < probe.outcomes.size(); ++i) {
+    const auto row = logits.values().subspan(i * probe.thresholds.size(), probe.thresholds.size());
+    if (probe.outcomes[i].is_scored()) probe.outcomes[i].logits.assign(row.begin(), row.end());
+  }
   return probe;
 } catch (const Error& damage) {
   print_warning(fmt::format("{}; it is passed over", split_lines(damage.what()).front()));
@@ -69,10 +86,19 @@ void ProbeCheckpoint::write(const fs::path& path) const {
                                    stored_column("loss", outcomes, &Outcome::loss),
                                    stored_column("probability", outcomes, &Outcome::probability)});
   }
-  write_safetensors(path, std::move(tensors),
-                    {{"inverse_penalty", fmt::to_string(inverse_penalty)},
-                     {"scored", is_cross_validated ? "train" : "validation"}},
-                    Checksum::yes);
+  Metadata metadata{{"inverse_penalty", fmt::to_string(inverse_penalty)},
+                    {"scored", is_cross_validated ? "train" : "validation"}};
+  if (!thresholds.empty()) metadata[kThresholds] = Json(thresholds).dump();
+  if (!thresholds.empty() && !outcomes.empty()) {
+    const TensorType type{f32, {std::ssize(outcomes), std::ssize(thresholds)}};
+    tensors.push_back(stored("logits", type, [&, type] {
+      const Tensor logits(type);
+      for (size_t i = 0; i < outcomes.size(); ++i)
+        std::ranges::copy(outcomes[i].logits, &logits.values()[i * thresholds.size()]);
+      return logits;
+    }));
+  }
+  write_safetensors(path, std::move(tensors), metadata, Checksum::yes);
 }
 
 }  // namespace gradus

@@ -3,19 +3,22 @@
 #include <optional>
 #include <span>
 
+#include "data/dataset.h"
 #include "formats/safetensors.h"
 
 namespace gradus {
 
 /// How a model did on one example.
 struct Outcome {
-  static Outcome of(std::span<const float> logits, int32_t label);
+  static Outcome of(std::span<const float> logits, const Split& split, int64_t index);
   bool is_scored() const { return predicted >= 0; }
 
   int32_t predicted = -1;
   int32_t rank = 0;       ///< How many classes come before the label. Of equal logits, the first comes first.
   float loss = 0;         ///< The cross-entropy.
   float probability = 0;  ///< Of the predicted class.
+  /// With several labels, these and the loss say it all, and `predicted` is only the likeliest.
+  std::vector<float> logits;
 };
 
 /// A linear classifier that was fitted on frozen features, with its score. docs/checkpoints.md gives its
@@ -31,6 +34,7 @@ struct ProbeCheckpoint {
   /// example. If not, they are those of the validation split.
   bool is_cross_validated = false;
   std::vector<Outcome> outcomes;
+  std::vector<double> thresholds;  ///< With several labels, from the cross-validation.
 };
 
 }  // namespace gradus

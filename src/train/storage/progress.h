@@ -28,8 +28,8 @@ struct MetricSums {
 
 /// The result of an evaluation during a run. Step 0 stands for none.
 struct Score {
-  /// How much better than the other it is, by "accuracy" or by "loss". Any score is far better than none, or
-  /// than one over another number of examples.
+  /// How much better than the other it is, by a value of checkpoint.best_by. Any score is far better than
+  /// none, or than one over another number of examples.
   double gain_over(const Score& other, std::string_view metric) const;
 
   int64_t step = 0;
@@ -37,6 +37,7 @@ struct Score {
   double loss = 0;
   double accuracy = 0;
   int64_t examples = 0;
+  double mean_average_precision = 0;  ///< With several labels.
 };
 
 /// What the plateau schedule remembers.
@@ -84,8 +85,9 @@ struct Progress {
   int64_t skipped_in_a_row = 0;
   int64_t first_bad_step = 0;  ///< The step at which the current run of skipped updates began.
 
-  Score latest, best;  ///< `latest` is empty if the last validation had no examples.
-  Score last_gain;     ///< The last one that early stopping counted as a gain.
+  Score latest, best;              ///< `latest` is empty if the last validation had no examples.
+  Score last_gain;                 ///< The last one that early stopping counted as a gain.
+  std::vector<double> thresholds;  ///< With several labels, as the latest validation chose them.
   Plateau plateau;
   RateSweep sweep;
 };

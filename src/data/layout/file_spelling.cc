@@ -1,4 +1,4 @@
-#include "data/sources/file_spelling.h"
+#include "data/layout/file_spelling.h"
 
 #include <unicode/bytestream.h>
 #include <unicode/normalizer2.h>

@@ -1,0 +1,182 @@
+#include "data/layout/table_columns.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace gradus {
+namespace {
+
+using Columns = std::vector<size_t>;
+
+std::optional<bool> as_flag(const std::string& cell) {
+  const std::string word = lower_case(cell);
+  if (word == "true" || word == "yes" || parse_number(word) == 1) return true;
+  if (word == "false" || word == "no" || parse_number(word) == 0) return false;
+  return std::nullopt;
+}
+
+template <class Test>
+bool all_cells(const Table& table, size_t column, const Test& test) {
+  return !table.sample.empty() &&
+         std::ranges::all_of(table.sample, [&](const CsvRow& row) { return test(row.fields[column]); });
+}
+
+bool has_flags(const Table& table, size_t column) {
+  return all_cells(table, column, [](const std::string& cell) { return cell.empty() || as_flag(cell); }) &&
+         !all_cells(table, column, [](const std::string& cell) { return cell.empty(); });
+}
+
+bool has_split_names(const Table& table, size_t column) {
+  return all_cells(table, column, [](const std::string& cell) { return role_of(cell) != SplitRole::none; });
+}
+
+bool is_split_flag(const Table& table, size_t column) {
+  const std::string heading = plain_heading(table.name_of(column));
+  return heading.starts_with("is") && role_of(heading.substr(2)) != SplitRole::none &&
+         has_flags(table, column);
+}
+
+/// Whether each row has exactly one of the columns set.
+bool are_one_hot(const Table& table, const Columns& columns) {
+  return std::ranges::all_of(table.sample, [&](const CsvRow& row) {
+    return std::ranges::count(columns, true,
+                              [&](size_t i) { return as_flag(row.fields[i]).value_or(false); }) == 1;
+  });
+}
+
+Names names_of_columns(const Table& table, const Columns& columns) {
+  Names names;
+  for (const size_t column : columns) names.push_back(table.name_of(column));
+  return names;
+}
+
+std::string top_of(const Table& table) {
+  const int64_t line = table.header.fields.empty() ? table.first_line : table.header.line;
+  return line > 0 ? fmt::format("{}:{}", table.source, line) : table.source;
+}
+
+void find_split_column(const Table& table, const SourceOptions& options, Columns& left,
+                       TableColumns& columns) {
+  if (options.split_column == "off") return;
+  std::optional<size_t>& split = columns.split;
+  split = options.split_column ? table.column_named(*options.split_column, "data.split_column")
+                               : table.column_headed(" split subset ");
+  for (const size_t column : left) {
+    const bool may_be = left.size() > 1 && column != table.column_headed(kLabelHeadings);
+    if (!split && may_be && (is_split_flag(table, column) || has_split_names(table, column))) split = column;
+  }
+  if (!split) return;
+  std::erase(left, *split);
+  const std::string heading = table.name_of(*split);
+  const SplitRole role =
+      role_in(plain_heading(heading).starts_with("is") ? plain_heading(heading).substr(2) : heading);
+  if (role == SplitRole::none || !has_flags(table, *split)) return;
+  columns.by_flag.emplace("train", role == SplitRole::test ? "test" : "validation");
+  if (role == SplitRole::train) std::swap(columns.by_flag->first, columns.by_flag->second);
+}
+
+void find_label_columns(const Table& table, const SourceOptions& options, const Names& known,
+                        const Columns& left, TableColumns& columns) {
+  using enum TableColumns::Kind;
+  const auto only = [&](const auto& test) {
+    Columns found;
+    std::ranges::copy_if(left, std::back_inserter(found), test);
+    return found;
+  };
+  const Columns flags =
+      table.header.fields.empty() ? Columns() : only([&](size_t i) { return has_flags(table, i); });
+  const Columns ids = only([&](size_t i) {
+    const std::string name = table.name_of(i);
+    return !has_flags(table, i) && (name.ends_with("ID") || name.ends_with("Id") ||
+                                    lower_case(name) == "id" || lower_case(name).ends_with("_id"));
+  });
+  const std::optional<size_t> headed = table.column_headed(kLabelHeadings);
+  if (flags.size() > 1 && flags.size() + ids.size() == left.size() &&
+      (!headed || are_one_hot(table, flags))) {
+    std::tie(columns.kind, columns.labels) = std::pair(one_hot, flags);
+    return;
+  }
+  if (headed) {
+    const Names& headings = table.header.fields;
+    if (std::ranges::count(headings, plain_heading(headings[*headed]), plain_heading) > 1)
+      throw error(top_of(table), "two columns are headed \"{}\"", headings[*headed]).fix("rename one");
+    columns.labels = {*headed};
+    return;
+  }
+  const std::set<std::string> classes(known.begin(), known.end());
+  const Columns of_classes = only([&](size_t i) {
+    return all_cells(table, i, [&](const std::string& cell) { return classes.contains(cell); });
+  });
+  const Columns numbers = only([&](size_t i) {
+    return all_cells(table, i, [](const std::string& cell) { return cell.empty() || parse_number(cell); });
+  });
+  const bool may_be_words =
+      table.syntax == RowReader::kSpaces && table.file == 0 && !columns.split && !columns.group;
+  if (may_be_words && !left.empty() &&
+      (options.is_multi_label() || (of_classes.empty() && numbers.size() < left.size()))) {
+    std::tie(columns.kind, columns.labels) = std::pair(words, left);
+  } else if (left.size() == 1 || of_classes.size() == 1) {
+    columns.labels = left.size() == 1 ? left : of_classes;
+  } else if (left.size() == ids.size() + 1 && !ids.empty()) {
+    std::ranges::set_difference(left, ids, std::back_inserter(columns.labels));
+  }
+}
+
+}  // namespace
+
+TableColumns::TableColumns(const Table& table, const SourceOptions& options, const Names& known) {
+  if (options.group_column) group = table.column_named(*options.group_column, "data.group_column");
+  for (const std::string& name : options.label_columns)
+    labels.push_back(table.column_named(name, "data.label_column"));
+  if (labels.size() > 1) kind = Kind::one_hot;
+  Columns left;
+  for (size_t i = 0; i < table.width; ++i) {
+    const bool is_blank = table.header.fields.empty()
+                              ? all_cells(table, i, std::mem_fn(&std::string::empty))
+                              : table.header.fields[i].empty() && table.syntax != RowReader::kSpaces;
+    if (i != table.file && i != group && !is_blank && std::ranges::count(labels, i) == 0) left.push_back(i);
+  }
+  find_split_column(table, options, left, *this);
+  if (labels.empty()) find_label_columns(table, options, known, left, *this);
+  std::erase_if(left, [&](size_t column) { return std::ranges::count(labels, column) > 0; });
+  unused = names_of_columns(table, left);
+  if (!labels.empty()) return;
+  is_unclear = !left.empty();
+  refusal =
+      is_unclear
+          ? error(top_of(table), "it is not clear which of the columns {} is the label", some_of(unused))
+                .fix(fmt::format(
+                    "name it, as in --data.label_column={}, or list one-hot columns there{}", unused[0],
+                    table.syntax == RowReader::kSpaces ? "; or, if all are labels, add --task=multi_label"
+                                                       : ""))
+          : error(top_of(table), "has no column of labels")
+                .fix(R"(give each row a file and a label, under the headings "file" and "label")");
+}
+
+std::optional<std::string> TableColumns::label_of(const Table& table, const CsvRow& row) const {
+  if (kind == Kind::text) return row.fields[labels[0]];
+  if (kind == Kind::words) return std::string(trim(join({row.fields.begin() + 1, row.fields.end()}, " ")));
+  nlohmann::json names = nlohmann::json::array();
+  bool is_blank = true;
+  for (const size_t column : labels) {
+    if (row.fields[column].empty()) continue;
+    is_blank = false;
+    const std::optional<bool> is_set = as_flag(row.fields[column]);
+    if (!is_set) return std::nullopt;
+    if (*is_set) names.push_back(table.name_of(column));
+  }
+  return is_blank ? "" : names.dump();
+}
+
+std::string TableColumns::split_of(const CsvRow& row) const {
+  if (!split) return "";
+  const std::optional<bool> flag = by_flag ? as_flag(row.fields[*split]) : std::nullopt;
+  if (!by_flag || !flag) return row.fields[*split];
+  return *flag ? by_flag->second : by_flag->first;
+}
+
+}  // namespace gradus
