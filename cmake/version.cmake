@@ -18,6 +18,7 @@ endif()
 
 set(libraries "oneDNN ${dnnl_VERSION}" "Highway ${hwy_VERSION}" "libjpeg-turbo ${libjpeg-turbo_VERSION}"
   "libpng ${PNG_VERSION_STRING}" "libwebp ${WebP_VERSION}" "libtiff ${TIFF_VERSION_STRING}" "giflib ${GIF_VERSION}"
+  "libheif ${libheif_VERSION}"
   "zlib ${ZLIB_VERSION_STRING}" "libarchive ${LibArchive_VERSION}" "libcurl ${CURL_VERSION_STRING}"
   "OpenSSL ${OPENSSL_VERSION}" "protobuf ${Protobuf_VERSION}" "ICU ${ICU_VERSION}" "yaml-cpp ${yaml-cpp_VERSION}"
   "nlohmann-json ${nlohmann_json_VERSION}" "fmt ${fmt_VERSION}"

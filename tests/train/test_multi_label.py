@@ -169,6 +169,16 @@ def test_the_updates_do_not_depend_on_how_the_work_is_divided(gradus, colours):
     assert gradus.on(2).evaluate(whole.folder)["classes"] == gradus.evaluate(whole.folder)["classes"]
 
 
+def test_the_default_transforms_crop_no_label_away(gradus):
+    colours = Colours(gradus.folder / "large", train=4, val=2, side=80)
+    data = gradus.train(
+        colours.table, task="multi_label", model__name="mnist_cnn", model__input_size=8
+    ).config["data"]
+    for transforms in (data["train_transforms"], data["val_transforms"]):
+        assert transforms[0]["resize"]["size"] == [8, 8]
+        assert "crop" not in str(transforms)
+
+
 def test_a_run_goes_on_without_a_picture_that_has_gone(gradus, colours):
     gradus.train(colours.table, **SCRATCH, num_epochs=1, run_dir="run")
     colours.files[100].unlink()

@@ -53,15 +53,19 @@ void resolve_task(Settings& settings, Dataset& data) {
   }
 }
 
-/// A small crop would often lose what one of several labels stands for.
-Json with_large_crops(Json transforms) {
-  for (Json& step : transforms) {
-    if (!step.contains("random_resized_crop")) continue;
-    Json& crop = step["random_resized_crop"];
-    if (!crop.is_object()) crop = Json{{"size", crop}};
-    crop["scale"] = {0.8, 1};
-  }
-  return transforms;
+/// A crop would often lose what one of several labels stands for, so the default ones become a resize.
+void keep_whole_pictures(Settings& settings) {
+  Json transforms = settings.get("data.train_transforms");
+  const auto step =
+      std::ranges::find_if(transforms, [](const Json& one) { return one.contains("random_resized_crop"); });
+  if (step == transforms.end() || settings.is_given("data.train_transforms")) return;
+  const Json crop = step->front().is_object() ? step->front() : Json{{"size", step->front()}};
+  const Json& size = crop.at("size");
+  *step = {
+      {"resize",
+       {{"size", size.is_array() ? size : Json{size, size}}, {"filter", crop.value("filter", "bilinear")}}}};
+  settings.set("data.train_transforms", transforms);
+  if (!settings.is_given("data.val_transforms")) settings.set("data.val_transforms", nullptr);
 }
 
 /// Returns the [H, W, C] that the model gets.
@@ -69,8 +73,7 @@ Shape resolve_transforms(Settings& settings, const Dataset& data) {
   if (settings.get("data.train_transforms").is_null())
     settings.fill_in("data.train_transforms",
                      default_transforms(data, settings.find<Shape>("model.input_size")));
-  if (settings.get("task") == "multi_label" && !settings.is_given("data.train_transforms"))
-    settings.set("data.train_transforms", with_large_crops(settings.get("data.train_transforms")));
+  if (settings.get("task") == "multi_label") keep_whole_pictures(settings);
   settings.fill_in("data.val_transforms", without_randomness(settings.get("data.train_transforms")));
 
   Shape image;
