@@ -156,7 +156,7 @@ class Examples:
             if not isinstance(row, Mapping):
                 if not isinstance(row, tuple | list) or len(row) != 2:
                     raise error(place, f"is {row!r:.80}", "give each example as a pair (image, label)")
-                yield {FILE: file_of(place, row[0]), "label": self._named(plain(row[1]))}
+                yield {FILE: file_of(place, row[0]), "label": self._named(self._positions(plain(row[1])))}
                 continue
             pictures = [key for key, value in row.items() if is_in_memory(value)]
             cells = {str(key): plain(value) for key, value in row.items() if key not in pictures}
@@ -183,17 +183,11 @@ class Examples:
                 cause = f"has {len(source[0])} images and {len(source[1])} labels"
                 raise error(self.place, cause, "give a label for each image")
             labels = source[1]
-            if hasattr(labels, "columns"):
+            if len(getattr(labels, "columns", [])) > 1:
                 self.names = [str(name) for name in labels.columns]
-            if hasattr(labels, "shape") and len(labels.shape) == 2:  # One-hot rows, or one column.
-                rows_of_labels = as_array(labels)
-                labels = [np.flatnonzero(row) if len(row) > 1 else row[0] for row in rows_of_labels]
-                self.names = (
-                    (self.names or [str(i) for i in range(rows_of_labels.shape[1])])
-                    if rows_of_labels.shape[1] > 1
-                    else []
-                )
-            return zip(source[0], labels, strict=True)
+            return zip(
+                source[0], as_array(labels) if getattr(labels, "ndim", 1) == 2 else labels, strict=True
+            )
         whole = source
         while hasattr(whole, "indices") and hasattr(whole, "dataset"):  # A Subset of torch.
             whole = whole.dataset
@@ -220,6 +214,15 @@ class Examples:
             self.names = next(iter(named.values()))
         for row in source.with_format(None):
             yield row | {column: self._named(row[column], names) for column, names in named.items()}
+
+    def _positions(self, label: Any) -> Any:
+        """Of the ones in a one-hot row over named classes. The trainer reads such rows itself where they have no names."""
+        is_one_hot = (
+            isinstance(label, list)
+            and 1 < len(label) == len(self.names)
+            and all(item in (0, 1) for item in label)
+        )
+        return [position for position, is_set in enumerate(label) if is_set] if is_one_hot else label
 
     def _named(self, label: Any, names: list[str] | None = None) -> Any:
         names = names or self.names

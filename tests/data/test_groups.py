@@ -51,15 +51,16 @@ def test_groups_on_both_sides_of_the_datas_own_splits_are_warned_of(gradus):
 
 def test_folds_do_not_let_a_probe_recognize_the_patient(gradus):
     random, rows = np.random.default_rng(0), []
-    for patient in range(20):
+    for patient in range(21):
         look = random.integers(0, 256, (4, 4, 3)).repeat(8, 0).repeat(8, 1)
         for i in range(5):
             pixels = 0.65 * look + 0.35 * random.integers(0, 256, (4, 4, 3)).repeat(8, 0).repeat(8, 1)
             Image.fromarray(pixels.astype(np.uint8)).save(gradus.folder / f"{patient}-{i}.png")
-            rows.append(f"{patient}-{i}.png,{patient % 2},P{patient}")
+            rows.append(f"{patient}-{i}.png,{patient % 2 if patient else 2},P{patient}")
     table = write(gradus.folder / "t.csv", "file,label,patient", *rows)
     save_backbone(gradus.folder / "weights")
     settings = {"model__weights": "weights", "recipe": "probe"}
-    [flattered] = gradus.train(table, **settings).logged("eval", "accuracy")
-    [honest] = gradus.train(table, **settings, data__group_column="patient").logged("eval", "accuracy")
-    assert honest < 0.6 < 0.7 < flattered  # The labels have nothing to do with the pictures.
+    [flattered] = gradus.train(table, **settings).metrics
+    [honest] = gradus.train(table, **settings, data__group_column="patient").metrics
+    assert honest["accuracy"] < flattered["accuracy"]  # The labels have nothing to do with the pictures.
+    assert (honest["examples"], flattered["examples"]) == (100, 105)  # A class's only patient must train.

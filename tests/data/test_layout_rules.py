@@ -27,6 +27,7 @@ def root(tmp_path):
         ("train/batch_{i}/{label}", "val/{label}"),
         ("train.X{i}/{label}", "val.X/{label}"),
         ("{label}/train", "{label}/test"),
+        ("images/{label}", "test/{label}"),
     ],
 )
 def test_splits_go_by_many_names(gradus, root, train, val):
@@ -53,6 +54,8 @@ def test_batches_never_become_classes(gradus, root, batch):
         ["bullet_train", "steam_train"],
         ["bus", "train", "test_tube"],
         ["mask", "no_mask"],
+        ["label", "no_label", "prediction"],
+        ["photo", "painting", "mask"],
         ["photo", "sketch"],
         ["class_0", "class_1"],
         ["cat_images", "dog_images"],
@@ -74,6 +77,84 @@ def test_two_levels_of_folders_may_each_be_the_classes(gradus, root):
         assert Reading(gradus, root, option).train == {"a": 5, "b": 5}
 
 
+@pytest.mark.parametrize(
+    ("patterns", "doubt"),
+    [
+        (["{label}", "test"], "test: may be a split, or a class"),
+        (["{label}", "val/{label}"], "val: may be a split, or a class"),
+        (["{label}", "flowers/{label}"], 'flowers: holds "a", "b" again'),
+        (["data/{label}", "samples"], "data: may hold the classes"),
+        (["batch1/{label}", "extra/{label}", "extra/c"], "batch1: may hold the classes"),
+        (["train/day/{label}", "train/night/{label}", "val/day/{label}"], "the classes may be"),
+        (["plain/train/{label}", "plain/val/{label}", "augmented/train/{label}"], "one of several data sets"),
+        (
+            ["fold_0/train/{label}", "fold_0/val/{label}", "fold_1/train/{label}", "fold_1/val/{label}"],
+            "one of several data sets",
+        ),
+    ],
+)
+def test_folders_that_may_be_no_classes_are_refused(gradus, root, patterns, doubt):
+    for pattern in patterns:
+        fill(root, pattern + "/{i}.jpg", TRAIN)
+    assert doubt in refusal(gradus, root)
+    assert len(Reading(gradus, root, "--data.labels=folders").classes) > 1
+    if patterns[0] == "{label}":
+        assert Reading(gradus, root, f"--data.ignore=./{patterns[1].split('/')[0]}/").train == TRAIN
+
+
+@pytest.mark.parametrize("labels", ["folders", "table"])
+@pytest.mark.parametrize("splits", ["lists", "column"])
+def test_lists_beside_the_labels_give_the_splits(gradus, root, labels, splits):
+    folder = "images/{label}/" if labels == "folders" else "images/"
+    parts = {"train": fill(root, folder + "1{i}.jpg", TRAIN), "test": fill(root, folder + "2{i}.jpg", VAL)}
+    rows = [(name, label, split) for split, some in parts.items() for name, label in some]
+    if labels == "table":
+        write(root / "labels.csv", "file,label", *(f"{name},{label}" for name, label, _ in rows))
+    if splits == "column":
+        write(root / "splits.csv", "file,set", *(f"{name},{split}" for name, _, split in rows))
+    for split, some in parts.items() if splits == "lists" else []:  # As Food-101 has them.
+        write(
+            root / f"meta/{split}.txt",
+            *(name.removeprefix("images/").removesuffix(".jpg") for name, _ in some),
+        )
+    assert Reading(gradus, root).counts == (TRAIN, VAL)
+    assert Reading(gradus, root, "--data.split_column=off").counts == ({"a": 5, "b": 5}, {})
+
+
+def test_the_folders_of_a_tables_pictures_give_the_splits(gradus, root):
+    rows = fill(root, "train/{label}/{i}.jpg", TRAIN)
+    more = fill(root, "val/{label}/{i}.jpg", VAL)
+    table = write(root / "labels.csv", "file,label", *map(",".join, rows))
+    assert Reading(gradus, root, "--data.labels=table").counts == (TRAIN, VAL)
+    assert Reading(gradus, write(table, *map(",".join, rows + more))).counts == (TRAIN, VAL)
+    assert Reading(gradus, write(table, *map(",".join, more))).counts == (VAL, {})
+
+
+def test_other_tables_and_columns_are_not_taken_for_labels_or_files(gradus, root):
+    rows = fill(root, "animals/{i}.jpg", TRAIN)
+    draw(root, "animals/99.jpg")
+    lines = [f"{i},{stem(name)},f,{label}" for i, (name, label) in enumerate(reversed(rows))]
+    write(root / "train.csv", "index,img_id,sex,label", *lines)
+    write(root / "test.csv", "img_id,sex", "99,m")
+    write(root / "train_sizes.csv", "file,width", *(f"{name},8" for name, _ in rows))
+    assert Reading(gradus, root).counts == (TRAIN, {})
+    run = gradus.train(root, *TINY, num_epochs=1, data__val_fraction=0.3)
+    assert gradus.evaluate(run.folder)["examples"] == 2
+    assert "data.file_column" in refusal(gradus, write(root / "train.csv", "row,img_id,sex,label", *lines))
+    (root / "train_sizes.csv").unlink()
+    captions = write(root / "train.csv", "file,text", *(f"{name},photo {name}" for name, _ in rows))
+    assert "not clear which of the columns" in refusal(gradus, captions)
+    flags = write(root / "train.csv", "file,label,valid", *(f"{name},{label},1" for name, label in rows))
+    assert "--data.split_column=valid if it does" in refusal(gradus, flags)
+
+
+def test_a_table_in_each_folder_may_give_the_labels(gradus, root):
+    for site in ("north", "south"):
+        write(root / site / "labels.csv", "file,label", *map(",".join, fill(root / site, "{i}.jpg", TRAIN)))
+    assert "--data.labels=table" in refusal(gradus, root)
+    assert Reading(gradus, root, "--data.labels=table").train == {"a": 8, "b": 6}
+
+
 def test_a_table_and_the_folders_must_agree(gradus, root):
     rows = fill(root, "{label}/{i}.jpg", TRAIN)
     lines = [f"{name},{int(label == 'b')}" for name, label in rows]
@@ -89,7 +170,7 @@ def test_two_tables_compete_until_one_is_left_out(gradus, root):
     rows = fill(root, "{i}.jpg", TRAIN)
     write(root / "first.csv", *(f"{name},{label}" for name, label in rows))
     write(root / "second.csv", *(f"{name},{label}x" for name, label in rows))
-    assert "--data.ignore='second.csv'" in refusal(gradus, root)
+    assert "may give the labels, and so may" in refusal(gradus, root)
     assert Reading(gradus, root, "--data.ignore=second.csv").train == TRAIN
 
 

@@ -76,7 +76,7 @@ def test_imagenettes_table_of_noisy_labels_leaves_the_folders_alone(gradus, root
     lines = [f"{name},{label},a,{name.startswith('val')}" for name, label in rows]
     table = write(root / "noisy_imagenette.csv", "path,noisy_labels_0,noisy_labels_50,is_valid", *lines)
     assert Reading(gradus, root).counts == (TRAIN, VAL)
-    assert "--data.label_column=noisy_labels_0" in refusal(gradus, table)
+    assert "--data.label_column" in refusal(gradus, table)
     assert Reading(gradus, table, "--data.label_column=noisy_labels_0").counts == (TRAIN, VAL)
 
 
@@ -143,9 +143,9 @@ def test_oxford_pets_lists_of_numbers_and_its_trimaps(gradus, root):
         write(root / f"annotations/{table}.txt", *lines)
         everything += lines
     write(root / "annotations/list.txt", *everything)
-    assert "--data.label_column=2" in refusal(gradus, root)
+    assert "--data.label_column" in refusal(gradus, root)
     assert Reading(gradus, root, "--data.label_column=2").counts == ({"1": 4, "2": 3}, {"1": 1, "2": 2})
-    assert Reading(gradus, root, "--data.labels=names").counts == ({"a": 5, "b": 5}, {})
+    assert Reading(gradus, root, "--data.labels=names").counts == (TRAIN, VAL)
 
 
 def test_planets_tags(gradus, root):

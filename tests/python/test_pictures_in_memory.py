@@ -85,7 +85,13 @@ def test_several_labels(frame, capsys):
     hot = np.array([[i % 2, i % 3 == 0] for i in range(10)], int)
     lists, epochs = [[name for name, has in zip("01", row, strict=True) if has] for row in hot], []
     arrays = np.stack([np.asarray(Image.open(path)) for path in frame.path])
-    for source in (frame.assign(label=lists), (frame.path, hot), (arrays, hot), (arrays, lists)):
+    for source in (
+        frame.assign(label=lists),
+        (frame.path, hot),
+        (arrays, hot),
+        (arrays, lists),
+        list(zip(arrays, np.float32(hot), strict=True)),
+    ):
         run = gd.train(
             source, task="multi_label", **TINY, **{"data.val_fraction": 0.4}, on_epoch=epochs.append
         )

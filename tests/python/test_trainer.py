@@ -93,7 +93,7 @@ IMAGES, LABELS = examples(20)
         ((IMAGES, ["a", ""] * 10), {}, "one line of text"),
         (IMAGES, {}, "a pair"),
         ("shapes", {"data": "mnist"}, "given twice"),
-        ("shapes", {"validation": (IMAGES, LABELS)}, "arrays only"),
+        ("shapes", {"validation": (IMAGES, LABELS)}, "in memory only"),
     ],
 )
 def test_wrong_data_is_refused(gradus, source, settings, message):

@@ -69,9 +69,10 @@ def predicted(gradus, model, files):
             json.dumps({"file": f"{i + 1}.png", "labels": list(cell)})
             for i, cell in enumerate(["ab", "b", "", "ba"])
         ],
+        ["file,a,b", "1.png,1,1", "2.png,-1,1", "3.png,-1,-1", "4.png,1,1"],
         ["1.png a b", "2.png b", "3.png", "4.png b a"],
     ],
-    ids=lambda lines: lines[1],
+    ids=lambda lines: lines[2],
 )
 def test_lists_are_read_in_every_form_and_never_silently_as_classes(gradus, lines):
     table = write(draw(gradus.folder, "1.png", "2.png", "3.png", "4.png") / "t.csv", *lines)

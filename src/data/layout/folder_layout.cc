@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "data/layout/class_doubts.h"
 #include "data/layout/file_spelling.h"
 #include "data/sources/picture_files.h"
 
@@ -12,12 +13,6 @@ namespace gradus {
 namespace {
 
 using Folders = std::vector<const Folder*>;
-
-/// A class may have a sub-folder or two, and a split may have a stray picture or two.
-bool holds_folders(const Folder& folder) {
-  const size_t inner = folder.with_pictures().size();
-  return inner > 0 && folder.pictures.size() <= inner;
-}
 
 class LevelReader {
  public:
@@ -38,9 +33,10 @@ class LevelReader {
       if (&split != &layout_.train()) continue;
       for (const ClassFolder& one : split.classes) known_.insert(composed(one.named->name));
     }
-    if (layout_.has_splits || options_.labels != "auto") return;
-    find_splits_in_classes();
-    refuse_twins(*top);
+    if (options_.labels != "auto") return;
+    if (!layout_.has_splits) find_splits_in_classes();
+    if (const std::optional<Error> doubt = doubt_about_classes(root_, layout_.train(), options_.classes))
+      refuse(*doubt);
   }
 
  private:
@@ -58,7 +54,12 @@ class LevelReader {
   /// The sub-folders with pictures, without masks and the like that lie beside a folder such as images.
   Folders level_in(const Folder& folder) {
     Folders level = folder.with_pictures();
-    if (options_.labels == "folders" || !std::ranges::any_of(level, is_generic, &Folder::name)) return level;
+    const auto is_no_class = [](const std::string& name) {
+      return is_generic(name) || is_companion(name) || role_of(name) != SplitRole::none;
+    };
+    if (options_.labels == "folders" || !std::ranges::any_of(level, is_generic, &Folder::name) ||
+        !std::ranges::all_of(level, is_no_class, &Folder::name))
+      return level;
     std::erase_if(level, [&](const Folder* one) {
       if (!is_companion(one->name) || is_known(one)) return false;
       const std::string note = "left out, as masks or the like: " + place_of(*one);
@@ -72,7 +73,7 @@ class LevelReader {
   bool is_wrapper(const Folder& above, const Folders& level) const {
     if (level.size() != 1 || is_known(level[0])) return false;
     const std::string& name = level[0]->name;
-    return holds_folders(*level[0]) || name == above.name || is_generic(name) ||
+    return level[0]->holds_folders() || name == above.name || is_generic(name) ||
            role_of(name) != SplitRole::none || (!known_.empty() && lower_case(name) == "unknown");
   }
 
@@ -85,6 +86,11 @@ class LevelReader {
     if (train.empty()) train = choose_split(names, kTrainNames);
     if (const auto first = std::ranges::find(roles, SplitRole::train); train.empty() && first != roles.end())
       train = names[first - roles.begin()];
+    // As images beside test.
+    if (const auto plain = std::ranges::find(roles, SplitRole::none);
+        train.empty() && level.size() > 1 && options_.labels != "folders" &&
+        std::ranges::count(roles, SplitRole::none) == 1 && is_generic(names[plain - roles.begin()]))
+      train = names[plain - roles.begin()];
     if (train.empty()) {
       if (level.size() > 1 && options_.labels != "folders" && std::ranges::count(roles, SplitRole::none) == 0)
         refuse(error(place_of(above), "holds {}, but no train folder with a folder for each class",
@@ -108,7 +114,7 @@ class LevelReader {
         splits.size() == 1 || !find_split(names, options_.splits.validation.name).empty() ||
         std::ranges::any_of(roles, [](SplitRole role) { return role > SplitRole::train; }) ||
         std::ranges::all_of(names, [](const std::string& name) { return role_in(name) != SplitRole::none; });
-    if (!holds_folders(first) &&
+    if (!first.holds_folders() &&
         (!is_certain || options_.labels == "folders" || !is_plain_split(train, roles)))
       return false;
     if (!is_certain && !is_train_chosen) {
@@ -119,8 +125,8 @@ class LevelReader {
                  .fix("give this folder as the data; or, if it is a class, add --data.labels=folders"));
     }
     std::ranges::stable_sort(splits.begin() + 1, splits.end(), {}, [](const SplitFolder& split) {
-      return std::tuple(split.role <= SplitRole::train, split.role,
-                        std::ranges::find(kValidationNames, lower_case(split.name)));
+      return std::tuple(std::ranges::find(kValidationNames, lower_case(split.name)),
+                        split.role <= SplitRole::train, split.role);
     });
     layout_.splits = std::move(splits);
     return layout_.has_splits = true;
@@ -128,7 +134,7 @@ class LevelReader {
 
   /// Whether a folder of pictures without classes can be taken for the training split.
   static bool is_plain_split(const std::string& train, const std::vector<SplitRole>& roles) {
-    return role_in(train) == SplitRole::train &&
+    return (role_in(train) == SplitRole::train || is_generic(train)) &&
            std::ranges::count(roles, SplitRole::none) <= std::ssize(roles) / 2;
   }
 
@@ -142,7 +148,7 @@ class LevelReader {
     if (options_.labels != "auto" || &split != &layout_.train()) return options_.labels == "subfolders";
     const Folders level = split.folders[0]->with_pictures();
     return !known_.empty() && std::ranges::all_of(level, [&](const Folder* folder) {
-      return !is_known(folder) && holds_folders(*folder) && are_known(folder->with_pictures());
+      return !is_known(folder) && folder->holds_folders() && are_known(folder->with_pictures());
     });
   }
 
@@ -156,9 +162,10 @@ class LevelReader {
       for (const Folder* inner : level) find_classes(*inner, split, skips_a_level && are_no_classes);
       return;
     }
+    const Names names = names_of_folders(level);
     for (const Folder& inner : folder.folders) {
-      if (inner.picture_count > 0 && std::ranges::count(level, &inner) == 0) continue;
-      if (role_of(inner.name) == SplitRole::unlabelled && !is_known(&inner) && options_.labels != "folders") {
+      if (inner.picture_count > 0 && !std::ranges::binary_search(level, &inner)) continue;
+      if (is_unlabelled(inner.name, names) && !is_known(&inner) && options_.labels != "folders") {
         layout_.notes.push_back("left out, as pictures without labels: " + place_of(inner));
       } else {
         split.classes.push_back({&inner, &inner});
@@ -187,26 +194,6 @@ class LevelReader {
     std::erase_if(splits, [](const SplitFolder& split) { return split.folders.empty(); });
     layout_.splits = std::move(splits);
     layout_.has_splits = true;
-  }
-
-  /// In day/cat, day/dog, night/cat and night/dog, either level may be the classes.
-  void refuse_twins(const Folder& top) {
-    Folders outer;
-    for (const ClassFolder& one : layout_.train().classes) {
-      if (one.folder->picture_count > 0) outer.push_back(one.folder);
-    }
-    if (layout_.has_splits || outer.size() < 2) return;
-    const Names inner = names_of_folders(outer[0]->with_pictures());
-    const auto holds_the_same = [&](const Folder* folder) {
-      return std::ranges::count(options_.classes, folder->name) == 0 && holds_folders(*folder) &&
-             names_of_folders(folder->with_pictures()) == inner;
-    };
-    if (inner.size() < 2 || are_batches(inner) || std::ranges::any_of(inner, is_generic) ||
-        !std::ranges::all_of(outer, holds_the_same))
-      return;
-    refuse(error(place_of(top), "the classes may be {}, or the {} that each of those holds",
-                 some_of(names_of_folders(outer)), some_of(inner))
-               .fix("add --data.labels=folders for the first, or --data.labels=subfolders for the second"));
   }
 
   const fs::path& root_;

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "data/sources/picture_files.h"
 
 namespace gradus {
 namespace {
@@ -114,6 +115,14 @@ std::vector<SplitRole> roles_of(const Names& names) {
   return roles;
 }
 
+std::string usual_validation(const Names& splits) {
+  if (std::string plain = choose_split(splits, kValidationNames); !plain.empty()) return plain;
+  for (const SplitRole role : {SplitRole::validation, SplitRole::test}) {
+    if (const auto found = std::ranges::find(splits, role, role_in); found != splits.end()) return *found;
+  }
+  return "";
+}
+
 bool differ_in_numbers(std::string_view a, std::string_view b) {
   return words_of(a) == words_of(b) && std::ranges::any_of(a, is_digit) && std::ranges::any_of(b, is_digit);
 }
@@ -128,6 +137,14 @@ bool are_batches(const Names& names) {
     return is_generic(name) || is_day_or_roll(name) ||
            (names.size() > 1 && NameParts(name).has_generic_word && differ_in_numbers(name, names[0]));
   });
+}
+
+bool is_unlabelled(std::string_view name, const Names& beside) {
+  const auto mentions_label = [](std::string_view text) {
+    return lower_case(text).find("label") != std::string::npos;
+  };
+  return role_of(name) == SplitRole::unlabelled && mentions_label(name) &&
+         std::ranges::count_if(beside, mentions_label) == 1;
 }
 
 bool is_companion(std::string_view name) {

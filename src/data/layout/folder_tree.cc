@@ -30,7 +30,7 @@ bool leads_up(const fs::path& link) {
 /// `path` starts with a slash. A pattern may match from any of its names on.
 bool ends_in_match(const std::string& path, const Names& patterns) {
   for (std::string_view pattern : patterns) {
-    if (pattern.starts_with("./")) pattern.remove_prefix(1);
+    if (pattern.starts_with("./")) pattern.remove_prefix(1);  // It then matches from the root only.
     if (pattern.ends_with('/')) pattern.remove_suffix(1);
     const std::string whole(pattern);
     if (whole.find('/') != std::string::npos && fnmatch(whole.c_str(), path.c_str(), 0) == 0) return true;
@@ -83,6 +83,11 @@ std::vector<const Folder*> Folder::with_pictures() const {
     if (folder.picture_count > 0) found.push_back(&folder);
   }
   return found;
+}
+
+bool Folder::holds_folders() const {
+  const size_t inner = with_pictures().size();
+  return inner > 0 && pictures.size() <= inner;
 }
 
 void Folder::walk(const std::function<void(const Folder&)>& visit) const {

@@ -10,6 +10,8 @@ using Names = std::vector<std::string>;
 struct Folder {
   /// The sub-folders that have a picture at some depth.
   std::vector<const Folder*> with_pictures() const;
+  /// Whether its pictures lie in sub-folders, but for a stray one or two.
+  bool holds_folders() const;
   /// Calls `visit` on this folder, and then on those below it.
   void walk(const std::function<void(const Folder&)>& visit) const;
 

@@ -49,8 +49,9 @@ FoundTables::FoundTables(const fs::path& root, const Folder& tree, const FolderL
     }
   }
   const std::function<void(const Folder&)> search = [&](const Folder& folder) {
-    if (class_folders.contains(&folder)) return;
-    const bool has_few = std::ranges::count_if(folder.others, is_table_name) <= kMaxTablesInFolder;
+    const bool is_class = class_folders.contains(&folder);
+    const bool has_few =
+        !is_class && std::ranges::count_if(folder.others, is_table_name) <= kMaxTablesInFolder;
     for (const std::string& name : folder.others) {
       const fs::path file = root / folder.path / name;
       const std::string lower = lower_case(name);
@@ -64,8 +65,7 @@ FoundTables::FoundTables(const fs::path& root, const Folder& tree, const FolderL
         const TableColumns columns(*table, options, classes);
         std::string split = split_at(layout, folder.path);
         if (split.empty()) split = split_named_in(name);
-        if (!columns.refusal || columns.is_unclear)
-          tables.push_back({std::move(*table), columns, folder.path + name, split});
+        tables.push_back({std::move(*table), columns, folder.path + name, split});
       } catch (const Error& fault) {
         // A test set's table often lacks the columns that the settings name.
         if (!failure && role_in(name) < SplitRole::test &&
@@ -73,16 +73,27 @@ FoundTables::FoundTables(const fs::path& root, const Folder& tree, const FolderL
           failure = fault;
       }
     }
-    for (const Folder& inner : folder.folders) search(inner);
+    for (const Folder& inner : std::span(folder.folders).first(is_class ? 0 : folder.folders.size()))
+      search(inner);
   };
   search(tree);
 }
 
 std::vector<const FoundTable*> FoundTables::choose() const {
   const auto trains = [](const FoundTable& found) { return role_in(found.split) == SplitRole::train; };
-  const bool has_one_for_training = std::ranges::any_of(tables, trains);
+  // Beside a table whose labels are headed as such, one of sizes or boxes is no rival.
+  const bool has_sure_one = std::ranges::any_of(tables, [](const FoundTable& found) {
+    return !found.columns.refusal && !found.columns.is_guess && !found.table.header.fields.empty() &&
+           role_in(found.split) <= SplitRole::train;
+  });
+  const auto may_label = [&](const FoundTable& found) {
+    return (!found.columns.refusal || found.columns.is_unclear) && !(has_sure_one && found.columns.is_guess);
+  };
+  const bool has_one_for_training =
+      std::ranges::any_of(tables, [&](const FoundTable& found) { return trains(found) && may_label(found); });
   std::map<std::pair<std::string, std::string>, std::vector<const FoundTable*>> rivals;
   for (const FoundTable& found : tables) {
+    if (!may_label(found)) continue;
     const bool is_clear = !found.columns.is_unclear;
     if (found.split.empty() ? has_one_for_training : !is_clear && role_in(found.split) >= SplitRole::test)
       continue;
@@ -91,11 +102,13 @@ std::vector<const FoundTable*> FoundTables::choose() const {
   std::vector<const FoundTable*> chosen;
   for (auto& [place, some] : rivals) {
     const auto is_unclear = [](const FoundTable* found) { return found->columns.is_unclear; };
-    if (!std::ranges::all_of(some, is_unclear)) std::erase_if(some, is_unclear);
+    const auto is_sure = [](const FoundTable* found) {
+      return !found->columns.is_unclear && !found->columns.is_guess;
+    };
+    if (std::ranges::any_of(some, is_sure)) std::erase_if(some, is_unclear);
     if (some.size() > 1) {
       throw error(some[0]->table.source, "may give the labels, and so may {}", some[1]->table.source)
-          .fix(fmt::format("give one of them as the data, or leave the other out, as in --data.ignore='{}'",
-                           some[1]->name));
+          .fix("give the right one as the data, or name the other in --data.ignore");
     }
     chosen.push_back(some[0]);
   }

@@ -13,7 +13,7 @@ struct FoundTable {
   std::string split;  ///< What its name or its place says, or nothing.
 };
 
-/// The tables beside and inside the folders of a data set, but not those inside its class folders.
+/// The tables beside and inside the folders of a data set, but not those below its class folders.
 struct FoundTables {
   FoundTables(const fs::path& root, const Folder& tree, const FolderLayout& layout, PictureFinder& finder,
               const SourceOptions& options);
@@ -21,8 +21,8 @@ struct FoundTables {
   /// Those that label the data set when its folders do not. Throws if two of them compete.
   std::vector<const FoundTable*> choose() const;
 
-  std::vector<FoundTable> tables;
-  std::optional<Error> failure;  ///< Of the first that may be a table of labels, and cannot be read.
+  std::vector<FoundTable> tables;  ///< Lists of files without labels too.
+  std::optional<Error> failure;    ///< Of the first that may be a table of labels, and cannot be read.
 };
 
 /// The name of the split folder that a path lies in, or nothing.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "base/text.h"
 #include "formats/json_reader.h"
@@ -63,6 +64,25 @@ Names split_list(std::string_view cell, char separator) {
   return items;
 }
 
+void read_one_hot_vectors(std::vector<Names>& lists) {
+  const auto is_set = [](const std::string& item) {
+    return parse_number(item) == 1 || lower_case(item) == "true";
+  };
+  const auto is_flag = [&](const std::string& item) {
+    return is_set(item) || parse_number(item) == 0 || lower_case(item) == "false";
+  };
+  const auto is_vector = [&](const Names& list) {
+    return list.size() == lists[0].size() && std::ranges::all_of(list, is_flag);
+  };
+  if (lists.empty() || lists[0].size() < 2 || !std::ranges::all_of(lists, is_vector)) return;
+  for (Names& list : lists) {
+    const Names flags = std::exchange(list, {});
+    for (size_t i = 0; i < flags.size(); ++i) {
+      if (is_set(flags[i])) list.push_back(std::to_string(i));
+    }
+  }
+}
+
 std::optional<std::string> seeming_list(const Names& cells) {
   const char separator = list_separator(cells);
   std::map<std::set<std::string>, const std::string*> lists;
@@ -79,7 +99,10 @@ std::optional<std::string> seeming_list(const Names& cells) {
   for (const auto& [items, cell] : lists) {
     const auto count = [&items = items](const auto& test) { return std::ranges::count_if(items, test); };
     const int64_t shared = count([&](const std::string& item) { return uses[item] > 1; });
-    if (separator == '|' || separator == ';' || (separator == ',' && shared > 0)) return *cell;
+    if (separator == '|' || separator == ';' ||
+        (separator == ',' && (shared > 0 || cell->find(", ") == std::string::npos)) ||
+        shared == std::ssize(items))
+      return *cell;
     const bool are_classes =
         count([&](const std::string& item) { return alone.contains(item); }) == std::ssize(items);
     const bool are_numbers =

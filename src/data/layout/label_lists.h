@@ -15,6 +15,9 @@ std::optional<Names> bracketed_list(std::string_view cell);
 char list_separator(const Names& cells);
 Names split_list(std::string_view cell, char separator);
 
+/// If all the lists are such as 0, 1, 1, makes each the positions of its ones.
+void read_one_hot_vectors(std::vector<Names>& lists);
+
 /// A cell which suggests that these different cells are lists of labels, and not names of classes with
 /// several words, such as "polar bear" and "black bear".
 std::optional<std::string> seeming_list(const Names& cells);

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "data/layout/class_folders.h"
 #include "data/layout/found_tables.h"
+#include "data/layout/split_lists.h"
 #include "data/layout/table_rows.h"
 
 namespace gradus {
@@ -17,6 +18,16 @@ Dataset finished(Dataset dataset, const Numbering& classes, const SourceOptions&
   dataset.classes = classes.names;
   order_classes(dataset, options.classes);
   return dataset;
+}
+
+/// The first folder of a path, if that is named as a split.
+std::string split_in_path(std::string_view file) {
+  const std::string_view first = file.substr(0, file.find('/'));
+  return first != file && role_of(first) != SplitRole::none ? std::string(first) : "";
+}
+
+bool can_validate(const SplitFolder& split) {
+  return split.role == SplitRole::validation || split.role == SplitRole::test;
 }
 
 class FolderReader {
@@ -30,11 +41,18 @@ class FolderReader {
 
   /// Nothing if there are neither pictures nor a table.
   std::optional<Dataset> read() && {
-    const bool has_classes = !layout_.refusal && class_names().size() > (options_.classes.empty() ? 1U : 0U);
-    const bool asks_for_table = !options_.label_columns.empty() || options_.file_column ||
-                                options_.group_column || options_.split_column.value_or("off") != "off" ||
-                                options_.is_multi_label();
-    if (options_.labels == "table" || (options_.labels == "auto" && (!has_classes || asks_for_table))) {
+    const Names folders = class_names();
+    const bool has_classes =
+        !layout_.refusal &&
+        (folders.size() > 1 || (folders.size() == 1 && std::ranges::count(options_.classes, folders[0]) > 0));
+    const bool names_columns = !options_.label_columns.empty() || options_.file_column ||
+                               options_.group_column || options_.split_column.value_or("off") != "off";
+    const bool has_lists =
+        options_.is_multi_label() && std::ranges::any_of(found_.tables, [](const FoundTable& found) {
+          return !found.columns.refusal && !found.columns.is_guess;
+        });
+    if (options_.labels == "table" ||
+        (options_.labels == "auto" && (!has_classes || names_columns || has_lists))) {
       if (const std::vector<const FoundTable*> tables = found_.choose(); !tables.empty())
         return from_tables(tables);
       if (options_.labels == "table" || options_.group_column)
@@ -64,18 +82,46 @@ class FolderReader {
     return [this](std::string_view file) { return split_at(layout_, file); };
   }
 
+  /// Those of the other tables, where the folders have no splits.
+  SplitLists lists_beside(const std::vector<const FoundTable*>& used) {
+    std::vector<const FoundTable*> others;
+    for (const FoundTable& found : found_.tables) {
+      if (std::ranges::count(used, &found) == 0) others.push_back(&found);
+    }
+    const bool may_split = !layout_.has_splits && options_.split_column != "off" && used.size() <= 1;
+    SplitLists lists(may_split ? others : decltype(others)(), finder_);
+    if (!lists.sources.empty()) dataset_.notes.push_back("the splits are from " + some_of(lists.sources));
+    Names unused;
+    for (const FoundTable* found : others) {
+      if (std::ranges::count(lists.sources, found->name) == 0 &&
+          (found->split.empty() || !layout_.has_splits))
+        unused.push_back(found->name);
+    }
+    if (!unused.empty())
+      dataset_.notes.push_back(fmt::format(
+          "tables that name pictures and are not used: {}; see data.label_column", some_of(unused)));
+    return lists;
+  }
+
   Dataset from_tables(const std::vector<const FoundTable*>& tables) {
+    const SplitLists lists = lists_beside(tables);
+    TableRows::SplitOfFile splits = split_of_file();
+    if (!lists.splits.empty()) splits = [&](std::string_view file) { return lists.split_of(file); };
     TableRows rows(finder_, options_, classes_, dataset_);
     Names names;
     for (const FoundTable* found : tables) {
       // A folder with nothing but test.csv is all that there is to train or to evaluate on.
-      rows.read(found->table, found->columns, tables.size() == 1 ? "" : found->split, split_of_file());
+      rows.read(found->table, found->columns, tables.size() == 1 ? "" : found->split, splits);
       names.push_back(found->name);
     }
     rows.deal();
     dataset_.notes.insert(dataset_.notes.begin(), "the labels are from " + some_of(names));
     for (const SplitFolder& split : std::span(layout_.splits).subspan(1)) {
-      if (!rows.has_file_in(split.folders[0]->path)) dataset_.unused_splits.push_back(split.name);
+      if (rows.has_file_in(split.folders[0]->path)) continue;
+      const bool validates = dataset_.validation.size() == 0 && can_validate(split) && !split.classes.empty();
+      if (validates)
+        dataset_.validation = ClassReader(root_, options_, classes_, dataset_).read(split, /*trains=*/false);
+      if (!validates) dataset_.unused_splits.push_back(split.name);
     }
     return finished(std::move(dataset_), classes_, options_);
   }
@@ -89,7 +135,39 @@ class FolderReader {
          std::ranges::equal(dataset_.train.labels,
                             std::vector(dataset_.train.size(), dataset_.train.labels[0]))))
       throw without_classes();
+    if (const SplitLists lists = lists_beside({}); !lists.splits.empty()) {
+      divide_by(lists);
+    } else {
+      read_validation(reader);
+    }
+    reader.finish();
+    return finished(std::move(dataset_), classes_, options_);
+  }
 
+  /// A picture that is in no list trains.
+  void divide_by(const SplitLists& lists) {
+    const auto chosen = [&](const SplitChoice& choice, const std::string& usual) {
+      return choice.name.empty() ? usual : expect_split(root_.string(), lists.splits, choice.name);
+    };
+    const std::string usual_train = *std::ranges::find(lists.splits, SplitRole::train, role_in);
+    const Split whole = dataset_.train;
+    const auto part = [&](const std::string& split) {
+      std::vector<int64_t> members;
+      for (int64_t i = 0; i < whole.size(); ++i) {
+        const std::string own =
+            lists.split_of(fs::path(whole.place(i)).lexically_relative(finder_.root()).string());
+        if ((own.empty() ? usual_train : own) == split) members.push_back(i);
+      }
+      std::erase(dataset_.unused_splits, split);
+      return subset(whole, std::move(members));
+    };
+    dataset_.unused_splits = lists.splits;
+    dataset_.train = part(chosen(options_.splits.train, usual_train));
+    dataset_.validation = part(chosen(options_.splits.validation, usual_validation(lists.splits)));
+    if (dataset_.train.size() == 0) throw without_classes();
+  }
+
+  void read_validation(ClassReader& reader) {
     Names names;
     for (const SplitFolder& split : layout_.splits) names.push_back(split.name);
     const auto chosen = [&](const SplitChoice& choice) {
@@ -99,8 +177,8 @@ class FolderReader {
     const std::string validation = chosen(options_.splits.validation);
     if (validation == layout_.train().name) dataset_.validation = dataset_.train;
     for (const SplitFolder& split : std::span(layout_.splits).subspan(1)) {
-      const bool can_validate = split.role == SplitRole::validation || split.role == SplitRole::test;
-      if (dataset_.validation.size() == 0 && (validation.empty() ? can_validate : split.name == validation)) {
+      if (dataset_.validation.size() == 0 &&
+          (validation.empty() ? can_validate(split) : split.name == validation)) {
         dataset_.validation = reader.read(split, /*trains=*/false);
         if (dataset_.validation.size() == 0) dataset_.validation = labelled_by_table(split);
         if (dataset_.validation.size() > 0) continue;
@@ -111,8 +189,6 @@ class FolderReader {
       }
       dataset_.unused_splits.push_back(split.name);
     }
-    reader.finish();
-    return finished(std::move(dataset_), classes_, options_);
   }
 
   /// Empty if no table labels its pictures.
@@ -121,7 +197,11 @@ class FolderReader {
       const bool is_its_own =
           found.split == split.name || (found.table.folder.empty() && role_in(found.split) == split.role);
       if (!is_its_own && !found.split.empty()) continue;
-      if (found.columns.refusal && (!is_its_own || split.role != SplitRole::validation)) continue;
+      // A test set's table often has other columns, and no labels.
+      const bool is_sure = !found.columns.refusal && !found.columns.is_guess;
+      if (!is_sure && (!is_its_own || split.role != SplitRole::validation ||
+                       (found.columns.refusal && !found.columns.is_unclear)))
+        continue;
       Dataset remarks;
       TableRows rows(finder_, options_, classes_, remarks);
       TableColumns columns = found.columns;
@@ -204,7 +284,8 @@ Dataset read_label_table(const fs::path& table, const SourceOptions& options) {
               "data.root");
     }
     TableRows rows(finder, options, classes, dataset);
-    rows.read(*read, TableColumns(*read, options, options.classes), "");
+    rows.read(*read, TableColumns(*read, options, options.classes), "",
+              options.split_column == "off" ? TableRows::SplitOfFile() : split_in_path);
     rows.deal();
   }
   trim_heap();

@@ -90,19 +90,25 @@ void take_sample(Table& table) {
 
 /// Labels may be numbers that happen to be ids too, but they repeat.
 size_t column_of_ids(const Table& table, const NamesFile& names_file) {
-  size_t best = table.file;
-  size_t most = 0;
+  std::vector<size_t> best;
+  size_t most = 1;
   for (size_t column = 0; column < table.width; ++column) {
+    const std::string heading =
+        column < table.header.fields.size() ? plain_heading(table.header.fields[column]) : "?";
+    if (heading.empty() || heading == "index" || heading.starts_with("unnamed")) continue;  // Of pandas.
     std::set<std::string> found;
     for (const CsvRow& row : table.sample) {
       if (!found.contains(row.fields[column]) && names_file(row.fields[column]))
         found.insert(row.fields[column]);
     }
-    const bool is_index =
-        !table.header.fields.empty() && table.name_of(column) != table.header.fields[column];
-    if (found.size() > most && !is_index) std::tie(best, most) = std::pair(column, found.size());
+    if (found.size() > most) best.clear();
+    if (found.size() >= most && column != table.column_headed(kLabelHeadings)) best.push_back(column);
+    most = std::max(most, found.size());
   }
-  return best;
+  if (best.size() < 2) return best.empty() ? table.file : best[0];
+  throw error(table.source, "the columns {} may each name the files",
+              some_of({table.name_of(best[0]), table.name_of(best[1])}))
+      .fix("choose one in data.file_column");
 }
 
 }  // namespace

@@ -26,12 +26,16 @@ bool all_cells(const Table& table, size_t column, const Test& test) {
 }
 
 bool has_flags(const Table& table, size_t column) {
-  return all_cells(table, column, [](const std::string& cell) { return cell.empty() || as_flag(cell); }) &&
+  return all_cells(table, column,
+                   [](const std::string& cell) { return cell.empty() || cell == "-1" || as_flag(cell); }) &&
          !all_cells(table, column, [](const std::string& cell) { return cell.empty(); });
 }
 
 bool has_split_names(const Table& table, size_t column) {
-  return all_cells(table, column, [](const std::string& cell) { return role_of(cell) != SplitRole::none; });
+  return all_cells(
+             table, column,
+             [](const std::string& cell) { return cell.empty() || role_of(cell) != SplitRole::none; }) &&
+         !all_cells(table, column, [](const std::string& cell) { return cell.empty(); });
 }
 
 bool is_split_flag(const Table& table, size_t column) {
@@ -46,6 +50,14 @@ bool are_one_hot(const Table& table, const Columns& columns) {
     return std::ranges::count(columns, true,
                               [&](size_t i) { return as_flag(row.fields[i]).value_or(false); }) == 1;
   });
+}
+
+/// Captions and addresses do not repeat.
+bool is_free_text(const Table& table, size_t column) {
+  constexpr size_t kFewestRows = 6;
+  std::set<std::string> values;
+  for (const CsvRow& row : table.sample) values.insert(row.fields[column]);
+  return table.sample.size() >= kFewestRows && values.size() == table.sample.size();
 }
 
 Names names_of_columns(const Table& table, const Columns& columns) {
@@ -66,8 +78,18 @@ void find_split_column(const Table& table, const SourceOptions& options, Columns
   split = options.split_column ? table.column_named(*options.split_column, "data.split_column")
                                : table.column_headed(" split subset ");
   for (const size_t column : left) {
-    const bool may_be = left.size() > 1 && column != table.column_headed(kLabelHeadings);
+    const bool may_be =
+        (left.size() > 1 || !table.header.fields.empty()) && column != table.column_headed(kLabelHeadings);
     if (!split && may_be && (is_split_flag(table, column) || has_split_names(table, column))) split = column;
+  }
+  for (const size_t column : left) {
+    const std::string heading = table.name_of(column);
+    if (split || left.size() < 2 || role_of(heading) == SplitRole::none || !has_flags(table, column) ||
+        are_one_hot(table, left))
+      continue;
+    throw error(top_of(table), "the column \"{}\" may say which rows validate, or something else", heading)
+        .fix(fmt::format("add --data.split_column={} if it does, and --data.split_column=off if not",
+                         heading));
   }
   if (!split) return;
   std::erase(left, *split);
@@ -112,18 +134,24 @@ void find_label_columns(const Table& table, const SourceOptions& options, const 
     return all_cells(table, i, [&](const std::string& cell) { return classes.contains(cell); });
   });
   const Columns numbers = only([&](size_t i) {
-    return all_cells(table, i, [](const std::string& cell) { return cell.empty() || parse_number(cell); });
+    const bool is_full = all_cells(table, i, [](const std::string& cell) { return !cell.empty(); });
+    return (is_full || i == left[0]) &&
+           all_cells(table, i, [](const std::string& cell) { return cell.empty() || parse_number(cell); });
   });
   const bool may_be_words =
       table.syntax == RowReader::kSpaces && table.file == 0 && !columns.split && !columns.group;
   if (may_be_words && !left.empty() &&
-      (options.is_multi_label() || (of_classes.empty() && numbers.size() < left.size()))) {
+      (options.is_multi_label() || (of_classes.empty() && numbers.empty()))) {
     std::tie(columns.kind, columns.labels) = std::pair(words, left);
   } else if (left.size() == 1 || of_classes.size() == 1) {
     columns.labels = left.size() == 1 ? left : of_classes;
   } else if (left.size() == ids.size() + 1 && !ids.empty()) {
     std::ranges::set_difference(left, ids, std::back_inserter(columns.labels));
   }
+  columns.is_guess = !table.header.fields.empty() && of_classes.size() != 1;
+  if (columns.is_guess && columns.labels.size() == 1 && !options.is_multi_label() &&
+      is_free_text(table, columns.labels[0]))
+    columns.labels.clear();
 }
 
 }  // namespace
@@ -132,7 +160,8 @@ TableColumns::TableColumns(const Table& table, const SourceOptions& options, con
   if (options.group_column) group = table.column_named(*options.group_column, "data.group_column");
   for (const std::string& name : options.label_columns)
     labels.push_back(table.column_named(name, "data.label_column"));
-  if (labels.size() > 1) kind = Kind::one_hot;
+  if (labels.size() > 1 || (labels.size() == 1 && options.is_multi_label() && has_flags(table, labels[0])))
+    kind = Kind::one_hot;
   Columns left;
   for (size_t i = 0; i < table.width; ++i) {
     const bool is_blank = table.header.fields.empty()
@@ -144,15 +173,20 @@ TableColumns::TableColumns(const Table& table, const SourceOptions& options, con
   if (labels.empty()) find_label_columns(table, options, known, left, *this);
   std::erase_if(left, [&](size_t column) { return std::ranges::count(labels, column) > 0; });
   unused = names_of_columns(table, left);
+  // Beside zeros, -1 stands for "uncertain", as in CheXpert.
+  has_minus_ones =
+      kind == Kind::one_hot && std::ranges::all_of(labels, [&](size_t column) {
+        return all_cells(table, column, [](const std::string& cell) { return as_flag(cell) != false; });
+      });
   if (!labels.empty()) return;
   is_unclear = !left.empty();
   refusal =
       is_unclear
           ? error(top_of(table), "it is not clear which of the columns {} is the label", some_of(unused))
-                .fix(fmt::format(
-                    "name it, as in --data.label_column={}, or list one-hot columns there{}", unused[0],
-                    table.syntax == RowReader::kSpaces ? "; or, if all are labels, add --task=multi_label"
-                                                       : ""))
+                .fix(fmt::format("name it in --data.label_column, or list one-hot columns there{}",
+                                 table.syntax == RowReader::kSpaces
+                                     ? "; or, if all are labels, add --task=multi_label"
+                                     : ""))
           : error(top_of(table), "has no column of labels")
                 .fix(R"(give each row a file and a label, under the headings "file" and "label")");
 }
@@ -165,6 +199,7 @@ std::optional<std::string> TableColumns::label_of(const Table& table, const CsvR
   for (const size_t column : labels) {
     if (row.fields[column].empty()) continue;
     is_blank = false;
+    if (has_minus_ones && row.fields[column] == "-1") continue;
     const std::optional<bool> is_set = as_flag(row.fields[column]);
     if (!is_set) return std::nullopt;
     if (*is_set) names.push_back(table.name_of(column));

@@ -26,6 +26,9 @@ struct TableColumns {
   std::vector<size_t> labels;    ///< Empty if no column is left, or if it is not clear which.
   std::optional<Error> refusal;  ///< Set if there are no labels.
   bool is_unclear = false;
+  /// Whether a column has been taken for the labels only because no other was left.
+  bool is_guess = false;
+  bool has_minus_ones = false;  ///< Whether one-hot columns have -1 in place of 0.
   std::optional<size_t> split, group;
   /// For a column such as is_valid, the splits of false and of true.
   std::optional<std::pair<std::string, std::string>> by_flag;

@@ -19,16 +19,6 @@ std::string quoted_field(std::string_view field) {
   return fmt::format("\"{}{}\"", field.substr(0, kLongest), field.size() > kLongest ? "..." : "");
 }
 
-/// Of those that can validate, the one that does.
-std::string usual_validation(const Names& splits) {
-  if (std::string plain = choose_split(splits, std::span(kValidationNames).first(3)); !plain.empty())
-    return plain;
-  for (const SplitRole role : {SplitRole::validation, SplitRole::test}) {
-    if (const auto found = std::ranges::find(splits, role, role_in); found != splits.end()) return *found;
-  }
-  return "";
-}
-
 }  // namespace
 
 void TableRows::read(const Table& table, const TableColumns& columns, const std::string& split,
@@ -99,7 +89,10 @@ void TableRows::add(CsvRow& row, const Table& table, const TableColumns& columns
   const int32_t folder =
       folders_.of(fmt::format("{} {}", source, cell.substr(0, cell.find_last_of("/\\") + 1)));
   if (file.is_exact) exact_folders_.insert(folder);
-  if (own_split.empty() && !columns.split && split_of_file) own_split = split_of_file(file.name);
+  if (own_split.empty() && !columns.split && split_of_file) {
+    own_split = split_of_file(file.name);
+    are_splits_inferred_ = true;
+  }
   const std::string group = columns.group ? row.fields[*columns.group] : "";
   files_.add(file.name);
   rows_.push_back(
@@ -169,7 +162,8 @@ void TableRows::read_cells() {
   const char separator = list_separator(plain);
   const bool has_row_for_each_label =
       std::ranges::any_of(by_file_, [](const auto& rows) { return rows.size() > 1; });
-  const bool splits_cells = options_.is_multi_label() && (separator != ' ' || !has_row_for_each_label);
+  const bool splits_cells =
+      options_.is_multi_label() && (separator != ' ' || !has_row_for_each_label || seeming_list(plain));
   for (const std::string& cell : cells_.names) {
     std::optional<Names> list = listed.contains(cell) ? Names{cell} : bracketed_list(cell);
     if (list && list->size() != 1 && options_.task == "single_label" && one_hot_classes_.empty())
@@ -178,6 +172,7 @@ void TableRows::read_cells() {
     std::ranges::transform(*list, list->begin(), printable);
     lists_.push_back(std::move(*list));
   }
+  if (one_hot_classes_.empty()) read_one_hot_vectors(lists_);
   const std::optional<std::string> list =
       options_.task || !listed.empty() ? std::nullopt : seeming_list(plain);
   if (!list) return;
@@ -233,6 +228,14 @@ Split TableRows::make_split(const Wanted& is_wanted, std::string origin,
 }
 
 void TableRows::deal() {
+  // Folders such as train and test are no splits if they are the classes, or if nothing would train.
+  const auto is_label = [&](const std::string& split) { return cells_.numbers.contains(split); };
+  if (are_splits_inferred_ && sources_.size() == 1 &&
+      (std::ranges::any_of(splits_.names, is_label) ||
+       std::ranges::count(splits_.names, SplitRole::train, role_in) == 0)) {
+    splits_ = {};
+    for (Row& row : rows_) row.split = splits_.of("train");
+  }
   sort_rows();
   read_cells();
   std::vector<int64_t> counts(splits_.names.size());

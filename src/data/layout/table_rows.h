@@ -60,6 +60,7 @@ class TableRows {
   std::vector<Names> lists_;  ///< The labels in each cell.
   std::set<int32_t> exact_folders_;
   Names one_hot_classes_;
+  bool are_splits_inferred_ = false;
   int64_t repeated_ = 0;
   int64_t fault_count_ = 0;
   int32_t faulty_source_ = 0;
