@@ -73,10 +73,10 @@ std::string top_of(const Table& table) {
 
 void find_split_column(const Table& table, const SourceOptions& options, Columns& left,
                        TableColumns& columns) {
-  if (options.split_column == "off") return;
+  const bool is_off = options.split_column == "off";
   std::optional<size_t>& split = columns.split;
-  split = options.split_column ? table.column_named(*options.split_column, "data.split_column")
-                               : table.column_headed(" split subset ");
+  split = options.split_column && !is_off ? table.column_named(*options.split_column, "data.split_column")
+                                          : table.column_headed(" split subset ");
   for (const size_t column : left) {
     const bool may_be =
         (left.size() > 1 || !table.header.fields.empty()) && column != table.column_headed(kLabelHeadings);
@@ -84,8 +84,10 @@ void find_split_column(const Table& table, const SourceOptions& options, Columns
   }
   for (const size_t column : left) {
     const std::string heading = table.name_of(column);
-    if (split || left.size() < 2 || role_of(heading) == SplitRole::none || !has_flags(table, column) ||
-        are_one_hot(table, left))
+    if (split || is_off || left.size() < 2 || role_of(heading) == SplitRole::none ||
+        !has_flags(table, column) ||
+        (std::ranges::all_of(left, [&](size_t i) { return has_flags(table, i); }) &&
+         are_one_hot(table, left)))
       continue;
     throw error(top_of(table), "the column \"{}\" may say which rows validate, or something else", heading)
         .fix(fmt::format("add --data.split_column={} if it does, and --data.split_column=off if not",
@@ -93,6 +95,7 @@ void find_split_column(const Table& table, const SourceOptions& options, Columns
   }
   if (!split) return;
   std::erase(left, *split);
+  if (is_off) return split.reset();
   const std::string heading = table.name_of(*split);
   const SplitRole role =
       role_in(plain_heading(heading).starts_with("is") ? plain_heading(heading).substr(2) : heading);
