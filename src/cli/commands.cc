@@ -16,8 +16,12 @@ constexpr auto kCommands = std::to_array<Command>({
      check_command},
     {"eval", "MODEL [DATA] [settings] [--use result|last|best|ema|averaged] [--json]",
      "Scores a run folder, a checkpoint or an export on validation images.", eval_command},
-    {"predict", "MODEL PATH... [settings] [--use result|last|best|ema|averaged] [--top N] [--json | --csv]",
+    {"predict",
+     "MODEL PATH... [settings] [--use result|last|best|ema|averaged] [--top N] [--min-confidence P] "
+     "[--heatmaps DIR] [--json | --csv]",
      "Names the class of each picture, in files or folders.", predict_command},
+    {"compare", "RUN... [--json]", "Lists runs with their scores, times, sizes and the settings that differ.",
+     compare_command},
     {"average",
      "INPUT... [--last N | --best N] [--ignore REGEX]... [--output FILE] [--recompute-norm [--batches N] "
      "[settings]]",

@@ -22,6 +22,7 @@ void search_command(Arguments& arguments);
 void check_command(Arguments& arguments);
 void eval_command(Arguments& arguments);
 void predict_command(Arguments& arguments);
+void compare_command(Arguments& arguments);
 void average_command(Arguments& arguments);
 void export_command(Arguments& arguments);
 void inspect_command(Arguments& arguments);

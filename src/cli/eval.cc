@@ -14,6 +14,13 @@ std::string percent(std::optional<double> metric) {
   return metric ? fmt::format("{:.2f}", 100 * *metric) : "-";
 }
 
+/// "87.50  7 of 8  52.9 to 97.8", in columns.
+std::string share_columns(int64_t part, int64_t whole) {
+  const std::optional<Estimated> share = proportion(part, whole);
+  return fmt::format("{:>9}  {:>16}  {:>14}", share ? percent(share->value) : "-",
+                     fmt::format("{} of {}", part, whole), share ? share->interval_in_words() : "-");
+}
+
 std::vector<int64_t> confusion_row(const Scorecard& result, int32_t label) {
   std::vector<int64_t> row;
   for (int32_t predicted = 0; predicted < std::ssize(result.classes); ++predicted)
@@ -25,9 +32,16 @@ void print_scores_as_json(const Scorecard& result, const std::string& model, boo
   Json fields{{"model", model},
               {"data", printable(result.data)},
               {"examples", result.examples},
-              {"loss", result.loss},
-              {"accuracy", result.accuracy()}};
-  if (const std::optional<double> top5 = result.top5_accuracy()) fields["top5_accuracy"] = *top5;
+              {"correct", result.correct},
+              {"loss", result.loss}};
+  add_estimate(fields, "accuracy", proportion(result.correct, result.examples));
+  if (result.balanced_accuracy()) add_estimate(fields, "balanced_accuracy", result.balanced_accuracy());
+  if (result.top5_accuracy()) add_estimate(fields, "top5_accuracy", result.top5_accuracy());
+  if (!result.is_multi_label) {
+    fields["mean_confidence"] = result.reliability.mean_confidence();
+    fields["calibration_error"] = result.reliability.calibration_error();
+    fields["temperature"] = result.temperature ? Json(*result.temperature) : Json();
+  }
   if (const std::optional<double> precision = result.mean_average_precision())
     fields["mean_average_precision"] = *precision;
   fields["classes"] = result.classes_as_json();
@@ -39,16 +53,28 @@ void print_scores_as_json(const Scorecard& result, const std::string& model, boo
 
 void print_scores(const Scorecard& result, const std::string& model, bool with_matrix) {
   fmt::println("model: {}\ndata: {}", model, printable(result.data));
+  const std::optional<Estimated> top5 = result.top5_accuracy();
   fmt::println("examples: {}, loss: {:.4f}, {}{}", result.examples, result.loss, result.in_words(),
-               result.top5_accuracy() ? ", top-5: " + percent(result.top5_accuracy()) : "");
+               top5 ? ", top-5: " + percent(top5->value) : "");
+  fmt::println(
+      "certainty: {}{}", result.certainty_in_words(),
+      top5 ? fmt::format("; {} in the top 5, from {}", with_commas(result.in_top5), top5->interval_in_words())
+           : "");
+  if (!result.is_multi_label) {
+    fmt::println(
+        "confidence: {} on average, with an expected calibration error of {:.3f}; {}",
+        percent(result.reliability.mean_confidence()), result.reliability.calibration_error(),
+        result.temperature ? fmt::format("the temperature is {}", *result.temperature) : "not calibrated");
+  }
   for (const std::string& note : result.notes) fmt::println("note: {}", printable(note));
 
-  fmt::println("\nlabel  examples  precision  recall  {}class",
+  fmt::println("\nlabel  {0:>9}  {2:>16}  {3:>14}  {1:>9}  {2:>16}  {3:>14}  {4}class", "precision", "recall",
+               "count", "95% interval",
                result.is_multi_label ? "    F1  average precision  threshold  " : "");
   for (int32_t label = 0; label < std::ssize(result.classes); ++label) {
     const Scorecard::Class& one = result.classes[label];
-    fmt::print("{:5}  {:8}  {:>9}  {:>6}  ", label, one.examples, percent(one.precision()),
-               percent(one.recall()));
+    fmt::print("{:5}  {}  {}  ", label, share_columns(one.correct, one.predicted),
+               share_columns(one.correct, one.examples));
     if (result.is_multi_label)
       fmt::print("{:>6}  {:>17}  {:9.3f}  ", percent(one.f1()), percent(one.average_precision),
                  one.threshold);

@@ -87,4 +87,11 @@ bool CsvReader::take(std::string_view text) {
   return found;
 }
 
+std::string csv_field(std::string_view text) {
+  const bool is_formula = text.find_first_of("=+-@\t\r") == 0 && !parse_number(text);
+  std::string field = is_formula ? "'" : "";
+  for (const char letter : text) field.append(letter == '"' ? 2 : 1, letter);
+  return field.find_first_of(",;\"\t\r\n") == std::string::npos ? field : '"' + field + '"';
+}
+
 }  // namespace gradus

@@ -37,4 +37,8 @@ class CsvReader {
   int64_t line_ = 1;
 };
 
+/// A field for writing, quoted where it must be.
+/// Spreadsheets run a field that starts with one of =+-@ as a formula, unless an apostrophe comes first.
+std::string csv_field(std::string_view text);
+
 }  // namespace gradus

@@ -59,6 +59,9 @@ struct Assembly {
 
   Value features;  ///< The head's input. Unset for a model written directly over Scope.
   Value logits, auxiliary_logits;
+  /// With keeps_patches: a transformer's last tokens [N, tokens, C], and those of its patches as [N, H, W,
+  /// C].
+  Value tokens, patches;
   std::vector<Layer> layers;
   std::vector<Kernel> kernels;
   std::vector<Part> parts;
@@ -142,6 +145,9 @@ class Layers {
   /// The same, where the head is a dense layer of this name.
   Value classify(Value features, const std::string& name, const Initializer& weight) const;
   void set_auxiliary_logits(Value logits) const { assembly_->auxiliary_logits = logits; }
+  void set_tokens(Value tokens, Value patches) const {
+    std::tie(assembly_->tokens, assembly_->patches) = std::pair(tokens, patches);
+  }
 
   Style style;
 

@@ -34,6 +34,8 @@ struct ModelOptions {
   double norm_epsilon = 1e-6;  ///< Of layer norms.
   bool pools_patches =
       false;  ///< Whether a transformer's features are its class token and its patches' mean.
+  /// Whether a transformer computes its patches' tokens to the end, and notes them in the Assembly.
+  bool keeps_patches = false;
   /// The [H, W] that a transformer's position embeddings are made for. By default that of the images.
   Shape input_size;
   AlgebraOptions algebra;

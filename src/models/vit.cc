@@ -65,11 +65,16 @@ struct Transformer {
     Value x = embed(s, images);
     s.end_block({&x});
     for (int i = 0; i < kTransformerBlocks; ++i) {
-      const bool needs_patches = pools_patches || i < kTransformerBlocks - 1;
+      const bool needs_patches = pools_patches || s.options().keeps_patches || i < kTransformerBlocks - 1;
       x = block(s["blocks"][i], x, i / (kTransformerBlocks - 1.0), needs_patches ? x.dim(1) : 1);
       s.end_block({&x});
     }
     x = s["norm"].layer_norm(x);
+    if (s.options().keeps_patches) {
+      s.set_tokens(x, reshape(token_range(x, 1 + registers, x.dim(1)),
+                              {x.dim(0), images.dim(1) / patch, images.dim(2) / patch, x.dim(2)}));
+      if (!pools_patches) x = token_range(x, 0, 1);
+    }
     if (pools_patches)
       x = concatenate({flatten(token_range(x, 0, 1)), mean(token_range(x, 1 + registers, x.dim(1)), {1})});
     return s.classify(x, "head", s.style.weight);

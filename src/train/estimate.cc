@@ -4,6 +4,7 @@
 
 #include "base/stopwatch.h"
 #include "models/models.h"
+#include "train/report/held_out_pass.h"
 #include "train/run/checkpoint.h"
 
 namespace gradus {
@@ -79,7 +80,8 @@ Estimate estimate_of(Experiment& run) {
       run.validation_loader, sample, data.image, pool, count,
       [&](const auto& load) { run.learner.evaluate(load(0, count), timeline.at(timeline.steps() - 1)); });
   add_examples(estimate.in_epochs, forward, passes * evaluated);
-  add_examples(estimate.once, forward, evaluated);  // For the report.
+  add_examples(estimate.once, forward,
+               evaluated + std::min(data.train.size(), kSummarizedPictures));  // For the result.
   if (run.config.recipe == "finetune")
     add_examples(estimate.once, forward, data.train.size() + data.validation.size());
   return estimate;

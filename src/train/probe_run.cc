@@ -56,7 +56,7 @@ void save_classifier(const ProbeCheckpoint& classifier, const Dataset& data, con
 
 }  // namespace
 
-fs::path run_probe(Resolved run, const TrainOptions& options) {
+fs::path run_probe(Resolved run, const TrainOptions& options, RunClock& clock) {
   const Ranks& ranks = options.ranks;
   std::optional<RunFolder> folder;
   if (ranks.leads()) folder.emplace(run.config, std::move(run.marker));
@@ -84,6 +84,7 @@ fs::path run_probe(Resolved run, const TrainOptions& options) {
   const std::vector<std::string> summary = summary_of(probe, notes);
   folder->prepare_probe(run.config, run.data, kElementBytes * parameter_count(probe.network.scope));
   for (const std::string& line : summary) print_line(line);
+  if (!classifier) clock.count_for(files);
   if (!classifier) save_classifier(classifier.emplace(fit_or_stop(probe)), run.data, files, options);
   ranks.wait_for_all();
   export_and_report(probe, *classifier, files);

@@ -6,10 +6,13 @@
 #include "base/text.h"
 #include "nn/scope.h"
 #include "train/inference/export.h"
+#include "train/inference/temperature.h"
+#include "train/report/held_out_pass.h"
 #include "train/report/report.h"
 #include "train/resolve/resolve.h"
 #include "train/setup/lineage.h"
 #include "train/setup/weights_source.h"
+#include "train/storage/run_result.h"
 #include "train/storage/weights.h"
 
 namespace gradus {
@@ -31,26 +34,15 @@ fs::path export_for_tensorrt(const RunFiles& files, SavedModel& model, const Run
   return path;
 }
 
-/// Weights that a session holds, with what is said of them.
-struct Result {
-  const RunConfig& config;
-  const Dataset& data;
-  const std::vector<Variable>& weights;
-  Session& session;
-  int64_t step;
-  bool is_probe;
-  std::string name;  ///< Such as "the last weights (epoch 5, step 80)".
-  std::vector<double> thresholds;
-};
-
 std::string score_in_words(const Review& review) {
   const Scorecard& scores = review.scores;
   if (scores.examples == 0) return "not validated";
   const std::optional<std::string> gap = scores.unscored_classes();
-  return fmt::format("{} on {}{}", scores.in_words(),
-                     review.is_cross_validated ? counted(scores.examples, "image") + ", cross-validated"
-                                               : counted(scores.examples, "validation image"),
-                     gap ? "; " + *gap : "");
+  return fmt::format("{} on {} ({}){}", scores.in_words(),
+                     review.result.is_cross_validated
+                         ? counted(scores.examples, "image") + ", cross-validated"
+                         : counted(scores.examples, "validation image"),
+                     scores.certainty_in_words(), gap ? "; " + *gap : "");
 }
 
 std::string name_of_result(const Experiment& run, const ModelFile& file) {
@@ -66,6 +58,7 @@ std::vector<fs::path> export_result(const Result& result, const RunFiles& files)
   Metadata metadata = model_metadata(result.config, result.data, result.step);
   if (result.is_probe) metadata[kIsProbe] = "true";
   if (!result.thresholds.empty()) metadata[kThresholds] = Json(result.thresholds).dump();
+  result.confidence.write_to(metadata);
   save_variables(files.exported(), result.weights, result.session, metadata, Checksum::no);
   // No checkpoint has a probe's whole weights, so the run's folder needs an export too. An earlier one must
   // not stay.
@@ -74,8 +67,8 @@ std::vector<fs::path> export_result(const Result& result, const RunFiles& files)
     make_writable_folder(inside.parent_path());
     save_variables(inside, result.weights, result.session, metadata, Checksum::no);
   }
-  export_onnx(files.exported_onnx(), result.config, result.data.classes, result.thresholds,
-              result.weights[0].graph(), result.session);
+  export_onnx(files.exported_onnx(), result.config, result.data.classes, result.thresholds, result.confidence,
+              result.images.graph(), result.session);
   std::vector<fs::path> exported{files.exported(), files.exported_onnx()};
   if (const auto precision = result.config.exports.tensorrt_precision) {
     SavedModel model{ModelFile(files.exported())};
@@ -84,47 +77,72 @@ std::vector<fs::path> export_result(const Result& result, const RunFiles& files)
   return exported;
 }
 
-void report_result(const Result& result, const Review& review, const std::vector<fs::path>& exported,
-                   const RunFiles& files, int64_t steps) {
+void print_result(const Review& review, const std::vector<fs::path>& exported, const RunFiles& files) {
+  const Result& result = review.result;
   const std::optional<std::string> flattery =
       review.scores.examples > 0 ? Lineage(files).flattery(result.data.validation) : std::nullopt;
+  if (!result.confidence.temperature && !result.config.is_multi_label()) {
+    print_line(fmt::format(
+        "note: the probabilities are not calibrated, since a temperature needs {} held-out images",
+        TemperatureFit::kFewestExamples));
+  }
   print_line(printable(fmt::format("result: {}, {}{}", result.name, score_in_words(review),
                                    flattery ? "; " + *flattery : "")));
   for (const fs::path& file : exported) print_line("exported: " + file.string());
-  write_report(files, result.config, result.data, steps, review,
-               result.is_probe ? "a probe" : "of step " + with_commas(result.step));
-  print_line("report: " + files.report().string());
+  if (!result.findings.suspects.empty()) {
+    print_line(printable(fmt::format("suspects: {} ({} that the model disputes)", files.suspects().string(),
+                                     counted(review.likely_wrong, "label"))));
+  }
 }
 
-/// If the probe that the run started from does better on the same examples, loads and returns it.
-std::optional<ProbeCheckpoint> load_better_probe(Experiment& run, const RunFiles& files,
-                                                 const std::vector<Outcome>& trained,
-                                                 const std::vector<double>& thresholds) {
-  const std::optional<LinearHead> head = linear_head_of(run);
-  std::optional<ProbeCheckpoint> saved =
-      head && !trained.empty() ? ProbeCheckpoint::read(files.probe()) : std::nullopt;
-  if (!head || !saved) return std::nullopt;
-  ProbeCheckpoint& probe = *saved;
-  probe.outcomes.resize(trained.size());
-  const auto merit = [&](const std::vector<Outcome>& outcomes, const std::vector<double>& own_thresholds) {
-    const Scorecard scores(run.data.classes, outcomes, run.data.validation, own_thresholds);
-    const std::string& metric = run.config.checkpoint.best_by;
+std::vector<fs::path> hand_over(const Result& result, const RunFiles& files, const History* history) {
+  std::vector<fs::path> exported = export_result(result, files);
+  const Scorecard scores(result.data.classes, result.outcomes, result.scored(), result.thresholds);
+  RunResult{result.step,      result.is_probe, result.is_cross_validated,
+            scores.examples,  scores.correct,  scores.mean_average_precision(),
+            result.confidence}
+      .write(files);
+  write_suspects(files, result);
+  const Review review(result, scores);
+  print_result(review, exported, files);
+  write_report(files, review, history);
+  print_line("report: " + files.report().string());
+  return exported;
+}
+
+/// Whether the probe that the run started from does better on the same examples.
+bool is_better(const ProbeCheckpoint& probe, const Result& trained) {
+  const auto merit = [&](const std::vector<Outcome>& outcomes, const std::vector<double>& thresholds) {
+    const Scorecard scores(trained.data.classes, outcomes, trained.data.validation, thresholds);
+    const std::string& metric = trained.config.checkpoint.best_by;
     const double score =
         metric == "accuracy" ? scores.accuracy() : scores.mean_average_precision().value_or(0);
     return std::pair(metric == "loss" ? 0 : score, std::isnan(scores.loss) ? -HUGE_VAL : -scores.loss);
   };
-  if (merit(probe.outcomes, probe.thresholds) <= merit(trained, thresholds)) return std::nullopt;
+  return !trained.outcomes.empty() &&
+         merit(probe.outcomes, probe.thresholds) > merit(trained.outcomes, trained.thresholds);
+}
+
+/// Returns false if the probe's frozen weights have gone.
+bool load_probe(Experiment& run, const LinearHead& head, const ProbeCheckpoint& probe) {
   if (!pretrained_digest(run.config)) {
     print_warning(
         "the probe that the run started from validates better, but its weights have gone; restore "
         "model.weights and run the command again");
-    return std::nullopt;
+    return false;
   }
   Session& session = run.learner.session();
   load_pretrained(run.config, run.programs.model, run.programs.weights, session);
-  session.write(head->weight, probe.weight);
-  session.write(head->bias, probe.bias);
-  return saved;
+  session.write(head.weight, probe.weight);
+  session.write(head.bias, probe.bias);
+  return true;
+}
+
+void take_probe(const ProbeCheckpoint& probe, Result& result) {
+  result.is_probe = true;
+  result.outcomes = probe.outcomes;
+  result.thresholds = probe.thresholds;
+  result.confidence = probe.confidence;
 }
 
 }  // namespace
@@ -143,32 +161,36 @@ std::vector<fs::path> export_and_report(Experiment& run, const RunFiles& files) 
   SavedModel model = open_model(files.folder);
   Session& session = run.learner.session();
   load_saved(model, run.config, run.programs.weights, session);
-  const bool was_probe = model.file.is_probe();
-  Result result{run.config,
-                run.data,
-                run.programs.weights,
-                session,
-                model.file.step(),
-                was_probe,
-                name_of_result(run, model.file),
-                model.file.thresholds(run.config)};
-  // The export comes first, since a validation picture that has gone must not cost the result.
-  std::vector<fs::path> exported = export_result(result, files);
-  std::vector<Outcome> outcomes = validation_outcomes(run);
-  if (auto better = was_probe ? std::nullopt : load_better_probe(run, files, outcomes, result.thresholds)) {
-    outcomes = std::move(better->outcomes);
-    result.thresholds = better->thresholds;
-    result.step = progress.step;
-    result.is_probe = true;
-    exported = export_result(result, files);
+  Result result{.config = run.config,
+                .data = run.data,
+                .weights = run.programs.weights,
+                .images = run.programs.images,
+                .session = session,
+                .pool = *run.resources.pool,
+                .step = model.file.step(),
+                .is_probe = model.file.is_probe(),
+                .name = name_of_result(run, model.file),
+                .thresholds = model.file.thresholds(run.config)};
+  try {
+    measure_result(run, result);
+  } catch (...) {  // A validation picture that has gone must not cost the result.
+    export_result(result, files);
+    throw;
+  }
+  const std::optional<LinearHead> head = linear_head_of(run);
+  if (std::optional<ProbeCheckpoint> probe = head ? ProbeCheckpoint::read(files.probe()) : std::nullopt;
+      head && probe) {
+    probe->outcomes.resize(result.outcomes.size());
+    result.findings = probe->findings;
+    if (result.is_probe || (is_better(*probe, result) && load_probe(run, *head, *probe))) {
+      take_probe(*probe, result);
+      result.step = progress.step;
+    }
   }
   if (result.is_probe)
     result.name = "the probe that the run started from, which validates better than the trained network";
-  report_result(
-      result,
-      Review(run.config, run.data, run.data.validation, outcomes, result.thresholds, *run.resources.pool),
-      exported, files, progress.step);
-  return exported;
+  const History history(files.metrics(), run.timeline);
+  return hand_over(result, files, &history);
 }
 
 std::vector<fs::path> export_and_report(Probe& probe, const ProbeCheckpoint& classifier,
@@ -177,15 +199,17 @@ std::vector<fs::path> export_and_report(Probe& probe, const ProbeCheckpoint& cla
   session.write(probe.head.weight, classifier.weight);
   session.write(probe.head.bias, classifier.bias);
   const std::vector<Variable> weights = weights_of(probe.network.scope);
-  const Result result{probe.config, probe.data,           weights, session, 0, true,
-                      "the probe",  classifier.thresholds};
-  std::vector<fs::path> exported = export_result(result, files);
-  const Split& scored = classifier.is_cross_validated ? probe.data.train : probe.data.validation;
-  report_result(result,
-                Review(probe.config, probe.data, scored, classifier.outcomes, classifier.thresholds,
-                       probe.network.pool()),
-                exported, files, 0);
-  return exported;
+  Result result{.config = probe.config,
+                .data = probe.data,
+                .weights = weights,
+                .images = probe.network.images,
+                .session = session,
+                .pool = probe.network.pool(),
+                .name = "the probe",
+                .is_cross_validated = classifier.is_cross_validated,
+                .findings = classifier.findings};
+  take_probe(classifier, result);
+  return hand_over(result, files, nullptr);
 }
 
 }  // namespace gradus

@@ -144,9 +144,10 @@ void follow(Experiment& experiment) {
 
 fs::path train(Settings settings, const TrainOptions& options) {
   const Ranks& ranks = options.ranks;
+  RunClock clock;
   Resolved run = resolve_training(std::move(settings), options.arrays, ranks, estimate_time);
   check_agreement(run.config, run.data, ranks);
-  if (run.config.is_probe()) return run_probe(std::move(run), options);
+  if (run.config.is_probe()) return run_probe(std::move(run), options, clock);
   if (!ranks.leads()) {
     Experiment experiment(std::move(run.config), std::move(run.data), ranks);
     follow(experiment);
@@ -159,6 +160,7 @@ fs::path train(Settings settings, const TrainOptions& options) {
 
   const DeferredSignals deferred;
   folder.prepare(experiment);
+  if (experiment.progress.step < experiment.timeline.steps()) clock.count_for(files);
   if (!options.original_config.is_null())
     write_file(files.original_config(), to_block_yaml(options.original_config));
   if (experiment.config.log_layers) print_layers(experiment);

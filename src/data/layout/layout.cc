@@ -20,10 +20,16 @@ Dataset finished(Dataset dataset, const Numbering& classes, const SourceOptions&
   return dataset;
 }
 
-/// The first folder of a path, if that is named as a split.
-std::string split_in_path(std::string_view file) {
-  const std::string_view first = file.substr(0, file.find('/'));
-  return first != file && role_of(first) != SplitRole::none ? std::string(first) : "";
+/// Gives the first folder of a path, if that is named as a split.
+TableRows::SplitOfFile split_in_path() {
+  return [folder = std::string(), split = std::string()](std::string_view file) mutable {
+    const std::string_view first = file.substr(0, file.find('/') + 1);
+    if (first != folder) {
+      folder = first;
+      split = role_of(first) == SplitRole::none ? "" : first.substr(0, first.size() - 1);
+    }
+    return split;
+  };
 }
 
 bool can_validate(const SplitFolder& split) {
@@ -285,7 +291,7 @@ Dataset read_label_table(const fs::path& table, const SourceOptions& options) {
     }
     TableRows rows(finder, options, classes, dataset);
     rows.read(*read, TableColumns(*read, options, options.classes), "",
-              options.split_column == "off" ? TableRows::SplitOfFile() : split_in_path);
+              options.split_column == "off" ? TableRows::SplitOfFile() : split_in_path());
     rows.deal();
   }
   trim_heap();

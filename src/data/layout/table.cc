@@ -115,7 +115,7 @@ size_t column_of_ids(const Table& table, const NamesFile& names_file) {
 
 std::optional<Table> Table::read(const fs::path& path, const std::string& folder, PictureFinder& finder,
                                  const SourceOptions& options) {
-  Table plain{path.string(), folder};
+  Table plain{path.string(), folder, role_in(path.filename().string())};
   plain.text = std::make_shared<const std::string>(decode_text(
       read_file(path, kMaxTableBytes), plain.source, options.encoding,
       "save the table as CSV in UTF-8, or name its encoding, as in --data.encoding=windows-1252"));
@@ -126,7 +126,7 @@ std::optional<Table> Table::read(const fs::path& path, const std::string& folder
     return static_cast<bool>(finder.find_exact(cell, folder));
   };
   const NamesFile is_id = [&](const std::string& cell) {
-    const PictureFinder::Found found = finder.find(cell, {folder, role_in(path.filename().string())});
+    const PictureFinder::Found found = finder.find(cell, {folder, plain.role});
     return found || !found.rival.empty();
   };
   std::exception_ptr failure;

@@ -14,7 +14,6 @@ struct Table {
                                    const SourceOptions& options);
 
   RowReader rows() const { return {*text, syntax, source}; }
-  std::string name() const { return fs::path(source).filename().string(); }
   /// Its heading, or else its number from 1.
   std::string name_of(size_t column) const;
   /// The column that a setting names by its heading or its number. Throws if there is none.
@@ -24,6 +23,7 @@ struct Table {
 
   std::string source;
   std::string folder;
+  SplitRole role = SplitRole::none;  ///< What its name says.
   std::shared_ptr<const std::string> text;
   char syntax = ',';
   CsvRow header;  ///< Without fields if there is none.

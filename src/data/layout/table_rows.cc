@@ -66,8 +66,9 @@ void TableRows::add(CsvRow& row, const Table& table, const TableColumns& columns
   if (label->find_first_of("\r\n") != std::string::npos)
     return fault(source, row.line, "the label has a line break", "check the quotation marks");
   std::string own_split = columns.split ? columns.split_of(row) : split;
-  if (columns.split && role_of(own_split) != SplitRole::none) own_split = lower_case(own_split);
-  if (columns.split && role_in(own_split) == SplitRole::none && options_.splits.validation.name.empty()) {
+  if (columns.split && role_named(lower_case(own_split)) != SplitRole::none)
+    own_split = lower_case(own_split);
+  if (columns.split && role_named(own_split) == SplitRole::none && options_.splits.validation.name.empty()) {
     return fault(
         source, row.line, quoted_field(own_split) + " is no split",
         "write train, val or test; or name the value that validates in data.val_split, and the others train");
@@ -75,7 +76,7 @@ void TableRows::add(CsvRow& row, const Table& table, const TableColumns& columns
 
   const std::string& cell = row.fields[table.file];
   const PictureFinder::Found file =
-      finder_.find(cell, {table.folder, role_in(own_split.empty() ? table.name() : own_split), *label});
+      finder_.find(cell, {table.folder, own_split.empty() ? table.role : role_named(own_split), *label});
   if (file.is_ignored) return;
   if (!file.rival.empty()) {
     return fault(source, row.line,
@@ -99,6 +100,11 @@ void TableRows::add(CsvRow& row, const Table& table, const TableColumns& columns
       {source, static_cast<int32_t>(row.line), cells_.of(*label),
        splits_.of(own_split.empty() ? "train" : own_split), file.is_exact ? -1 : folder, file.bytes,
        columns.group ? derive_key(group.empty() ? 1 : 0, group.empty() ? file.name : group) | 1 : 0});
+}
+
+SplitRole TableRows::role_named(const std::string& split) {
+  const auto known = roles_.find(split);
+  return known != roles_.end() ? known->second : roles_[split] = role_in(split);
 }
 
 void TableRows::fault(int32_t source, int64_t line, std::string_view cause, std::string_view fix) {

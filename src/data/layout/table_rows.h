@@ -39,6 +39,8 @@ class TableRows {
 
   void add(CsvRow& row, const Table& table, const TableColumns& columns, const std::string& split,
            const SplitOfFile& split_of_file);
+  /// role_in, without working it out for each row.
+  SplitRole role_named(const std::string& split);
   void fault(int32_t source, int64_t line, std::string_view cause, std::string_view fix);
   void missing(int32_t source, int64_t line, std::string_view file);
   void throw_if_faulty() const;
@@ -58,6 +60,7 @@ class TableRows {
   std::vector<std::vector<int32_t>> by_file_;  ///< The rows of each file, in the order of the files' names.
   Numbering cells_, splits_, folders_;
   std::vector<Names> lists_;  ///< The labels in each cell.
+  std::map<std::string, SplitRole> roles_;
   std::set<int32_t> exact_folders_;
   Names one_hot_classes_;
   bool are_splits_inferred_ = false;

@@ -13,7 +13,7 @@ namespace gradus {
 /// Gives each name a number, in the order in which they come.
 struct Numbering {
   int32_t of(const std::string& name) {
-    const auto [entry, is_new] = numbers.emplace(name, names.size());
+    const auto [entry, is_new] = numbers.try_emplace(name, names.size());
     if (is_new) names.push_back(name);
     return entry->second;
   }

@@ -49,16 +49,18 @@ Tensor evaluate(Value fixed, const Weights& weights) {
   return tensor_of(fixed);
 }
 
-Builder::Builder(Value images, Value logits, Weights weights)
-    : weights_(std::move(weights)), varying_{GraphData::id(images)}, users_{{GraphData::id(logits), 1}} {
-  const std::deque<Node>& nodes = GraphData::of(logits).nodes;
-  for (int id = 0; id <= GraphData::id(logits); ++id) {
+Builder::Builder(Value images, const Values& outputs, Weights weights)
+    : weights_(std::move(weights)), varying_{GraphData::id(images)} {
+  for (const Value output : outputs) users_[GraphData::id(output)] = 1;
+  const std::deque<Node>& nodes = GraphData::of(images).nodes;
+  const int last = GraphData::id(outputs.back());
+  for (int id = 0; id <= last; ++id) {
     if (is_open(nodes[id].type.shape) || nodes[id].op == &kPlaceholder) varying_.insert(id);
     for (const int input : nodes[id].inputs) {
       if (varying_.contains(input)) varying_.insert(id);
     }
   }
-  for (int id = GraphData::id(logits); id >= 0; --id) {
+  for (int id = last; id >= 0; --id) {
     if (!users_.contains(id)) continue;
     for (const int input : nodes[id].inputs) ++users_[input];
   }

@@ -23,7 +23,8 @@ Tensor evaluate(Value fixed, const Weights& weights);
 /// Gathers the operations and constants of a model, and knows the name that each value has in it.
 class Builder {
  public:
-  Builder(Value images, Value logits, Weights weights);
+  /// The outputs are in the order of their making.
+  Builder(Value images, const Values& outputs, Weights weights);
 
   /// Whether a value is the same for all images.
   bool is_fixed(Value value) const { return !varying_.contains(GraphData::id(value)); }

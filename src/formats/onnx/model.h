@@ -35,7 +35,7 @@ struct Operation {
   Value source;  ///< A value of the graph that holds the same numbers, in any order, if there is one.
 };
 
-/// A model with one f32 input and one f32 output, whose shapes may hold kBatch.
+/// A model with one f32 input and f32 outputs, whose shapes may hold kBatch.
 struct Model {
   struct Port {
     std::string name;
@@ -44,7 +44,8 @@ struct Model {
   };
 
   std::string name;
-  Port input, output;
+  Port input;
+  std::vector<Port> outputs;
   std::vector<Operation> operations;  ///< In an order in which they can be computed.
   std::map<std::string, Constant> constants;
   std::map<std::string, std::string> metadata;

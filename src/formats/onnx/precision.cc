@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <set>
 #include <utility>
 
@@ -157,11 +158,12 @@ void to_fp16(Model& model) {
                 }};
   }
   const std::string input = model.input.name + ".fp16";
-  const std::string output = model.output.name + ".fp16";
   rename_inputs(model.operations, model.input.name, input);
-  model.operations.back().output = output;
   model.operations.insert(model.operations.begin(), cast(model.input.name, input, Element::float16));
-  model.operations.push_back(cast(output, model.output.name, Element::float32));
+  for (const Model::Port& output : model.outputs | std::views::reverse) {
+    std::ranges::find(model.operations, output.name, &Operation::output)->output += ".fp16";
+    model.operations.push_back(cast(output.name + ".fp16", output.name, Element::float32));
+  }
 }
 
 void to_int8(Model& model, Element element, const Calibration& calibrate) {

@@ -430,16 +430,25 @@ std::string write_normalization(Builder& builder, Value images, const Normalizat
 
 }  // namespace
 
-Model translate(Value images, Value logits, const Normalization& normalization, const Weights& weights) {
-  Builder builder(images, logits, weights);
+Model translate(Value images, Value logits, const Normalization& normalization, const Weights& weights,
+                Value unfamiliarity) {
+  Builder builder(images, unfamiliarity ? Values{logits, unfamiliarity} : Values{logits}, weights);
   Model& model = builder.model;
   model.input = {"image", channels_first(images.shape())};
-  model.output = {"logits", channels_first(logits.shape())};
   builder.names[GraphData::id(images)] = write_normalization(builder, images, normalization);
-  const std::string result = name_of(builder, logits);
-  if (model.operations.empty() || model.operations.back().output != result)
-    builder.add({.type = "Identity", .inputs = {result}, .source = logits});
-  model.operations.back().output = model.output.name;
+  const auto write_output = [&](const std::string& name, Value value) {
+    const std::string result = name_of(builder, value);
+    if (model.operations.empty() || model.operations.back().output != result)
+      builder.add({.type = "Identity", .inputs = {result}, .source = value});
+    model.operations.back().output = name;
+    model.outputs.insert(model.outputs.begin(), {name, channels_first(value.shape())});
+  };
+  // The logits are the first output and the last operation, since runtimes take one or the other by default.
+  if (unfamiliarity) write_output("unfamiliarity", unfamiliarity);
+  for (Operation& operation : model.operations) {  // That branch stays in floats.
+    if (operation.source && GraphData::id(operation.source) > GraphData::id(logits)) operation.source = {};
+  }
+  write_output("logits", logits);
   return std::move(model);
 }
 

@@ -14,7 +14,9 @@ struct Normalization {
 
 /// The model that normalises its input `image` to get `images`, and computes `logits` from them. Whatever has
 /// four axes is NCHW there. Throws an Error that names any op without a counterpart in ONNX.
+/// `unfamiliarity`, which was made after the logits, is a second output.
 /// The graph and what `weights` refers to must outlive the model.
-Model translate(Value images, Value logits, const Normalization& normalization, const Weights& weights);
+Model translate(Value images, Value logits, const Normalization& normalization, const Weights& weights,
+                Value unfamiliarity = {});
 
 }  // namespace gradus::onnx

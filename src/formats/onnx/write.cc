@@ -126,7 +126,7 @@ std::string graph_without_constants(const Model& model) {
   messages::GraphProto graph;
   graph.set_name(model.name);
   describe(model.input, *graph.add_input());
-  describe(model.output, *graph.add_output());
+  for (const Model::Port& output : model.outputs) describe(output, *graph.add_output());
   for (const Operation& operation : model.operations) describe(operation, *graph.add_node());
   return graph.SerializeAsString();
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/digest.h"
 #include "base/text.h"
 #include "train/inference/inference_model.h"
 #include "train/inference/label_scores.h"
@@ -23,8 +24,8 @@ std::optional<double> share(int64_t part, int64_t whole) {
 
 }  // namespace
 
-std::optional<double> Scorecard::Class::precision() const { return share(correct, predicted); }
-std::optional<double> Scorecard::Class::recall() const { return share(correct, examples); }
+std::optional<Estimated> Scorecard::Class::precision() const { return proportion(correct, predicted); }
+std::optional<Estimated> Scorecard::Class::recall() const { return proportion(correct, examples); }
 std::optional<double> Scorecard::Class::f1() const { return share(2 * correct, examples + predicted); }
 
 Scorecard::Scorecard(const std::vector<std::string>& names) {
@@ -61,6 +62,7 @@ void Scorecard::count_labels(std::span<const int32_t> found, std::span<const int
 
 void Scorecard::count(const Outcome& outcome, int32_t label) {
   add(label, outcome.predicted, 1);
+  reliability.count(outcome.probability, outcome.predicted == label);
   in_top5 += outcome.rank < kTop ? 1 : 0;
 }
 
@@ -77,6 +79,10 @@ void Scorecard::join(const Ranks& ranks) {
   const MetricSums sums = ranks.sum({.loss = loss, .top5 = static_cast<double>(in_top5)});
   loss = sums.loss;
   in_top5 = static_cast<int64_t>(sums.top5);
+  const std::vector<std::string> levels =
+      ranks.all()->gather(std::string(bytes_of(std::span(&reliability, 1))));
+  reliability = {};
+  for (const std::string& bytes : levels) reliability += from_bytes<Reliability>(bytes)[0];
   std::vector<std::string> matrices = ranks.all()->gather(Json(confusion).dump());
   matrices.erase(matrices.begin() + ranks.rank());
   for (const std::string& text : matrices) {
@@ -86,6 +92,30 @@ void Scorecard::join(const Ranks& ranks) {
 }
 
 double Scorecard::accuracy() const { return share(correct, examples).value_or(0); }
+
+std::optional<Estimated> Scorecard::balanced_accuracy() const {
+  std::vector<Estimated> recalls;
+  for (const Class& one : classes) {
+    if (const std::optional<Estimated> recall = one.recall()) recalls.push_back(*recall);
+  }
+  return is_multi_label || recalls.empty() ? std::nullopt : std::optional(mean_of(recalls));
+}
+
+bool Scorecard::is_uneven() const {
+  const int64_t most = std::ranges::max(classes, {}, &Class::examples).examples;
+  return std::ranges::any_of(
+      classes, [&](const Class& one) { return one.examples > 0 && 2 * most > 3 * one.examples; });
+}
+
+std::string Scorecard::certainty_in_words() const {
+  const std::string words =
+      fmt::format("{} right; 95% interval {}", with_commas(correct),
+                  proportion(correct, examples).value_or(Estimated()).interval_in_words());
+  const std::optional<Estimated> balanced = balanced_accuracy();
+  if (!balanced || !is_uneven()) return words;
+  return fmt::format("{}; balanced accuracy {:.2f}, from {}", words, 100 * balanced->value,
+                     balanced->interval_in_words());
+}
 
 std::optional<double> Scorecard::mean_average_precision() const {
   if (!is_multi_label) return std::nullopt;
@@ -105,14 +135,21 @@ std::string Scorecard::in_words() const {
                      100 * accuracy());
 }
 
+void add_estimate(Json& fields, const std::string& name, const std::optional<Estimated>& share) {
+  fields[name] = share ? Json(share->value) : Json();
+  fields[name + "_interval"] = share ? Json{share->low, share->high} : Json();
+}
+
 Json Scorecard::classes_as_json() const {
   const auto or_null = [](std::optional<double> metric) { return metric ? Json(*metric) : Json(); };
   Json list = Json::array();
   for (const Class& one : classes) {
     Json fields{{"name", one.name},
                 {"examples", one.examples},
-                {"precision", or_null(one.precision())},
-                {"recall", or_null(one.recall())}};
+                {"predicted", one.predicted},
+                {"correct", one.correct}};
+    add_estimate(fields, "precision", one.precision());
+    add_estimate(fields, "recall", one.recall());
     if (is_multi_label)
       fields.update({{"f1", or_null(one.f1())},
                      {"average_precision", or_null(one.average_precision)},
@@ -122,8 +159,8 @@ Json Scorecard::classes_as_json() const {
   return list;
 }
 
-std::optional<double> Scorecard::top5_accuracy() const {
-  return is_multi_label || std::ssize(classes) < kTop ? std::nullopt : share(in_top5, examples);
+std::optional<Estimated> Scorecard::top5_accuracy() const {
+  return is_multi_label || std::ssize(classes) < kTop ? std::nullopt : proportion(in_top5, examples);
 }
 
 std::optional<std::string> Scorecard::unscored_classes() const {
@@ -156,6 +193,7 @@ Scorecard score_validation(SavedModel& model, const RunConfig& config, const Dat
       config.steps_per_eval == 0 ? loader.size() : evaluated_examples(config, loader.size());
 
   Scorecard result(data.classes);
+  const double temperature = model.confidence().temperature.value_or(1);
   // The scores of several labels need all the logits. Those of one class are sums.
   std::vector<Outcome> outcomes(config.is_multi_label() ? examples : 0);
   const auto logits_of_batch = [&](const Batch& batch) {
@@ -167,7 +205,7 @@ Scorecard score_validation(SavedModel& model, const RunConfig& config, const Dat
   for_each_output(loader, part_of(examples, ranks.rank(), ranks.size()), network.batch_size(),
                   logits_of_batch, [&](const Output& output) {
                     if (!output.is_present()) return;
-                    Outcome outcome = Outcome::of(output.logits, data.validation, output.index);
+                    Outcome outcome = Outcome::of(output.logits, data.validation, output.index, temperature);
                     if (outcomes.empty()) return result.count(outcome, data.validation.labels[output.index]);
                     outcomes[output.index] = std::move(outcome);
                   });
@@ -202,6 +240,7 @@ Scorecard evaluate(SavedModel& model, Settings settings, const Ranks& ranks) {
                          ? score_validation(model, config, data, ranks)
                          : Scorecard(data.classes, outcomes, data.validation, model.file.thresholds(config));
   result.data = data.name;
+  result.temperature = model.confidence().temperature;
   result.notes = data.notes;
   if (const std::optional<std::string> gap = result.unscored_classes()) result.notes.push_back(*gap);
   if (std::ssize(result.classes) < kTop && !result.is_multi_label)

@@ -3,6 +3,8 @@
 #include <map>
 
 #include "data/dataset.h"
+#include "train/inference/proportion.h"
+#include "train/inference/reliability.h"
 #include "train/ranks/ranks.h"
 #include "train/storage/outcomes.h"
 #include "train/storage/saved_model.h"
@@ -13,8 +15,8 @@ namespace gradus {
 struct Scorecard {
   struct Class {
     /// Nothing where the class was never predicted, or has no examples.
-    std::optional<double> precision() const;
-    std::optional<double> recall() const;
+    std::optional<Estimated> precision() const;
+    std::optional<Estimated> recall() const;
     std::optional<double> f1() const;
 
     std::string name;
@@ -38,6 +40,12 @@ struct Scorecard {
   void join(const Ranks& ranks);
   /// With several labels, the share of the images that get exactly theirs.
   double accuracy() const;
+  /// The mean recall of the classes that have examples. Nothing with several labels.
+  std::optional<Estimated> balanced_accuracy() const;
+  /// Whether one of those has over half as many again as another, so that the two accuracies can differ much.
+  bool is_uneven() const;
+  /// "158 right; 95% interval 82.2 to 91.8", and the balanced accuracy if the classes are uneven.
+  std::string certainty_in_words() const;
   /// Over the labels that have examples. Nothing for one class a picture.
   std::optional<double> mean_average_precision() const;
   /// "accuracy: 93.50", or with several labels their mean average precision and that.
@@ -45,7 +53,7 @@ struct Scorecard {
   /// The scores of each class, for a log or for `eval`.
   Json classes_as_json() const;
   /// Nothing with several labels, or with fewer than five classes.
-  std::optional<double> top5_accuracy() const;
+  std::optional<Estimated> top5_accuracy() const;
   /// Says which classes have had no example, if any.
   std::optional<std::string> unscored_classes() const;
   /// How many examples of one class were taken for another.
@@ -59,12 +67,17 @@ struct Scorecard {
   double loss = 0;
   std::vector<Class> classes;
   std::map<std::pair<int32_t, int32_t>, int64_t> confusion;  ///< By label and prediction, without the zeros.
+  Reliability reliability;                                   ///< Empty with several labels.
+  std::optional<double> temperature;                         ///< `evaluate` sets it.
   std::vector<std::string> notes;
 
  private:
   void add(int32_t label, int32_t predicted, int64_t count);
   void count_labels(std::span<const int32_t> found, std::span<const int32_t> labels);
 };
+
+/// As NAME and NAME_interval, which are null without a share.
+void add_estimate(Json& fields, const std::string& name, const std::optional<Estimated>& share);
 
 /// Each rank takes a part of the images, and all get the result.
 Scorecard evaluate(SavedModel& model, Settings settings, const Ranks& ranks = {});

@@ -26,17 +26,22 @@ std::string as_json(const std::vector<float>& numbers) {
 
 /// The weights are the session's variables of the same names, which lie in `holder`.
 onnx::Model described_model(const RunConfig& config, const std::vector<std::string>& classes,
-                            const std::vector<double>& thresholds, const InferenceModel& network,
-                            const Graph& holder, Session& session) {
+                            const std::vector<double>& thresholds, const Confidence& confidence,
+                            const InferenceModel& network, const Graph& holder, Session& session) {
   const Value images = network.images;
   const int64_t channels = images.dim(3);
   const Preprocessing preprocessing(config, channels);
+  const Value logits =
+      confidence.temperature ? network.logits * (1 / *confidence.temperature) : network.logits;
+  const Value unfamiliarity = network.unfamiliarity(confidence.summary);
   onnx::Model model = onnx::translate(
-      images, network.logits, preprocessing.normalization, [holder, &session](const std::string& name) {
+      images, logits, preprocessing.normalization,
+      [holder, &session](const std::string& name) {
         const std::optional<Variable> variable = holder.find_variable(name);
         if (!variable) throw std::logic_error(fmt::format("the session has no variable \"{}\"", name));
         return session.read(*variable);
-      });
+      },
+      unfamiliarity);
   model.name = config.model.name;
   const char* unusual_channels = channels == 1 ? "grey" : "as in training";
   model.metadata = {{"classes", Json(classes).dump()},
@@ -53,6 +58,11 @@ onnx::Model described_model(const RunConfig& config, const std::vector<std::stri
   const auto add = [&](const char* key, const std::string& value) {
     model.metadata.insert(model.metadata.end(), {key, value});
   };
+  if (confidence.temperature) {
+    add("temperature", fmt::to_string(*confidence.temperature));
+    add("temperature_applied", "true");
+  }
+  if (unfamiliarity) add("unfamiliar_above", "1");
   if (!config.data.pixel_range.empty()) add("pixel_range", Json(config.data.pixel_range).dump());
   if (config.is_multi_label()) {
     add("task", "multi_label");
@@ -80,8 +90,8 @@ void export_int8(const fs::path& path, SavedModel& saved, Settings settings, onn
   BadFiles bad_files(config, data, {});
   Loader loader(data.train, data.image, bad_files.watching(validation_batches(config)), network.pool());
   network.load(saved, loader);
-  onnx::Model model = described_model(config, data.classes, saved.file.thresholds(config), network,
-                                      network.graph, network.session());
+  onnx::Model model = described_model(config, data.classes, saved.file.thresholds(config), saved.confidence(),
+                                      network, network.graph, network.session());
   onnx::to_int8(model, element, [&](const Values& values) { return calibrate(network, loader, values); });
   save(path, model);
 }
@@ -97,15 +107,18 @@ void export_onnx(const fs::path& path, SavedModel& model, Settings settings, Exp
   const InferenceModel network(config);
   Session session(network.graph, cpu_backend({.threads = 1}));
   load_saved(model, config, weights_of(network.scope), session);
-  onnx::Model described = described_model(config, classes_of(model.file, config),
-                                          model.file.thresholds(config), network, network.graph, session);
+  onnx::Model described =
+      described_model(config, classes_of(model.file, config), model.file.thresholds(config),
+                      model.confidence(), network, network.graph, session);
   if (precision == ExportPrecision::fp16) onnx::to_fp16(described);
   save(path, described);
 }
 
 void export_onnx(const fs::path& path, const RunConfig& config, const std::vector<std::string>& classes,
-                 const std::vector<double>& thresholds, const Graph& graph, Session& session) {
-  onnx::write(path, described_model(config, classes, thresholds, InferenceModel(config), graph, session));
+                 const std::vector<double>& thresholds, const Confidence& confidence, const Graph& graph,
+                 Session& session) {
+  onnx::write(
+      path, described_model(config, classes, thresholds, confidence, InferenceModel(config), graph, session));
 }
 
 void export_safetensors(const fs::path& path, SavedModel& model, ExportPrecision precision) {
@@ -135,7 +148,9 @@ void export_safetensors(const fs::path& path, SavedModel& model, ExportPrecision
   }
   const DeferredSignals deferred;
   make_writable_folder(path.parent_path() / ".");
-  write_safetensors(path, std::move(tensors), file.model_metadata(), Checksum::no);
+  Metadata metadata = file.model_metadata();
+  if (file.describes_itself()) model.confidence().write_to(metadata);
+  write_safetensors(path, std::move(tensors), metadata, Checksum::no);
 }
 
 }  // namespace gradus

@@ -4,6 +4,7 @@
 
 #include "base/signals.h"
 #include "train/setup/device.h"
+#include "train/setup/linear_head.h"
 #include "train/setup/pretrained.h"
 #include "train/step/freezing.h"
 #include "train/step/memory_plan.h"
@@ -24,6 +25,11 @@ InferenceModel::InferenceModel(const RunConfig& config, Norms norms, Ranks ranks
     l2_penalty = l2_penalty_of(config, model);
     return model.logits;
   });
+}
+
+Value InferenceModel::unfamiliarity(const FeatureSummary& summary) const {
+  const std::optional<LinearHead> head = summary.empty() ? std::nullopt : LinearHead::of(logits);
+  return head && head->features.dim(1) == summary.width ? summary.unfamiliarity(head->features) : Value();
 }
 
 ThreadPool& InferenceModel::pool() {

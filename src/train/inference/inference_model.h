@@ -23,6 +23,8 @@ class InferenceModel {
   void load(SavedModel& saved, const Loader& loader);
   /// The same, where `fill` writes the leader's weights. The plan leaves `other_bytes` free.
   void load(const std::function<void(Session&)>& fill, const Loader& loader, int64_t other_bytes);
+  /// [N], as FeatureSummary gives it. Unset if the summary is empty, or is not of this model.
+  Value unfamiliarity(const FeatureSummary& summary) const;
   /// The threads, which a loader shares.
   ThreadPool& pool();
   Session& session() { return *session_; }

@@ -43,13 +43,17 @@ std::vector<std::string> pictures_under(const fs::path& folder) {
   return found;
 }
 
-Split split_of(const std::vector<std::string>& pictures) {
+}  // namespace
+
+Split picture_files_for(const std::vector<std::string>& pictures, const RunConfig& config) {
   PictureFiles files("");
   for (const std::string& path : pictures) files.add(path, 0, size_of_file(path));
-  return std::move(files).into_split("command line");
+  Split split = std::move(files).into_split("command line");
+  split.is_grey = config.image[2] == 1;
+  if (const std::vector<double>& range = config.data.pixel_range; !range.empty())
+    split.pixel_range = {range[0], range[1]};
+  return split;
 }
-
-}  // namespace
 
 std::vector<std::string> pictures_in(const std::vector<std::string>& paths) {
   std::vector<std::string> pictures;
@@ -67,7 +71,9 @@ Predictor::Predictor(SavedModel model, Settings settings)
       config_(resolve_inference(saved_.file, std::move(settings))),
       classes_(classes_of(saved_.file, config_)),
       thresholds_(saved_.file.thresholds(config_)),
-      model_(config_) {}
+      confidence_(saved_.confidence()),
+      model_(config_),
+      unfamiliarity_(model_.unfamiliarity(confidence_.summary)) {}
 
 void Predictor::predict(const std::vector<std::string>& pictures, const Take& take) {
   if (channels() != 1 && channels() != 3) {
@@ -75,9 +81,7 @@ void Predictor::predict(const std::vector<std::string>& pictures, const Take& ta
                 channels())
         .fix("score such data with `gradus eval`");
   }
-  Split split = split_of(pictures);
-  split.is_grey = channels() == 1;
-  if (!pixel_range().empty()) split.pixel_range = {pixel_range()[0], pixel_range()[1]};
+  Split split = picture_files_for(pictures, config_);
   split.budget = budget_;
   predict(split, {0, 0, channels()}, take);
 }
@@ -99,16 +103,31 @@ void Predictor::predict(const Split& split, const Shape& source_image, const Tak
                  .on_bad_file = [&](int64_t index, const Error& fault) { faults[index] = fault.what(); }},
                 model_.pool());
   model_.load(saved_, loader);
+  Tensor unfamiliarity = 0.0;
   const auto logits_of_batch = [&](const Batch& batch) {
-    const Tensor logits = model_.session().eval(model_.logits, {{model_.images, batch.images}});
+    const Value second = unfamiliarity_ ? unfamiliarity_ : model_.logits;
+    const Results out = model_.session().run({{model_.images, batch.images}}, {model_.logits, second});
+    unfamiliarity = out[second];
+    const Tensor logits = out[model_.logits];
     if (is_finite(logits)) return logits;
     throw error(saved_.file.path().string(), "gives logits that are not finite")
         .fix("use earlier weights, or the transforms that these were trained with");
   };
   for_each_output(
       loader, {0, loader.size()}, model_.batch_size(), logits_of_batch, [&](const Output& output) {
-        if (output.is_present()) return take({output.index, Task(config_).probabilities(output.logits)});
-        take({output.index, {}, std::string(split_lines(faults.extract(output.index).mapped()).front())});
+        Prediction prediction{.index = output.index, .batch = &output.batch, .slot = output.slot};
+        if (!output.is_present()) {
+          prediction.fault = split_lines(faults.extract(output.index).mapped()).front();
+          return take(prediction);
+        }
+        prediction.probabilities =
+            Task(config_).probabilities(output.logits, confidence_.temperature.value_or(1));
+        if (unfamiliarity_) prediction.unfamiliarity = unfamiliarity.values()[output.slot];
+        const auto likeliest =
+            static_cast<int32_t>(std::ranges::max_element(output.logits) - output.logits.begin());
+        if (evidence_)
+          prediction.evidence = evidence_->of(model_.session(), output.batch.images, output.slot, likeliest);
+        take(prediction);
       });
 }
 

@@ -33,9 +33,13 @@ void TensorBoardLog::on_report(const Report& report) {
   scalar("accuracy", report.accuracy);
   scalar("mean_average_precision", report.mean_average_precision());
   for (size_t i = 0; report.labels && i < report.labels->classes.size(); ++i) {
+    const auto value_of = [](const std::optional<Estimated>& share) {
+      return share ? std::optional(share->value) : std::nullopt;
+    };
     const Scorecard::Class& label = report.labels->classes[i];
-    for (const auto& [name, value] :
-         {std::pair("precision", label.precision()), {"recall", label.recall()}, {"f1", label.f1()}}) {
+    for (const auto& [name, value] : {std::pair("precision", value_of(label.precision())),
+                                      {"recall", value_of(label.recall())},
+                                      {"f1", label.f1()}}) {
       if (value) events->scalar(fmt::format("{}/{}", name, label.name), *value, report.step);
     }
   }

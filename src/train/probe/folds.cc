@@ -231,4 +231,37 @@ std::vector<int8_t> assign_folds(const Features& features, const Standardizer& s
   return folds;
 }
 
+std::vector<std::pair<int64_t, int64_t>> find_copies(const Features& features,
+                                                     const Standardizer& standardizer) {
+  constexpr int kCopyBits = 28;
+  constexpr double kCopyCosine = 0.95;
+  constexpr size_t kCompared = 16, kMaxPairs = 1000;
+  Group members;
+  for (int64_t i = 0; i < features.size(); ++i) {
+    if (features.has(i)) members.push_back(i);
+  }
+  std::vector<float> a(features.width());
+  std::vector<float> b(features.width());
+  const auto are_copies = [&](int64_t first, int64_t second) {
+    standardizer.read(features, first, a);
+    standardizer.read(features, second, b);
+    const auto product = [](const auto& x, const auto& y) {
+      return std::inner_product(x.begin(), x.end(), y.begin(), 0.0);
+    };
+    return product(a, b) > kCopyCosine * std::sqrt(product(a, a) * product(b, b));
+  };
+  std::vector<std::pair<int64_t, int64_t>> pairs;
+  for (const Group& group :
+       groups_within(kCopyBits, members, signatures_of(members, features, standardizer))) {
+    for (size_t i = 1; i < group.size() && pairs.size() < kMaxPairs; ++i) {
+      const auto earlier = std::span(group).first(std::min(i, kCompared));
+      const auto twin = std::ranges::find_if(earlier, [&](int64_t other) {
+        return features.split.labels[other] != features.split.labels[group[i]] && are_copies(other, group[i]);
+      });
+      if (twin != earlier.end()) pairs.emplace_back(*twin, group[i]);
+    }
+  }
+  return pairs;
+}
+
 }  // namespace gradus

@@ -14,4 +14,9 @@ inline constexpr int kFolds = 5;
 std::vector<int8_t> assign_folds(const Features& features, const Standardizer& standardizer,
                                  const std::vector<bool>& stays_in);
 
+/// Up to a thousand pairs of examples that are nearly one picture and have different labels, the lower index
+/// first.
+std::vector<std::pair<int64_t, int64_t>> find_copies(const Features& features,
+                                                     const Standardizer& standardizer);
+
 }  // namespace gradus

@@ -1,29 +1,55 @@
 #pragma once
 
+#include "base/thread_pool.h"
 #include "train/inference/evaluation.h"
 #include "train/report/thumbnail.h"
-#include "train/run/experiment.h"
 
 namespace gradus {
 
-struct Mistake {
-  std::string label, prediction;      ///< Each may list several, or say "no label".
-  std::optional<double> probability;  ///< Of the one class that was predicted.
+/// A run's result, in a session, with what is known of it.
+struct Result {
+  const Split& scored() const { return is_cross_validated ? data.train : data.validation; }
+
+  const RunConfig& config;
+  const Dataset& data;
+  const std::vector<Variable>& weights;
+  Value images;
+  Session& session;
+  ThreadPool& pool;
+  int64_t step = 0;
+  bool is_probe = false;
+  std::string name;  ///< Such as "the last weights (epoch 5, step 80)".
+  std::vector<double> thresholds;
+  Confidence confidence;
+  std::vector<Outcome> outcomes;  ///< Of the validation split, or of the training split in cross-validation.
+  bool is_cross_validated = false;
+  Findings findings;
+};
+
+/// A picture in the report.
+struct Exhibit {
   std::string place;
+  std::string label, other;           ///< Its label, and what it was taken for. Each may list several.
+  std::optional<double> probability;  ///< Of the other.
   Thumbnail picture;
+  std::optional<Thumbnail> evidence;  ///< For the other.
 };
 
-/// How a model did on a split.
+/// How a result did, with the pictures that show it.
 struct Review {
-  Review(const RunConfig& config, const Dataset& data, const Split& split,
-         const std::vector<Outcome>& outcomes, const std::vector<double>& thresholds, ThreadPool& pool);
+  Review(const Result& reviewed, Scorecard scorecard);
 
+  const Result& result;
   Scorecard scores;
-  bool is_cross_validated;
-  std::vector<Mistake> worst;  ///< The greatest loss first.
+  std::vector<Exhibit> mistakes;  ///< The greatest loss first.
+  std::vector<Exhibit> suspects, outliers;
+  int64_t likely_wrong = 0;  ///< The suspects whose label is more likely wrong than right.
+  std::vector<std::pair<Exhibit, Exhibit>> copies;
+  int64_t all_copies = 0;
 };
 
-/// Of the run's present weights on the validation images that it evaluates.
-std::vector<Outcome> validation_outcomes(Experiment& experiment);
+/// Such as "rust, scab", or "no label".
+std::string names_of_labels(std::span<const int32_t> labels, const Dataset& data,
+                            std::string_view separator = ", ");
 
 }  // namespace gradus

@@ -115,9 +115,11 @@ void finish_search(const RunFiles& files, Experiment& experiment, const Search& 
   if (copy) write_file(*copy, text);
   print_line("cost: " + cost_in_words(experiment, search, choice));
   print_line("architecture: " + copy.value_or(files.architecture().string()));
-  write_report(files, config, experiment.data, experiment.progress.step,
-               html("The network that was found costs <b>{}</b>.", search.in_words(search.cost(choice))),
-               width_charts(search.space, read_alphas(files.alphas(), search.space), choice));
+  write_report(
+      files, config, experiment.data, "A search of " + counted(experiment.progress.step, "step"),
+      html("<p>The network that was found costs <b>{}</b>.</p>", search.in_words(search.cost(choice))) +
+          History(files.metrics(), experiment.timeline).section(config.is_multi_label(), {}) +
+          width_charts(search.space, read_alphas(files.alphas(), search.space), choice));
   print_line("report: " + files.report().string());
 }
 

@@ -8,11 +8,12 @@
 
 namespace gradus {
 
-Thumbnail::Thumbnail(const Tensor& images, int64_t slot, const onnx::Normalization& normalization) {
+Thumbnail::Thumbnail(const Tensor& images, int64_t slot, const onnx::Normalization& normalization,
+                     int64_t longest_side) {
   const auto [rows, columns, channels] = std::array{images.shape()[1], images.shape()[2], images.shape()[3]};
   const float* image = &images.values()[slot * rows * columns * channels];
   const int64_t side =
-      ceil_div(std::max(rows, columns), kLongestSide);  // Each pixel is the mean of a square.
+      ceil_div(std::max(rows, columns), longest_side);  // Each pixel is the mean of a square.
   height = ceil_div(rows, side);
   width = ceil_div(columns, side);
   for (int64_t i = 0; i < height * width * 3; ++i) {

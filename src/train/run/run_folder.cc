@@ -53,9 +53,10 @@ void check_marked_folder(const RunFiles& files, const RunConfig& config, const J
 
 void check_unmarked_folder(const RunFiles& files, const RunConfig& config) {
   const RunFiles inside{files.folder};
-  std::vector<fs::path> written{files.config(),  files.classes(),     files.examples(),
-                                files.metrics(), inside.exported(),   inside.exported_onnx(),
-                                files.report(),  inside.tensorboard()};
+  std::vector<fs::path> written{files.config(),   files.classes(),     files.examples(),
+                                files.metrics(),  inside.exported(),   inside.exported_onnx(),
+                                files.report(),   files.result(),      files.seconds(),
+                                files.suspects(), inside.tensorboard()};
   if (config.search.enabled)
     written.insert(written.end(), {files.architecture(), files.latencies(), inside.alphas()});
   for (const fs::path& file : written) {

@@ -150,6 +150,14 @@ Assembly assemble(const RunConfig& config, const Scope& scope, Value images, Val
                     });
 }
 
+Assembly assemble_with_patches(const RunConfig& config, const Scope& scope, Value images) {
+  return with_model(config, {images.dim(1), images.dim(2), images.dim(3)},
+                    [&](const Model& model, ModelOptions options) {
+                      options.keeps_patches = true;
+                      return assemble(model, scope, images, options);
+                    });
+}
+
 Census census_of(const RunConfig& config, const Shape& image) {
   return with_model(config, image, [&](const Model& model, const ModelOptions& options) {
     return census_of(model, image, options);

@@ -54,14 +54,14 @@ Value Task::hits(Value logits, Value targets, int64_t k) const {
   return sum(chosen * targets, {1});
 }
 
-std::vector<double> Task::probabilities(std::span<const float> logits) const {
+std::vector<double> Task::probabilities(std::span<const float> logits, double temperature) const {
   std::vector<double> shares;
   if (is_multi_label_) {
-    for (const double logit : logits) shares.push_back(logistic(logit));
+    for (const double logit : logits) shares.push_back(logistic(logit / temperature));
     return shares;
   }
   const double greatest = std::ranges::max(logits);
-  for (const float logit : logits) shares.push_back(std::exp(logit - greatest));
+  for (const float logit : logits) shares.push_back(std::exp((logit - greatest) / temperature));
   const double total = std::reduce(shares.begin(), shares.end());
   for (double& share : shares) share /= total;
   return shares;

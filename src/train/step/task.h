@@ -28,7 +28,7 @@ class Task {
   Value hits(Value logits, Value targets, int64_t k) const;
 
   /// For one example.
-  std::vector<double> probabilities(std::span<const float> logits) const;
+  std::vector<double> probabilities(std::span<const float> logits, double temperature = 1) const;
 
  private:
   bool is_multi_label_;

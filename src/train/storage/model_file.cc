@@ -11,6 +11,7 @@
 #include "models/own_model.h"
 #include "optim/effects.h"
 #include "settings/reader.h"
+#include "train/storage/confidence.h"
 #include "train/storage/transformers_names.h"
 
 namespace gradus {
@@ -149,6 +150,7 @@ std::string ModelFile::result_name(const std::string& weight) const {
 Metadata ModelFile::model_metadata() const {
   Metadata kept = metadata();
   if (!describes_itself()) return kept;
+  Confidence().write_to(kept);  // It holds for these very weights only.
   for (const char* key : {kProgress, "checksum", "averaged_from"}) kept.erase(key);
   const bool names_source = parse_json(field("settings")).contains("/data/source"_json_pointer);
   kept["settings"] = model_description(RunConfig(settings()), names_source);

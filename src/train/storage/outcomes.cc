@@ -30,7 +30,7 @@ void read_column(SafetensorsFile& file, const char* name, std::vector<Outcome>& 
 
 }  // namespace
 
-Outcome Outcome::of(std::span<const float> logits, const Split& split, int64_t index) {
+Outcome Outcome::of(std::span<const float> logits, const Split& split, int64_t index, double temperature) {
   const auto top = std::ranges::max_element(logits);
   if (split.is_multi_label()) {
     double loss = 0;
@@ -43,11 +43,14 @@ Outcome Outcome::of(std::span<const float> logits, const Split& split, int64_t i
   const int32_t label = split.labels[index];
   double total = 0;
   for (const double logit : logits) total += std::exp(logit - *top);
+  double tempered = temperature == 1 ? total : 0;
+  for (size_t i = 0; temperature != 1 && i < logits.size(); ++i)
+    tempered += std::exp((logits[i] - *top) / temperature);
   const float own = logits[label];
   const auto before = std::ranges::count_if(logits.first(label), [&](float other) { return other >= own; }) +
                       std::ranges::count_if(logits.subspan(label), [&](float other) { return other > own; });
   return {static_cast<int32_t>(top - logits.begin()), static_cast<int32_t>(before),
-          static_cast<float>(*top - own + std::log(total)), static_cast<float>(1 / total)};
+          static_cast<float>(*top - own + std::log(total)), static_cast<float>(1 / tempered)};
 }
 
 std::optional<ProbeCheckpoint> ProbeCheckpoint::read(const fs::path& path) try {
@@ -57,6 +60,9 @@ std::optional<ProbeCheckpoint> ProbeCheckpoint::read(const fs::path& path) try {
   ProbeCheckpoint probe{in_graph_layout(file.read("weight")), file.read("bias"),
                         parse_number(file.metadata().at("inverse_penalty")).value_or(0),
                         file.metadata().at("scored") == "train"};
+  probe.confidence = Confidence::from(file.metadata(), path);
+  if (file.metadata().contains("findings"))
+    probe.findings = Findings::from_text(file.metadata().at("findings"));
   if (file.metadata().contains(kThresholds))
     probe.thresholds = parse_thresholds(file.metadata().at(kThresholds), probe.bias.shape()[0], path);
   if (!file.entries().contains("predicted")) return probe;
@@ -88,6 +94,8 @@ void ProbeCheckpoint::write(const fs::path& path) const {
   }
   Metadata metadata{{"inverse_penalty", fmt::to_string(inverse_penalty)},
                     {"scored", is_cross_validated ? "train" : "validation"}};
+  confidence.write_to(metadata);
+  metadata["findings"] = findings.to_text();
   if (!thresholds.empty()) metadata[kThresholds] = Json(thresholds).dump();
   if (!thresholds.empty() && !outcomes.empty()) {
     const TensorType type{f32, {std::ssize(outcomes), std::ssize(thresholds)}};

@@ -5,18 +5,21 @@
 
 #include "data/dataset.h"
 #include "formats/safetensors.h"
+#include "train/storage/confidence.h"
+#include "train/storage/findings.h"
 
 namespace gradus {
 
 /// How a model did on one example.
 struct Outcome {
-  static Outcome of(std::span<const float> logits, const Split& split, int64_t index);
+  /// The temperature changes only the probability.
+  static Outcome of(std::span<const float> logits, const Split& split, int64_t index, double temperature = 1);
   bool is_scored() const { return predicted >= 0; }
 
   int32_t predicted = -1;
   int32_t rank = 0;       ///< How many classes come before the label. Of equal logits, the first comes first.
   float loss = 0;         ///< The cross-entropy.
-  float probability = 0;  ///< Of the predicted class.
+  float probability = 0;  ///< Of the predicted class, or 0 if it is not known.
   /// With several labels, these and the loss say it all, and `predicted` is only the likeliest.
   std::vector<float> logits;
 };
@@ -35,6 +38,8 @@ struct ProbeCheckpoint {
   bool is_cross_validated = false;
   std::vector<Outcome> outcomes;
   std::vector<double> thresholds;  ///< With several labels, from the cross-validation.
+  Confidence confidence;
+  Findings findings;
 };
 
 }  // namespace gradus

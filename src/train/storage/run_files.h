@@ -31,6 +31,9 @@ struct RunFiles {
   fs::path exported() const { return export_folder() / "model.safetensors"; }
   fs::path exported_onnx() const { return export_folder() / "model.onnx"; }
   fs::path report() const { return folder / "report.html"; }
+  fs::path result() const { return folder / "result.json"; }
+  fs::path seconds() const { return folder / "seconds.txt"; }
+  fs::path suspects() const { return folder / "suspect_labels.csv"; }
   fs::path rate_plot() const { return logs.value_or(folder) / "lr_finder.svg"; }
   fs::path architecture() const { return folder / "architecture.yaml"; }
   fs::path alphas() const { return logs.value_or(folder) / "alpha.json"; }

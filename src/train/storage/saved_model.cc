@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/messages.h"
-#include "train/storage/run_files.h"
+#include "train/storage/run_result.h"
 
 namespace gradus {
 namespace {
@@ -46,6 +46,14 @@ ModelFile file_in(const RunFiles& run, const std::string& use) {
 }
 
 }  // namespace
+
+Confidence SavedModel::confidence() const {
+  if (!file.describes_itself()) return {};
+  if (!file.is_checkpoint()) return Confidence::from(file.metadata(), file.path());
+  const std::optional<RunFiles> run = set == WeightSet::result ? RunFiles::of_model(file) : std::nullopt;
+  const std::optional<RunResult> result = run ? RunResult::read(*run) : std::nullopt;
+  return result && !result->is_probe && result->step == file.step() ? result->confidence : Confidence();
+}
 
 SavedModel open_model(const fs::path& path, const std::string& use) {
   if (use != "result" && use != "last" && use != "best" && use != "ema" && use != "averaged")

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "settings/reader.h"
+#include "train/storage/confidence.h"
 #include "train/storage/weights.h"
 
 // What the commands that take a MODEL share: finding its weights.
@@ -14,6 +15,8 @@ struct SavedModel {
   std::string tensor_of(const std::string& weight) const {
     return set == WeightSet::result ? file.result_name(weight) : weight;
   }
+  /// An export's own. A checkpoint has that of its run's result, if it is the result.
+  Confidence confidence() const;
 
   ModelFile file;
   WeightSet set = WeightSet::result;
