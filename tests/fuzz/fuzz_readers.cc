@@ -26,6 +26,7 @@
 #include "targets.h"
 #include "train/search/alpha_file.h"
 #include "train/search/latency_file.h"
+#include "train/storage/confidence.h"
 #include "train/storage/progress.h"
 
 namespace gradus {
@@ -296,6 +297,21 @@ Seeds alpha_seeds() {
   return {read_file(scratch_file())};
 }
 
+void fuzz_summary(std::string_view input) {
+  Metadata metadata{{"feature_summary", std::string(input)}};
+  const Confidence confidence = Confidence::from(metadata, "fuzz");
+  expect(confidence.summary.directions().size() % confidence.summary.width == 0, "a summary has whole rows");
+  confidence.write_to(metadata);
+  expect(Confidence::from(metadata, "fuzz").summary.prototypes == confidence.summary.prototypes,
+         "a summary reads back as the same");
+}
+
+Seeds summary_seeds() {
+  Metadata metadata;
+  Confidence{.summary = {2, {1, -2, 3, 4}, 0.5}}.write_to(metadata);
+  return {metadata.at("feature_summary")};
+}
+
 void fuzz_progress(std::string_view input) {
   const std::optional<Progress> progress = Progress::from_text(std::string(input));
   if (!progress) return;
@@ -343,6 +359,7 @@ constexpr auto kTargets =
                            {"latencies", fuzz_latencies, latency_seeds},
                            {"alphas", fuzz_alphas, alpha_seeds},
                            {"progress", fuzz_progress, progress_seeds},
+                           {"summary", fuzz_summary, summary_seeds},
                            {"budget", fuzz_budget, budget_seeds},
                            {"recording", fuzz_recording, recording_seeds},
                            {"examples", fuzz_examples, examples_seeds}});

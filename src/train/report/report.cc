@@ -25,6 +25,7 @@ table { display: block; overflow: auto; border-collapse: collapse; font-variant-
 .long { max-height: 36em; width: fit-content; max-width: 100%; }
 th, td { padding: .25em .7em; text-align: right; border-bottom: 1px solid #e3e7ec; line-height: 1.3; }
 td small { white-space: nowrap; }
+th:first-child { min-width: 6em; max-width: 22em; overflow-wrap: anywhere; }
 th:first-child, .settings td { text-align: left; }
 .matrix td { text-align: center; padding: .45em .5em; }
 .matrix th[scope=col] span { writing-mode: vertical-rl; rotate: 180deg; max-height: 12em; }
@@ -37,6 +38,7 @@ img { width: 144px; height: 144px; object-fit: contain; }
 svg { flex: 1 1 20rem; max-width: 31rem; font-size: 12px; }
 .widths { width: 19rem; }
 .widths polyline { fill: none; stroke: currentColor; stroke-width: 2; }
+@media (max-width: 32em) { td small { white-space: normal; } th, td { padding-inline: .4em; } }
 </style>
 )";
 

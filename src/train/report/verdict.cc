@@ -89,16 +89,15 @@ Html more_photos(const Review& review) {
   const Findings::CurvePoint& all = curve.back();
   // The mean over two doublings is steadier than the last one.
   const size_t doublings = std::min<size_t>(2, curve.size() - 1);
-  const double gain =
-      std::min((all.score - curve[curve.size() - 1 - doublings].score) / static_cast<double>(doublings),
-               1 - all.score);
-  const char* answer = gain >= 0.015 && all.score > half.score ? "They should help."
+  const Findings::CurvePoint& fewer = curve[curve.size() - 1 - doublings];
+  const double gain = std::min((all.score - fewer.score) / static_cast<double>(doublings), 1 - all.score);
+  const char* answer = gain >= 0.015 && all.score - half.score >= 0.01 ? "They should help."
                        : gain >= 0.005
                            ? "They may help a little."
                            : "More of the same would hardly help; look at the labels and the mistakes.";
   return point("More photos",
                html("{} In cross-validation, {:.0f} photos give {} and {:.0f} give {}.", answer,
-                    half.examples, percent_of(half.score), all.examples, percent_of(all.score)));
+                    fewer.examples, percent_of(fewer.score), all.examples, percent_of(all.score)));
 }
 
 Html data_advice(const Review& review) {
