@@ -92,7 +92,7 @@ Shape loaded_shape(const std::vector<ImageTransform>& transforms, const Split& s
 Loader::Loader(Split split, const Shape& source_image, Options options, ThreadPool& pool)
     : split_(std::move(split)),
       options_(std::move(options)),
-      image_(loaded_shape(options_.transforms, split_, source_image)),
+      image_(options_.shape ? *options_.shape : loaded_shape(options_.transforms, split_, source_image)),
       pool_(pool),
       batch_(1, image_, options_.target_width) {
   make_scratch();

@@ -61,6 +61,8 @@ class Loader {
     PictureCache* cache = nullptr;
     /// The distance in examples from this batch to the one to prefetch. 0 if batches are contiguous.
     int64_t stride = 0;
+    /// [H, W, C] after the transforms. By default they decide it, or else the first picture does.
+    std::optional<Shape> shape;
   };
 
   Loader(Split split, const Shape& source_image, Options options, ThreadPool& pool);

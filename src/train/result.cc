@@ -171,6 +171,7 @@ std::vector<fs::path> export_and_report(Experiment& run, const RunFiles& files) 
                 .is_probe = model.file.is_probe(),
                 .name = name_of_result(run, model.file),
                 .thresholds = model.file.thresholds(run.config)};
+  result.confidence.summary = model.confidence().summary;  // If an earlier command has finished the run.
   try {
     measure_result(run, result);
   } catch (...) {  // A validation picture that has gone must not cost the result.

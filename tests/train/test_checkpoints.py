@@ -46,7 +46,8 @@ def test_a_checkpoint_is_the_export_with_state_and_a_checksum(gradus, data):
     tensors, metadata = load_file(run.checkpoints[1]), metadata_of(run.checkpoints[1])
     assert identical({name: x for name, x in tensors.items() if not name.startswith("state.")}, run.weights)
     assert len(tensors) == 2 * len(run.weights)
-    assert metadata.items() >= (metadata_of(run.export) | {"settings": metadata["settings"]}).items()
+    exported = metadata_of(run.export) | {"settings": metadata["settings"]}
+    assert dict(exported.items() - metadata.items()).keys() == {"feature_summary"}
     blank = run.checkpoints[1].read_bytes().replace(metadata["checksum"].encode(), b"crc32:00000000", 1)
     assert metadata["checksum"] == f"crc32:{zlib.crc32(blank):08x}"
 

@@ -125,7 +125,7 @@ def test_a_model_of_small_grey_images_takes_any_picture(gradus, data):
     picture.save(gradus.folder / "large.png")
     small = np.float32(ImageOps.grayscale(picture).resize((8, 8), Image.Resampling.BILINEAR)) / 255
     (logits,) = onnxruntime.InferenceSession(run.folder / "export/model.onnx").run(
-        None, {"image": small[None, None]}
+        ["logits"], {"image": small[None, None]}
     )
     (line,) = predictions(gradus, run.folder, "large.png")
     np.testing.assert_allclose(line["probabilities"], softmax(logits[0]), atol=1e-3)
@@ -163,12 +163,16 @@ def test_the_report_is_one_page_in_which_names_stay_text(trained):
     assert "script" not in page.tags
     assert page.tags.count("svg") == 2
     text = "|".join(filter(None, page.texts))
-    assert f"|{scores['accuracy']:.1%}|of 6 validation images" in text
+    assert (
+        f"|{scores['accuracy']:.1%}|accuracy|It is right on {scores['correct']} of 6 validation images"
+        in text
+    )
     for one, row in zip(scores["classes"], scores["confusion_matrix"], strict=True):
-        assert f"|{one['name']}|2|{one['precision']:.1%}|{one['recall']:.1%}|" in text
+        assert f"|{one['name']}|{one['precision']:.1%}|{one['correct']} of {one['predicted']}; " in text
+        assert f"|{one['recall']:.1%}|{one['correct']} of 2; " in text
         assert "|".join([one["name"], *map(str, row)]) in text
     assert "<script>|, taken for|=1+1" in text
-    (link,) = page.links
+    link, _heat_map = page.links
     picture = Image.open(io.BytesIO(base64.b64decode(link.removeprefix("data:image/png;base64,"))))
     photo = Image.open(gradus.folder / "photos/val/<script>/0.jpg")
     np.testing.assert_allclose(np.mean(picture, (0, 1)), np.mean(photo, (0, 1)), atol=10)
@@ -177,6 +181,6 @@ def test_the_report_is_one_page_in_which_names_stay_text(trained):
 def test_a_report_without_a_matrix(gradus, data):
     many = Page(gradus.train(data(40, 40, classes=40), num_epochs=1).folder / "report.html")
     assert "Most frequent confusions" in many.texts
-    assert len(many.links) == 24
+    assert len(many.links) == 2 * 24  # Each mistake has its heat map.
     none = Page(gradus.train(data(40, 40), num_epochs=1, steps_per_eval=0).folder / "report.html")
-    assert ("svg" in none.tags, "table" in none.tags) == (True, False)
+    assert ("svg" in none.tags, "Classes" in none.texts) == (True, False)

@@ -103,7 +103,9 @@ def test_a_flattened_image_needs_no_transpose(gradus, data):
     run = gradus.train(data(shape=(8, 12)), num_epochs=1)
     path = run.folder / "export/model.onnx"
     assert_close(loss_of(path, *examples(10, (8, 12), seed=1)), run.logged("eval", "loss")[0])
-    assert operators_of(path) == {"Conv": 2, "Relu": 3, "AveragePool": 2, "Flatten": 1, "Gemm": 2}
+    onnx.utils.extract_model(path, gradus.folder / "logits.onnx", ["image"], ["logits"])
+    operators = Counter(node.op_type for node in onnx.load(gradus.folder / "logits.onnx").graph.node)
+    assert operators == {"Conv": 2, "Relu": 3, "AveragePool": 2, "Flatten": 1, "Gemm": 2}
 
 
 def test_an_average_and_a_moving_average_export(gradus, run):

@@ -144,6 +144,7 @@ def test_eval_scores_the_classes_that_other_data_shares(gradus, photos, source):
     assert [one["examples"] for one in result["classes"]] == [0, 5]
     assert 'the model does not have: 3 images of "zebra"' in json.dumps(result["notes"]).replace("\\", "")
     shutil.rmtree(other / "b")
+    (other / "labels.csv").unlink()
     assert "has none of the model's classes" in gradus.fails("eval", run.folder, "other")
 
 

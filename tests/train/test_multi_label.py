@@ -144,7 +144,7 @@ def test_scores_and_thresholds_agree_with_scikit_learn_everywhere(gradus, colour
     metadata = {entry.key: entry.value for entry in onnx.load(model).metadata_props}
     session = onnxruntime.InferenceSession(model)
     images = np.float32(colours.pixels[colours.val] / 255).transpose(0, 3, 1, 2)
-    [logits] = session.run(None, {session.get_inputs()[0].name: images})
+    [logits] = session.run(["logits"], {session.get_inputs()[0].name: images})
     assert metadata["activation"] == "sigmoid"
     assert np.array_equal(1 / (1 + np.exp(-logits)) >= json.loads(metadata["thresholds"]), found)
 

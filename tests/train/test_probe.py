@@ -75,7 +75,8 @@ def test_the_classifier_is_scikit_learns_on_timms_features(gradus, backbone, pro
     )
     expected = theirs.fit(with_constant[0], labels).predict_proba(with_constant[1])
     lines = gradus("predict", run.folder, *paths[1], "--json").stdout.splitlines()
-    np.testing.assert_allclose([json.loads(line)["probabilities"] for line in lines], expected, atol=0.01)
+    calibrated = softmax(np.log(expected) / float(metadata_of(run.export)["temperature"]), 1)
+    np.testing.assert_allclose([json.loads(line)["probabilities"] for line in lines], calibrated, atol=0.01)
     in_timm = timm.create_model(
         "vit_tiny_patch16_224", num_classes=3, img_size=32, checkpoint_path=run.export
     )

@@ -37,7 +37,7 @@ def test_after_an_early_stop_the_best_checkpoint_is_the_result(gradus, misleadin
         run
     )
     assert ("moving average" in result_line(run), "best" in result_line(run)) == (bool(decay), True)
-    assert f"of step {4 * best + 4}, is right" in (run.folder / "report.html").read_text()
+    assert f", step {4 * best + 4}), trained on" in (run.folder / "report.html").read_text()
     assert_close(gradus.evaluate(run.folder)["loss"], losses[best])
     assert gradus.evaluate(run.folder, "--use=last")["loss"] > losses[best]
 

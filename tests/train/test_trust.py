@@ -181,3 +181,13 @@ def test_damaged_confidence_is_named(gradus, photos):
     run = gradus.train(photos, **PROBE)
     run.export.write_bytes(run.export.read_bytes().replace(b'\\"width\\":192', b'\\"width\\":999'))
     assert "its feature_summary is damaged" in gradus.fails("predict", run.export, photos)
+
+
+def test_training_pictures_that_validation_could_not_take_cost_only_the_summary(gradus):
+    write_photos(gradus.folder / "photos/train", {"a": 15, "b": 15}, side=24)
+    write_photos(gradus.folder / "photos/val", {"a": 3, "b": 3}, side=16)
+    Image.new("RGB", (16, 16)).save(gradus.folder / "photos/train/a/0.png")
+    transforms = {"data__train_transforms": "[{random_crop: 16}]", "data__val_transforms": "[]"}
+    run = gradus.train("photos", model__name="mnist_cnn", num_epochs=1, **transforms)
+    assert "feature_summary" not in metadata_of(run.export)
+    assert (run.folder / "report.html").exists()

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "base/error.h"
+#include "base/messages.h"
 #include "train/inference/familiarity.h"
 #include "train/inference/inference_model.h"
 #include "train/inference/temperature.h"
@@ -34,15 +36,24 @@ void measure_result(Experiment& run, Result& result) {
 
   FeatureClusters clusters(width);
   const Split& train = run.data.train;
-  if (head && train.size() >= FeatureClusters::kFewestExamples) {
+  if (head && result.confidence.summary.empty() && train.size() >= FeatureClusters::kFewestExamples) {
     std::vector<int64_t> sample = Random(0).permutation(train.size());
     sample.resize(std::min({train.size(), kSummarizedPictures, FeatureClusters::sample_size(width)}));
     Loader::Options options = validation_batches(config);
     options.on_bad_file = [](int64_t, const Error&) {};
+    options.shape = config.image;
     Loader loader(subset(train, std::move(sample)), run.data.image, std::move(options), result.pool);
-    pass(loader, loader.size(), [&](const Output& output, std::span<const float> row) {
-      clusters.add(row, static_cast<int>(output.index % FeatureClusters::kParts));
-    });
+    try {
+      pass(loader, loader.size(), [&](const Output& output, std::span<const float> row) {
+        clusters.add(row, static_cast<int>(output.index % FeatureClusters::kParts));
+      });
+    } catch (const Error&) {
+      // The validation transforms need not suit the training pictures, which may have other sizes.
+      print_warning(
+          "the model will mark no picture as unfamiliar, since data.val_transforms do not bring the training "
+          "pictures to its size");
+      clusters = FeatureClusters(width);
+    }
   }
   const bool has_clusters = clusters.fit();
 

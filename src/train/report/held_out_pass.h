@@ -9,7 +9,7 @@ namespace gradus {
 inline constexpr int64_t kSummarizedPictures = 512;
 
 /// Fills in the outcomes of the run's present weights on the validation images that it evaluates, and their
-/// confidence.
+/// confidence. A summary of the features that the result already has is kept.
 void measure_result(Experiment& run, Result& result);
 
 }  // namespace gradus

@@ -28,10 +28,10 @@ class Gallery {
     const Split& split = example.split_in(result_.data);
     Loader::Options options = validation_batches(result_.config);
     options.on_bad_file = [](int64_t, const Error&) {};
+    options.shape = result_.config.image;
     Split one = subset(split, {example.index});
     one.digests.clear();  // A picture that has gone is not waited for.
-    Loader loader(std::move(one), result_.data.train.read ? result_.config.image : result_.data.image,
-                  std::move(options), result_.pool);
+    Loader loader(std::move(one), result_.data.image, std::move(options), result_.pool);
     const Tensor& images = loader.load(0, 0, 1).images;
     Exhibit shown{.place = split.name_of(example.index),
                   .label = names_of_labels(split.labels_of(example.index), result_.data),
