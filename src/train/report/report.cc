@@ -27,6 +27,7 @@ th, td { padding: .25em .7em; text-align: right; border-bottom: 1px solid #e3e7e
 td small { white-space: nowrap; }
 th:first-child { min-width: 6em; max-width: 22em; overflow-wrap: anywhere; }
 th:first-child, .settings td { text-align: left; }
+.settings th { overflow-wrap: normal; }
 .matrix td { text-align: center; padding: .45em .5em; }
 .matrix th[scope=col] span { writing-mode: vertical-rl; rotate: 180deg; max-height: 12em; }
 .matrix th[scope=col] { vertical-align: bottom; text-align: center; padding: .35em .5em; }
