@@ -40,7 +40,7 @@ def wrong_labels_found(rows: Rows, seed: int, scratch: Path) -> int:
 
 
 def unfamiliar(run: Path, *paths: Path) -> float:
-    return statistics.mean(line["unfamiliar"] for line in output("predict", run, *paths))
+    return statistics.mean(float(line["unfamiliar"]) for line in output("predict", run, *paths))
 
 
 def main() -> None:

@@ -86,7 +86,7 @@ def file_of_array(place: str, given: Any) -> Path:
     if pixels.dtype.kind == "f":
         pixels = np.rint(pixels * 255)
     if not np.all((pixels >= 0) & (pixels <= greatest)):
-        fix = "give bytes, or floats from 0 to 1; take a data set's transform away, since gradus applies its own"
+        fix = "give bytes, or floats from 0 to 1; remove a data set's transform, since gradus has its own"
         raise error(place, "has pixels outside the range of pictures", fix)
     height, width, channels = pixels.shape
     header = f"P{5 if channels == 1 else 6} {width} {height} {greatest}\n".encode()
@@ -216,7 +216,7 @@ class Examples:
             yield row | {column: self._named(row[column], names) for column, names in named.items()}
 
     def _positions(self, label: Any) -> Any:
-        """Of the ones in a one-hot row over named classes. The trainer reads such rows itself where they have no names."""
+        """Of the ones in a one-hot row over named classes. The trainer reads rows without names."""
         is_one_hot = (
             isinstance(label, list)
             and 1 < len(label) == len(self.names)
@@ -245,7 +245,7 @@ def write_table(settings: dict[str, Any], source: Any, validation: Any) -> None:
         splits = {"train": Examples("data", source)}
     if validation is not None:
         splits["validation"] = Examples("validation", validation)
-    rows = [
+    rows: list[dict[str, Any]] = [
         row | ({"split": name} if len(splits) > 1 else {})
         for name, part in splits.items()
         for row in part.rows()

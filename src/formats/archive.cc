@@ -93,7 +93,8 @@ class Unpacker {
   }
 
   void count(int64_t bytes) {
-    if ((written_ += bytes) <= limit_) return;
+    written_ += bytes;
+    if (written_ <= limit_) return;
     throw error(file_.string(), "unpacks to over {}, which is the limit for an archive of its size",
                 in_mebibytes(limit_))
         .fix("if you trust it, unpack it yourself, and give the folder");

@@ -99,7 +99,8 @@ bool RowReader::next_values(CsvRow& row) {
   row = {line_};
   for (const std::string& key : keys_) {
     const nlohmann::json& value = object[key];
-    row.fields.push_back(value.is_string() ? value.get<std::string>() : value.is_null() ? "" : value.dump());
+    const std::string text = value.is_string() ? value.get<std::string>() : value.dump();
+    row.fields.push_back(value.is_null() ? "" : text);
   }
   return true;
 }

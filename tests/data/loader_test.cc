@@ -114,7 +114,7 @@ TEST(Loader, BalancedSamplingDrawsEachClassEquallyOften) {
   std::fill_n(labels.begin(), 40, 2);
   ThreadPool pool(1);
   Loader loader(flat_images(labels), {8, 8, 1}, {.balanced = true}, pool);
-  EXPECT_NEAR(std::ranges::count(loader.load(0, 0, 4000).images.values(), 2.0F) / 64, 2000, 100);
+  EXPECT_NEAR(std::ranges::count(loader.load(0, 0, 4000).images.values(), 2.0F), 2000 * 64, 100 * 64);
 }
 
 TEST(Dataset, HoldingOutTakesTheFractionOfEachClassAndNeverAllOfOne) {

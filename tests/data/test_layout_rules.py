@@ -329,3 +329,10 @@ def test_an_archive_stays_in_its_folder_and_within_bounds(gradus, root):
     cut = pack(gradus.folder / "cut.tar.gz", entries)
     cut.write_bytes(cut.read_bytes()[:-40])
     assert "cannot be unpacked" in refusal(gradus, cut)
+
+
+def test_a_row_may_name_its_file_beyond_the_header(gradus, root):
+    root.mkdir(exist_ok=True)
+    Image.new("RGB", (8, 8)).save(root / "a.png")
+    (root / "labels.csv").write_text("number,label\n0,x,more,a.png\n")
+    assert "labels.csv" in gradus.fails("check", root / "labels.csv", "--model.name=mnist_cnn")

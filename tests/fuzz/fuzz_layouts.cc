@@ -101,7 +101,8 @@ fs::path as_archive(std::string_view input) {
     if (path.empty()) continue;
     archive_entry_set_pathname(entry.get(), &path[1]);
     archive_entry_set_size(entry.get(), 0);
-    archive_entry_set_filetype(entry.get(), path[0] == 'd' ? AE_IFDIR : path[0] == 's' ? AE_IFLNK : AE_IFREG);
+    const auto file_type = path[0] == 's' ? AE_IFLNK : AE_IFREG;
+    archive_entry_set_filetype(entry.get(), path[0] == 'd' ? AE_IFDIR : file_type);
     if (path[0] == 's') archive_entry_set_symlink(entry.get(), target.c_str());
     if (path[0] == 'h') archive_entry_set_hardlink(entry.get(), target.c_str());
     archive_write_header(writer.get(), entry.get());

@@ -26,7 +26,7 @@ SCRATCH = {
 
 
 class Colours:
-    """Noise in which each channel is brighter or not, with some wrong labels. The first `train` of them train."""
+    """Noise in which each channel is brighter or not, with some wrong labels."""
 
     def __init__(self, folder, train=96, val=64, side=8):
         random = np.random.default_rng(0)

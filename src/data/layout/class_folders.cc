@@ -182,7 +182,8 @@ void ClassReader::refuse_unread_class(const Folder& folder) const {
     };
     const std::string& file = inner.others[inner.others.size() / 2];
     const std::string_view format = unread_format_named(file);
-    if (!format.empty() && !(format == "PDF" && inner.others.size() < 3))  // A paper is no class.
+    const bool is_paper = format == "PDF" && inner.others.size() < 3;
+    if (!format.empty() && !is_paper)
       throw refusal(fmt::format("gradus does not read {}, as in \"{}\"", format, file),
                     "convert its files to PNG");
     if (starts_as_picture(root_ / inner.path / file))

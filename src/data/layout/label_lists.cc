@@ -41,8 +41,8 @@ Names python_list(std::string_view inside) {
 std::optional<Names> bracketed_list(std::string_view cell) {
   const bool has_brackets = cell.starts_with('[') && cell.ends_with(']');
   if (!has_brackets && !cell.starts_with('{')) return std::nullopt;
-  std::optional<Names> items = json_list(cell);
-  return items || !has_brackets ? items : python_list(cell.substr(1, cell.size() - 2));
+  if (std::optional<Names> items = json_list(cell); items || !has_brackets) return items;
+  return python_list(cell.substr(1, cell.size() - 2));
 }
 
 char list_separator(const Names& cells) {
@@ -111,7 +111,7 @@ std::optional<std::string> seeming_list(const Names& cells) {
     // list.
     const bool is_extension = items.size() > 2 && items.size() <= kLongestCompared &&
                               count([&](const std::string& item) {
-                                std::set<std::string> shorter = items;
+                                auto shorter = items;  // NOLINT(modernize-type-traits)
                                 shorter.erase(item);
                                 return lists.contains(shorter) && uses[item] > 1;
                               }) > 0;

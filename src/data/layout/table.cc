@@ -136,8 +136,7 @@ std::optional<Table> Table::read(const fs::path& path, const std::string& folder
   if (!table && failure) std::rethrow_exception(failure);
   if (!table) return std::nullopt;
   take_sample(*table);
-  if (table->syntax == RowReader::kSpaces && !table->header.fields.empty())
-    table->header.fields.resize(table->width);
+  if (!table->header.fields.empty()) table->header.fields.resize(table->width);
   if (options.file_column) {
     table->file = table->column_named(*options.file_column, "data.file_column");
   } else if (has_ids && !table->column_headed(kFileHeadings)) {

@@ -85,7 +85,7 @@ void TableRows::add(CsvRow& row, const Table& table, const TableColumns& columns
                  "name the pictures' folder in data.root, or leave the other out with data.ignore");
   }
   // The pictures of a test set without labels need not be there.
-  if (!file && !(label->empty() && role_in(own_split) >= SplitRole::test)) missing(source, row.line, cell);
+  if (!file && (!label->empty() || role_in(own_split) < SplitRole::test)) missing(source, row.line, cell);
   if (!file) return;
   const int32_t folder =
       folders_.of(fmt::format("{} {}", source, cell.substr(0, cell.find_last_of("/\\") + 1)));

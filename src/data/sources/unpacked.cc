@@ -36,25 +36,25 @@ fs::path unpacked(const fs::path& archive) {
   make_writable_folder(home);
   fs::permissions(home, fs::perms::owner_all);
   const FolderLock lock(home, FolderLock::Busy::wait);
-  fs::path files = home / archive.filename();
+  fs::path folder = home / archive.filename();
   const fs::path marker = home / "version";  // It is written last.
   const std::string version = version_of(archive);
-  if (path_exists(marker) && is_folder(files) && read_file(marker) == version) return files;
+  if (path_exists(marker) && is_folder(folder) && read_file(marker) == version) return folder;
 
   fs::remove(marker);
-  fs::remove_all(files);
+  fs::remove_all(folder);
   try {
     show_status("unpacking " + printable(archive.string()));
-    unpack(archive, files);
+    unpack(archive, folder);
     show_status("");
   } catch (...) {
     show_status("");
     std::error_code ignored;
-    fs::remove_all(files, ignored);
+    fs::remove_all(folder, ignored);
     throw;
   }
   write_file(marker, version);
-  return files;
+  return folder;
 }
 
 }  // namespace gradus

@@ -41,7 +41,7 @@ TiffBands::TiffBands(TIFF* tiff) : tiff_(tiff) {
   uint16_t extras = 0;
   const uint16_t* kinds = nullptr;
   TIFFGetField(tiff, TIFFTAG_EXTRASAMPLES, &extras, &kinds);
-  for (int extra = 0; extra < extras && !alpha_; ++extra) {
+  for (uint16_t extra = 0; extra < extras && !alpha_; ++extra) {
     if (kinds[extra] != EXTRASAMPLE_ASSOCALPHA && kinds[extra] != EXTRASAMPLE_UNASSALPHA) continue;
     alpha_ = count_ - extras + extra;
     is_premultiplied_ = kinds[extra] == EXTRASAMPLE_ASSOCALPHA;

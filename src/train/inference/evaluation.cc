@@ -108,9 +108,8 @@ bool Scorecard::is_uneven() const {
 }
 
 std::string Scorecard::certainty_in_words() const {
-  const std::string words =
-      fmt::format("{} right; 95% interval {}", with_commas(correct),
-                  proportion(correct, examples).value_or(Estimated()).interval_in_words());
+  std::string words = fmt::format("{} right; 95% interval {}", with_commas(correct),
+                                  proportion(correct, examples).value_or(Estimated()).interval_in_words());
   const std::optional<Estimated> balanced = balanced_accuracy();
   if (!balanced || !is_uneven()) return words;
   return fmt::format("{}; balanced accuracy {:.2f}, from {}", words, 100 * balanced->value,

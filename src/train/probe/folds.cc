@@ -235,7 +235,8 @@ std::vector<std::pair<int64_t, int64_t>> find_copies(const Features& features,
                                                      const Standardizer& standardizer) {
   constexpr int kCopyBits = 28;
   constexpr double kCopyCosine = 0.95;
-  constexpr size_t kCompared = 16, kMaxPairs = 1000;
+  constexpr size_t kCompared = 16;
+  constexpr size_t kMaxPairs = 1000;
   Group members;
   for (int64_t i = 0; i < features.size(); ++i) {
     if (features.has(i)) members.push_back(i);

@@ -91,10 +91,9 @@ Html more_photos(const Review& review) {
   const size_t doublings = std::min<size_t>(2, curve.size() - 1);
   const Findings::CurvePoint& fewer = curve[curve.size() - 1 - doublings];
   const double gain = std::min((all.score - fewer.score) / static_cast<double>(doublings), 1 - all.score);
-  const char* answer = gain >= 0.015 && all.score - half.score >= 0.01 ? "They should help."
-                       : gain >= 0.005
-                           ? "They may help a little."
-                           : "More of the same would hardly help; look at the labels and the mistakes.";
+  const char* answer = "More of the same would hardly help; look at the labels and the mistakes.";
+  if (gain >= 0.005) answer = "They may help a little.";
+  if (gain >= 0.015 && all.score - half.score >= 0.01) answer = "They should help.";
   return point("More photos",
                html("{} In cross-validation, {:.0f} photos give {} and {:.0f} give {}.", answer,
                     fewer.examples, percent_of(fewer.score), all.examples, percent_of(all.score)));
@@ -110,8 +109,10 @@ Html data_advice(const Review& review) {
         html(R"(<a href="#copies">{}</a> under two classes)", counted(review.all_copies, "picture")));
   if (!review.outliers.empty()) parts.push_back(html(R"(the <a href="#outliers">outliers</a>)"));
   Html text;
-  for (size_t i = 0; i < parts.size(); ++i)
-    text += html("{}{}", i == 0 ? "Look at " : i + 1 < parts.size() ? ", " : " and ", parts[i]);
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const char* separator = i + 1 < parts.size() ? ", " : " and ";
+    text += html("{}{}", i == 0 ? "Look at " : separator, parts[i]);
+  }
   return parts.empty() ? Html() : point("Your data", text + html("."));
 }
 

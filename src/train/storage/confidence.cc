@@ -27,7 +27,7 @@ std::optional<FeatureSummary> parse_summary(const std::string& text) try {
       fields.at("threshold")};
   const auto clusters = fields.at("clusters").get<int64_t>();
   if (summary.width < 1 || clusters < 1 || std::ssize(summary.prototypes) / summary.width < clusters ||
-      !(summary.threshold > 0 && summary.threshold <= 2))
+      summary.threshold <= 0 || summary.threshold > 2)
     return std::nullopt;
   summary.prototypes.resize(clusters * summary.width);
   return summary;
@@ -64,7 +64,7 @@ Confidence Confidence::from(const Metadata& metadata, const fs::path& file) {
   Confidence confidence;
   if (metadata.contains(kTemperature)) {
     const double temperature = parse_number(metadata.at(kTemperature)).value_or(0);
-    if (!(temperature >= kLeastTemperature && temperature <= kGreatestTemperature))
+    if (std::isnan(temperature) || temperature < kLeastTemperature || temperature > kGreatestTemperature)
       throw damaged(kTemperature);
     confidence.temperature = temperature;
   }
