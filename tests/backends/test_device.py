@@ -73,7 +73,8 @@ def test_a_search_finds_the_same(gradus, data):
 def test_eval_takes_the_device(gradus, data):
     run = gradus.train(data(32, 21), num_epochs=1, device="cpu")
     xla, cpu = gradus.evaluate(run.folder, f"--device={DEVICE}"), gradus.evaluate(run.folder, "--device=cpu")
-    assert_close(xla.pop("loss"), cpu.pop("loss"))
+    for key in ("loss", "mean_confidence", "calibration_error"):
+        assert_close(xla.pop(key), cpu.pop(key))
     assert xla == cpu
 
 
