@@ -28,6 +28,7 @@ Program exploit_norms(const Program& program) {
     return node.op == &op && !node.type.shape.empty() &&
            program.shape(node.inputs[1]) == Shape{node.type.shape.back()};
   };
+  const auto is_constant = [&](int id) { return old[id].op == &kConstant; };
   for (const Node& node : old) {
     // With stored statistics: x * scale + shift.
     if (!by_channel(node, kAdd) || !by_channel(old[node.inputs[0]], kMultiply)) continue;
@@ -36,7 +37,8 @@ Program exploit_norms(const Program& program) {
     if (old[x].op != &kConv || old[x].type != node.type) continue;
     is_normalized[x] = true;
     folds[scaled] = uses[x] == 1 && !old[x].hints.bf16_inputs && !old[x].hints.fp16_inputs &&
-                    element_count(program.shape(old[x].inputs[1])) < element_count(program.shape(x));
+                    (is_constant(old[x].inputs[1]) ||
+                     element_count(program.shape(old[x].inputs[1])) < element_count(program.shape(x)));
   }
 
   return rewrite(program, [&](int id, Node node, std::vector<Node>& nodes) {

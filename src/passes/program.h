@@ -26,6 +26,8 @@ struct Program {
   std::vector<Store> stores;
 };
 
+using ProgramPass = Program (*)(const Program&);
+
 /// Fills in `request`, whose outputs and stores name nodes of the graph, with the nodes that they need.
 /// A batch of 0 says that no feed has set one.
 Program extract(const GraphData& graph, Program request, int64_t batch);

@@ -8,7 +8,7 @@ namespace {
 
 class BackendWithPass : public Backend {
  public:
-  BackendWithPass(std::shared_ptr<Backend> backend, Program (*pass)(const Program&))
+  BackendWithPass(std::shared_ptr<Backend> backend, ProgramPass pass)
       : backend_(std::move(backend)), pass_(pass) {}
 
   std::unique_ptr<Executable> compile(const Program& program) override {
@@ -23,12 +23,12 @@ class BackendWithPass : public Backend {
 
  private:
   std::shared_ptr<Backend> backend_;
-  Program (*pass_)(const Program&);
+  ProgramPass pass_;
 };
 
 }  // namespace
 
-std::shared_ptr<Backend> with_pass(std::shared_ptr<Backend> backend, Program (*pass)(const Program&)) {
+std::shared_ptr<Backend> with_pass(std::shared_ptr<Backend> backend, ProgramPass pass) {
   return std::make_shared<BackendWithPass>(std::move(backend), pass);
 }
 

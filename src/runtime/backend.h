@@ -51,7 +51,7 @@ class Backend {
 };
 
 /// The same back end, with a pass in front of it.
-std::shared_ptr<Backend> with_pass(std::shared_ptr<Backend> backend, Program (*pass)(const Program&));
+std::shared_ptr<Backend> with_pass(std::shared_ptr<Backend> backend, ProgramPass pass);
 
 /// A back end that keeps its variables in host memory. They never move once written.
 class HostBackend : public Backend {

@@ -29,6 +29,8 @@ struct Kernel {
   std::vector<std::pair<int, int>> in_place;
 };
 
+struct WeightCache;
+
 /// What a kernel is made from.
 struct KernelRequest {
   /// For a step that is no loop: its node, and the shapes that it reads and writes.
@@ -39,6 +41,7 @@ struct KernelRequest {
   const Program& program;
   const Step& step;
   int threads;
+  WeightCache* weights = nullptr;  ///< Only for a frozen program.
 };
 
 /// About how many elements are worth a job of their own.

@@ -6,7 +6,8 @@ namespace gradus::cpu {
 
 /// Where a tensor lies during a run.
 struct Address {
-  enum class Space : uint8_t { arena, feed, variable, constant };
+  /// A constant is nowhere once its kernels hold it in packed form.
+  enum class Space : uint8_t { arena, feed, variable, constant, nowhere };
   Space space = Space::arena;
   /// An offset in bytes, a feed's position, a variable's position in the Graph, or a constant's node.
   int64_t index = 0;

@@ -2,21 +2,30 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "backends/cpu/cost.h"
 #include "backends/cpu/loop/row_products.h"
+#include "backends/cpu/packed_weights.h"
 #include "base/stopwatch.h"
 #include "graph/op_def.h"
 
 namespace gradus::cpu {
 
-Routine::Routine(Schedule schedule, int threads)
+Routine::Routine(Schedule schedule, int threads, WeightCache* weights)
     : program_(std::move(schedule.program)), steps_(fuse_row_products(program_, schedule.steps)) {
   for (const Step& step : steps_) {
-    kernels_.push_back(make_kernel({program_, step, threads}));
+    kernels_.push_back(make_kernel({program_, step, threads, weights}));
     pointers_.resize(std::max(pointers_.size(), step.inputs.size() + step.outputs.size()));
   }
   memory_ = plan_memory(program_, steps_, kernels_);
+  if (weights == nullptr) return;
+  const std::vector<int> uses = use_counts(program_);
+  for (const auto [id, reads] : std::exchange(weights->packed_reads, {})) {
+    if (reads < uses[id]) continue;
+    program_.nodes[id].attribute = {};
+    memory_.nodes[id] = {Address::Space::nowhere};
+  }
 }
 
 bool Routine::can_share(int variable, int feed) const {
@@ -60,7 +69,7 @@ void Routine::run_step(size_t time, const Places& places, ThreadPool& pool, Prof
   set_accessible(places.arena, memory_.arena_bytes, exchanges);
   const auto open = [&](const Address& address, int64_t bytes) {
     float* start = locate(address, places);
-    set_accessible(start, bytes, true);
+    if (start != nullptr) set_accessible(start, bytes, true);
     return start;
   };
   auto pointer = pointers_.begin();
@@ -76,6 +85,7 @@ void Routine::run_step(size_t time, const Places& places, ThreadPool& pool, Prof
 }
 
 float* Routine::locate(const Address& address, const Places& places) const {
+  if (address.space == Address::Space::nowhere) return nullptr;
   void* start = nullptr;
   if (address.space == Address::Space::arena) {
     start = places.arena + address.index;

@@ -14,7 +14,8 @@ class Routine {
     const Locate& locate;
   };
 
-  Routine(Schedule schedule, int threads);
+  /// With a cache, constant weights are packed now, and the routine keeps only that form of them.
+  Routine(Schedule schedule, int threads, WeightCache* weights = nullptr);
 
   int64_t arena_bytes() const { return memory_.arena_bytes; }
   /// Whether the variable may alias the feed: each read of the feed comes before the store.

@@ -6,6 +6,7 @@
 #include "backends/cpu/kernels/kernels.h"
 #include "backends/cpu/kernels/large_product.h"
 #include "backends/cpu/limits.h"
+#include "backends/cpu/packed_weights.h"
 #include "ops/primitives.h"
 
 // With one row for each window and one column for each tap and channel, the images are a matrix P that is
@@ -21,7 +22,8 @@ int64_t windows_in_cache(const Convolution& conv) {
   return std::clamp<int64_t>(second_level_floats() / 4 / (conv.x[3] + conv.y[3]), 96, 1024);
 }
 
-Kernel correlate(const Convolution& conv, bool backward, int threads) {
+Kernel correlate(const Convolution& conv, bool backward, const KernelRequest& request) {
+  const int threads = request.threads;
   const Correlation plan(conv, backward);
   const int64_t outputs = plan.result[3];
   const Partition blocks = plan.blocks(windows_in_cache(conv), threads);
@@ -30,28 +32,32 @@ Kernel correlate(const Convolution& conv, bool backward, int threads) {
   const Panels filters(conv.w[0] * conv.w[1] * plan.channels_a_tap, outputs);
 
   const int64_t scratch_floats = plan.scratch_floats(blocks.size);
+  const PackedWeights packed(
+      request, 1, "direct", filters.size, [=](const float* weights, float* panels, ThreadPool& pool) {
+        pool.for_ranges(
+            outputs, filters.width * grain_for(filters.panel), [&](int64_t begin, int64_t end, int) {
+              float* to = panels + filters.offset(0, begin);
+              for (const Correlation::Phase& phase : plan.phases) {
+                for (const int64_t tap : phase.taps) {
+                  const int64_t column = backward ? plan.channels_a_tap : 1;
+                  filters.pack(weights + tap * plan.channels_a_tap * outputs + begin * column,
+                               backward ? 1 : outputs, column, plan.channels_a_tap, end - begin, to);
+                  to += plan.channels_a_tap * filters.width;
+                }
+              }
+            });
+      });
 
   const auto run = [=](const Buffers& buffers) {
-    buffers.pool.for_ranges(
-        outputs, filters.width * grain_for(filters.panel), [&](int64_t begin, int64_t end, int) {
-          float* to = buffers.workspace + filters.offset(0, begin);
-          for (const Correlation::Phase& phase : plan.phases) {
-            for (const int64_t tap : phase.taps) {
-              const int64_t column = backward ? plan.channels_a_tap : 1;
-              filters.pack(buffers.inputs[1] + tap * plan.channels_a_tap * outputs + begin * column,
-                           backward ? 1 : outputs, column, plan.channels_a_tap, end - begin, to);
-              to += plan.channels_a_tap * filters.width;
-            }
-          }
-        });
+    packed.pack(buffers, buffers.workspace);
     buffers.pool.for_each(blocks.count() * channels.count(), [&](int64_t job, int thread) {
       const int64_t block = job / channels.count();
       const int64_t first = channels.begin(job % channels.count());
       const auto scratch = plan.scratch_at(
-          buffers.workspace + whole_lines(filters.size) + thread * scratch_floats, blocks.size);
+          buffers.workspace + packed.workspace_floats() + thread * scratch_floats, blocks.size);
       const float* source = plan.windows.stage(buffers.inputs[0], blocks.begin(block), blocks.end(block),
                                                scratch.rows, scratch.corners);
-      const float* filter = buffers.workspace + filters.offset(0, first);
+      const float* filter = packed.data(buffers.workspace) + filters.offset(0, first);
       for (const Correlation::Phase& phase : plan.phases) {
         multiply({plan.list_windows(phase, blocks.begin(block), blocks.end(block), scratch),
                   channels.length(job % channels.count()), std::ssize(phase.depths), source, scratch.sources,
@@ -61,7 +67,7 @@ Kernel correlate(const Convolution& conv, bool backward, int threads) {
       }
     });
   };
-  return {"direct", whole_lines(filters.size) + threads * scratch_floats, run};
+  return {"direct", packed.workspace_floats() + threads * scratch_floats, run};
 }
 
 /// For filters that outgrow the cache: each job reads its part of them once, straight from where they lie.
@@ -181,15 +187,16 @@ Kernel direct_kernel(const KernelRequest& request) {
   const OpDef* op = request.node().op;
   const Arithmetic arithmetic =
       arithmetic_for(request.node().hints, element_count(conv.y) / conv.y[3], conv.x[3], conv.y[3]);
-  const bool stays_in_cache = element_count(conv.w) <= second_level_floats() * 3 / 4;
+  const bool packs_cheaply =
+      element_count(conv.w) <= second_level_floats() * 3 / 4 || PackedWeights::are_frozen(request, 1);
   const bool is_wide =
-      arithmetic != Arithmetic::plain || (std::min(conv.x[3], conv.y[3]) >= 64 && !stays_in_cache);
+      arithmetic != Arithmetic::plain || (std::min(conv.x[3], conv.y[3]) >= 64 && !packs_cheaply);
   if (op == &kConvWeightGradient)
     return is_wide ? wide_weight_gradient(conv, arithmetic, request.threads)
                    : weight_gradient(conv, request.threads);
   const bool backward = op == &kConvInputGradient;
   return is_wide ? correlate_wide(conv, backward, arithmetic, request.threads)
-                 : correlate(conv, backward, request.threads);
+                 : correlate(conv, backward, request);
 }
 
 }  // namespace gradus::cpu

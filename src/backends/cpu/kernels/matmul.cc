@@ -2,6 +2,7 @@
 #include "backends/cpu/kernels/large_product.h"
 #include "backends/cpu/kernels/partition.h"
 #include "backends/cpu/limits.h"
+#include "backends/cpu/packed_weights.h"
 #include "passes/epilogues.h"
 
 namespace gradus::cpu {
@@ -53,6 +54,50 @@ Kernel narrow_matmul(const Matmul& m) {
           }};
 }
 
+/// Frozen weights lie in panels already, so nothing is copied. They pass through the cache once for each
+/// block of rows, and the next ones are fetched meanwhile.
+Kernel frozen_matmul(const KernelRequest& request, const Matmul& m, const std::vector<EpilogueStep>& steps) {
+  const Panels panels(m.depth, m.columns);
+  const PackedWeights weights(request, 1, m.transpose_b ? "transposed" : "direct", panels.size,
+                              [=](const float* b, float* packed, ThreadPool&) {
+                                panels.pack(b, m.b_depth(), m.b_column(), m.depth, m.columns, packed);
+                              });
+  const Partition depths = Partition::up_to(m.depth, 256, 16);
+  const Partition down = Partition::up_to(m.rows, second_level_floats() / 4 / depths.size, kProductRows);
+  const Partition across = Partition::into(m.columns, ceil_div(request.threads, down.count()), panel_width());
+  const auto run = [=](const Buffers& buffers) {
+    const Epilogue epilogue = epilogue_of(steps, buffers);
+    buffers.pool.for_each(down.count() * across.count(), [&](int64_t job, int) {
+      const int64_t row = down.begin(job / across.count());
+      const int64_t rows = down.length(job / across.count());
+      const int64_t first = across.begin(job % across.count());
+      const Partition groups{across.length(job % across.count()), kMaxPanelWidth};
+      const int64_t count = depths.count() * groups.count();
+      const auto b_at = [&](int64_t step) {
+        return weights.data(nullptr) + panels.offset(depths.begin(step / groups.count()),
+                                                     first + groups.begin(step % groups.count()));
+      };
+      for (int64_t step = 0; step < count; ++step) {
+        const int64_t k = step / groups.count();
+        const int64_t column = first + groups.begin(step % groups.count());
+        const int64_t width = groups.length(step % groups.count());
+        const int64_t next = std::min(step + 1, count - 1);
+        std::array ahead{
+            Prefetcher(b_at(next), panels.panel, ceil_div(groups.length(next % groups.count()), panels.width),
+                       depths.length(next / groups.count()) * panels.width, tiles_in(rows, width))};
+        const int64_t corner = row * m.columns + column;
+        multiply({rows, width, depths.length(k), buffers.inputs[0] + row * m.depth + depths.begin(k), m.depth,
+                  1, b_at(step), panels.panel, panels.width, buffers.outputs[0] + corner, m.columns, k > 0,
+                  ahead});
+        if (k == depths.count() - 1 && !steps.empty())
+          apply_epilogue({rows, width, m.columns}, epilogue.from(corner, column),
+                         buffers.outputs[0] + corner);
+      }
+    });
+  };
+  return {.method = "frozen", .run = run};
+}
+
 }  // namespace
 
 Kernel matmul_kernel(const KernelRequest& request) {
@@ -63,6 +108,9 @@ Kernel matmul_kernel(const KernelRequest& request) {
       std::min({m.rows, m.columns, m.depth}) >= 96)
     return amx_matmul(request, m, spec.steps);
 
+  if (arithmetic == Arithmetic::plain && m.batches == 1 && !m.transpose_a &&
+      PackedWeights::are_frozen(request, 1))
+    return frozen_matmul(request, m, spec.steps);
   if (arithmetic != Arithmetic::bf16 && spec.steps.empty() && !m.transpose_b &&
       m.depth * m.columns <= kFirstLevelFloats / 2 && !m.transpose_a)
     return narrow_matmul(m);

@@ -34,7 +34,7 @@ class Loop {
   explicit Loop(const KernelRequest& request)
       : inputs_(std::ssize(loop_of(request.step).inputs)),
         geometry_(request.program, loop_of(request.step)),
-        products_(request.program, request.step),
+        products_(request),
         shared_floats_(products_.packed_floats()),
         scratch_floats_(products_.scratch_floats()) {
     width_ = std::min(geometry_.columns, kWidestTile);

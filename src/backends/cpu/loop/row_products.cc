@@ -82,7 +82,9 @@ const Step& loop_of(const Step& step) {
   return step.parts.empty() ? step : *std::ranges::find(step.parts, true, &Step::is_loop);
 }
 
-RowProducts::RowProducts(const Program& program, const Step& step) {
+RowProducts::RowProducts(const KernelRequest& request) {
+  const Program& program = request.program;
+  const Step& step = request.step;
   const Step& loop = loop_of(step);
   const int64_t channels = step.parts.empty() ? 1 : loop.shape[3];
   inputs_ = std::ssize(loop.inputs);
@@ -98,13 +100,15 @@ RowProducts::RowProducts(const Program& program, const Step& step) {
     const int64_t columns = program.shape(part.outputs[0])[3];
     const int64_t tensor = &part < &loop ? position(loop.inputs, part.outputs[0])
                                          : inputs_ + position(loop.outputs, part.inputs[0]);
-    products_.push_back({program.nodes[part.outputs[0]].op == &kConvInputGradient,
-                         depth,
-                         columns,
-                         {depth, columns},
-                         tensor,
-                         packed_floats_});
-    packed_floats_ += whole_lines(products_.back().panels.size);
+    const bool backward = program.nodes[part.outputs[0]].op == &kConvInputGradient;
+    const Panels panels(depth, columns);
+    const PackedWeights filters(request, static_cast<int>(inputs_ + std::ssize(products_)), "direct",
+                                panels.size, [=](const float* weights, float* packed, ThreadPool&) {
+                                  panels.pack(weights, backward ? 1 : columns, backward ? depth : 1, depth,
+                                              columns, packed);
+                                });
+    products_.push_back({depth, columns, panels, tensor, filters, packed_floats_});
+    packed_floats_ += filters.workspace_floats();
   }
 }
 
@@ -113,11 +117,7 @@ bool RowProducts::holds(int64_t tensor) const {
 }
 
 void RowProducts::pack(const Buffers& buffers) const {
-  int64_t filters = inputs_;
-  for (const Use& use : products_) {
-    use.panels.pack(buffers.inputs[filters++], use.is_backward ? 1 : use.columns,
-                    use.is_backward ? use.depth : 1, use.depth, use.columns, buffers.workspace + use.packed);
-  }
+  for (const Use& use : products_) use.filters.pack(buffers, buffers.workspace + use.place);
 }
 
 void RowProducts::begin_block(const Buffers& buffers, int64_t first, int64_t rows, float* scratch,
@@ -138,8 +138,8 @@ void RowProducts::end_block(const Buffers& buffers, int64_t first, int64_t rows,
 
 void RowProducts::Use::multiply_rows(const Buffers& buffers, const float* from, int64_t rows,
                                      float* to) const {
-  multiply({rows, columns, depth, from, depth, 1, buffers.workspace + packed, panels.panel, panels.width, to,
-            columns});
+  multiply({rows, columns, depth, from, depth, 1, filters.data(buffers.workspace + place), panels.panel,
+            panels.width, to, columns});
 }
 
 }  // namespace gradus::cpu

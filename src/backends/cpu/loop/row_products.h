@@ -2,6 +2,7 @@
 
 #include "backends/cpu/kernel.h"
 #include "backends/cpu/kernels/product.h"
+#include "backends/cpu/packed_weights.h"
 
 // A loop can be the epilogue of a 1 x 1 convolution or of its input gradient, and the prologue of another.
 // They then take turns on blocks of a few pixels, and what they hand each other stays in the first-level
@@ -19,7 +20,7 @@ const Step& loop_of(const Step& step);
 /// The products of such a step. The loop's tensors are numbered as its slots are.
 class RowProducts {
  public:
-  RowProducts(const Program& program, const Step& step);
+  explicit RowProducts(const KernelRequest& request);
 
   bool empty() const { return products_.empty(); }
   /// Whether a tensor of the loop exists only a block at a time.
@@ -39,11 +40,11 @@ class RowProducts {
   struct Use {
     void multiply_rows(const Buffers& buffers, const float* from, int64_t rows, float* to) const;
 
-    bool is_backward;
     int64_t depth, columns;
     Panels panels;
     int64_t tensor;
-    int64_t packed;  // Where its filters are in the workspace.
+    PackedWeights filters;
+    int64_t place;  // Of the filters in the workspace.
   };
 
   int64_t inputs_, block_rows_, block_floats_, packed_floats_ = 0;

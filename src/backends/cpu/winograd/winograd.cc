@@ -5,6 +5,7 @@
 #include "backends/cpu/kernels/kernels.h"
 #include "backends/cpu/kernels/partition.h"
 #include "backends/cpu/limits.h"
+#include "backends/cpu/packed_weights.h"
 #include "backends/cpu/winograd/wide.h"
 #include "ops/primitives.h"
 
@@ -20,7 +21,9 @@ Partition blocks_of(const Tiled& a, const Tiled& b, int64_t least, int threads) 
   return Partition::up_to(a.grid.tiles(), fitting / kProductRows * kProductRows, kProductRows, threads);
 }
 
-Kernel convolve_tiles(const Transforms& transforms, const Convolution& conv, bool backward, int threads) {
+Kernel convolve_tiles(const Transforms& transforms, const Convolution& conv, const KernelRequest& request) {
+  const bool backward = request.node().op == &kConvInputGradient;
+  const int threads = request.threads;
   const Size2d padding = conv.window.padding.before;
   const int64_t reach = transforms.taps - 1;
   const Shape& result = backward ? conv.x : conv.y;
@@ -39,23 +42,27 @@ Kernel convolve_tiles(const Transforms& transforms, const Convolution& conv, boo
   const Spectrum out(points, blocks.size, channels.size);
   const Panels panels(inputs, round_up(outputs, lanes));
   const Spectrum filters(points, 1, panels.size);
+  const PackedWeights packed(
+      request, 1, fmt::format("Winograd {}", grid.side), filters.size,
+      [=](const float* weights, float* spectrum, ThreadPool& pool) {
+        pool.for_ranges(
+            inputs, round_up(grain_for(points * outputs), 16), [&](int64_t begin, int64_t end, int) {
+              transforms.from_filters(weights, {inputs, outputs, backward, begin, end - begin, 0, outputs},
+                                      panels, filters.point, spectrum + panels.offset(begin, 0));
+            });
+      });
 
   const auto run = [=](const Buffers& buffers) {
-    buffers.pool.for_ranges(
-        inputs, round_up(grain_for(points * outputs), 16), [&](int64_t begin, int64_t end, int) {
-          transforms.from_filters(buffers.inputs[1],
-                                  {inputs, outputs, backward, begin, end - begin, 0, outputs}, panels,
-                                  filters.point, buffers.workspace + panels.offset(begin, 0));
-        });
+    packed.pack(buffers, buffers.workspace);
     buffers.pool.for_each(blocks.count() * channels.count(), [&](int64_t job, int thread) {
       const int64_t block = job / channels.count();
       const int64_t begin = blocks.begin(block);
       const int64_t end = blocks.end(block);
       const int64_t first = channels.begin(job % channels.count());
       const int64_t width = channels.length(job % channels.count());
-      float* x = buffers.workspace + filters.size + thread * (in.size + out.size);
+      float* x = buffers.workspace + packed.workspace_floats() + thread * (in.size + out.size);
       float* y = x + in.size;
-      const float* w = buffers.workspace + panels.offset(0, first);
+      const float* w = packed.data(buffers.workspace) + panels.offset(0, first);
       transforms.from_input(buffers.inputs[0], {from, begin, end, inputs, in}, x);
       std::array ahead{from.prefetcher(buffers.inputs[0], end, blocks.end(block + 1)),
                        to.prefetcher(buffers.outputs[0], begin, end)};
@@ -73,7 +80,8 @@ Kernel convolve_tiles(const Transforms& transforms, const Convolution& conv, boo
       transforms.to_output(y, {to, begin, end, width, out}, buffers.outputs[0] + first);
     });
   };
-  return {fmt::format("Winograd {0} x {0}", grid.side), filters.size + threads * (in.size + out.size), run};
+  return {fmt::format("Winograd {0} x {0}", grid.side),
+          packed.workspace_floats() + threads * (in.size + out.size), run};
 }
 
 /// Each share of the tiles has a sum of its own, and the sums are added in order.
@@ -142,7 +150,7 @@ Kernel winograd_kernel(const KernelRequest& request) {
   const Transforms& transforms =
       node.op == &kConv && !node.hints.noise ? Transforms::small_tiles() : Transforms::large_tiles(conv.w[0]);
   if (node.op == &kConvWeightGradient) return weight_gradient_of_tiles(transforms, conv, request.threads);
-  return convolve_tiles(transforms, conv, node.op == &kConvInputGradient, request.threads);
+  return convolve_tiles(transforms, conv, request);
 }
 
 bool suits_winograd(const Node& node, const Convolution& conv) {
