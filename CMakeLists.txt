@@ -46,6 +46,7 @@ find_package(libjpeg-turbo 3 CONFIG REQUIRED)
 find_package(nlohmann_json 3.11 CONFIG REQUIRED)
 find_package(xbyak 7.37 CONFIG REQUIRED)
 find_package(yaml-cpp 0.8 CONFIG REQUIRED)
+find_path(HTTPLIB_INCLUDE_DIR httplib.h REQUIRED) # Its CMake package would link TLS and zstd, which the server does without.
 find_library(XXHASH_LIBRARY xxhash REQUIRED) # Most systems ship it without a CMake package.
 
 include(cmake/sources.cmake)
@@ -65,10 +66,13 @@ optimize_lightly(gradus_messages)
 target_include_directories(gradus_messages SYSTEM PUBLIC ${generated}/src)
 target_link_libraries(gradus_messages PUBLIC protobuf::libprotobuf-lite)
 
-# The script that follows a run for Weights & Biases, as a string literal.
-file(READ src/train/observers/wandb_follower.py follower)
-file(CONFIGURE OUTPUT ${generated}/src/train/observers/wandb_follower.inc CONTENT "R\"py(@follower@)py\"\n" @ONLY)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/train/observers/wandb_follower.py)
+# Files that the program holds as string literals: the script that follows a run for Weights & Biases, and the server's page.
+foreach(file train/observers/wandb_follower.py serve/page.html)
+  file(READ src/${file} text)
+  cmake_path(REPLACE_EXTENSION file .inc OUTPUT_VARIABLE literal)
+  file(CONFIGURE OUTPUT ${generated}/src/${literal} CONTENT "R\"text(@text@)text\"\n" @ONLY)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/${file})
+endforeach()
 
 # The engine: all that include/gradus/ declares.
 sources_in(engine_sources base graph ops passes runtime backends nn optim formats/tensorboard)
@@ -146,7 +150,7 @@ target_include_directories(gradus_setup PRIVATE src)
 target_link_libraries(gradus_setup PRIVATE gradus fmt::fmt nlohmann_json::nlohmann_json ${trainer_libraries})
 target_sources(gradus_trainer PRIVATE $<TARGET_OBJECTS:gradus_setup>)
 
-sources_in(program_sources cli)
+sources_in(program_sources serve cli)
 include(cmake/version.cmake)
 add_executable(gradus_program ${program_sources})
 compile_by_folder(gradus_program)
@@ -154,7 +158,8 @@ target_sources(gradus_program PRIVATE ${version_source})
 set_target_properties(gradus_program PROPERTIES OUTPUT_NAME gradus)
 target_compile_definitions(gradus_program PRIVATE GRADUS_VERSION="${PROJECT_VERSION}")
 optimize_lightly(gradus_program)
-target_link_libraries(gradus_program PRIVATE gradus_trainer)
+target_include_directories(gradus_program SYSTEM PRIVATE ${HTTPLIB_INCLUDE_DIR} ${generated}/src)
+target_link_libraries(gradus_program PRIVATE gradus_trainer Threads::Threads)
 
 if(BUILD_SHARED_LIBS AND PROJECT_IS_TOP_LEVEL)
   include(cmake/install.cmake)

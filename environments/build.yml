@@ -19,6 +19,7 @@ dependencies:
   - giflib
   - libheif=*=lgpl* # The other build links x265, which is under the GPL.
   - libcurl
+  - cpp-httplib
   - openssl
   - libcrc32c
   - xxhash

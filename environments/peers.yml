@@ -11,6 +11,7 @@ dependencies:
   - jsonschema
   - pytest
   - mypy
+  - wrk
   - pip
   - pip: # conda-forge's JAX and TensorBoard cannot be installed beside a recent PyTorch.
       - jax
@@ -29,3 +30,9 @@ dependencies:
       - pytest-xdist
       - transformers
       - wandb
+      - optuna
+      - tritonclient[http]
+      - fastapi
+      - uvicorn
+      - httptools # With uvloop, what makes uvicorn fastest.
+      - uvloop

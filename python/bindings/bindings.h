@@ -20,6 +20,7 @@ void bind_graph(nb::module_& module);
 void bind_ops(nb::module_& module);
 void bind_layers(nb::module_& module);
 void bind_trainer(nb::module_& module);
+void bind_predictor(nb::module_& module);
 
 using Array = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
 

@@ -9,4 +9,5 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_ops(module);
   bind_layers(module);
   bind_trainer(module);
+  bind_predictor(module);
 }

@@ -1,40 +1,17 @@
-#include <nanobind/stl/filesystem.h>
-
-#include "arrays.h"
-#include "base/messages.h"
+#include "formats/json_line.h"
 #include "interpreter.h"
 #include "models/own_model.h"
+#include "request.h"
 #include "train/averaging/average.h"
-#include "train/inference/prediction.h"
-#include "train/resolve/resolve.h"
+#include "train/check.h"
+#include "train/inference/evaluation.h"
+#include "train/storage/run_result.h"
 #include "train/train.h"
 
 namespace gradus::python {
 namespace {
 
-using Texts = std::vector<std::string>;
 using Examples = std::pair<Array, std::vector<int32_t>>;
-
-/// What a command line would say.
-struct Request {
-  SettingsReader read(SettingsReader reader = {}) const {
-    for (const fs::path& file : configs) reader.read_file(file);
-    for (const auto& [key, value] : overrides) reader.read_override(key, value, "arguments");
-    for (const std::string& warning : reader.warnings()) print_warning(warning);
-    return reader;
-  }
-
-  std::vector<fs::path> configs;
-  std::vector<std::pair<std::string, std::string>> overrides;
-};
-
-ImageArray images_of(const Array& array) {
-  if (array.ndim() == 4 && array.dtype() == nb::dtype<uint8_t>())
-    return {shape_of(array), std::span(static_cast<const uint8_t*>(array.data()), array.size())};
-  if (array.ndim() == 4 && array.dtype() == nb::dtype<float>())
-    return {shape_of(array), std::span(static_cast<const float*>(array.data()), array.size())};
-  throw nb::type_error("expected four axes of uint8 or float32");
-}
 
 /// It keeps the arrays alive.
 struct Arrays {
@@ -55,8 +32,46 @@ std::optional<Dataset> read(const Arrays* arrays) {
   return arrays == nullptr ? std::nullopt : std::optional(arrays->read());
 }
 
-fs::path train_run(const Request& request, const Arrays* arrays,
-                   const std::optional<std::pair<std::string, nb::callable>>& model,
+using OwnModel = std::optional<std::pair<std::string, nb::callable>>;
+
+SettingsReader read_with_model(const Request& request, const OwnModel& model) {
+  SettingsReader reader = request.read();
+  if (!model) return reader;
+  const auto function = [&build = model->second](const Scope& scope, Value images, int64_t classes) {
+    const nb::gil_scoped_acquire locked;
+    return nb::cast<Value>(build(Scope(scope), Value(images), classes));
+  };
+  reader.use_model(std::make_shared<Model>(own_model(model->first, function)));
+  return reader;
+}
+
+/// As JSON, and the sheet of samples.
+std::pair<std::string, nb::bytes> check_run(const Request& request, const Arrays* arrays,
+                                            const OwnModel& model) {
+  Checkup result;
+  Interpreter().run([&] {
+    SettingsReader reader = read_with_model(request, model);
+    const Settings settings = reader.finish();
+    const std::optional<Dataset> data = read(arrays);
+    result = check(settings, reader.notes(), data ? &*data : nullptr);
+  });
+  return {as_line(checkup_as_json(result)), nb::bytes(result.sheet.data(), result.sheet.size())};
+}
+
+/// As JSON. It is empty for a run that has not finished, or had nothing to score.
+std::string scores_of_run(const fs::path& folder) {
+  Json fields = Json::object();
+  if (const std::optional<RunResult> result = RunResult::read({folder}); result && result->examples > 0) {
+    fields = {{"examples", result->examples},
+              {"correct", result->correct},
+              {"is_cross_validated", result->is_cross_validated}};
+    add_estimate(fields, "accuracy", proportion(result->correct, result->examples));
+    if (result->mean_average_precision) fields["mean_average_precision"] = *result->mean_average_precision;
+  }
+  return as_line(fields);
+}
+
+fs::path train_run(const Request& request, const Arrays* arrays, const OwnModel& model,
                    const nb::callable& on_epoch) {
   Interpreter python;
   TrainOptions options{.on_epoch = [&](int64_t epoch, int64_t step, const Json& metrics) {
@@ -64,14 +79,7 @@ fs::path train_run(const Request& request, const Arrays* arrays,
   }};
   fs::path folder;
   python.run([&] {
-    SettingsReader reader = request.read();
-    if (model) {
-      const auto function = [&build = model->second](const Scope& scope, Value images, int64_t classes) {
-        const nb::gil_scoped_acquire locked;
-        return nb::cast<Value>(build(Scope(scope), Value(images), classes));
-      };
-      reader.use_model(std::make_shared<Model>(own_model(model->first, function)));
-    }
+    SettingsReader reader = read_with_model(request, model);
     const Settings settings = reader.finish();
     const std::optional<Dataset> data = read(arrays);
     options.arrays = data ? &*data : nullptr;
@@ -98,30 +106,6 @@ fs::path average_files(const std::vector<fs::path>& inputs, std::optional<int64_
   return written;
 }
 
-void open_predictor(Predictor* self, const fs::path& path, const std::string& use, const Request& request) {
-  std::optional<Predictor> predictor;
-  Interpreter().run([&] {
-    SavedModel model = open_model(path, use);
-    Settings settings = request.read(settings_of(model.file)).finish();
-    predictor.emplace(std::move(model), std::move(settings));
-  });
-  new (self) Predictor(std::move(predictor).value());  // NOLINT(bugprone-unchecked-optional-access)
-}
-
-template <class Images>
-Numbers probabilities_of(Predictor& predictor, const Images& images, int64_t count) {
-  const int64_t classes = std::ssize(predictor.classes());
-  const Tensor table({f32, {count, classes}});
-  Interpreter().run([&] {
-    predictor.predict(images, [&](const Prediction& one) {
-      if (one.probabilities.empty()) throw Error("predict", one.fault).fix("repair it, or leave it out");
-      std::ranges::transform(one.probabilities, &table.values()[one.index * classes],
-                             [](double share) { return static_cast<float>(share); });
-    });
-  });
-  return array_of(table);
-}
-
 }  // namespace
 
 void bind_trainer(nb::module_& module) {
@@ -133,19 +117,8 @@ void bind_trainer(nb::module_& module) {
       .def(nb::init<Examples, std::optional<Examples>, Texts>(), given, or_none, given);
   module.def("train", train_run, given, or_none, or_none, given);
   module.def("average", average_files, given, or_none, or_none, given, or_none, or_none, or_none, given);
-  nb::class_<Predictor>(module, "Predictor")
-      .def("__init__", open_predictor)
-      .def("classes", &Predictor::classes)
-      .def("thresholds", &Predictor::thresholds)
-      .def("pixel_range", &Predictor::pixel_range)
-      .def("channels", &Predictor::channels)
-      .def("predict_files",
-           [](Predictor& self, const std::vector<fs::path>& files) {
-             return probabilities_of(self, Texts(files.begin(), files.end()), std::ssize(files));
-           })
-      .def("predict_array", [](Predictor& self, const Array& images) {
-        return probabilities_of(self, images_of(images), shape_of(images).at(0));
-      });
+  module.def("check", check_run, given, or_none, or_none);
+  module.def("scores_of_run", scores_of_run);
 }
 
 }  // namespace gradus::python

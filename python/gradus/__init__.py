@@ -5,6 +5,7 @@ from gradus._arrays import f32, i32
 from gradus._core import Error
 from gradus._events import EventWriter
 from gradus._graph import Graph, device, get_default_graph, reset_default_graph
+from gradus._model import Model, load, pictures_in
 from gradus._ops import (
     abs,
     add,
@@ -58,6 +59,7 @@ from gradus._ops import (
     where,
     zeros_like,
 )
+from gradus._run import Epoch, Run
 from gradus._session import InteractiveSession, Session, get_default_session
 from gradus._sources import (
     constant,
@@ -71,7 +73,7 @@ from gradus._sources import (
     zeros,
 )
 from gradus._tensor import Operation, Tensor, Variable, global_variables_initializer, grad, group
-from gradus._trainer import Epoch, Model, average, load, train
+from gradus._trainer import average, check, train
 
 __all__ = [
     "Epoch",
@@ -81,6 +83,7 @@ __all__ = [
     "InteractiveSession",
     "Model",
     "Operation",
+    "Run",
     "Session",
     "Tensor",
     "Variable",
@@ -92,6 +95,7 @@ __all__ = [
     "avg_pool",
     "broadcast_to",
     "cast",
+    "check",
     "constant",
     "conv2d",
     "cos",
@@ -136,6 +140,7 @@ __all__ = [
     "ones",
     "ones_like",
     "optim",
+    "pictures_in",
     "placeholder",
     "random_normal",
     "random_uniform",

@@ -66,7 +66,7 @@ def images_of(place: str, given: ArrayLike) -> Array:
     if images.dtype.kind not in "iu":
         floats = numbers(place, images, f32)
         if floats.min() < 0 or floats.max() > 1:
-            warning = f"warning: {place}: floats outside 0 to 1, the range of pictures, are not scaled\n"
+            warning = f"warning: {place}: floats outside 0 to 1 are not scaled; fix: give 0 to 1, or bytes\n"
             _streams.write("stderr", warning.encode())
         return floats
     if images.dtype != np.uint8 and (images.min() < 0 or images.max() > 255):

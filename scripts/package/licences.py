@@ -7,7 +7,7 @@ from pathlib import Path
 from places import DEPS
 
 # These have no library file: their code is compiled into ours.
-COMPILED_IN = {"nlohmann_json", "nanobind", "xbyak"}
+COMPILED_IN = {"cpp-httplib", "nlohmann_json", "nanobind", "xbyak"}
 # These hold only GCC's exception to the GPL. The linker's package has the text of the GPL itself.
 UNDER_GPL = {"libgcc", "libgomp", "libstdcxx"}
 HEADING = """gradus is under the Apache License 2.0, and comes with these builds from conda-forge.

@@ -132,6 +132,11 @@ int64_t heap_freed_by(const std::function<void()>& release) {
   return std::max(static_cast<int32_t>(before - in_use()), 0);
 }
 
+void keep_heap_steady() {
+  mallopt(M_MMAP_THRESHOLD, 2 << 20);
+  mallopt(M_TRIM_THRESHOLD, 8 << 20);
+}
+
 void trim_heap() { malloc_trim(0); }
 
 int64_t resident_bytes() {

@@ -39,6 +39,9 @@ MemoryBudget memory_budget(const std::filesystem::path& root = "/");
 int64_t heap_freed_by(const std::function<void()>& release);
 /// Has the heap give what is free back to the system.
 void trim_heap();
+/// For a process that allocates and frees the same few MiB for ever: the heap keeps that much, which spares
+/// the page faults, and larger blocks always go back to the system.
+void keep_heap_steady();
 /// All that it holds now, after that.
 int64_t resident_bytes();
 /// The most memory that this process has held.

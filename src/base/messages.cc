@@ -61,8 +61,8 @@ void outlive_stdout_reader() {
 
 void print_remark(std::string_view line) { print(Stream::remarks, printable(line)); }
 
-void print_warning(std::string_view text) {
-  if (warns) print_remark("warning: " + std::string(text));
+void print_warning(const Warning& warning) {
+  if (warns) print_remark(fmt::format("warning: {}; fix: {}", warning.cause, warning.fix));
 }
 
 void silence_warnings() { warns = false; }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
 // What the user reads. Each is written at once, so that a pipe or a log file is never behind.
@@ -14,7 +15,15 @@ void outlive_stdout_reader();
 
 /// On stderr.
 void print_remark(std::string_view line);
-void print_warning(std::string_view text);
+/// What may be a mistake, and what to do about it. The work goes on.
+struct Warning {
+  std::string cause, fix;
+};
+/// On one line, as "warning: cause; fix: advice".
+void print_warning(const Warning& warning);
+inline void print_warning(std::string cause, std::string fix) {
+  print_warning({std::move(cause), std::move(fix)});
+}
 /// For a process whose warnings another one prints.
 void silence_warnings();
 

@@ -136,10 +136,27 @@ int edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
-std::string nearest(std::string_view word, const std::vector<std::string>& candidates) {
+bool is_close(std::string_view word, std::string_view other) {
+  return edit_distance(word, other) <= std::min<int64_t>(3, (std::ssize(word) + 1) / 3);
+}
+
+std::string did_you_mean(std::string_view word, const std::vector<std::string>& candidates) {
+  if (candidates.empty()) return "";
   const std::string start = lower_case(word.substr(0, 100));
-  return std::ranges::min(candidates, {},
-                          [&](const std::string& other) { return edit_distance(start, other); });
+  const std::string nearest = std::ranges::min(
+      candidates, {}, [&](const std::string& other) { return edit_distance(start, lower_case(other)); });
+  return is_close(start, lower_case(nearest)) ? fmt::format("did you mean {}? ", nearest) : "";
+}
+
+std::string shell_word(std::string_view text) {
+  const auto is_plain = [](unsigned char letter) {
+    return letter > 127 || std::isalnum(letter) != 0 ||
+           std::string_view("_-./=:+,@%").find(static_cast<char>(letter)) != std::string_view::npos;
+  };
+  if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
+  std::string quoted = "'";
+  for (const char letter : text) quoted += letter == '\'' ? R"('\'')" : std::string(1, letter);
+  return quoted + "'";
 }
 
 std::string some_of(const std::vector<std::string>& names) {

@@ -41,6 +41,11 @@ std::string in_mebibytes(int64_t bytes);
 
 /// The number of insertions, deletions and replacements between two words.
 int edit_distance(std::string_view a, std::string_view b);
-std::string nearest(std::string_view word, const std::vector<std::string>& candidates);
+/// Whether a word could be a slip for another: about one letter in three differs, and at most three.
+bool is_close(std::string_view word, std::string_view other);
+/// "did you mean NAME? " for the nearest candidate, whatever its case. Empty unless that is close.
+std::string did_you_mean(std::string_view word, const std::vector<std::string>& candidates);
+/// The text as one word of a shell's command, quoted if it needs that.
+std::string shell_word(std::string_view text);
 
 }  // namespace gradus

@@ -5,39 +5,14 @@
 #include "base/messages.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "formats/json_line.h"
 
 namespace gradus {
 namespace {
 
 constexpr int64_t kMaxDuplicatesShown = 20;
 
-void print_json(const Checkup& result) {
-  const Json none = Json::array();
-  Json fields{{"classes", none},
-              {"train_examples", result.train_examples},
-              {"val_examples", result.val_examples},
-              {"train_counts", none},
-              {"val_counts", none},
-              {"bad_files", none},
-              {"bad_file_errors", none},
-              {"duplicates", none},
-              {"notes", result.notes},
-              {"parameters", result.parameters},
-              {"peak_memory_bytes", result.peak_memory_bytes},
-              {"estimated_seconds", result.computing_seconds + result.loading_seconds}};
-  for (const auto& [name, train, val] : result.classes) {
-    fields["classes"].push_back(name);
-    fields["train_counts"].push_back(train);
-    fields["val_counts"].push_back(val);
-  }
-  for (const auto& [place, fault] : result.bad_files) {
-    fields["bad_files"].push_back(place);
-    fields["bad_file_errors"].push_back(fault);
-  }
-  for (const auto& [train, val] : result.duplicates)
-    fields["duplicates"].push_back({{"train", train}, {"val", val}});
-  fmt::println("{}", fields.dump(-1, ' ', false, Json::error_handler_t::replace));
-}
+void print_json(const Checkup& result) { fmt::println("{}", as_line(checkup_as_json(result))); }
 
 void print_text(const Checkup& result) {
   for (const std::string& line : result.summary) fmt::println("{}", line);
@@ -81,8 +56,8 @@ void check_command(Arguments& arguments) {
       if (!as_json) print_line("samples: " + printable(output));
     } catch (const std::runtime_error& failure) {
       if (given_output) throw;
-      print_warning(
-          fmt::format("{}; for the sheet of samples, name another place with --output", failure.what()));
+      print_warning(std::string(split_lines(failure.what()).front()),
+                    "for the sheet of samples, name another place with --output");
     }
   }
   if (result.bad_files.empty()) return;

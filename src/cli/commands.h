@@ -7,14 +7,28 @@
 
 namespace gradus {
 
+struct CommandOption {
+  std::string_view name;
+  std::string_view value;  ///< A placeholder such as N, choices joined by |, or nothing for a switch.
+  std::string_view help;
+};
+
 struct Command {
-  std::string_view name, usage, help;
+  /// Whether it takes settings: any of them, or in effect only those of the device.
+  enum class Takes : uint8_t { no_settings, run_settings, device_settings };
+
+  std::string_view name, words, summary;
   void (*run)(Arguments& arguments);
+  std::vector<CommandOption> options;
+  Takes takes = Takes::no_settings;
+  std::string_view remark;
 };
 
 std::span<const Command> commands();
 /// The options that never take a value.
 std::span<const std::string_view> switches();
+void print_overview();
+void print_help(const Command& command);
 
 // Each parses, calls the library and prints.
 void train_command(Arguments& arguments);
@@ -22,6 +36,8 @@ void search_command(Arguments& arguments);
 void check_command(Arguments& arguments);
 void eval_command(Arguments& arguments);
 void predict_command(Arguments& arguments);
+void serve_command(Arguments& arguments);
+void embed_command(Arguments& arguments);
 void compare_command(Arguments& arguments);
 void average_command(Arguments& arguments);
 void export_command(Arguments& arguments);
@@ -40,7 +56,6 @@ void print_version();
 
 /// Reads the words after the command, in the dialect of the config files that they name.
 Arguments parse_arguments(std::span<const std::string> words);
-std::string settings_help();
 /// Takes all that is left as `[DATA] [--config FILE]... [--key=value]...`, on top of what the reader
 /// holds, and prints any warnings.
 SettingsReader take_settings(Arguments& arguments, SettingsReader reader = {});

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
+#include "formats/json_line.h"
 #include "train/comparison.h"
 #include "train/inference/proportion.h"
 
@@ -27,7 +28,7 @@ void print_comparison_as_json(const Comparison& comparison) {
       fields["mean_average_precision"] = *precision;
     list.push_back(fields);
   }
-  fmt::println("{}", list.dump(-1, ' ', false, Json::error_handler_t::replace));
+  fmt::println("{}", as_line(list));
 }
 
 Cells cells_of(const ComparedRun& run) {

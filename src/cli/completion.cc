@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <ranges>
+#include <set>
 
 #include "base/table.h"
 #include "base/text.h"
@@ -49,21 +50,15 @@ Words parts_of(std::string_view text, char separator) {
   return parts;
 }
 
-/// The words of its usage line, without brackets.
-Words usage_of(const Command& command) {
-  std::string usage(command.usage);
-  std::erase_if(usage, [](char letter) { return letter == '[' || letter == ']' || letter == '.'; });
-  return parts_of(usage, ' ');
-}
-
 Words options_of(const Command& command) {
-  Words options{"--help"};
-  for (const std::string& word : usage_of(command)) {
-    if (word.starts_with("--")) options.push_back(word);
-    if (word != "settings") continue;
-    options.insert(options.end(), {"--config", "--yaml_config"});
-    for (const Setting& setting : setting_table()) options.push_back(fmt::format("--{}", setting.name));
+  std::set<std::string> names{"help"};
+  for (const CommandOption& option : command.options) names.emplace(option.name);
+  if (command.takes != Command::Takes::no_settings) {
+    names.insert({"config", "yaml_config"});
+    for (const Setting& setting : setting_table()) names.emplace(setting.name);
   }
+  Words options;
+  for (const std::string& name : names) options.push_back("--" + name);
   return options;
 }
 
@@ -73,10 +68,10 @@ Words choices_in(const Json& schema) {
 }
 
 Words values_of(const Command& command, const std::string& option) {
-  const Words usage = usage_of(command);
-  if (const auto at = std::ranges::find(usage, option); usage.end() - at > 1)
-    return at[1].size() > 1 && at[1].find('|') != std::string::npos ? parts_of(at[1], '|') : Words();
-  const Setting* setting = find_setting(option.substr(2));
+  const std::string name = option.substr(2);
+  const CommandOption* own = find_named(command.options, name);
+  if (own != nullptr && own->value.find('|') != std::string_view::npos) return parts_of(own->value, '|');
+  const Setting* setting = find_setting(in_full(name, ""));
   return setting == nullptr ? Words() : choices_in(setting->type.schema);
 }
 

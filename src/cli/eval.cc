@@ -1,14 +1,14 @@
 #include "base/text.h"
 #include "cli/commands.h"
+#include "formats/json_line.h"
 #include "train/inference/evaluation.h"
 #include "train/resolve/resolve.h"
 
 namespace gradus {
 namespace {
 
-// The most classes for which the confusion matrix is given.
+/// The most classes for which the confusion matrix is printed as text.
 constexpr int32_t kWidestTable = 30;
-constexpr int32_t kWidestJson = 2000;
 
 std::string percent(std::optional<double> metric) {
   return metric ? fmt::format("{:.2f}", 100 * *metric) : "-";
@@ -19,36 +19,6 @@ std::string share_columns(int64_t part, int64_t whole) {
   const std::optional<Estimated> share = proportion(part, whole);
   return fmt::format("{:>9}  {:>16}  {:>14}", share ? percent(share->value) : "-",
                      fmt::format("{} of {}", part, whole), share ? share->interval_in_words() : "-");
-}
-
-std::vector<int64_t> confusion_row(const Scorecard& result, int32_t label) {
-  std::vector<int64_t> row;
-  for (int32_t predicted = 0; predicted < std::ssize(result.classes); ++predicted)
-    row.push_back(result.confused(label, predicted));
-  return row;
-}
-
-void print_scores_as_json(const Scorecard& result, const std::string& model, bool with_matrix) {
-  Json fields{{"model", model},
-              {"data", printable(result.data)},
-              {"examples", result.examples},
-              {"correct", result.correct},
-              {"loss", result.loss}};
-  add_estimate(fields, "accuracy", proportion(result.correct, result.examples));
-  if (result.balanced_accuracy()) add_estimate(fields, "balanced_accuracy", result.balanced_accuracy());
-  if (result.top5_accuracy()) add_estimate(fields, "top5_accuracy", result.top5_accuracy());
-  if (!result.is_multi_label) {
-    fields["mean_confidence"] = result.reliability.mean_confidence();
-    fields["calibration_error"] = result.reliability.calibration_error();
-    fields["temperature"] = result.temperature ? Json(*result.temperature) : Json();
-  }
-  if (const std::optional<double> precision = result.mean_average_precision())
-    fields["mean_average_precision"] = *precision;
-  fields["classes"] = result.classes_as_json();
-  for (int32_t label = 0; with_matrix && label < std::ssize(result.classes); ++label)
-    fields["confusion_matrix"].push_back(confusion_row(result, label));
-  fields["notes"] = result.notes;
-  fmt::println("{}", fields.dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
 void print_scores(const Scorecard& result, const std::string& model, bool with_matrix) {
@@ -86,20 +56,21 @@ void print_scores(const Scorecard& result, const std::string& model, bool with_m
   for (int32_t label = 0; label < std::ssize(result.classes); ++label) fmt::print(" {:{}}", label, width);
   for (int32_t label = 0; label < std::ssize(result.classes); ++label) {
     fmt::print("\n{:5}", label);
-    for (const int64_t count : confusion_row(result, label)) fmt::print(" {:{}}", count, width);
+    for (const int64_t count : result.confusion_row(label)) fmt::print(" {:{}}", count, width);
   }
   fmt::println("");
 }
 
 void print(Scorecard result, const SavedModel& model, bool as_json) {
-  const int32_t widest = as_json ? kWidestJson : kWidestTable;
-  const bool with_matrix = !result.is_multi_label && std::ssize(result.classes) <= widest;
+  const std::string path = printable(model.file.path().string());
+  if (as_json) return fmt::println("{}", as_line(scores_as_json(result, path)));
+  const bool with_matrix = !result.is_multi_label && std::ssize(result.classes) <= kWidestTable;
   if (!with_matrix && !result.is_multi_label) {
     result.notes.push_back(
         fmt::format("the confusion matrix is given for up to {} classes, and with --json {}", kWidestTable,
-                    with_commas(kWidestJson)));
+                    with_commas(kWidestJsonMatrix)));
   }
-  (as_json ? print_scores_as_json : print_scores)(result, printable(model.file.path().string()), with_matrix);
+  print_scores(result, path, with_matrix);
 }
 
 }  // namespace

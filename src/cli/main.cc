@@ -16,22 +16,6 @@
 namespace gradus {
 namespace {
 
-void print_overview() {
-  fmt::println("gradus trains image classifiers.\n");
-  for (const Command& command : commands())
-    fmt::println("  gradus {} {}\n      {}", command.name, command.usage, command.help);
-  fmt::println(
-      "  gradus --version\n      Prints the version, the commit, the CPU's features and the libraries.");
-}
-
-void print_help(const Command& command) {
-  fmt::println("usage: gradus {} {}\n\n{}", command.name, command.usage, command.help);
-  if (command.usage.find("[settings]") == std::string_view::npos) return;
-  fmt::print("\n{}{}",
-             command.usage.find("[DATA]") == std::string_view::npos ? "" : "DATA sets data.source. ",
-             settings_help());
-}
-
 void dispatch(const std::vector<std::string>& words) {
   if (words.empty())
     throw error("command line", "there is no command").fix("try `gradus train`, or `gradus --help`");
@@ -40,7 +24,7 @@ void dispatch(const std::vector<std::string>& words) {
   const Command* command = find_named(commands(), words[0]);
   if (command == nullptr) {
     throw error("command line", "\"{}\" is not a command", words[0])
-        .fix("use one of " + join(names_of(commands())));
+        .fix(did_you_mean(words[0], names_of(commands())) + "`gradus --help` lists them");
   }
   if (words.size() > 1 && words[0] == "completion" && words[1] == "--")
     return print_completions({words.begin() + 2, words.end()});

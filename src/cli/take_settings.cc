@@ -2,7 +2,6 @@
 #include "base/messages.h"
 #include "cli/commands.h"
 #include "settings/keys.h"
-#include "settings/reference.h"
 #include "settings/upstride/translation.h"
 
 namespace gradus {
@@ -31,7 +30,7 @@ void take_own(Arguments& arguments, SettingsReader& reader) {
   const std::optional<std::string> data = arguments.take_word();
   if (data) reader.read_override("data.source", *data);
   for (const auto& [name, value, more] : arguments.take_options()) {
-    const Setting* setting = find_setting(name);
+    const Setting* setting = find_setting(in_full(name, value.value_or("")));
     if (setting != nullptr && !setting->fallback.is_boolean() && value.value_or("").empty()) {
       throw error("command line", "--{} has no value", name).fix("give " + setting->type.allowed);
     }
@@ -50,17 +49,11 @@ Arguments parse_arguments(std::span<const std::string> words) {
   return {words, switches(), is_upstride_dialect};
 }
 
-std::string settings_help() {
-  return "--yaml_config FILE... reads UpStride's config files, and its options with them.\n"
-         "--config FILE reads YAML or JSON, and may be repeated; these override it:\n\n" +
-         settings_as_text();
-}
-
 SettingsReader take_settings(Arguments& arguments, SettingsReader reader) {
   (arguments.takes_lists() ? take_upstride_config : take_own)(arguments, reader);
   if (Launch::from_environment().rank > 0 && launch_of(SettingsReader(reader).finish()).rank > 0)
     return reader;
-  for (const std::string& warning : reader.warnings()) print_warning(warning);
+  for (const Warning& warning : reader.warnings()) print_warning(warning);
   return reader;
 }
 

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/messages.h"
 #include "base/shape.h"
 #include "formats/images/samples.h"
 
@@ -105,7 +106,7 @@ struct Dataset {
   std::string pixels_digest;       ///< For the fingerprint, where pixels change more easily than files do.
   std::string default_transforms = "[]";  ///< JSON: what is usually applied to it in training.
   std::vector<std::string> notes;         ///< What the user should know of it.
-  std::vector<std::string> warnings;      ///< What may be a mistake in it.
+  std::vector<Warning> warnings;          ///< What may be a mistake in it.
 };
 
 /// The chosen examples, in that order.

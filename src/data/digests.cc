@@ -40,9 +40,9 @@ void write_cache(const fs::path& file, const std::vector<CacheEntry>& entries) {
     make_writable_folder(file.parent_path());
     write_file(file, bytes_of(entries));
   } catch (const std::exception&) {
-    print_warning(
-        fmt::format("{} cannot be written, so each start reads all the pictures; set XDG_CACHE_HOME",
-                    file.parent_path().string()));
+    print_warning(fmt::format("{} cannot be written, so each start reads all the pictures",
+                              file.parent_path().string()),
+                  "set XDG_CACHE_HOME to a folder that can");
   }
 }
 

@@ -156,7 +156,8 @@ void Loader::retry_faults(int64_t first) {
     }
     if (lost.empty()) return;
     if (pause > kLongestPause || stop_requested()) throw outage(std::move(lost));
-    if (pause == 1) print_warning(split_.name_of(*lost.begin()) + " has gone or changed; waiting for it");
+    if (pause == 1)
+      print_warning(split_.name_of(*lost.begin()) + " has gone or changed; waiting for it", "put it back");
     std::this_thread::sleep_for(std::chrono::duration<double>(pause));
   }
 }

@@ -127,7 +127,8 @@ void slice_splits(Dataset& dataset, const SplitChoices& choices, SliceOrder orde
     const auto [other_first, other_end] = validation.range(dataset.train.size());
     if (const int64_t shared = std::min(end, other_end) - std::max(first, other_first); shared > 0) {
       dataset.warnings.push_back(
-          fmt::format("{} of the validation examples are also training examples", with_commas(shared)));
+          {fmt::format("{} of the validation examples are also training examples", with_commas(shared)),
+           "give slices that do not overlap"});
     }
   }
   slice(dataset.train, train, order);
@@ -137,10 +138,9 @@ void slice_splits(Dataset& dataset, const SplitChoices& choices, SliceOrder orde
                                                [&](uint64_t group) { return trained.contains(group); });
   if (leaked == 0) return;
   dataset.warnings.push_back(
-      fmt::format("the data's own splits put {} in a group that also trains, which flatters the score; for a "
-                  "hold-out by groups, "
-                  "set data.split_column=off",
-                  counted(leaked, "validation picture")));
+      {fmt::format("the data's own splits put {} in a group that also trains, which flatters the score",
+                   counted(leaked, "validation picture")),
+       "for a hold-out by groups, set data.split_column=off"});
 }
 
 }  // namespace gradus

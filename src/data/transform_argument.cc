@@ -1,6 +1,7 @@
 #include "data/transform_argument.h"
 
 #include "base/text.h"
+#include "formats/json_line.h"
 
 namespace gradus {
 namespace {
@@ -14,8 +15,7 @@ bool is_within(const Json& number, double least, double most) {
 }  // namespace
 
 Error TransformArgument::wrong(std::string_view expected) const {
-  return error(place, "{} is given {}", name,
-               value.is_null() ? "nothing" : value.dump(-1, ' ', false, Json::error_handler_t::replace))
+  return error(place, "{} is given {}", name, value.is_null() ? "nothing" : as_line(value))
       .fix(fmt::format("give it {}", expected));
 }
 
@@ -35,7 +35,7 @@ std::vector<TransformArgument> TransformArgument::field_list(
   for (const auto& given : value.items()) {
     if (std::ranges::count(names, given.key()) == 0) {
       throw error(place, "{} has no key \"{}\"", name, given.key())
-          .fix(fmt::format("did you mean {}? It has {}", nearest(given.key(), names), join(names)));
+          .fix(did_you_mean(given.key(), names) + "It has " + join(names));
     }
   }
   return values;

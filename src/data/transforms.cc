@@ -216,8 +216,8 @@ std::vector<ImageTransform> parse_transforms(const Json& list, const std::string
     const NamedTransform* known = find_named(kTransforms, argument.name);
     if (known == nullptr) {
       throw error(place, "there is no transform \"{}\"", argument.name)
-          .fix(fmt::format("did you mean {}? There are {}", nearest(argument.name, names_of(kTransforms)),
-                           join(names_of(kTransforms))));
+          .fix(did_you_mean(argument.name, names_of(kTransforms)) + "There are " +
+               join(names_of(kTransforms)));
     }
     if (is_normalized && known->clips(argument))
       throw error(place, "{} needs pixels from 0 to 1", argument.name).fix("put it before normalize");

@@ -2,6 +2,8 @@
 
 #include <openssl/evp.h>
 
+#include "base/text.h"
+
 namespace gradus {
 namespace {
 
@@ -17,6 +19,12 @@ std::optional<std::string> converted(std::string_view from, Convert convert) {
 }  // namespace
 
 std::string to_base64(std::string_view bytes) { return converted(bytes, EVP_EncodeBlock).value_or(""); }
-std::optional<std::string> from_base64(std::string_view text) { return converted(text, EVP_DecodeBlock); }
+std::optional<std::string> from_base64(std::string_view text) {
+  std::optional<std::string> bytes = converted(text, EVP_DecodeBlock);
+  // OpenSSL gives a zero byte for each "=" at the end.
+  for (text = trim(text); bytes && !bytes->empty() && text.ends_with('='); text.remove_suffix(1))
+    bytes->pop_back();
+  return bytes;
+}
 
 }  // namespace gradus

@@ -6,7 +6,7 @@
 namespace gradus {
 
 std::string to_base64(std::string_view bytes);
-/// With a zero byte for each "=" at the end. Nothing if the text is not Base64.
+/// Nothing if the text is not Base64.
 std::optional<std::string> from_base64(std::string_view text);
 
 }  // namespace gradus

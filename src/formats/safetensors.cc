@@ -172,6 +172,11 @@ SafetensorsFile::SafetensorsFile(fs::path path) : path_(std::move(path)), stream
   if (std::cmp_greater(length, std::min(size - 8, kLongestHeader))) {
     if (const std::string start = read_bytes(0, 4); start == "PK\x03\x04" || start.starts_with("\x80\x02"))
       throw pickled(path_);
+    // An ONNX model starts with its version, as field 1 of a protobuf message.
+    if (read_bytes(0, 1) == "\x08" && lower_case(path_.extension().string()) != ".safetensors") {
+      throw error(path_.string(), "is an ONNX file, which gradus writes for other programs but does not run")
+          .fix("give the run's folder, or the model.safetensors in its export folder");
+    }
     throw broken(path_, "its header claims {} bytes; the file has {}, and the limit is {}", length, size,
                  in_mebibytes(kLongestHeader));
   }

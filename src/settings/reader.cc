@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 #include "formats/text_file.h"
+#include "models/own_model.h"
+#include "net/hub.h"
 #include "settings/architecture_file.h"
 #include "settings/flax_config.h"
 #include "settings/keys.h"
@@ -31,7 +33,7 @@ void flatten(const std::string& key, const Yaml& value, int line, std::vector<En
   }
 }
 
-std::string suggestion(const Entry& entry) {
+std::string likely_setting(const Entry& entry) {
   for (const char* main_key : {".name", ".source"}) {
     if (find_setting(entry.key + main_key) != nullptr) return entry.key + main_key;
   }
@@ -40,10 +42,24 @@ std::string suggestion(const Entry& entry) {
   return std::string(nearest_setting(has_keys ? entry.key + "." + entry.value.items[0].text : entry.key));
 }
 
+std::string suggestion(const Entry& entry) {
+  const std::string likely = likely_setting(entry);
+  return (likely.empty() ? "" : fmt::format("did you mean {}? ", likely)) +
+         "`gradus settings` lists them all";
+}
+
+/// A name on the hub stands for its weights, which say what model they are for.
+void give(Settings& settings, const Setting& setting, const Yaml& value, const std::string& origin) {
+  const std::string owner = lower_case(value.text.substr(0, value.text.find('/') + 1));
+  const auto is_ours = [&](const Model& model) { return model.name.starts_with(owner); };
+  const bool is_on_hub = setting.name == "model.name" && HubModel::named(value.text) && owner != kOwnFamily &&
+                         std::ranges::none_of(models(), is_ours);
+  settings.give(is_on_hub ? *find_setting("model.weights") : setting, value, origin);
+}
+
 const Setting& expect_setting(const Entry& entry, const std::string& origin) {
   if (const Setting* setting = find_setting(entry.key)) return *setting;
-  throw error(origin, "\"{:.80}\" is not a setting", printable(entry.key))
-      .fix(fmt::format("did you mean {}? `gradus settings` lists them all", suggestion(entry)));
+  throw error(origin, "\"{:.80}\" is not a setting", printable(entry.key)).fix(suggestion(entry));
 }
 
 /// Detects an UpStride config by keys that cannot be typos of ours.
@@ -82,8 +98,8 @@ void SettingsReader::read_tree(const Yaml& tree, const std::string& source, bool
   for (const Entry& entry : entries) {
     const std::string origin = fmt::format("{}, line {}", source, entry.line);
     if (is_flax && find_setting(entry.key) == nullptr) {
-      warnings_.push_back(fmt::format("{}: \"{}\" is not a setting and is ignored; the nearest is {}", origin,
-                                      entry.key, suggestion(entry)));
+      warnings_.push_back(
+          {fmt::format("{}: \"{}\" is not a setting and is ignored", origin, entry.key), suggestion(entry)});
       continue;
     }
     const Setting& setting = expect_setting(entry, origin);
@@ -91,12 +107,13 @@ void SettingsReader::read_tree(const Yaml& tree, const std::string& source, bool
       throw error(origin, "{} is already set on line {}", setting.name, first->second)
           .fix("keep one of the two");
     }
-    settings_.give(setting, entry.value, origin);
+    give(settings_, setting, entry.value, origin);
   }
 }
 
-void SettingsReader::read_override(const std::string& key, const std::string& value,
+void SettingsReader::read_override(const std::string& given_key, const std::string& value,
                                    const std::string& origin) {
+  const std::string key = in_full(given_key, value);
   const Setting* setting = find_setting(key);
   const bool is_quoted =
       value.size() >= 2 && (value[0] == '"' || value[0] == '\'') && value.back() == value[0];
@@ -106,7 +123,7 @@ void SettingsReader::read_override(const std::string& key, const std::string& va
       is_yaml ? parse_yaml(value, "--" + key) : Yaml{.text = value, .quoted = setting == nullptr};
   std::vector<Entry> entries;
   flatten(key, tree, 1, entries);
-  for (const Entry& entry : entries) settings_.give(expect_setting(entry, origin), entry.value, origin);
+  for (const Entry& entry : entries) give(settings_, expect_setting(entry, origin), entry.value, origin);
 }
 
 void SettingsReader::read_translated(const std::function<Translated(Settings& settings)>& translate) {

@@ -1,13 +1,14 @@
 #pragma once
 
 #include "base/files.h"
+#include "base/messages.h"
 #include "settings/settings.h"
 
 namespace gradus {
 /// What remains of a config in another program's dialect, once it has been turned into settings.
 struct Translated {
   Json original;  ///< The config in its own words.
-  std::vector<std::string> warnings;
+  std::vector<Warning> warnings;
 };
 
 /// The recipe that settings imply by themselves: finetune with weights, unless they search, and else scratch.
@@ -20,8 +21,8 @@ class SettingsReader {
   void read_file(const fs::path& path);
   /// YAML or JSON. Errors name `source`.
   void read_text(const std::string& text, const std::string& source);
-  /// From `--key=value`, where the value is YAML.
-  void read_override(const std::string& key, const std::string& value,
+  /// From `--key=value`, where the value is YAML, and the key may be a short name such as lr.
+  void read_override(const std::string& given_key, const std::string& value,
                      const std::string& origin = "command line");
 
   void read_translated(const std::function<Translated(Settings& settings)>& translate);
@@ -32,7 +33,7 @@ class SettingsReader {
   Settings finish_saved();
 
   /// For the user: what was ignored, and what was assumed.
-  const std::vector<std::string>& warnings() const { return warnings_; }
+  const std::vector<Warning>& warnings() const { return warnings_; }
   const std::vector<std::string>& notes() const { return notes_; }
   /// The config that was translated, or null.
   const Json& original_config() const { return original_config_; }
@@ -42,7 +43,7 @@ class SettingsReader {
 
   Settings settings_;
   std::optional<std::string> flax_file_;
-  std::vector<std::string> warnings_;
+  std::vector<Warning> warnings_;
   std::vector<std::string> notes_;
   Json original_config_;
 };

@@ -58,8 +58,36 @@ Checkup with_times(Checkup result, const Estimate& estimate) {
 
 }  // namespace
 
-Checkup check(Settings settings, const std::vector<std::string>& notes) {
-  Resolved run = resolve_dry_run(std::move(settings), nullptr, {}, estimate_time);
+Json checkup_as_json(const Checkup& result) {
+  const Json none = Json::array();
+  Json fields{{"classes", none},
+              {"train_examples", result.train_examples},
+              {"val_examples", result.val_examples},
+              {"train_counts", none},
+              {"val_counts", none},
+              {"bad_files", none},
+              {"bad_file_errors", none},
+              {"duplicates", none},
+              {"notes", result.notes},
+              {"parameters", result.parameters},
+              {"peak_memory_bytes", result.peak_memory_bytes},
+              {"estimated_seconds", result.computing_seconds + result.loading_seconds}};
+  for (const auto& [name, train, val] : result.classes) {
+    fields["classes"].push_back(name);
+    fields["train_counts"].push_back(train);
+    fields["val_counts"].push_back(val);
+  }
+  for (const auto& [place, fault] : result.bad_files) {
+    fields["bad_files"].push_back(place);
+    fields["bad_file_errors"].push_back(fault);
+  }
+  for (const auto& [train, val] : result.duplicates)
+    fields["duplicates"].push_back({{"train", train}, {"val", val}});
+  return fields;
+}
+
+Checkup check(Settings settings, const std::vector<std::string>& notes, const Dataset* arrays) {
+  Resolved run = resolve_dry_run(std::move(settings), arrays, {}, estimate_time);
   const bool loads_weights = run.config.model.weights != kDefaultWeights;  // Those are known to fit.
   if (run.config.is_probe()) {
     Probe probe(run.config, run.data, {}, loads_weights ? Probe::Fill() : no_weights);

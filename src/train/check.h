@@ -1,5 +1,6 @@
 #pragma once
 
+#include "data/dataset.h"
 #include "settings/run_config.h"
 
 namespace gradus {
@@ -34,7 +35,10 @@ struct Checkup {
   std::string sheet;  ///< A PNG file, unless no training example can be read.
 };
 
+/// What `check --json` prints.
+Json checkup_as_json(const Checkup& result);
+
 /// Reads every file, plans the run, and times a few steps. It writes nothing.
-Checkup check(Settings settings, const std::vector<std::string>& notes);
+Checkup check(Settings settings, const std::vector<std::string>& notes, const Dataset* arrays = nullptr);
 
 }  // namespace gradus

@@ -5,7 +5,7 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "nn/scope.h"
-#include "train/inference/export.h"
+#include "train/exporting/export.h"
 #include "train/inference/temperature.h"
 #include "train/report/held_out_pass.h"
 #include "train/report/report.h"
@@ -95,6 +95,12 @@ void print_result(const Review& review, const std::vector<fs::path>& exported, c
   }
 }
 
+/// As a word of a command: one of the data's files, if it has any.
+std::string example_picture(const Dataset& data) {
+  const Split& split = data.validation.size() > 0 ? data.validation : data.train;
+  return split.place && path_exists(split.place(0)) ? shell_word(split.place(0)) : "PICTURE";
+}
+
 std::vector<fs::path> hand_over(const Result& result, const RunFiles& files, const History* history) {
   std::vector<fs::path> exported = export_result(result, files);
   const Scorecard scores(result.data.classes, result.outcomes, result.scored(), result.thresholds);
@@ -107,6 +113,8 @@ std::vector<fs::path> hand_over(const Result& result, const RunFiles& files, con
   print_result(review, exported, files);
   write_report(files, review, history);
   print_line("report: " + files.report().string());
+  print_line(printable(fmt::format("next: gradus predict {} {} --top 3", shell_word(files.folder.string()),
+                                   example_picture(result.data))));
   return exported;
 }
 
@@ -126,9 +134,8 @@ bool is_better(const ProbeCheckpoint& probe, const Result& trained) {
 /// Returns false if the probe's frozen weights have gone.
 bool load_probe(Experiment& run, const LinearHead& head, const ProbeCheckpoint& probe) {
   if (!pretrained_digest(run.config)) {
-    print_warning(
-        "the probe that the run started from validates better, but its weights have gone; restore "
-        "model.weights and run the command again");
+    print_warning("the probe that the run started from validates better, but its weights have gone",
+                  "restore model.weights and run the command again");
     return false;
   }
   Session& session = run.learner.session();

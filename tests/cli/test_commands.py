@@ -30,7 +30,8 @@ def test_bench_reports_the_step_and_writes_nothing(gradus):
 
 def test_help_lists_commands_and_settings(gradus):
     assert "gradus bench" in gradus("--help").stdout
-    assert gradus("settings").stdout in gradus("train", "-h").stdout
+    assert "`gradus settings`" in gradus("train", "-h").stdout
+    assert "--optimizer.learning_rate=" in gradus("settings").stdout
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ TEST_F(ClassFolders, PicturesAreFoundOnceInAnyCaseAndAtAnyDepth) {
   EXPECT_THAT(data.train.labels, ElementsAre(0, 0, 0, 1));
   EXPECT_EQ(data.train.place(3), root / "b/3.Png");
   EXPECT_THAT(data.notes, ElementsAre(HasSubstr("4.dcm and 1 more")));
-  EXPECT_THAT(data.warnings, ElementsAre(HasSubstr("cover.jpg")));
+  EXPECT_THAT(data.warnings, ElementsAre(testing::Field(&Warning::cause, HasSubstr("cover.jpg"))));
 }
 
 TEST_F(ClassFolders, LitterChangesNothing) {
@@ -65,7 +65,8 @@ TEST_F(ClassFolders, AClassThatValidationLacksKeepsItsPlace) {
   add({"train/a/1.jpg", "train/b/2.jpg", "train/c/3.jpg", "val/a/4.jpg", "val/c/5.jpg"});
   for (int pass = 0; pass < 2; ++pass) {
     EXPECT_THAT(open().validation.labels, ElementsAre(0, 2));
-    EXPECT_THAT(open().warnings, ElementsAre(HasSubstr("val has no picture of \"b\"")));
+    EXPECT_THAT(open().warnings,
+                ElementsAre(testing::Field(&Warning::cause, HasSubstr("val has no picture of \"b\""))));
     fs::create_directory(root / "val/b");
   }
   add({"val/C/6.jpg"});

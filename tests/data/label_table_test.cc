@@ -84,8 +84,10 @@ TEST_F(LabelTable, AnAccentFindsItsFileInEitherForm) {
 TEST_F(LabelTable, ClassesAreInOrderOrAsListed) {
   EXPECT_THAT(open("a.jpg,10\nb.jpg,2\nc.jpg,1").train.labels, ElementsAre(2, 1, 0));
   EXPECT_THAT(open("a.jpg,cat\nb.jpg,dog", {.classes = {"dog", "cat"}}).train.labels, ElementsAre(1, 0));
-  EXPECT_THAT(open("a.jpg,cat\nb.jpg,Cat").warnings, ElementsAre(HasSubstr("\"Cat\", \"cat\"")));
-  EXPECT_THAT(open("a.jpg,1\nb.jpg,1.0").warnings, ElementsAre(HasSubstr("may be one")));
+  EXPECT_THAT(open("a.jpg,cat\nb.jpg,Cat").warnings,
+              ElementsAre(testing::Field(&Warning::cause, HasSubstr("\"Cat\", \"cat\""))));
+  EXPECT_THAT(open("a.jpg,1\nb.jpg,1.0").warnings,
+              ElementsAre(testing::Field(&Warning::cause, HasSubstr("may be one"))));
 }
 
 TEST_F(LabelTable, ASplitColumnSaysWhatValidates) {

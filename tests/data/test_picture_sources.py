@@ -52,7 +52,9 @@ def test_a_class_without_validation_pictures_is_warned_of_once(gradus):
     for file in (gradus.folder / "photos/val/été chaud").iterdir():
         file.unlink()
     lines = gradus.train("photos", **QUICK).stderr.splitlines()
-    assert [line for line in lines if "été" in line] == ['warning: photos/val has no picture of "été chaud"']
+    assert [line.split(";")[0] for line in lines if "été" in line] == [
+        'warning: photos/val has no picture of "été chaud"'
+    ]
 
 
 def test_a_run_follows_its_folder_but_not_a_new_photo(gradus):

@@ -127,7 +127,7 @@ def test_the_flops_of_the_products_are_pytorchs(gradus, name):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("MobileNetV2", "the nearest is upstride/MobileNetV2"),
+        ("MobileNetV2", "did you mean upstride/MobileNetV2?"),
         ("--model.factor=2", "needs a model"),
         ("upstride/VGG16 --model.drop_path=0.1", "no paths to drop"),
         ("upstride/VGG16 --model.input_size=16", "cannot take images of 16 x 16"),

@@ -6,10 +6,10 @@ from harness import ROOT
 
 # A folder of src/ includes only from itself and from the rows above it.
 ROWS = ["base", "graph", "ops", "passes", "runtime", "net", "backends", "nn formats", "optim", "models data"]
-ROWS += ["settings", "train", "cli"]
+ROWS += ["settings", "train", "serve", "cli"]
 ROW_OF = {folder: number for number, row in enumerate(ROWS) for folder in row.split()}
-TRAINER = ["storage", "ranks", "setup", "search", "step", "resolve", "inference", "averaging", "probe", "run"]
-TRAINER += ["report", "observers", "."]
+TRAINER = ["storage", "ranks", "setup", "search", "step", "resolve", "inference", "exporting", "averaging"]
+TRAINER += ["probe", "run", "report", "observers", "."]
 PUBLIC = {"error": "base", "tensor": "base", "graph": "graph", "init": "graph", "ops": "ops"}
 PUBLIC |= {"session": "runtime", "nn": "nn", "optim": "optim", "tensorboard": "formats"}
 

@@ -12,6 +12,8 @@ import onnxruntime
 import pytest
 
 from harness import ROOT, public_data
+from pictures import write_photos
+from serving import Server
 
 DEPS = ROOT / ".deps"
 TRAIN = ["train", "--num_train_steps=3", "--steps_per_eval=1", "--run_dir=run"]
@@ -128,6 +130,26 @@ def test_the_wheel_has_the_command(with_jupyter, tmp_path):
     assert_exported(tmp_path)
 
 
+@pytest.mark.parametrize("package", ["archive", "wheel"])
+def test_each_package_trains_on_photos_serves_and_exports(prefix, with_jupyter, tmp_path, package):
+    program = prefix / "bin/gradus" if package == "archive" else with_jupyter / "gradus"
+    write_photos(tmp_path / "photos", {"a": 10, "b": 10}, side=40, ending="jpg")
+    run(tmp_path, program, "train", "photos", "--model=resnet20", "--imgsz=32", "--run_dir=run")
+    assert "agreement: " in run(tmp_path, program, "export", "run", "--precision=int8").stdout
+    onnxruntime.InferenceSession(tmp_path / "run/export/model-int8.onnx")
+    expected = json.loads(run(tmp_path, program, "predict", "run", "photos/a/000.jpg", "--json").stdout)
+    command, pipes = (
+        [program, "serve", "run", "--port=0"],
+        {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE},
+    )
+    with subprocess.Popen(command, cwd=tmp_path, env={}, text=True, **pipes) as process:
+        try:
+            answer = Server(process).post("/predict", (tmp_path / expected["path"]).read_bytes())
+        finally:
+            process.terminate()
+    assert (answer["probabilities"], process.returncode) == (expected["probabilities"], 0)
+
+
 @pytest.mark.parametrize(
     "imports",
     [
@@ -192,7 +214,8 @@ def test_the_notebook_on_fine_tuning(with_jupyter, tmp_path, gradus):
     photos = public_data("flowers")
     weights = gradus.train(photos, model__input_size=32, num_epochs=1).export
     printed = printed_by("fine_tuning.ipynb", with_jupyter, tmp_path, PHOTOS=photos, WEIGHTS=weights)
-    assert "eval epoch: 3" in printed
+    assert all(line in printed for line in ("eval epoch: 3", "with 95% certainty", "agreement: "))
+    assert "<iframe sandbox" in (tmp_path / "fine_tuning.ipynb").read_text()
     assert all((tmp_path / path).is_file() for path in printed.splitlines()[-3:])
 
 

@@ -220,7 +220,11 @@ def test_predictions_are_those_of_the_command_line(gradus, capsys):
     model.predict(np.float32(images))
     assert "warning: images: floats outside 0 to 1" in capsys.readouterr().err
     assert model.predict([]).shape == (0, 10)
-    for wrong, message in [("gone.png", "gone.png"), (run, "is a folder"), (images[..., :2], "3 channels")]:
+    for wrong, message in [
+        ("gone.png", "gone.png"),
+        (run, "holds no pictures"),
+        (images[..., :2], "3 channels"),
+    ]:
         with pytest.raises(gd.Error, match=message):
             model.predict(wrong)
 

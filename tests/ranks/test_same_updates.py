@@ -148,7 +148,9 @@ def test_an_update_that_is_not_finite_on_one_rank_is_skipped_by_all(gradus):
         "data__shuffle": False,
     }
     together = gradus.on(2).train(**common, num_epochs=1)
-    assert together.stderr == "warning: step 2: the update is not finite, and is skipped (1 so far)\n"
+    assert together.stderr.split("; fix: ")[:-1] == [
+        "warning: step 2: the update is not finite, and is skipped (1 so far)"
+    ]
     assert_close(together.weights, gradus.train(**common, num_epochs=1).weights)
 
 

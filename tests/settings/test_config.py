@@ -53,7 +53,7 @@ def test_an_unknown_key_is_refused_before_data_is_read(gradus, config, text, key
     message = gradus.refuses("no-such-data", config(text))
     assert f'c.yaml, line {line}: "{key}" is not a setting' in message
     assert f"did you mean {nearest}?" in message
-    if key != "optimiser":
+    if key not in ("optimiser", "model", "lr"):  # The last two are options.
         assert f"did you mean {nearest}?" in gradus.refuses("no-such-data", f"--{key}=1")
 
 

@@ -41,7 +41,10 @@ def test_an_update_that_is_not_finite_is_skipped_whole(gradus, poisoned, steps):
     assert identical(skipped, before)
     assert (before["state.ema.updates"], after["state.ema.updates"]) == (1, 2)
     assert not np.array_equal(after["fc.weight"], before["fc.weight"])
-    assert run.stderr == f"warning: step {2 * steps}: the update is not finite, and is skipped (1 so far)\n"
+    assert run.stderr == (
+        f"warning: step {2 * steps}: the update is not finite, and is skipped (1 so far); "
+        "fix: if more follow, lower optimizer.learning_rate\n"
+    )
     assert run.logged("train", "skipped_updates") == [1]
     assert all_finite(run.folder)
 

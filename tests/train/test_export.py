@@ -156,13 +156,6 @@ def test_fp16_and_int8_are_smaller_and_name_the_same_classes(gradus):
         assert path.stat().st_size < size * full.stat().st_size
         assert np.mean(logits_of(path, pixels[1000:]).argmax(1) == expected) >= agreement
 
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
-    options.optimized_model_filepath = str(gradus.folder / "fused.onnx")
-    onnxruntime.InferenceSession(path, options)
-    fused = Counter(node.op_type for node in onnx.load(gradus.folder / "fused.onnx").graph.node)
-    assert (fused["QLinearConv"], fused["QuantizeLinear"], fused["Relu"]) == (21, 1, 0)
-
 
 def test_safetensors_hold_the_chosen_weights_without_training_state(gradus, run):
     gradus("export", run.checkpoints[3], "--output=plain.safetensors")

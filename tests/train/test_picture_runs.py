@@ -83,7 +83,7 @@ def test_classes_keep_their_places_and_names_in_every_output(gradus, tmp_path):
         "photos", **PLAIN | {"num_epochs": 30}, data__classes=json.dumps(names), log_every_steps=99
     )
     absent, dangling = run.stderr.splitlines()
-    assert absent == 'warning: photos/val has no picture of "été chaud"'
+    assert absent.startswith('warning: photos/val has no picture of "été chaud"; fix: add some')
     assert dangling.startswith("warning: photos/train/猫/à gone.png: ")
     assert json.loads(metadata_of(run.checkpoints[30])["classes"]) == names
     assert gradus.evaluate(run.folder)["confusion_matrix"] == [[4, 0, 0], [0, 0, 0], [0, 0, 4]]

@@ -39,10 +39,9 @@ void ClassReader::LeftOut::add(const fs::path& folder, const Names& names) {
   count += std::ssize(names);
 }
 
-void ClassReader::LeftOut::report(Names& messages, std::string_view reason) const {
-  if (count == 0) return;
+std::string ClassReader::LeftOut::in_words(std::string_view reason) const {
   const std::string more = count > 1 ? fmt::format(" and {} more", with_commas(count - 1)) : "";
-  messages.push_back(fmt::format("left out, {}: {}{}", reason, first.string(), more));
+  return fmt::format("left out, {}: {}{}", reason, first.string(), more);
 }
 
 ClassReader::ClassReader(fs::path root, const SourceOptions& options, Numbering& classes, Dataset& dataset)
@@ -55,11 +54,18 @@ Split ClassReader::read(const SplitFolder& split, bool trains) {
 }
 
 void ClassReader::finish() const {
-  loose_.report(dataset_.warnings, options_.labels == "names" ? "because their names are only numbers"
-                                                              : "because they are not in a class folder");
+  if (loose_.count > 0) {
+    dataset_.warnings.push_back(options_.labels == "names"
+                                    ? Warning{loose_.in_words("because their names are only numbers"),
+                                              "start each name with its class"}
+                                    : Warning{loose_.in_words("because they are not in a class folder"),
+                                              "move each into the folder of its class"});
+  }
+  if (others_.count == 0) return;
   const std::string_view format = unread_format_named(others_.first.string());
-  others_.report(dataset_.notes, format.empty() ? "for not being named as pictures"
-                                                : fmt::format("since gradus does not read {}", format));
+  dataset_.notes.push_back(others_.in_words(format.empty()
+                                                ? "for not being named as pictures"
+                                                : fmt::format("since gradus does not read {}", format)));
 }
 
 Split ClassReader::read_folders(const SplitFolder& split, bool trains) {
@@ -145,8 +151,8 @@ void ClassReader::expect_known(const fs::path& place, const std::string& name, b
   throw error(place.string(), "\"{}\" is not among the classes {}", name,
               listed.empty() ? "of the training folder" : "in data.classes")
       .fix(fmt::format(
-          "if it is another spelling of \"{}\", rename it; if not, {}, or leave it out with data.ignore",
-          nearest(name, listed.empty() ? classes_.names : listed),
+          "{}If it is another spelling of a class, rename it; if not, {}, or leave it out with data.ignore",
+          did_you_mean(name, listed.empty() ? classes_.names : listed),
           listed.empty() ? "add training pictures of it" : "add it to the list"));
 }
 

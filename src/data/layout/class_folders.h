@@ -20,7 +20,7 @@ class ClassReader {
   /// Files that are left out for one reason.
   struct LeftOut {
     void add(const fs::path& folder, const Names& names);
-    void report(Names& messages, std::string_view reason) const;
+    std::string in_words(std::string_view reason) const;
 
     int64_t count = 0;
     fs::path first;

@@ -34,7 +34,8 @@ void warn_of_twins(Dataset& dataset) {
         by_meaning.emplace(number ? fmt::to_string(*number) : lower_case(composed(name)), name);
     if (is_new) continue;
     dataset.warnings.push_back(
-        fmt::format("the classes {} may be one, spelled in two ways", some_of({twin->second, name})));
+        {fmt::format("the classes {} may be one, spelled in two ways", some_of({twin->second, name})),
+         "if so, spell them alike"});
     return;
   }
 }
@@ -46,7 +47,8 @@ void warn_of_absent_classes(Dataset& dataset, const Split& split) {
     if (counts[label] == 0) absent.push_back(dataset.classes[label]);
   }
   if (split.size() > 0 && !absent.empty())
-    dataset.warnings.push_back(fmt::format("{} has no picture of {}", split.origin, some_of(absent)));
+    dataset.warnings.push_back({fmt::format("{} has no picture of {}", split.origin, some_of(absent)),
+                                "add some, or leave the class out with data.ignore"});
 }
 
 uint64_t digest_of(const fs::path& path) {

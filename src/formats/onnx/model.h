@@ -32,7 +32,8 @@ struct Operation {
   std::vector<std::string> inputs;
   std::string output;
   Attributes attributes;
-  Value source;  ///< A value of the graph that holds the same numbers, in any order, if there is one.
+  Value source;   ///< A value of the graph that holds the same numbers, in any order, if there is one.
+  Value product;  ///< For a layer with constant weights: the graph's convolution or matmul.
 };
 
 /// A model with one f32 input and f32 outputs, whose shapes may hold kBatch.

@@ -285,7 +285,8 @@ std::string write_pool(Builder& builder, Value y) {
 }
 
 std::string write_layer(Builder& builder, Value y, const Layer& layer) {
-  Operation operation{.type = "Gemm", .inputs = {name_of(builder, layer.input)}, .source = y};
+  Operation operation{
+      .type = "Gemm", .inputs = {name_of(builder, layer.input)}, .source = y, .product = layer.product};
   if (is_op(layer.product, kConv)) {
     const auto& options = node_of(layer.product).attribute.get<ConvOptions>();
     const Value weight = input_of(layer.product, 1);

@@ -101,7 +101,8 @@ HubConfig HubConfig::read(const fs::path& path, const FindPreprocessor& preproce
   check_ranges(config);
   if (find_named(models(), config.architecture) == nullptr) {
     throw error(config.place, "is for {:.60}, which gradus does not have", printable(config.architecture))
-        .fix("use weights for one of " + join(names_of(models())));
+        .fix(did_you_mean(config.architecture, names_of(models())) +
+             "`gradus models` lists the models, and weights for them");
   }
   return config;
 }
@@ -144,7 +145,8 @@ std::string HubConfig::check(const Json& val_transforms, int64_t channels) const
   // Features alone serve at any size and crop.
   if (has_classifier ? !is_same(val_transforms, expected)
                      : val_transforms.empty() || !is_same(val_transforms.back(), expected.back()))
-    print_warning("the images are not prepared as the weights expect, which may cost accuracy");
+    print_warning("the images are not prepared as the weights expect, which may cost accuracy",
+                  "leave data.val_transforms and model.input_size out");
   return "the weights expect " + to_flow_yaml(expected);
 }
 

@@ -28,9 +28,9 @@ SettingType model_name() {
     const auto in_a_family = std::ranges::find_if(
         models(), [&](const Model& model) { return model.name.ends_with("/" + given.text); });
     throw error(place, "\"{:.80}\" is not allowed", printable(given.text))
-        .fix(fmt::format(
-            "give {}; the nearest is {}", allowed,
-            in_a_family != models().end() ? in_a_family->name : nearest(given.text, names_of(models()))));
+        .fix((in_a_family != models().end() ? fmt::format("did you mean {}? ", in_a_family->name)
+                                            : did_you_mean(given.text, names_of(models()))) +
+             "`gradus models` lists them, and a name on the hub is OWNER/MODEL");
   };
   return type;
 }

@@ -31,7 +31,7 @@ Error unknown(const std::string& name, const Yaml& value, const std::string& ori
   const bool has_keys = value.kind == Yaml::Kind::map && !value.items.empty();
   const std::string word = has_keys ? name + "." + value.items[0].text : name;
   return error(origin, "\"{:.80}\" is a key of neither UpStride nor gradus", printable(name))
-      .fix(fmt::format("did you mean {}?", nearest(word.substr(0, 100), names)));
+      .fix(did_you_mean(word, names) + "docs/upstride.md says what is read");
 }
 
 Json checked(const Key& key, const std::string& spelling, const Config::Given& given) {

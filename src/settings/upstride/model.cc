@@ -25,8 +25,7 @@ std::string expect_model(std::string name, const std::string& place) {
   }
   if (std::ranges::count(names, name) > 0) return name;
   throw error(place, "UpStride has no model \"{:.80}\"", printable(name))
-      .fix(fmt::format("did you mean {}? `gradus models` lists them under upstride/",
-                       nearest(name.substr(0, 100), names)));
+      .fix(did_you_mean(name, names) + "`gradus models` lists them under upstride/");
 }
 
 }  // namespace

@@ -123,8 +123,7 @@ Json translate_transforms(Config& config, std::string_view list) {
     const NamedStep* known = find_named(kSteps, name);
     if (known == nullptr) {
       throw error(config.place(list), "UpStride has no transform \"{:.80}\"", printable(name))
-          .fix(fmt::format("did you mean {}? There are {}", nearest(name.substr(0, 100), names_of(kSteps)),
-                           join(names_of(kSteps))));
+          .fix(did_you_mean(name, names_of(kSteps)) + "There are " + join(names_of(kSteps)));
     }
     step.name = name;
     known->translate(step);

@@ -44,8 +44,9 @@ Translation::Translation(Config config, Settings& settings)
   for (const auto& [name, given] : config_.native())
     settings_.give(*find_named(setting_table(), name), given.value, given.origin);
   if (const std::vector<std::string> unused = config_.unused(); !unused.empty())
-    warnings_.push_back(fmt::format("{} no effect with the other settings: {}",
-                                    unused.size() == 1 ? "this key has" : "these keys have", join(unused)));
+    warnings_.push_back({fmt::format("{} no effect with the other settings: {}",
+                                     unused.size() == 1 ? "this key has" : "these keys have", join(unused)),
+                         "remove what is not needed"});
 }
 
 void Translation::set(std::string_view setting, const Json& value, std::string_view key) {
@@ -53,7 +54,8 @@ void Translation::set(std::string_view setting, const Json& value, std::string_v
     settings_.give(*find_named(setting_table(), setting), as_yaml(value), config_.place(key));
   } else if (config_.is_given(key)) {
     warnings_.push_back(
-        fmt::format("{} has no effect on {}, which is given itself", config_.place(key), setting));
+        {fmt::format("{} has no effect on {}, which is given itself", config_.place(key), setting),
+         "keep one of the two"});
   }
 }
 
@@ -68,7 +70,7 @@ void Translation::copy(std::string_view setting, std::string_view key) {
 void Translation::pass_over(std::string_view key, std::string_view reason) {
   if (!config_.is_given(key)) return;
   config_.get(key);
-  warnings_.push_back(fmt::format("{} has no effect: {}", config_.place(key), reason));
+  warnings_.push_back({fmt::format("{} has no effect: {}", config_.place(key), reason), "remove it"});
 }
 
 void Translation::translate_data() {

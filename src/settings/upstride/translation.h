@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/messages.h"
 #include "settings/reader.h"
 #include "settings/upstride/config.h"
 
@@ -15,7 +16,7 @@ class Translation {
   Translation(Config config, Settings& settings);
 
   /// Each key that has no effect is in one of them.
-  const std::vector<std::string>& warnings() const { return warnings_; }
+  const std::vector<Warning>& warnings() const { return warnings_; }
   const Config& config() const { return config_; }
 
  private:
@@ -51,7 +52,7 @@ class Translation {
 
   Config config_;
   Settings& settings_;
-  std::vector<std::string> warnings_;
+  std::vector<Warning> warnings_;
   bool is_search_;
 };
 

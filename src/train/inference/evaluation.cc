@@ -177,6 +177,40 @@ int64_t Scorecard::confused(int32_t label, int32_t predicted) const {
   return found == confusion.end() ? 0 : found->second;
 }
 
+std::vector<int64_t> Scorecard::confusion_row(int32_t label) const {
+  std::vector<int64_t> row;
+  for (int32_t predicted = 0; predicted < std::ssize(classes); ++predicted)
+    row.push_back(confused(label, predicted));
+  return row;
+}
+
+Json scores_as_json(const Scorecard& result, const std::string& model) {
+  const bool with_matrix = !result.is_multi_label && std::ssize(result.classes) <= kWidestJsonMatrix;
+  Json fields{{"model", model},
+              {"data", printable(result.data)},
+              {"examples", result.examples},
+              {"correct", result.correct},
+              {"loss", result.loss}};
+  add_estimate(fields, "accuracy", proportion(result.correct, result.examples));
+  if (result.balanced_accuracy()) add_estimate(fields, "balanced_accuracy", result.balanced_accuracy());
+  if (result.top5_accuracy()) add_estimate(fields, "top5_accuracy", result.top5_accuracy());
+  if (!result.is_multi_label) {
+    fields["mean_confidence"] = result.reliability.mean_confidence();
+    fields["calibration_error"] = result.reliability.calibration_error();
+    fields["temperature"] = result.temperature ? Json(*result.temperature) : Json();
+  }
+  if (const std::optional<double> precision = result.mean_average_precision())
+    fields["mean_average_precision"] = *precision;
+  fields["classes"] = result.classes_as_json();
+  for (int32_t label = 0; with_matrix && label < std::ssize(result.classes); ++label)
+    fields["confusion_matrix"].push_back(result.confusion_row(label));
+  fields["notes"] = result.notes;
+  if (!with_matrix && !result.is_multi_label)
+    fields["notes"].push_back(
+        fmt::format("the confusion matrix is given for up to {} classes", with_commas(kWidestJsonMatrix)));
+  return fields;
+}
+
 namespace {
 
 Scorecard score_validation(SavedModel& model, const RunConfig& config, const Dataset& data,

@@ -58,6 +58,7 @@ struct Scorecard {
   std::optional<std::string> unscored_classes() const;
   /// How many examples of one class were taken for another.
   int64_t confused(int32_t label, int32_t predicted) const;
+  std::vector<int64_t> confusion_row(int32_t label) const;
 
   std::string data;
   bool is_multi_label = false;
@@ -78,6 +79,10 @@ struct Scorecard {
 
 /// As NAME and NAME_interval, which are null without a share.
 void add_estimate(Json& fields, const std::string& name, const std::optional<Estimated>& share);
+
+inline constexpr int32_t kWidestJsonMatrix = 2000;  ///< In classes.
+/// What `eval --json` prints.
+Json scores_as_json(const Scorecard& result, const std::string& model);
 
 /// Each rank takes a part of the images, and all get the result.
 Scorecard evaluate(SavedModel& model, Settings settings, const Ranks& ranks = {});

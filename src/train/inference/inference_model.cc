@@ -27,14 +27,27 @@ InferenceModel::InferenceModel(const RunConfig& config, Norms norms, Ranks ranks
   });
 }
 
+Value InferenceModel::features() const {
+  const std::optional<LinearHead> head = LinearHead::of(logits);
+  return head ? head->features : Value();
+}
+
 Value InferenceModel::unfamiliarity(const FeatureSummary& summary) const {
-  const std::optional<LinearHead> head = summary.empty() ? std::nullopt : LinearHead::of(logits);
-  return head && head->features.dim(1) == summary.width ? summary.unfamiliarity(head->features) : Value();
+  const Value read = summary.empty() ? Value() : features();
+  return read && read.dim(1) == summary.width ? summary.unfamiliarity(read) : Value();
 }
 
 ThreadPool& InferenceModel::pool() {
   if (!resources_.pool) resources_ = resources_of(cpus_of(config_, ranks_).threads, ranks_);
   return *resources_.pool;
+}
+
+void InferenceModel::load(SavedModel& saved) {
+  if (session_) return;
+  pool();
+  auto session = std::make_unique<Session>(graph, open_backend(config_, resources_));
+  load_saved(saved, config_, weights_of(scope), *session);
+  session_ = std::move(session);
 }
 
 void InferenceModel::load(SavedModel& saved, const Loader& loader) {

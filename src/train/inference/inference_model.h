@@ -23,6 +23,10 @@ class InferenceModel {
   void load(SavedModel& saved, const Loader& loader);
   /// The same, where `fill` writes the leader's weights. The plan leaves `other_bytes` free.
   void load(const std::function<void(Session&)>& fill, const Loader& loader, int64_t other_bytes);
+  /// Takes the weights without a plan, unless it has them. That serves for one image at a time.
+  void load(SavedModel& saved);
+  /// [N, width]: what the classifier reads. Unset for a model that does not end in a dense layer.
+  Value features() const;
   /// [N], as FeatureSummary gives it. Unset if the summary is empty, or is not of this model.
   Value unfamiliarity(const FeatureSummary& summary) const;
   /// The threads, which a loader shares.

@@ -40,7 +40,8 @@ void Checkpointer::save() {
       is_saved_ = false;
     } catch (const std::exception& failure) {  // The next step meets the same, on all ranks together.
       print_warning(fmt::format("the checkpoint keeps earlier batch-norm statistics for its result: {}",
-                                split_lines(failure.what()).front()));
+                                split_lines(failure.what()).front()),
+                    "remove that cause, and the next checkpoint measures them again");
     }
   }
   write();

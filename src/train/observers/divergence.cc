@@ -41,7 +41,8 @@ void DivergenceWatch::on_step(const Position& at, const StepResult& result) {
                                progress.skipped_in_a_row));
   }
   print_warning(fmt::format("step {}: the update is not finite, and is skipped ({} so far)", progress.step,
-                            progress.skipped_updates));
+                            progress.skipped_updates),
+                "if more follow, lower optimizer.learning_rate");
 }
 
 void DivergenceWatch::on_report(const Report& report) {
@@ -52,7 +53,8 @@ void DivergenceWatch::on_report(const Report& report) {
     if (report.step == run_.timeline.steps() && !run_.search && !trains_soundly(run_))
       throw diverged(report.step, "the last update has left weights whose logits are not finite");
     return print_warning(
-        fmt::format("epoch {}: the validation loss is not finite, so it counts as no score", report.epoch));
+        fmt::format("epoch {}: the validation loss is not finite, so it counts as no score", report.epoch),
+        "if it stays so, lower optimizer.learning_rate");
   }
   throw diverged(first,
                  fmt::format("the loss or its gradient is not finite, nor is the validation loss at step {}",

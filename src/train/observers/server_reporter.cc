@@ -49,22 +49,27 @@ ServerReporter::ServerReporter(RunFiles files, const Experiment& experiment, con
       id_(config_.server.id) {
   const bool has_login = !config_.server.user.empty() || !config_.server.token.empty();
   if (url_.empty() && (has_login || !config_.server.password.empty() || config_.server.upload))
-    print_warning("server.url is not set, so nothing is sent to a monitoring server");
+    print_warning("server.url is not set, so nothing is sent to a monitoring server",
+                  "set it, or leave the other server settings out");
   if (url_.empty()) return;
   if (!has_login) {
-    print_warning("neither server.user nor server.token is set, so nothing is sent to the monitoring server");
+    print_warning("neither server.user nor server.token is set, so nothing is sent to the monitoring server",
+                  "set one of them");
     return;
   }
   if (config_.server.password.empty() && config_.server.token.empty())
-    print_warning("server.password is not set, so the monitoring server gets no figures");
+    print_warning("server.password is not set, so the monitoring server gets no figures",
+                  "set it, or server.token");
   while (url_.ends_with('/')) url_.pop_back();
   if (id_.empty()) id_ = saved_id(files_.server_id(), url_);
 
   const Programs& programs = experiment.programs;
   const Json size{{"n_flops", census_of(config_, experiment.train_loader.image()).flops},
                   {"n_params", programs.parameters - programs.frozen_parameters}};
-  outbox_.emplace(
-      [](std::string_view failure) { print_warning(fmt::format("monitoring server: {}", failure)); });
+  outbox_.emplace([](std::string_view failure) {
+    print_warning(fmt::format("monitoring server: {}", failure),
+                  "check server.url and the login; metrics.jsonl has all the figures");
+  });
   if (id_.empty()) outbox_->post([this, body = registration(config_, described)] { register_run(body); });
   outbox_->post([this, size] { put("the model's size", "model_info", size); });
 }
@@ -87,7 +92,8 @@ void ServerReporter::finish(const std::vector<fs::path>& exported) {
   if (!outbox_) return;
   if (const int64_t dropped = outbox_->drain(config_.server.timeout_seconds); dropped > 0)
     print_warning(
-        fmt::format("monitoring server: it is too slow, so its last {} reports are not sent", dropped));
+        fmt::format("monitoring server: it is too slow, so its last {} reports are not sent", dropped),
+        "raise server.timeout_seconds");
   if (config_.server.upload && !exported.empty()) outbox_->post([this, exported] { upload(exported); });
   outbox_->wait();
   throw_if_refused();

@@ -53,7 +53,7 @@ WandbReporter::WandbReporter(const RunFiles& files, const Experiment& experiment
   try {
     start(experiment.config, described);
   } catch (const std::exception& failure) {
-    print_warning(fmt::format("wandb: the run is not reported ({}); check wandb.python", failure.what()));
+    print_warning(fmt::format("wandb: the run is not reported ({})", failure.what()), "check wandb.python");
   }
 }
 
@@ -79,7 +79,8 @@ void WandbReporter::finish() {
   close_pipe();
   for (const Stopwatch watch; is_following(); std::this_thread::sleep_for(std::chrono::milliseconds(50))) {
     if (watch.seconds() < kLongestWaitSeconds && !stop_requested()) continue;
-    return print_warning(fmt::format("wandb: its client is not done, and goes on as process {}", follower_));
+    return print_warning(fmt::format("wandb: its client is not done, and goes on as process {}", follower_),
+                         "let it finish before this machine stops");
   }
 }
 
@@ -87,7 +88,7 @@ bool WandbReporter::is_following() {
   int status = 0;
   if (follower_ == 0 || waitpid(follower_, &status, WNOHANG) == 0) return follower_ != 0;
   follower_ = 0;
-  if (status != 0) print_warning(fmt::format("wandb: its client failed; {} says why", log_.string()));
+  if (status != 0) print_warning("wandb: its client failed", fmt::format("{} says why", log_.string()));
   return false;
 }
 

@@ -53,8 +53,8 @@ fs::path cache_root(const RunConfig& config) {
     return root;
   } catch (const Error&) {
     print_warning(
-        fmt::format("{} cannot be written, so features are cached in the run's folder; set XDG_CACHE_HOME",
-                    root.string()));
+        fmt::format("{} cannot be written, so features are cached in the run's folder", root.string()),
+        "set XDG_CACHE_HOME to a folder that can");
     return fs::path(config.run_dir) / "features";
   }
 }

@@ -39,7 +39,7 @@ void BadFiles::collect() {
 void BadFiles::add(std::string_view line) {
   const size_t tab = line.find('\t');
   if (!met_.emplace(line.substr(0, tab)).second) return;
-  print_warning(fmt::format("{}; it is left out", line.substr(tab + 1)));
+  print_warning(fmt::format("{}; it is left out", line.substr(tab + 1)), "repair or remove it");
   if (10 * std::ssize(met_) <= files_) return;
   throw error(source_, "over a tenth of its {} files cannot be read", with_commas(files_))
       .fix("remove or replace them");

@@ -31,9 +31,9 @@ float evidence_at(const Tensor& evidence, double down, double across) {
 }
 
 /// The whole picture in its own proportions.
-Thumbnail whole_picture(const std::string& path, const RunConfig& config) {
+Thumbnail whole_picture(const Prediction& prediction) {
   Canvas canvas;
-  canvas.open(picture_files_for({path}, config), 0);
+  canvas.open(*prediction.split, prediction.index);
   const int64_t longer = std::max(canvas.height(), canvas.width());
   const auto scaled = [&](int64_t side) { return std::max<int64_t>(1, side * kHeatMapSide / longer); };
   canvas.resize(scaled(canvas.height()), scaled(canvas.width()), {});
@@ -69,24 +69,29 @@ Thumbnail with_evidence(Thumbnail picture, const Tensor& evidence) {
   return picture;
 }
 
+std::string draw_heat_map(const Prediction& prediction, const Tensor& evidence, const RunConfig& config) {
+  const Preprocessing preprocessing(config, config.image[2]);
+  const bool sees_all =
+      std::ranges::all_of(preprocessing.steps, [](const Json& step) { return step["op"] == "resize"; });
+  const Thumbnail drawn = with_evidence(
+      sees_all ? whole_picture(prediction)
+               : Thumbnail(*prediction.images, prediction.slot, preprocessing.normalization, kHeatMapSide),
+      evidence);
+  return encode_png(drawn.pixels, drawn.height, drawn.width, 3);
+}
+
 HeatMapFolder::HeatMapFolder(fs::path folder, const RunConfig& config)
     : folder_(std::move(folder)), config_(config) {
   make_writable_folder(folder_);
 }
 
-fs::path HeatMapFolder::write(const std::string& picture, const Prediction& prediction) {
-  const Preprocessing preprocessing(config_, config_.image[2]);
-  const bool sees_all =
-      std::ranges::all_of(preprocessing.steps, [](const Json& step) { return step["op"] == "resize"; });
-  const Thumbnail drawn = with_evidence(sees_all ? whole_picture(picture, config_)
-                                                 : Thumbnail(prediction.batch->images, prediction.slot,
-                                                             preprocessing.normalization, kHeatMapSide),
-                                        prediction.evidence.value_or(Tensor({f32, {1, 1}})));
+fs::path HeatMapFolder::write(const std::string& picture, const Prediction& prediction,
+                              const Tensor& evidence) {
   const std::string stem = fs::path(picture).stem().string().substr(0, 200);
   std::string name = stem;
   for (int number = 2; !names_.insert(name).second; ++number) name = fmt::format("{}-{}", stem, number);
   fs::path file = folder_ / (name + ".heatmap.png");
-  write_file(file, encode_png(drawn.pixels, drawn.height, drawn.width, 3));
+  write_file(file, draw_heat_map(prediction, evidence, config_));
   return file;
 }
 

@@ -9,13 +9,16 @@ namespace gradus {
 /// it is greatest.
 Thumbnail with_evidence(Thumbnail picture, const Tensor& evidence);
 
+/// A PNG file of a picture with its evidence. It shows all of the picture if the model saw all of it.
+std::string draw_heat_map(const Prediction& prediction, const Tensor& evidence, const RunConfig& config);
+
 /// Writes each picture with its evidence into a folder, as NAME.heatmap.png.
 class HeatMapFolder {
  public:
   HeatMapFolder(fs::path folder, const RunConfig& config);
 
   /// Returns the file. A second picture of one name gets a number.
-  fs::path write(const std::string& picture, const Prediction& prediction);
+  fs::path write(const std::string& picture, const Prediction& prediction, const Tensor& evidence);
 
  private:
   fs::path folder_;

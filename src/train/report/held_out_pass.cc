@@ -51,7 +51,8 @@ void measure_result(Experiment& run, Result& result) {
       // The validation transforms need not suit the training pictures, which may have other sizes.
       print_warning(
           "the model will mark no picture as unfamiliar, since data.val_transforms do not bring the training "
-          "pictures to its size");
+          "pictures to its size",
+          "start them with a resize");
       clusters = FeatureClusters(width);
     }
   }

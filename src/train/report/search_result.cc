@@ -121,6 +121,9 @@ void finish_search(const RunFiles& files, Experiment& experiment, const Search& 
           History(files.metrics(), experiment.timeline).section(config.is_multi_label(), {}) +
           width_charts(search.space, read_alphas(files.alphas(), search.space), choice));
   print_line("report: " + files.report().string());
+  print_line(
+      printable(fmt::format("next: gradus train {} --model.architecture={}", shell_word(config.data.source),
+                            shell_word(copy.value_or(files.architecture().string())))));
 }
 
 }  // namespace gradus

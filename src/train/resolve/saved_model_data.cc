@@ -47,8 +47,10 @@ void match_classes(Dataset& data, const std::vector<std::string>& classes, bool 
   std::erase_if(others, [&](const std::string& name) { return labels.contains(name); });
   if (!others.empty() && data.classes.size() == classes.size() && is_in_label_order(data) &&
       ((is_runs_data && !data.train.stamp) || others.size() == classes.size())) {
-    return print_warning(fmt::format(
-        "the model has no class \"{}\", so the data's classes are matched by position", others[0]));
+    return print_warning(
+        fmt::format("the model has no class \"{}\", so the data's classes are matched by position",
+                    others[0]),
+        "if their order differs, give them the model's names");
   }
 
   check_labels(data, std::ssize(data.classes));

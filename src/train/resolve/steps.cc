@@ -182,10 +182,11 @@ Dataset open_data(Settings& settings, const Dataset* arrays, bool allows_other_c
   data.has_deep_pictures = samples.has_deep_pictures;
   if (samples.dropped_bands) data.notes.push_back(*samples.dropped_bands);
   if (const auto wanted = settings.find<int64_t>("data.channels"); wanted && wanted != data.image[2]) {
-    data.warnings.push_back(fmt::format("{} is {}, but the model gets the {} of the data",
-                                        settings.place("data.channels"), *wanted, data.image[2]));
+    data.warnings.push_back({fmt::format("{} is {}, but the model gets the {} of the data",
+                                         settings.place("data.channels"), *wanted, data.image[2]),
+                             "leave data.channels out"});
   }
-  for (const std::string& warning : data.warnings) print_warning(warning);
+  for (const Warning& warning : data.warnings) print_warning(warning);
   return data;
 }
 
@@ -207,7 +208,7 @@ void resolve_device(Settings& settings, const Ranks& ranks) {
     if (settings.get("num_devices") == 0) settings.set("num_devices", device.xla.count);
     if (device.passed_over) {
       const auto [cause, fix] = cause_and_fix(*device.passed_over);
-      print_warning(fmt::format("the GPU is not used ({}); {}", cause, fix));
+      print_warning(fmt::format("the GPU is not used ({})", cause), fix.substr(fix.find(' ') + 1));
     }
   }
 

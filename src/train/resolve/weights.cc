@@ -29,7 +29,8 @@ void adopt_from_gradus(Settings& settings, const ModelFile& weights) {
   if (settings.is_given("model.input_size") &&
       settings.get("model.input_size") != theirs.get("model.input_size")) {
     return print_warning("at another input size the default transforms apply, but the weights expect " +
-                         to_flow_yaml(theirs.get("data.val_transforms")));
+                             to_flow_yaml(theirs.get("data.val_transforms")),
+                         "leave model.input_size out, or give the transforms too");
   }
   for (const char* name : {"data.train_transforms", "data.val_transforms"})
     settings.fill_in(name, theirs.get(name));

@@ -81,7 +81,7 @@ Experiment::Experiment(RunConfig resolved, Dataset source, Ranks processes, Mode
   progress.step_plan = memory.step_plan;
   progress.threads = cpus.threads;
   progress.processes = ranks.size();
-  for (const std::string& warning : device.warnings) print_warning(warning);
+  for (const Warning& warning : device.warnings) print_warning(warning);
   if (progress.step > 0)
     progress.awaits_evaluation &= position().ends_pass || progress.step == timeline.steps();
   if (checkpoint) {
@@ -172,7 +172,8 @@ bool Experiment::halve_micro_batch(int64_t examples) {
   memory.step_plan.micro_batch = ceil_div(ceil_div(examples, group), 2) * group;
   learner.start_accumulating();
   print_warning(fmt::format("the device has too little memory for {}, so it gets {} at a time",
-                            counted(examples, "example"), memory.step_plan.micro_batch));
+                            counted(examples, "example"), memory.step_plan.micro_batch),
+                "for speed, free some of its memory, or raise gpu.memory_fraction");
   return true;
 }
 

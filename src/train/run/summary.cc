@@ -311,7 +311,7 @@ std::vector<std::string> summary_of(const Probe& probe, const std::vector<std::s
   const RunConfig& config = probe.config;
   const int64_t parameters = parameter_count(probe.network.scope);
   const Device device = device_of(config, probe.ranks);
-  for (const std::string& warning : device.warnings) print_warning(warning);
+  for (const Warning& warning : device.warnings) print_warning(warning);
   Summary summary{config, probe.data};
   summary.add_opening(
       parameters, parameters - element_count(probe.head.weight.shape()) - probe.head.bias.dim(0),

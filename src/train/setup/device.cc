@@ -52,13 +52,16 @@ Device device_of(const RunConfig& config, const Ranks& ranks) {
   if (client) {
     device.description +=
         fmt::format(" ({}{})", count > 1 ? fmt::format("{} x ", count) : "", client->devices()[0].kind);
-    if (config.memory_limit) device.warnings.emplace_back("memory_limit does not bind what XLA takes");
+    if (config.memory_limit)
+      device.warnings.push_back(
+          {"memory_limit does not bind what XLA takes", "for a GPU, set gpu.memory_fraction"});
   }
   const auto& precision = config.precision;
   const bool is_cpu = !client || client->devices()[0].kind == "cpu";
   if (is_cpu && (precision == "fp16" || (precision == "bf16" && (name.kind != "cpu" || !cpu_has_bf16())))) {
     device.warnings.push_back(
-        fmt::format("this CPU has no {}, so it is imitated, more slowly than fp32", precision));
+        {fmt::format("this CPU has no {}, so it is imitated, more slowly than fp32", precision),
+         "set precision to fp32"});
   }
   return device;
 }
@@ -89,6 +92,12 @@ std::vector<std::string> list_devices(const RunConfig& config) {
   return lines;
 }
 
+ProgramPass precision_pass(const RunConfig& config, const DeviceName& device) {
+  if (config.precision == "fp16") return multiply_in_fp16;
+  if (config.precision != "bf16") return nullptr;
+  return device.kind == "cpu" ? cpu::in_bf16 : multiply_in_bf16;
+}
+
 BackendResources resources_of(int threads, const Ranks& ranks) {
   return {.pool = std::make_shared<ThreadPool>(threads),
           .processes = ranks.size(),
@@ -106,9 +115,8 @@ std::shared_ptr<Backend> open_backend(const RunConfig& config, const BackendReso
         {[](const Node& node) { return node.op == &kAllReduce ? 1 : 0; }, [](int) { return 0; }},
         [resources](int) { return cpu_backend_on(resources); });
   }
-  if (config.precision == "fp16") return with_pass(std::move(backend), multiply_in_fp16);
-  if (config.precision != "bf16") return backend;
-  return with_pass(std::move(backend), device.name.kind == "cpu" ? cpu::in_bf16 : multiply_in_bf16);
+  const ProgramPass pass = precision_pass(config, device.name);
+  return pass == nullptr ? backend : with_pass(std::move(backend), pass);
 }
 
 CpuBudget cpus_of(const RunConfig& config, const Ranks& ranks, const Progress& earlier) {

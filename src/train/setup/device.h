@@ -2,6 +2,8 @@
 
 #include "backends/cpu/backend.h"
 #include "backends/devices.h"
+#include "base/messages.h"
+#include "passes/program.h"
 #include "settings/run_config.h"
 #include "train/ranks/ranks.h"
 
@@ -15,13 +17,16 @@ std::pair<std::string, std::string> cause_and_fix(const Error& lack);
 struct Device {
   OpenDevice open;
   std::string description;
-  std::vector<std::string> warnings;
+  std::vector<Warning> warnings;
 };
 
 /// Throws if it lacks a plugin or a driver.
 Device device_of(const RunConfig& config, const Ranks& ranks);
 /// A line for each device, with its memory or with what it lacks.
 std::vector<std::string> list_devices(const RunConfig& config);
+
+/// What brings a program to the settings' precision. Null for fp32.
+ProgramPass precision_pass(const RunConfig& config, const DeviceName& device);
 
 BackendResources resources_of(int threads, const Ranks& ranks);
 /// The device's back end, at the settings' precision.

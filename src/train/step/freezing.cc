@@ -39,7 +39,8 @@ std::vector<Variable> Freezing::trained(const std::vector<Variable>& parameters)
   for (const std::string& pattern : patterns_) {
     if (std::ranges::any_of(names, [&](const std::string& name) { return matches(pattern, name); })) continue;
     throw error(place_, "\"{}\" matches no parameter", pattern)
-        .fix(fmt::format("the nearest name is {}; * stands for any text", nearest(pattern, names)));
+        .fix(fmt::format("{}* stands for any text, and the names are such as {}",
+                         did_you_mean(pattern, names), some_of(names)));
   }
   if (trained.empty())
     throw error(place_, "leaves nothing to train").fix("leave out the classifier, at least");

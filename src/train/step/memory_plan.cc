@@ -1,6 +1,7 @@
 #include "train/step/memory_plan.h"
 
 #include <algorithm>
+#include <bit>
 #include <set>
 
 #include "base/host.h"
@@ -285,6 +286,29 @@ MemoryPlan plan_inference(const RunConfig& config, const Loader& loader, Value i
       throw out_of_memory(config, ranks, peak + decoding.margin(),
                           may_split ? "choose a smaller model" : "lower model.norm_group");
   }
+}
+
+int64_t examples_a_thread(Value images) {
+  constexpr int64_t kPixels = 1 << 18;
+  return static_cast<int64_t>(
+      std::bit_floor<uint64_t>(std::clamp<int64_t>(kPixels / images.dim(1) / images.dim(2), 1, 32)));
+}
+
+bool has_room_to_freeze(const RunConfig& config, Value images, const std::vector<Variable>& weights,
+                        int threads) {
+  constexpr int64_t kImagesAnArena = 32;  // An activation has up to 11 times the image's numbers.
+  const int64_t needed = 3 * variable_bytes(weights) +
+                         threads * batch_bytes(images, 0, kImagesAnArena * examples_a_thread(images));
+  return resident_bytes() + reserve_bytes(threads) + needed <= memory_budget_of(config, {}).bytes;
+}
+
+int64_t plan_frozen_batches(const RunConfig& config, Value images, int64_t arena_bytes, int threads,
+                            DecodeBudget& budget) {
+  const int64_t spare =
+      memory_budget_of(config, {}).bytes - resident_bytes() - reserve_bytes(threads) - arena_bytes;
+  const int64_t examples = 2 * threads * examples_a_thread(images);
+  budget.divide(threads, 0, std::max<int64_t>(0, spare - batch_bytes(images, 0, examples)));
+  return examples;
 }
 
 }  // namespace gradus

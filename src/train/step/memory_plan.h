@@ -44,4 +44,16 @@ MemoryPlan plan_inference(const RunConfig& config, const Loader& loader, Value i
                           const std::vector<Variable>& weights, const BackendResources& resources,
                           bool may_split, const Ranks& ranks, int64_t other_bytes);
 
+/// How many images a thread of a frozen pass takes at once: enough to make each pass over the weights worth
+/// its while, and few enough for the last cache.
+int64_t examples_a_thread(Value images);
+/// Whether the limit has room to freeze the weights, which for a moment takes three times their memory, and
+/// to give each thread an arena.
+bool has_room_to_freeze(const RunConfig& config, Value images, const std::vector<Variable>& weights,
+                        int threads);
+/// Once the weights are frozen: returns how many images are decoded at a time, and leaves the rest of the
+/// limit to the budget.
+int64_t plan_frozen_batches(const RunConfig& config, Value images, int64_t arena_bytes, int threads,
+                            DecodeBudget& budget);
+
 }  // namespace gradus

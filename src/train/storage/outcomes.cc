@@ -78,7 +78,8 @@ std::optional<ProbeCheckpoint> ProbeCheckpoint::read(const fs::path& path) try {
   }
   return probe;
 } catch (const Error& damage) {
-  print_warning(fmt::format("{}; it is passed over", split_lines(damage.what()).front()));
+  print_warning(fmt::format("{}; it is passed over", split_lines(damage.what()).front()),
+                "run the run's command again, which fits the probe anew");
   return std::nullopt;
 }
 

@@ -64,7 +64,8 @@ std::optional<ModelFile> RunFiles::newest_checkpoint() const {
       if (file.progress().step != step) throw error(file.path().string(), "holds step {}", file.step());
       return file;
     } catch (const Error& damage) {
-      print_warning(fmt::format("{}; it is passed over", split_lines(damage.what()).front()));
+      print_warning(fmt::format("{}; it is passed over", split_lines(damage.what()).front()),
+                    "restore it from a copy, or delete it");
     }
   }
   throw error(checkpoint_folder().string(), "holds no sound checkpoint")

@@ -19,8 +19,8 @@ std::optional<RunResult> RunResult::read(const RunFiles& run) {
     result.confidence = Confidence::from(fields.at("metadata").get<Metadata>(), run.result());
     return result;
   } catch (const std::exception&) {
-    print_warning(run.result().string() +
-                  " is damaged, and is passed over; the run's command writes it again");
+    print_warning(run.result().string() + " is damaged, and is passed over",
+                  "run the run's command again, which writes it anew");
     return std::nullopt;
   }
 }

@@ -41,7 +41,8 @@ ModelFile file_in(const RunFiles& run, const std::string& use) {
     return std::move(*newest);
   if (path_exists(run.checkpoint(best))) return ModelFile(run.checkpoint(best));
   print_warning(fmt::format("{} has gone, so the newest checkpoint takes the place of the best",
-                            run.checkpoint(best).string()));
+                            run.checkpoint(best).string()),
+                "restore it from a copy");
   return std::move(*newest);
 }
 

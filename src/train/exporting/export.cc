@@ -1,19 +1,21 @@
-#include "train/inference/export.h"
+#include "train/exporting/export.h"
 
 #include <fmt/ranges.h>
 #include <algorithm>
 #include <cmath>
 
+#include "base/messages.h"
+#include "base/shape.h"
 #include "base/signals.h"
 #include "base/table.h"
+#include "base/text.h"
 #include "data/sources/downloads.h"
 #include "data/sources/tfds_names.h"
-#include "train/inference/calibration.h"
+#include "formats/onnx/fp16.h"
+#include "train/exporting/quantization.h"
 #include "train/inference/preprocessing.h"
-#include "train/ranks/bad_files.h"
 #include "train/resolve/resolve.h"
 #include "train/setup/pretrained.h"
-#include "train/step/batches.h"
 #include "train/storage/weights.h"
 
 namespace gradus {
@@ -87,13 +89,17 @@ void export_int8(const fs::path& path, SavedModel& saved, Settings settings, onn
   }
   const auto [config, data, marker, outcomes] = resolve_training_data(saved.file, std::move(settings));
   InferenceModel network(config);
-  BadFiles bad_files(config, data, {});
-  Loader loader(data.train, data.image, bad_files.watching(validation_batches(config)), network.pool());
-  network.load(saved, loader);
+  network.load(saved);
   onnx::Model model = described_model(config, data.classes, saved.file.thresholds(config), saved.confidence(),
                                       network, network.graph, network.session());
-  onnx::to_int8(model, element, [&](const Values& values) { return calibrate(network, loader, values); });
+  int64_t in_fp32 = 0;
+  for (const auto& [name, constant] : model.constants)
+    in_fp32 += kElementBytes * element_count(constant.shape);
+  quantize(model, element, network, saved, config, data);
   save(path, model);
+  const auto bytes = static_cast<double>(fs::file_size(path));
+  print_line(fmt::format("size: {:.1f} MiB, {:.2f} of fp32's", bytes / (1 << 20),
+                         bytes / static_cast<double>(in_fp32)));
 }
 
 }  // namespace

@@ -1,14 +1,14 @@
-#include "train/inference/calibration.h"
+#include "train/exporting/calibration.h"
 
 #include <algorithm>
 #include <array>
 
+#include "base/messages.h"
+#include "base/signals.h"
 #include "train/storage/weights.h"
 
 namespace gradus {
 namespace {
-
-constexpr int64_t kMaxImages = 256;
 
 /// The numbers that a value takes: first their extent, and then how they spread over it.
 class Spread {
@@ -66,28 +66,36 @@ class Spread {
 
 }  // namespace
 
-std::vector<onnx::Interval> calibrate(InferenceModel& network, Loader& loader, const Values& values) {
-  std::vector<int64_t> sample = Random(0).permutation(loader.size());
-  sample.resize(std::min(kMaxImages, std::ssize(sample)));
+void Sample::for_each(std::string_view title, const std::function<void(const Tensor&, int64_t)>& take) const {
+  for (int64_t done = 0; done < size(); ++done) {
+    if (stop_requested()) throw Stopped();
+    show_status(fmt::format("{}: {} of {}", title, done, size()));
+    if (const Batch& batch = loader->load(0, positions[done], 1); batch.bad_files == 0)
+      take(batch.images, positions[done]);
+  }
+}
+
+std::vector<onnx::Interval> calibrate(InferenceModel& network, const Sample& sample, const Values& values) {
+  if (values.empty()) return {};
   const std::vector<Fetch> fetches(values.begin(), values.end());
   std::vector<Spread> spreads(values.size());
   for (const auto pass : {&Spread::widen, &Spread::count}) {
-    for (const int64_t position : sample) {  // One image at a time, since every activation is kept.
-      const Batch& batch = loader.load(0, position, 1);
-      if (batch.bad_files > 0) continue;
-      const Results results = network.session().run({{network.images, batch.images}}, fetches);
-      for (size_t i = 0; i < values.size(); ++i) {
-        const Tensor numbers = results[values[i]];
-        if (!is_finite(numbers)) {
-          throw error("--precision", "the model's activations are not finite, so int8 cannot hold them")
-              .fix("use earlier weights, or the data that these were trained on");
-        }
-        (spreads[i].*pass)(numbers.values());
-      }
-    }
+    sample.for_each(
+        pass == &Spread::widen ? "finding ranges" : "counting values", [&](const Tensor& image, int64_t) {
+          const Results results = network.session().run({{network.images, image}}, fetches);
+          network.pool().for_each(std::ssize(values), [&](int64_t i, int) {
+            const Tensor numbers = results[values[i]];
+            if (!is_finite(numbers)) {
+              throw error("--precision", "the model's activations are not finite, so int8 cannot hold them")
+                  .fix("use earlier weights, or the data that these were trained on");
+            }
+            (spreads[i].*pass)(numbers.values());
+          });
+        });
   }
-  std::vector<onnx::Interval> intervals;
-  for (const Spread& spread : spreads) intervals.push_back(spread.best_interval());
+  std::vector<onnx::Interval> intervals(values.size());
+  network.pool().for_each(std::ssize(values),
+                          [&](int64_t i, int) { intervals[i] = spreads[i].best_interval(); });
   return intervals;
 }
 
