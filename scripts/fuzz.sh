@@ -23,7 +23,7 @@ exclusively build
 cd "$root"
 if [[ -w /dev/shm ]]; then export TMPDIR=/dev/shm; fi # Each input is written to a file.
 readers=(safetensors idx events csv table layout archive upstride tfds slice flax config option upstride_config
-  budget hub_config latencies alphas progress summary recording bmp exif netpbm tiff examples)
+  budget hub_config latencies alphas progress summary recording bmp exif netpbm tiff examples infer)
 if (($# > 1)); then readers=("${@:2}"); fi
 for reader in "${readers[@]}"; do
   corpus=build/fuzz/corpus/$reader log=build/fuzz/$reader.log

@@ -1,5 +1,5 @@
 # Every build of the tests compiles this much, so that it is linted and follows the readers.
-add_library(fuzz_entry OBJECT fuzz_readers.cc fuzz_layouts.cc fuzz_pictures.cc)
+add_library(fuzz_entry OBJECT fuzz_readers.cc fuzz_layouts.cc fuzz_pictures.cc fuzz_requests.cc)
 target_include_directories(fuzz_entry PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(fuzz_entry PUBLIC LibArchive::LibArchive ZLIB::ZLIB fmt::fmt nlohmann_json::nlohmann_json)
 
@@ -11,6 +11,7 @@ if(GRADUS_BUILD_FUZZER)
   foreach(reader storage/confidence storage/progress search/alpha_file search/cost_table search/latency_file)
     list(APPEND sources ${PROJECT_SOURCE_DIR}/src/train/${reader}.cc)
   endforeach()
+  list(APPEND sources ${PROJECT_SOURCE_DIR}/src/serve/inference_protocol.cc)
   add_library(fuzzed STATIC ${sources})
   compile_by_folder(fuzzed)
   target_include_directories(fuzzed PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)

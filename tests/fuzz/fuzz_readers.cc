@@ -370,7 +370,7 @@ const Target* target = nullptr;
 void choose_target(const fs::path& argument) {
   const fs::path corpus = fs::is_regular_file(argument) ? argument.parent_path() : argument;
   static std::vector<Target> all(kTargets.begin(), kTargets.end());
-  for (const std::vector<Target>& more : {layout_targets(), picture_targets()})
+  for (const std::vector<Target>& more : {layout_targets(), picture_targets(), request_targets()})
     all.insert(all.end(), more.begin(), more.end());
   target = find_named(all, corpus.filename().string());
   if (target == nullptr) {

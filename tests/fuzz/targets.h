@@ -62,5 +62,6 @@ struct Target {
 
 std::vector<Target> layout_targets();
 std::vector<Target> picture_targets();
+std::vector<Target> request_targets();
 
 }  // namespace gradus
