@@ -53,25 +53,29 @@ Numbers rows_of_bytes(Predictor& predictor, const std::vector<nb::bytes>& files,
   return rows_of(predictor, std::span<const EncodedPicture>(pictures), std::ssize(files), embeds);
 }
 
-std::string evaluate_model(Predictor& predictor, const Request& request) {
+std::string evaluate_model(Predictor& predictor, const Request& request, const Arrays* arrays) {
   std::string scores;
   Interpreter().run([&] {
     SavedModel& model = predictor.saved();
-    scores = as_line(scores_as_json(evaluate(model, request.read(settings_of(model.file)).finish()),
-                                    model.file.path().string()));
+    const std::optional<Dataset> data = read(arrays);
+    scores = as_line(scores_as_json(
+        evaluate(model, request.read(settings_of(model.file)).finish(), {}, data ? &*data : nullptr),
+        model.file.path().string()));
   });
   return scores;
 }
 
-fs::path export_model(Predictor& predictor, const Request& request, const fs::path& input,
-                      const std::string& use, const std::optional<std::string>& output,
+fs::path export_model(Predictor& predictor, const Request& request, const Arrays* arrays,
+                      const fs::path& input, const std::string& use, const std::optional<std::string>& output,
                       const std::optional<std::string>& format, const std::optional<std::string>& precision,
                       bool is_signed) {
   fs::path written;
   Interpreter().run([&] {
     SavedModel& model = predictor.saved();
-    written = ExportRequest{input, use, output, format, precision, is_signed}.carry_out(
-        model, request.read(settings_of(model.file)).finish());
+    const std::optional<Dataset> data = read(arrays);
+    written =
+        ExportRequest{input, use, output, format, precision, is_signed, data ? &*data : nullptr}.carry_out(
+            model, request.read(settings_of(model.file)).finish());
   });
   return written;
 }
@@ -104,8 +108,8 @@ void bind_predictor(nb::module_& module) {
            [](Predictor& self, const Array& images, bool embeds) {
              return rows_of(self, images_of(images), shape_of(images).at(0), embeds);
            })
-      .def("evaluate", evaluate_model)
-      .def("export", export_model, given, given, given, or_none, or_none, or_none, given);
+      .def("evaluate", evaluate_model, given, or_none)
+      .def("export", export_model, given, or_none, given, given, or_none, or_none, or_none, given);
 }
 
 }  // namespace gradus::python

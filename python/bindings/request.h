@@ -32,4 +32,25 @@ inline ImageArray images_of(const Array& array) {
   throw nb::type_error("expected four axes of uint8 or float32");
 }
 
+using Examples = std::pair<Array, std::vector<int32_t>>;
+
+/// It keeps the arrays alive.
+struct Arrays {
+  Dataset read() const {
+    const auto labelled = [](const Examples& some) {
+      return LabelledImages{images_of(some.first), some.second};
+    };
+    return dataset_of(labelled(train), validation ? std::optional(labelled(*validation)) : std::nullopt,
+                      classes);
+  }
+
+  Examples train;
+  std::optional<Examples> validation;
+  Texts classes;
+};
+
+inline std::optional<Dataset> read(const Arrays* arrays) {
+  return arrays == nullptr ? std::nullopt : std::optional(arrays->read());
+}
+
 }  // namespace gradus::python

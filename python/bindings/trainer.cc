@@ -11,27 +11,6 @@
 namespace gradus::python {
 namespace {
 
-using Examples = std::pair<Array, std::vector<int32_t>>;
-
-/// It keeps the arrays alive.
-struct Arrays {
-  Dataset read() const {
-    const auto labelled = [](const Examples& some) {
-      return LabelledImages{images_of(some.first), some.second};
-    };
-    return dataset_of(labelled(train), validation ? std::optional(labelled(*validation)) : std::nullopt,
-                      classes);
-  }
-
-  Examples train;
-  std::optional<Examples> validation;
-  Texts classes;
-};
-
-std::optional<Dataset> read(const Arrays* arrays) {
-  return arrays == nullptr ? std::nullopt : std::optional(arrays->read());
-}
-
 using OwnModel = std::optional<std::pair<std::string, nb::callable>>;
 
 SettingsReader read_with_model(const Request& request, const OwnModel& model) {

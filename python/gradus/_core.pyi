@@ -212,14 +212,15 @@ class Predictor:
     def rows_of_array(
         self, arg0: Annotated[NDArray, dict(order="C", device="cpu", writable=False)], arg1: bool, /
     ) -> NDArray: ...
-    def evaluate(self, arg: Request, /) -> str: ...
+    def evaluate(self, arg0: Request, arg1: Arrays | None) -> str: ...
     def export(
         self,
         arg0: Request,
-        arg1: str | os.PathLike,
-        arg2: str,
-        arg3: str | None,
+        arg1: Arrays | None,
+        arg2: str | os.PathLike,
+        arg3: str,
         arg4: str | None,
         arg5: str | None,
-        arg6: bool,
+        arg6: str | None,
+        arg7: bool,
     ) -> pathlib.Path: ...

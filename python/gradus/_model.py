@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from gradus import _core
-from gradus._arrays import Array, ArrayLike, as_array, f32, plain_type_errors
+from gradus._arrays import Array, ArrayLike, as_array, error, f32, plain_type_errors
 from gradus._exit import computing
-from gradus._pictures import is_pillow, upright, write_table
-from gradus._requests import Examples, PathLike, flattened, images_of, request
+from gradus._pictures import is_pillow, upright
+from gradus._requests import Examples, PathLike, flattened, images_of, request, take_arrays
 
 Images = PathLike | bytes | ArrayLike | Iterable[PathLike | bytes | ArrayLike]
 ENCODED = bytes | bytearray | memoryview
@@ -28,20 +28,16 @@ def pictures_in(folder: PathLike, /) -> list[Path]:
 
 
 def are_separate(images: Any) -> bool:
-    """Whether it yields one picture after another, and is not itself pixels."""
+    """Whether it yields one picture after another, and is not itself a picture or pixels."""
     if isinstance(images, list | tuple):
-        return (
-            not images
-            or isinstance(images[0], str | os.PathLike | ENCODED | Mapping)
-            or np.ndim(images[0]) >= 2
-        )
+        return not images or is_encoded(images[0]) or np.ndim(images[0]) >= 2
     if hasattr(images, "dtype"):  # An array, a tensor or a Series.
         return getattr(images.dtype, "kind", "") in ("O", "U", "T") and np.ndim(images) == 1
-    return (
-        isinstance(images, Iterable)
-        and not isinstance(images, str | ENCODED | Mapping)
-        and not hasattr(images, "columns")
-    )
+    return isinstance(images, Iterable) and not is_encoded(images) and not hasattr(images, "columns")
+
+
+def is_encoded(picture: Any) -> bool:
+    return isinstance(picture, str | os.PathLike | ENCODED | Mapping) or hasattr(picture, "readinto")
 
 
 class Model:
@@ -76,7 +72,7 @@ class Model:
         """What `gradus eval --json` prints, for the run's own data or for any source that `train` takes."""
         asked = self._request(source, settings)
         with self._lock, computing():
-            return dict(json.loads(self._native.evaluate(asked)))
+            return dict(json.loads(self._native.evaluate(*asked)))
 
     def export(
         self,
@@ -91,14 +87,15 @@ class Model:
         """Does what `gradus export` does, and returns the file. `data` replaces the run's for int8."""
         asked, target = self._request(data, settings), None if output is None else os.fspath(output)
         with self._lock, computing(), plain_type_errors():
-            written = self._native.export(asked, self._path, self._use, target, format, precision, signed)
+            written = self._native.export(*asked, self._path, self._use, target, format, precision, signed)
         return written.absolute()
 
-    def _request(self, source: object, settings: Mapping[str, object]) -> _core.Request:
+    def _request(
+        self, source: object, settings: Mapping[str, object]
+    ) -> tuple[_core.Request, _core.Arrays | None]:
         given = dict(self._settings) | flattened(settings, **{"data.source": source})
-        if not isinstance(given.get("data.source", ""), str | os.PathLike):
-            write_table(given, given.pop("data.source"), None)
-        return request((), given)
+        arrays = take_arrays(given, None)
+        return request((), given), arrays
 
     def _rows(self, images: Any, width: int, embeds: bool) -> Array:
         def kind(picture: Any) -> object:
@@ -122,7 +119,7 @@ class Model:
 
     def _pictures(self, given: Iterable[Any]) -> Iterator[Any]:
         """Each as a file's path, as a file's bytes, or as a batch of pixels."""
-        for item in given:
+        for index, item in enumerate(given):
             # Hugging Face stores a picture as a mapping.
             picture = item.get("bytes") or item.get("path") if isinstance(item, Mapping) else item
             if isinstance(picture, str | os.PathLike):
@@ -130,8 +127,16 @@ class Model:
                 yield from map(str, pictures_in(path) if os.path.isdir(path) else [path])
             elif isinstance(picture, ENCODED):
                 yield bytes(picture)
+            elif hasattr(picture, "readinto"):  # An open file.
+                yield picture.read()
+            elif not hasattr(picture, "__dlpack__") and not is_pillow(picture) and np.ndim(picture) < 2:
+                raise error(
+                    f"images, at index {index}", f"is {item!r:.80}", "give a picture, or leave it out"
+                )
             else:
                 array = self._pixels(picture)
+                if not isinstance(given, list | tuple):  # A generator may write its next image over this one.
+                    array = array.copy()
                 is_one = array.ndim == 2 or (
                     array.ndim == 3 and (self._native.channels() > 1 or array.shape[2] in (1, 3))
                 )

@@ -39,7 +39,7 @@ std::string rough_duration(double seconds);
 /// "31 MiB"
 std::string in_mebibytes(int64_t bytes);
 
-/// The number of insertions, deletions and replacements between two words.
+/// The number of insertions, deletions, replacements and swaps of neighbours between two words.
 int edit_distance(std::string_view a, std::string_view b);
 /// Whether a word could be a slip for another: about one letter in three differs, and at most three.
 bool is_close(std::string_view word, std::string_view other);

@@ -26,6 +26,8 @@ class Arguments {
             bool takes_lists = false);
 
   bool takes_lists() const { return takes_lists_; }
+  /// Those that have not been taken.
+  const std::vector<Option>& options() const { return options_; }
   bool take_switch(std::string_view name);
   /// The value of each use of the option, in order.
   std::vector<std::string> take_values(std::string_view name);

@@ -35,7 +35,9 @@ void embed_command(Arguments& arguments) {
     if (!prediction.fault.empty()) return print_warning(prediction.fault + "; it gets no row", "repair it");
     features.append(
         {reinterpret_cast<const char*>(prediction.features.data()), prediction.features.size_bytes()});
-    list += csv_field(pictures[prediction.index]) + "\n";
+    // An apostrophe would keep a spreadsheet from running "=a.png" too, but would be no path.
+    const std::string& path = pictures[prediction.index];
+    list += csv_field(path.find_first_of("=+-@\t\r") == 0 ? "./" + path : path) + "\n";
     ++rows;
   });
   if (rows > 0) {

@@ -12,9 +12,25 @@
 #include "cli/commands.h"
 #include "net/mpi/job.h"
 #include "runtime/backend.h"
+#include "settings/keys.h"
 
 namespace gradus {
 namespace {
+
+/// What is not an option of the command is read as a setting, whose error would not know of the options.
+void refuse_misspelt_options(const Command& command, const Arguments& arguments) {
+  std::vector<std::string> own;
+  for (const CommandOption& option : command.options) own.push_back(fmt::format("--{}", option.name));
+  for (const Arguments::Option& option : arguments.options()) {
+    const std::string given = "--" + option.name;
+    const std::string suggestion = did_you_mean(option.name, names_of(command.options));
+    if (suggestion.empty() || find_named(command.options, option.name) != nullptr ||
+        is_section(option.name) || find_setting(in_full(option.name, "")) != nullptr)
+      continue;
+    throw error("command line", "\"{:.80}\" is not an option", printable(given))
+        .fix(fmt::format("{}`gradus {} --help` lists them", did_you_mean(given, own), command.name));
+  }
+}
 
 void dispatch(const std::vector<std::string>& words) {
   if (words.empty())
@@ -29,6 +45,7 @@ void dispatch(const std::vector<std::string>& words) {
   if (words.size() > 1 && words[0] == "completion" && words[1] == "--")
     return print_completions({words.begin() + 2, words.end()});
   Arguments arguments = parse_arguments({words.begin() + 1, words.end()});
+  if (!arguments.takes_lists()) refuse_misspelt_options(*command, arguments);
   arguments.take_switch("help") ? print_help(*command) : command->run(arguments);
 }
 

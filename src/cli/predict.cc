@@ -24,7 +24,11 @@ void predict_command(Arguments& arguments) {
   std::vector<std::string> paths{arguments.expect_word("PATH")};
   while (const std::optional<std::string> word = arguments.take_word()) paths.push_back(*word);
   Settings settings = take_settings(arguments, settings_of(model.file)).finish();
-  const std::vector<std::string> pictures = pictures_in(paths);
+  std::vector<fs::path> written;
+  for (const std::optional<std::string>& folder : {sorted_folder, heat_map_folder}) {
+    if (folder) written.emplace_back(expand_home(*folder));
+  }
+  const std::vector<std::string> pictures = pictures_in(paths, written);
   Predictor predictor(std::move(model), std::move(settings));
   const PredictionWriter writer(predictor, given_top, min_confidence);
   std::optional<HeatMapFolder> heat_maps;

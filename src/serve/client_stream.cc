@@ -22,12 +22,11 @@ bool ClientStream::wait_for(int16_t event, double seconds) const {
   return false;
 }
 
-double ClientStream::seconds_left() const {
-  constexpr double kLingerSeconds = 2;
-  const double allowed = has_failed_
-                             ? kLingerSeconds
-                             : kPatienceSeconds + static_cast<double>(moved_bytes_) / kSlowestBytesPerSecond;
-  return std::min(kPatienceSeconds, allowed - watch_.seconds());
+void ClientStream::allow(double seconds) { deadline_ = watch_.seconds() + seconds; }
+
+void ClientStream::earn_time(int64_t bytes) {
+  if (has_failed_ || stop_requested()) return;
+  allow(std::min(kPatienceSeconds, seconds_left() + static_cast<double>(bytes) / kSlowestBytesPerSecond));
 }
 
 bool ClientStream::await_request() {
@@ -35,15 +34,14 @@ bool ClientStream::await_request() {
   for (const Stopwatch idle; unread_.empty() && !wait_for(POLLIN, kSecondsBetweenLooks);) {
     if (stop_requested() || idle.seconds() > kPatienceSeconds) return false;
   }
-  watch_ = {};
-  moved_bytes_ = 0;
+  allow(kPatienceSeconds);
   return true;
 }
 
 void ClientStream::begin_reply(bool is_error) {
+  constexpr double kLingerSeconds = 2;
   has_failed_ = is_error;
-  watch_ = {};
-  moved_bytes_ = 0;
+  allow(is_error ? kLingerSeconds : kPatienceSeconds);
 }
 
 bool ClientStream::wait_readable() const { return !is_late_ && wait_for(POLLIN, seconds_left()); }
@@ -55,7 +53,7 @@ ssize_t ClientStream::read(char* to, size_t size) {
     const ssize_t received = is_late_ ? -1 : recv(socket_, buffer_.data(), buffer_.size(), MSG_DONTWAIT);
     if (received <= 0) return received;
     unread_ = {buffer_.data(), static_cast<size_t>(received)};
-    moved_bytes_ += received;
+    earn_time(received);
   }
   size = std::min(size, unread_.size());
   std::memmove(to, unread_.data(), size);
@@ -65,7 +63,7 @@ ssize_t ClientStream::read(char* to, size_t size) {
 
 ssize_t ClientStream::write(const char* from, size_t size) {
   const ssize_t sent = wait_writable() ? send(socket_, from, size, MSG_DONTWAIT | MSG_NOSIGNAL) : -1;
-  moved_bytes_ += std::max<ssize_t>(sent, 0);
+  earn_time(std::max<ssize_t>(sent, 0));
   return sent;
 }
 

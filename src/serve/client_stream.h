@@ -35,13 +35,16 @@ class ClientStream : public httplib::Stream {
 
  private:
   bool wait_for(int16_t event, double seconds) const;
-  double seconds_left() const;
+  double seconds_left() const { return deadline_ - watch_.seconds(); }
+  void allow(double seconds);
+  /// Bytes earn the time that they take at the slowest rate, but a client cannot save time up.
+  void earn_time(int64_t bytes);
 
   int socket_;
   std::array<char, 16384> buffer_;
   std::string_view unread_;
-  Stopwatch watch_;  // Since the request or the reply began.
-  int64_t moved_bytes_ = 0;
+  Stopwatch watch_;
+  double deadline_ = 0;  // On that watch.
   bool is_late_ = false, has_failed_ = false;
 };
 

@@ -15,7 +15,7 @@ inline constexpr int64_t kMaxRequestPictures = 64;
 inline constexpr int64_t kMaxWaitingPictures = 128;
 inline constexpr int kMaxConnections = 512;
 
-/// A client may be silent for so long, and gets that much time on top of what the slowest rate takes.
+/// A client may fall so far behind the slowest rate.
 inline constexpr double kPatienceSeconds = 10;
 inline constexpr double kSlowestBytesPerSecond = 64 << 10;
 

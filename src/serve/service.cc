@@ -37,12 +37,15 @@ void expect_method(const Request& request, std::string_view method) {
 }
 
 void expect_local_host(const Request& request) {
-  static const std::regex kLocal(R"((localhost|127\.\d+\.\d+\.\d+|\[::1\])(:\d+)?)", std::regex::icase);
-  const std::string host = request.header("Host").value_or("localhost").substr(0, kLongestPath);
-  if (std::regex_match(host, kLocal)) return;
-  throw Refusal(403,
-                error("Host", "\"{}\" is no name for loopback", printable(host))
-                    .fix("use localhost; behind a proxy, set GRADUS_SERVE_TOKEN or --allow-unauthenticated"));
+  static const std::regex kLocal(R"((https?://)?(localhost|127\.\d+\.\d+\.\d+|\[::1\])(:\d+)?)",
+                                 std::regex::icase);
+  for (const char* header : {"Host", "Origin"}) {
+    const std::string host = request.header(header).value_or("localhost").substr(0, kLongestPath);
+    if (std::regex_match(host, kLocal)) continue;
+    throw Refusal(
+        403, error(header, "\"{}\" is no name for loopback", printable(host))
+                 .fix("use localhost; behind a proxy, set GRADUS_SERVE_TOKEN or --allow-unauthenticated"));
+  }
 }
 
 /// It reads only their headers. A file without a sound one gets its error from the Predictor.

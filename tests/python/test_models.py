@@ -1,6 +1,7 @@
 """Runs and loaded models do in Python what the commands do."""
 
 import html
+import io
 import json
 import pickle
 import runpy
@@ -47,7 +48,16 @@ def test_predict_and_embed_take_folders_generators_series_and_bytes(gradus, phot
     lines = gradus("predict", run, photos, "--json").stdout.splitlines()
     expected = np.array([json.loads(line)["probabilities"] for line in lines])
     kinds = [str, Path.read_bytes, Image.open, lambda file: np.asarray(Image.open(file))]
+
+    def frames():
+        frame = np.zeros((12, 12, 3), np.uint8)
+        for file in files:
+            frame[:] = Image.open(file)
+            yield frame
+
     for given in [
+        frames(),
+        [io.BytesIO(file.read_bytes()) for file in files],
         photos,
         [photos / "a", str(photos / "b")],
         map(Path.read_bytes, files),
@@ -61,6 +71,8 @@ def test_predict_and_embed_take_folders_generators_series_and_bytes(gradus, phot
     assert model.predict(iter([])).shape == (0, 2)
     with pytest.raises(gd.Error, match="the bytes at index 1"):
         model.predict([files[0], b"no picture"])
+    with pytest.raises(gd.Error, match="at index 1: is None"):
+        model.predict(pandas.Series([files[0], None]))
     with ThreadPoolExecutor(4) as threads:
         for count, rows in enumerate(
             threads.map(lambda count: model.predict(files[:count]), range(1, 81)), 1
@@ -92,10 +104,10 @@ def test_evaluate_export_and_check_are_the_commands(gradus, photos):
 
 
 def test_a_run_on_arrays_is_checked_scored_and_exported_in_int8_on_arrays():
-    images, labels = examples(60, (8, 8, 3), classes=3)
+    images, labels = examples(60, (8, 8, 4), classes=3)  # No picture file has four such channels.
     assert gd.check((images, labels))["classes"] == ["0", "1", "2"]
     model = gd.load(gd.train((images, labels), batch=10, epochs=3))
-    new, truth = examples(30, (8, 8, 3), classes=3, seed=1)
+    new, truth = examples(30, (8, 8, 4), classes=3, seed=1)
     assert model.evaluate((new, truth))["correct"] == np.sum(model.predict(new).argmax(1) == truth)
     session = onnxruntime.InferenceSession(
         model.export("small.onnx", precision="int8", data=(images, labels))

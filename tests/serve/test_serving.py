@@ -199,7 +199,7 @@ def test_what_is_too_large_is_refused_before_it_is_read_or_decoded(server):
 
 def test_slow_clients_time_out_and_hold_up_nobody(server, photos):
     stalled = [server.connect(sent) for sent in [head(100) + b"x", b"POST /predict HTTP/1.1\r\nHo"] * 20]
-    trickling = server.connect(head(100))
+    trickling = server.connect(head(9 << 20) + bytes(8 << 20))  # A fast start earns it no time.
     assert_same_answer(server.post("/predict", photos[0][0]), photos[0][1])
     for _ in range(11):
         trickling.sendall(b"x")
@@ -250,6 +250,7 @@ def test_a_token_guards_everything_and_is_never_printed(gradus, photos):
 def test_without_a_token_it_serves_only_this_machine(gradus, server):
     assert server.ask("GET", "/").getheader("Content-Type").startswith("text/html")
     assert server.ask("GET", "/", headers={"Host": "localhost.example.com"}).status == 403
+    assert "Origin" in server.post("/predict", b"", {"Origin": "http://example.com"}, 403)["error"]
     assert "--allow-unauthenticated" in gradus.fails("serve", "run", "--host=0.0.0.0", "--port=0")
     assert "Address already in use" in gradus.fails("serve", "run", f"--port={server.port}")
     assert "URL" in gradus.fails("serve", "run", "--name=a/b")

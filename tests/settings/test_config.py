@@ -99,7 +99,7 @@ def test_an_override_wins_and_the_saved_config_repeats_the_run(gradus, data, con
         ("learning_rate: 0,1", "optimizer.learning_rate", "a number from 0"),
         ("momentum: 1", "optimizer.momentum", "from 0 to below 1"),
         ("nesterov: maybe", "optimizer.nesterov", "true or false"),
-        ("model: {name: resnet21}", "model.name", "one of mnist_cnn, resnet20"),
+        ("model: {name: resnet21}", "model.name", "`gradus models` lists them"),
         ("model: {norm_group: 7}", "model.norm_group", "a divisor of batch_size"),
         ("model: {norm_group: 128}", "model.norm_group", "a multiple of it that divides the update"),
         ("memory_limit: 512", "memory_limit", "a size with a unit"),

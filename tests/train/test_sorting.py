@@ -73,6 +73,20 @@ def test_sorting_overwrites_nothing_and_follows_no_link(gradus, trained, photos)
     assert "is a link" in gradus.fails(*command)
 
 
+def test_sorting_inside_the_searched_folder_does_not_read_its_own_copies(gradus, trained, photos):
+    command = ["predict", trained.folder, "photos", "--sort-into=photos/sorted"]
+    assert gradus(*command).stdout == gradus(*command).stdout
+    assert "has no use here" in gradus.fails(*command, "--weights", trained.export)
+
+
+def test_int8_is_checked_on_other_images_than_calibrate_it(gradus, trained, photos):
+    write_photos(gradus.folder / "few", dict.fromkeys("abcdef", 5), seed=1)
+    process = gradus("export", trained.folder, "few", "--precision=int8", "--output=a.onnx")
+    assert "on 15 training images" in process.stderr
+    assert "of 15 images that did not calibrate it" in process.stdout
+    assert "warning: 15 images cannot show" in process.stderr
+
+
 def test_embed_writes_what_the_classifier_reads(gradus, trained, photos):
     (photos / "a/005.png").write_text("broken")
     assert "a/005.png" in gradus("embed", trained.folder, "photos", "--output=out/x.npy", status=2).stderr

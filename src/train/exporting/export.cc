@@ -80,14 +80,16 @@ void save(const fs::path& path, const onnx::Model& model) {
   onnx::write(path, model);
 }
 
-void export_int8(const fs::path& path, SavedModel& saved, Settings settings, onnx::Element element) {
+void export_int8(const fs::path& path, SavedModel& saved, Settings settings, onnx::Element element,
+                 const Dataset* arrays) {
   const std::string source = RunConfig(settings).data.source;
-  if (!path_exists(source) && source != "shapes" && !is_tfds_name(source) &&
+  if (arrays == nullptr && !path_exists(source) && source != "shapes" && !is_tfds_name(source) &&
       find_named(named_downloads(), source) == nullptr) {
     throw error(source, "is not here, and int8 is calibrated on the training data")
         .fix("give its place, as in `gradus export MODEL DATA --precision int8`");
   }
-  const auto [config, data, marker, outcomes] = resolve_training_data(saved.file, std::move(settings));
+  const auto [config, data, marker, outcomes] =
+      resolve_training_data(saved.file, std::move(settings), arrays);
   InferenceModel network(config);
   network.load(saved);
   onnx::Model model = described_model(config, data.classes, saved.file.thresholds(config), saved.confidence(),
@@ -104,12 +106,13 @@ void export_int8(const fs::path& path, SavedModel& saved, Settings settings, onn
 
 }  // namespace
 
-void export_onnx(const fs::path& path, SavedModel& model, Settings settings, ExportPrecision precision) {
+void export_onnx(const fs::path& path, SavedModel& model, Settings settings, ExportPrecision precision,
+                 const Dataset* arrays) {
   const RunConfig config = resolve_inference(model.file, std::move(settings));
   if (precision == ExportPrecision::int8)
-    return export_int8(path, model, config.settings, onnx::Element::uint8);
+    return export_int8(path, model, config.settings, onnx::Element::uint8, arrays);
   if (precision == ExportPrecision::signed_int8)
-    return export_int8(path, model, config.settings, onnx::Element::int8);
+    return export_int8(path, model, config.settings, onnx::Element::int8, arrays);
   const InferenceModel network(config);
   Session session(network.graph, cpu_backend({.threads = 1}));
   load_saved(model, config, weights_of(network.scope), session);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "data/dataset.h"
 #include "settings/run_config.h"
 #include "train/storage/saved_model.h"
 
@@ -7,8 +8,9 @@ namespace gradus {
 
 enum class ExportPrecision : uint8_t { fp32, fp16, int8, signed_int8 };
 
-/// For int8 it reads the training data that the settings name.
-void export_onnx(const fs::path& path, SavedModel& model, Settings settings, ExportPrecision precision);
+/// For int8 it reads the training data that the settings name, or the arrays.
+void export_onnx(const fs::path& path, SavedModel& model, Settings settings, ExportPrecision precision,
+                 const Dataset* arrays = nullptr);
 /// A session's present weights in fp32. Beside the session, this holds two copies of one tensor at a time.
 void export_onnx(const fs::path& path, const RunConfig& config, const std::vector<std::string>& classes,
                  const std::vector<double>& thresholds, const Confidence& confidence, const Graph& graph,

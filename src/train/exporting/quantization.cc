@@ -236,7 +236,8 @@ void quantize(onnx::Model& model, onnx::Element element, InferenceModel& network
   std::vector<int64_t> trained = Random(0).permutation(training.size());
   std::vector<int64_t> held_out = Random(0).permutation(validation.size());
   const Sample calibration = draw(
-      training, trained, std::min(kCalibrationImages, ceil_div(training.size(), held_out.empty() ? 2 : 1)));
+      training, trained,
+      std::min(kCalibrationImages, ceil_div(training.size(), validation.size() < kFewestChecked ? 2 : 1)));
   Checked checked{
       draw(validation, held_out, kCheckedImages),
       draw(training, trained, validation.size() < kFewestChecked ? kCheckedImages - validation.size() : 0)};
@@ -295,6 +296,9 @@ void quantize(onnx::Model& model, onnx::Element element, InferenceModel& network
                            100 * checked.accuracy(rounded), 100 * checked.accuracy(exact),
                            counted(std::ssize(checked.labels),
                                    checked.validation.size() > 0 ? "validation image" : "training image")));
+    if (count < kFewestChecked)
+      print_warning(fmt::format("{} cannot show an agreement of 98%", counted(count, "image")),
+                    "give more as DATA");
     return onnx::to_int8(model, layers, grids, element);
   }
 }

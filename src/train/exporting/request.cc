@@ -57,7 +57,7 @@ fs::path ExportRequest::carry_out(SavedModel& model, Settings settings) const {
                          : default_output(input, use, is_signed ? "int8-signed" : numbers, kind);
   check_output(path, model.file);
   if (kind == "onnx") {
-    export_onnx(path, model, std::move(settings), chosen);
+    export_onnx(path, model, std::move(settings), chosen, arrays);
   } else {
     export_safetensors(path, model, chosen);
   }

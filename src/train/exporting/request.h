@@ -1,5 +1,6 @@
 #pragma once
 
+#include "data/dataset.h"
 #include "train/storage/saved_model.h"
 
 namespace gradus {
@@ -10,6 +11,7 @@ struct ExportRequest {
   std::string use = kDefaultUse;
   std::optional<std::string> output, format, precision;
   bool is_signed = false;
+  const Dataset* arrays = nullptr;  ///< In place of data.source.
 
   bool is_onnx() const { return format ? format == "onnx" : !output.value_or("").ends_with(".safetensors"); }
   /// Checks it, writes the file, and returns that. Only ONNX reads the settings.

@@ -266,8 +266,9 @@ Scorecard score_validation(SavedModel& model, const RunConfig& config, const Dat
 
 }  // namespace
 
-Scorecard evaluate(SavedModel& model, Settings settings, const Ranks& ranks) {
-  const auto [config, data, marker, outcomes] = resolve_evaluation(model.file, std::move(settings), ranks);
+Scorecard evaluate(SavedModel& model, Settings settings, const Ranks& ranks, const Dataset* arrays) {
+  const auto [config, data, marker, outcomes] =
+      resolve_evaluation(model.file, std::move(settings), ranks, arrays);
   check_agreement(config, data, ranks);
   Scorecard result = outcomes.empty()
                          ? score_validation(model, config, data, ranks)

@@ -85,6 +85,7 @@ inline constexpr int32_t kWidestJsonMatrix = 2000;  ///< In classes.
 Json scores_as_json(const Scorecard& result, const std::string& model);
 
 /// Each rank takes a part of the images, and all get the result.
-Scorecard evaluate(SavedModel& model, Settings settings, const Ranks& ranks = {});
+Scorecard evaluate(SavedModel& model, Settings settings, const Ranks& ranks = {},
+                   const Dataset* arrays = nullptr);
 
 }  // namespace gradus

@@ -18,14 +18,18 @@ namespace gradus {
 namespace {
 
 /// Litter is passed over, and links to folders are not followed.
-std::vector<std::string> pictures_under(const fs::path& folder) {
+std::vector<std::string> pictures_under(const fs::path& folder, const std::vector<fs::path>& passed_over) {
   std::vector<std::string> found;
   std::vector<std::string> left_out;
   std::error_code failure;
   for (fs::recursive_directory_iterator entry(folder, failure); !failure && entry != end(entry);
        entry.increment(failure)) {
     const std::string name = entry->path().filename().string();
-    if (is_os_metadata(name)) {
+    const auto is_entry = [&](const fs::path& other) {
+      std::error_code missing;
+      return fs::equivalent(other, entry->path(), missing);
+    };
+    if (is_os_metadata(name) || std::ranges::any_of(passed_over, is_entry)) {
       entry.disable_recursion_pending();
     } else if (!is_folder(entry->path())) {
       (is_picture_name(name) ? found : left_out).push_back(entry->path().string());
@@ -55,12 +59,13 @@ Split split_in_memory(std::span<const EncodedPicture> pictures) {
 
 }  // namespace
 
-std::vector<std::string> pictures_in(const std::vector<std::string>& paths) {
+std::vector<std::string> pictures_in(const std::vector<std::string>& paths,
+                                     const std::vector<fs::path>& passed_over) {
   std::vector<std::string> pictures;
   for (const std::string& path : paths) {
     if (!path_exists(path))
       throw error(path, "does not exist").fix("give a picture, or a folder of pictures");
-    std::ranges::move(is_folder(path) ? pictures_under(path) : std::vector{path},
+    std::ranges::move(is_folder(path) ? pictures_under(path, passed_over) : std::vector{path},
                       std::back_inserter(pictures));
   }
   return pictures;

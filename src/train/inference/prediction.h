@@ -27,7 +27,9 @@ struct EncodedPicture {
 };
 
 /// Each file, and in each folder the pictures at any depth, by name. Throws if a path gives none.
-std::vector<std::string> pictures_in(const std::vector<std::string>& paths);
+/// The search does not go down into the folders that are `passed_over`.
+std::vector<std::string> pictures_in(const std::vector<std::string>& paths,
+                                     const std::vector<fs::path>& passed_over = {});
 
 /// A saved model, ready for images. It is compiled once, for all calls and batch sizes. Calls from several
 /// threads take turns, and each has all of its threads.

@@ -43,10 +43,11 @@ Settings settings_of(const ModelFile& file, const RunConfig& run);
 /// Without data. For another tool's file, the weights tell the number of classes and of channels.
 RunConfig resolve_inference(ModelFile& file, Settings settings);
 /// The `train` split is what the run trained on. For other data that has no validation split, it is the whole
-/// data set.
+/// data set, and nothing validates.
 Resolved resolve_training_data(const ModelFile& file, Settings settings, const Dataset* arrays = nullptr);
 /// The `validation` split is what the model is to be scored on: the data's own, or else all of the data, but
 /// without what the run trained on.
-Resolved resolve_evaluation(const ModelFile& file, Settings settings, const Ranks& ranks = {});
+Resolved resolve_evaluation(const ModelFile& file, Settings settings, const Ranks& ranks = {},
+                            const Dataset* arrays = nullptr);
 
 }  // namespace gradus

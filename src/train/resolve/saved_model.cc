@@ -42,7 +42,14 @@ Settings settings_of(const ModelFile& file, const RunConfig& run) {
   return settings;
 }
 
+void refuse_other_weights(const Settings& settings) {
+  if (settings.find<std::string>("model.weights"))
+    throw error(settings.place("model.weights"), "has no use here")
+        .fix("give the weights as the first argument");
+}
+
 RunConfig resolve_inference(ModelFile& file, Settings settings) {
+  refuse_other_weights(settings);
   if (settings.get("model.name").is_null())
     throw error(file.path().string(), "does not say what model it is for").fix("name it with --model.name");
   const RunConfig given(settings);

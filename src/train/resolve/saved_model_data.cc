@@ -101,9 +101,7 @@ bool forget_layout(const ModelFile& file, Settings& settings) {
 }
 
 Dataset open_labelled(const ModelFile& file, Settings& settings, const Dataset* arrays) {
-  if (settings.find<std::string>("model.weights"))
-    throw error(settings.place("model.weights"), "has no use here")
-        .fix("give the weights as the first argument");
+  refuse_other_weights(settings);
   if (arrays == nullptr && !settings.is_given("data.source") && settings.get("data.download_dir").is_null())
     throw error(file.path().string(), "does not say what data it is for")
         .fix("name the data with --data.source");
@@ -162,19 +160,21 @@ Resolved resolve_training_data(const ModelFile& file, Settings settings, const D
   Dataset data = open_labelled(file, settings, arrays);
   const std::optional<Split> whole = data.validation.size() == 0 ? std::optional(data.train) : std::nullopt;
   RunConfig config = resolve_remaining(settings, data);
-  if (whole && fingerprint(data) != file.data_fingerprint()) data.train = *whole;
+  if (whole && fingerprint(data) != file.data_fingerprint())
+    std::tie(data.train, data.validation) = std::pair(*whole, subset(*whole, {}));
   return {std::move(config), std::move(data)};
 }
 
-Resolved resolve_evaluation(const ModelFile& file, Settings settings, const Ranks& ranks) {
+Resolved resolve_evaluation(const ModelFile& file, Settings settings, const Ranks& ranks,
+                            const Dataset* arrays) {
   resolve_device(settings, ranks);
-  Dataset data = open_labelled(file, settings, nullptr);
+  Dataset data = open_labelled(file, settings, arrays);
   const bool is_whole = data.validation.size() == 0;
   read_digests(data, is_whole ? data.train : data.validation, cpus_of(RunConfig(settings)).threads);
   const Split whole = is_whole ? data.train : Split();
   RunConfig config = resolve_remaining(settings, data);
   const bool is_unchanged = fingerprint(data) == file.data_fingerprint();
-  const bool is_runs_data = is_unchanged || is_runs_place(file, settings);
+  const bool is_runs_data = is_unchanged || (arrays == nullptr && is_runs_place(file, settings));
 
   if (const std::optional<RunFiles> run = RunFiles::of_model(file); run && path_exists(run->examples())) {
     if (std::vector<Outcome> outcomes = cross_validation_of(*run, file, settings, data); !outcomes.empty()) {

@@ -33,4 +33,7 @@ void resolve_device(Settings& settings, const Ranks& ranks);
 /// Works out all that is left, and gives the data its classes and validation split.
 RunConfig resolve_remaining(Settings settings, Dataset& data, const Ranks& ranks = {});
 
+/// For a command that takes a MODEL.
+void refuse_other_weights(const Settings& settings);
+
 }  // namespace gradus
