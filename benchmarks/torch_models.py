@@ -1,5 +1,7 @@
 """gradus's models in PyTorch, with the same tensor names and initial distributions."""
 
+import itertools
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -62,7 +64,38 @@ class CifarResNet(nn.Module):
         return logits
 
 
+class AirbenchLayer(nn.Module):
+    def __init__(self, inputs: int, outputs: int, pools: bool) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
+        nn.init.dirac_(self.conv.weight[:inputs])
+        self.pool = nn.MaxPool2d(2) if pools else nn.Identity()
+        self.bn = nn.BatchNorm2d(outputs, momentum=0.4)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return functional.gelu(self.bn(self.pool(self.conv(x))))
+
+
+class Airbench(nn.Module):
+    def __init__(self, classes: int = 10) -> None:
+        super().__init__()
+        self.whiten = nn.Conv2d(3, 24, 2)
+        self.whiten.weight.requires_grad_(False)
+        for number, widths in enumerate(itertools.pairwise([24, 64, 64, 256, 256, 256, 256]), 1):
+            self.add_module(f"layer{number}", AirbenchLayer(*widths, pools=number % 2 == 1))
+        self.fc = nn.Linear(256, classes)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = functional.gelu(self.whiten(x))
+        for number in range(1, 7):
+            x = self.get_submodule(f"layer{number}")(x)
+        logits: Tensor = self.fc(functional.adaptive_max_pool2d(x, 1).flatten(1))
+        return logits
+
+
 def build(name: str) -> nn.Module:
+    if name == "airbench":
+        return Airbench()
     if name == "mnist_cnn":
         return MnistCnn()
     if name in ("resnet20", "resnet32", "resnet44", "resnet56"):

@@ -27,4 +27,4 @@ LARGE = [
         "convnext_tiny",
     )
 ]
-WORKLOADS = {workload.model: workload for workload in SMALL + LARGE}
+WORKLOADS = {workload.model: workload for workload in [*SMALL, *LARGE, Workload("airbench", 500, 32, 3, 10)]}

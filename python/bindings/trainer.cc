@@ -43,7 +43,8 @@ std::string scores_of_run(const fs::path& folder) {
   if (const std::optional<RunResult> result = RunResult::read({folder}); result && result->examples > 0) {
     fields = {{"examples", result->examples},
               {"correct", result->correct},
-              {"is_cross_validated", result->is_cross_validated}};
+              {"is_cross_validated", result->is_cross_validated},
+              {"test_augmentation", result->is_augmented}};
     add_estimate(fields, "accuracy", proportion(result->correct, result->examples));
     if (result->mean_average_precision) fields["mean_average_precision"] = *result->mean_average_precision;
   }

@@ -26,6 +26,7 @@ void print_comparison_as_json(const Comparison& comparison) {
                 {"settings", run.settings}};
     if (const std::optional<double> precision = run.result.mean_average_precision)
       fields["mean_average_precision"] = *precision;
+    if (run.result.is_augmented) fields["test_augmentation"] = true;
     list.push_back(fields);
   }
   fmt::println("{}", as_line(list));
@@ -46,7 +47,8 @@ Cells cells_of(const ComparedRun& run) {
       accuracy ? fmt::format("{:.2f}", 100 * accuracy->value) : "-",
       accuracy ? accuracy->interval_in_words() : "-",
       accuracy ? fmt::format("{} of {}{}", with_commas(result.correct), with_commas(result.examples),
-                             result.is_cross_validated ? ", cross-validated" : "")
+                             std::string(result.is_cross_validated ? ", cross-validated" : "") +
+                                 (result.is_augmented ? ", with test-time augmentation" : ""))
                : "-",
       run.seconds ? rough_duration(*run.seconds) : "-",
       run.model_bytes ? fmt::format("{:.1f} MiB", static_cast<double>(*run.model_bytes) / (1 << 20)) : "-",

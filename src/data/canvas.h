@@ -33,6 +33,9 @@ class Canvas {
   /// For an operation that needs a second image.
   Image& spare() { return spare_; }
 
+  /// Changes with each epoch, from a start that is random for each example. The loader sets it.
+  bool alternation = false;
+
  private:
   bool is_resized() const { return rows_.is_resized() || columns_.is_resized() || filter_.blurs(); }
   int64_t decoding_bytes(const Region& region, double shrink) const;

@@ -185,6 +185,7 @@ void Loader::begin_epoch(int64_t epoch) {
   epoch_ = epoch;
   augmentation_key_ = key("augmentation");
   mixing_key_ = key("mixing");
+  alternation_key_ = derive_key(options_.seed, "alternation");
   if (options_.balanced) {
     order_ = draw_balanced(strata_of(split_), Random(key("shuffle")));
   } else if (options_.shuffle) {
@@ -197,6 +198,7 @@ const Image* Loader::render(int64_t position, Canvas& canvas, std::exception_ptr
   const Image* image = nullptr;
   try {
     canvas.open(split_, index);
+    canvas.alternation = (threefry(alternation_key_, index) + epoch_) % 2 == 1;
     // An example that is drawn twice in an epoch is augmented in two ways.
     Random random(threefry(augmentation_key_, options_.balanced ? position : index));
     for (const ImageTransform& transform : options_.transforms) transform.apply(canvas, random);

@@ -101,6 +101,7 @@ class Loader {
   int64_t epoch_ = -1;
   uint64_t augmentation_key_ = 0;
   uint64_t mixing_key_ = 0;
+  uint64_t alternation_key_ = 0;  // The same in all epochs.
   std::vector<int64_t> order_;
   Batch batch_;
   struct Faults {

@@ -24,6 +24,13 @@ ImageTransform make_by_chance(const Argument& argument) {
           }};
 }
 
+ImageTransform make_alternating_flip(const Argument& argument) {
+  if (!argument.value.is_null()) throw argument.wrong("nothing");
+  return {std::identity(), [](Canvas& canvas, Random&) {
+            if (canvas.alternation) mirror(canvas.image());
+          }};
+}
+
 ImageTransform make_rotate(const Argument& argument) {
   const auto [degrees, filter, probability] =
       argument.fields({{"degrees", nullptr}, {"filter", "bilinear"}, {"probability", 1}});
@@ -187,6 +194,7 @@ constexpr auto kTransforms = std::to_array<NamedTransform>({
     {"random_resized_crop", make_random_resized_crop, resized_and_centered},
     {"center_resized_crop", make_center_resized_crop, unchanged},
     {"flip", make_by_chance<mirror>, left_out},
+    {"alternating_flip", make_alternating_flip, left_out},
     {"vertical_flip", make_by_chance<turn_upside_down>, left_out},
     {"quarter_turns", make_quarter_turns, left_out},
     {"rotate", make_rotate, left_out},

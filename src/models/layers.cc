@@ -15,6 +15,8 @@ Shape of_one_image(Value x) { return {x.shape().begin() + 1, x.shape().end()}; }
 int64_t numbers_in(Value x) { return element_count(of_one_image(x)); }
 
 Padding padding_for(PaddingMode padding_mode, Value x, int64_t span, int64_t stride) {
+  if (padding_mode == PaddingMode::even)
+    return {Size2d(span / 2), Size2d(span / 2 - x.dim(1) % 2, span / 2 - x.dim(2) % 2)};
   if (padding_mode != PaddingMode::same) return padding_mode == PaddingMode::symmetric ? span / 2 : 0;
   const auto total = [&](int64_t size) {
     return std::max<int64_t>((ceil_div(size, stride) - 1) * stride + span - size, 0);
@@ -144,6 +146,15 @@ Value Layers::depthwise(Value x, int64_t kernel, int64_t stride, const ConvDetai
   return convolve(x, width(x), kernel, stride, details, true);
 }
 
+Value Layers::whiten_patches(Value images, int64_t side) const {
+  const int64_t length = side * side * images.dim(3);
+  const Variable filters =
+      scope_.state("weight", {f32, {side, side, images.dim(3), 2 * length}}, init::fan_in_uniform());
+  ScopeTree::of(scope_).patch_whitening = filters;
+  const Value y = conv2d(images, filters) + scope_.parameter("bias", {2 * length}, init::zeros(), Role::bias);
+  return record("convolution", y, numbers_in(y) * (2 * length + 1), 2 * length);
+}
+
 Value Layers::dense(Value x, int64_t width, bool bias) const {
   return record_linear("dense", gradus::dense(scope_, x, {width, bias, kernel_initializer(false)}), bias);
 }
@@ -199,6 +210,10 @@ Value Layers::avg_pool(Value x, int64_t kernel, int64_t stride, PaddingMode padd
 
 Value Layers::global_pool(Value x) const {
   return record("global pool", mean(x, {1, 2}, {.keep_dims = true}), numbers_in(x));
+}
+
+Value Layers::global_max_pool(Value x) const {
+  return record("global pool", gradus::max_pool(x, {.kernel = {x.dim(1), x.dim(2)}}), numbers_in(x));
 }
 
 Value Layers::dropout(Value x) const { return gradus::dropout(scope_, x, options_->dropout); }

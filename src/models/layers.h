@@ -10,6 +10,7 @@ enum class PaddingMode : uint8_t {
   symmetric,  ///< By half of it on each side, as in PyTorch.
   same,       ///< To give ceil(size / stride), with the odd one at the bottom and right, as in Keras.
   valid,      ///< Not at all.
+  even,       ///< As symmetric, but an odd size loses its last row or column.
 };
 
 /// What the layers of a model, or of a part of it, have in common.
@@ -99,6 +100,8 @@ class Layers {
   Value conv(Value x, int64_t width, int64_t kernel = 1, int64_t stride = 1,
              const ConvDetails& details = {}) const;
   Value depthwise(Value x, int64_t kernel, int64_t stride = 1, const ConvDetails& details = {}) const;
+  /// A convolution with a bias, whose filters are fixed: they whiten the patches, and come with both signs.
+  Value whiten_patches(Value images, int64_t side) const;
   Value dense(Value x, int64_t width, bool bias = true) const;
   Value norm(Value x) const;
   Value layer_norm(Value x) const;
@@ -119,6 +122,7 @@ class Layers {
                  PaddingMode padding_mode = PaddingMode::valid) const;
   /// To [N, 1, 1, C].
   Value global_pool(Value x) const;
+  Value global_max_pool(Value x) const;
   /// At the options' rate.
   Value dropout(Value x) const;
   /// Stochastic depth, at `share` times model.drop_path.

@@ -10,7 +10,7 @@ const std::vector<Model>& models() {
   static const std::vector<Model> kModels = [] {
     std::vector<Model> all;
     for (const auto family : {mnist_cnn_family, resnet_family, inverted_residual_family, convnext_family,
-                              vit_family, upstride::plain_family, upstride::residual_family,
+                              vit_family, airbench_family, upstride::plain_family, upstride::residual_family,
                               upstride::inverted_residual_family, upstride::nasnet_family,
                               upstride::pdarts_family, upstride::complex_family, upstride::fbnet_family}) {
       for (Model& model : family()) all.push_back(std::move(model));

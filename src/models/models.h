@@ -34,6 +34,7 @@ Assembly assemble(const Model& model, const Scope& scope, Value images, const Mo
 int64_t parameter_count(const Scope& scope);
 
 // One file a family.
+std::vector<Model> airbench_family();
 std::vector<Model> convnext_family();
 std::vector<Model> inverted_residual_family();
 std::vector<Model> mnist_cnn_family();

@@ -69,6 +69,8 @@ struct ScopeTree {
   std::vector<Parameter> parameters;
   std::vector<Variable> states;
   Head head;
+  /// Filters over the images that the trainer computes from the data before its first step.
+  std::optional<Variable> patch_whitening;
   std::vector<StateChange> changes;
   std::vector<RunningStatistic> statistics;
   std::map<std::string, int> random_calls;  ///< How often each scope has drawn a mask.

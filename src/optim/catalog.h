@@ -20,6 +20,12 @@ struct Hyperparameters {
   double initial_accumulator = 0;
   Epsilon epsilon;
   double weight_decay = 0;
+  Mask decays = [](Variable) { return true; };
+  /// The kernels that Muon takes. It leaves the other parameters to AdamW.
+  Mask is_hidden_kernel = [](Variable parameter) { return parameter.rank() >= 2; };
+  int64_t newton_schulz_steps = 5;
+  MuonScale muon_scale = MuonScale::like_adamw;
+  bool renormalizes = false;
 };
 
 struct NamedOptimizer {

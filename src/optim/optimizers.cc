@@ -7,33 +7,40 @@ namespace {
 
 using Given = const Hyperparameters&;
 
+Transform decay_of(Given given) { return masked(given.decays, add_decayed_weights(given.weight_decay)); }
+
 /// L2 weight decay, added to the gradient as in torch.optim.Adam.
-Transform coupled(const Operand& rate, double weight_decay, const Transform& rule) {
-  return compose({add_decayed_weights(weight_decay), rule, scale_by_learning_rate(rate)});
-}
 Transform coupled(Given given, const Transform& rule) {
-  return coupled(given.rate, given.weight_decay, rule);
+  return compose({decay_of(given), rule, scale_by_learning_rate(given.rate)});
 }
 
 /// Decoupled weight decay, as in AdamW.
-Transform decoupled(const Operand& rate, double weight_decay, const Transform& rule) {
-  return compose({rule, add_decayed_weights(weight_decay), scale_by_learning_rate(rate)});
+Transform decoupled(Given given, const Transform& rule) {
+  return compose({rule, decay_of(given), scale_by_learning_rate(given.rate)});
 }
 
 Transform momentum_sgd(Given given) {
   const Transform momentum = trace(given.momentum, given.nesterov);
   if (!given.rate_in_momentum) return coupled(given, momentum);
-  return compose({add_decayed_weights(given.weight_decay), scale_by_learning_rate(given.rate), momentum});
+  return compose({decay_of(given), scale_by_learning_rate(given.rate), momentum});
 }
 
 Transform adam_rule(Given given) { return scale_by_adam(given.betas, given.epsilon, given.amsgrad); }
+
+Transform muon(Given given) {
+  const Transform rule = compose(
+      {trace(given.momentum, given.nesterov), orthogonalize(given.newton_schulz_steps, given.muon_scale)});
+  return compose({masked(given.is_hidden_kernel,
+                         compose({decoupled(given, rule), given.renormalizes ? renormalize() : compose({})})),
+                  masked(std::not_fn(given.is_hidden_kernel), decoupled(given, adam_rule(given)))});
+}
 
 constexpr auto kOptimizers = std::to_array<NamedOptimizer>({
     {"sgd", "momentum nesterov rate_in_momentum", momentum_sgd},
     {"adam", "beta1 beta2 amsgrad epsilon epsilon_placement",
      [](Given given) { return coupled(given, adam_rule(given)); }},
     {"adamw", "beta1 beta2 amsgrad epsilon epsilon_placement",
-     [](Given given) { return decoupled(given.rate, given.weight_decay, adam_rule(given)); }},
+     [](Given given) { return decoupled(given, adam_rule(given)); }},
     {"nadam", "beta1 beta2 epsilon epsilon_placement",
      [](Given given) { return coupled(given, scale_by_nadam(given.betas, given.epsilon)); }},
     {.name = "radam",
@@ -56,6 +63,10 @@ constexpr auto kOptimizers = std::to_array<NamedOptimizer>({
      .settings_used = "rho epsilon epsilon_placement",
      .make = [](Given given) { return coupled(given, scale_by_rms(given.rho, given.epsilon)); },
      .rho = 0.99},
+    {"muon",
+     "momentum nesterov newton_schulz_steps muon_scale renormalize beta1 beta2 amsgrad epsilon "
+     "epsilon_placement",
+     muon},
 });
 
 }  // namespace
@@ -63,15 +74,18 @@ constexpr auto kOptimizers = std::to_array<NamedOptimizer>({
 std::span<const NamedOptimizer> optimizers() { return kOptimizers; }
 
 Transform sgd(const Operand& rate, const SgdOptions& options) {
-  return coupled(rate, options.weight_decay, trace(options.momentum, options.nesterov));
+  return coupled({.rate = rate, .weight_decay = options.weight_decay},
+                 trace(options.momentum, options.nesterov));
 }
 
 Transform adam(const Operand& rate, const AdamOptions& options) {
-  return coupled(rate, options.weight_decay, scale_by_adam(options.beta1, options.beta2, options.epsilon));
+  return coupled({.rate = rate, .weight_decay = options.weight_decay},
+                 scale_by_adam(options.beta1, options.beta2, options.epsilon));
 }
 
 Transform adamw(const Operand& rate, const AdamOptions& options) {
-  return decoupled(rate, options.weight_decay, scale_by_adam(options.beta1, options.beta2, options.epsilon));
+  return decoupled({.rate = rate, .weight_decay = options.weight_decay},
+                   scale_by_adam(options.beta1, options.beta2, options.epsilon));
 }
 
 }  // namespace gradus::optim

@@ -56,13 +56,14 @@ Transform compose(std::vector<Transform> transforms) {
   };
 }
 
-Transform masked(std::function<bool(Variable parameter)> is_member, Transform transform) {
+Transform masked(Mask is_member, Transform transform) {
   return [is_member = std::move(is_member), transform = std::move(transform)](const Scope& scope,
                                                                               Updates updates) {
     Updates group;
     for (const Update& update : updates) {
       if (is_member(update.parameter)) group.push_back(update);
     }
+    if (group.empty()) return updates;
     group = transform(scope, std::move(group));
     auto next = group.begin();
     for (Update& update : updates) {

@@ -9,8 +9,9 @@ namespace gradus::optim {
 /// Like chain, but the transforms share one scope. Their state is then named by what it holds, such as
 /// `trace.fc.weight`, and not by a position that a new transform would shift. No two may use one name.
 Transform compose(std::vector<Transform> transforms);
+using Mask = std::function<bool(Variable parameter)>;
 /// Applies the transform to one group of parameters, and passes the other updates on, as optax.masked does.
-Transform masked(std::function<bool(Variable parameter)> is_member, Transform transform);
+Transform masked(Mask is_member, Transform transform);
 /// factor * u
 Transform scale(double factor);
 
@@ -54,6 +55,15 @@ Transform scale_by_nadam(Betas betas, Epsilon epsilon);
 /// Rectified Adam (Liu et al., 2020): m^ while rho_t <= 5, and then Adam's update times the rectification
 /// term.
 Transform scale_by_radam(Betas betas, Epsilon epsilon);
+
+enum class MuonScale : uint8_t {
+  like_adamw,  ///< 0.2 sqrt(the matrix's longer side), which gives about the size of AdamW's updates
+  original,    ///< sqrt(outputs / inputs), but at least 1
+};
+/// u as a matrix, with its singular values brought near to 1 by so many Newton-Schulz steps, and then scaled
+Transform orthogonalize(int64_t steps, MuonScale scale);
+/// u, plus what brings the parameter to the norm sqrt(outputs). It belongs after the learning rate.
+Transform renormalize();
 
 /// A transform that treats each update alone: function(scope, parameter, u).
 template <class Function>

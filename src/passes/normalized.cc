@@ -34,11 +34,17 @@ Program exploit_norms(const Program& program) {
     if (!by_channel(node, kAdd) || !by_channel(old[node.inputs[0]], kMultiply)) continue;
     const int scaled = node.inputs[0];
     const int x = old[scaled].inputs[0];
-    if (old[x].op != &kConv || old[x].type != node.type) continue;
+    if (old[x].type != node.type) continue;
     is_normalized[x] = true;
+    if (old[x].op != &kConv) continue;
     folds[scaled] = uses[x] == 1 && !old[x].hints.bf16_inputs && !old[x].hints.fp16_inputs &&
                     (is_constant(old[x].inputs[1]) ||
                      element_count(program.shape(old[x].inputs[1])) < element_count(program.shape(x)));
+  }
+
+  // A max pool before the norm passes the convolution's numbers on as they are.
+  for (size_t id = 0; id < old.size(); ++id) {
+    if (old[id].op == &kPickAtMax && is_normalized[id]) is_normalized[old[id].inputs[0]] = true;
   }
 
   return rewrite(program, [&](int id, Node node, std::vector<Node>& nodes) {

@@ -2,6 +2,7 @@
 
 #include "base/table.h"
 #include "optim/catalog.h"
+#include "settings/parameter_groups.h"
 #include "settings/sections/sections.h"
 
 namespace gradus {
@@ -31,6 +32,7 @@ RunConfig::RunConfig(Settings values, Shape model_image)
   search.optimizer = optimizer;
   search.schedule = schedule;
   for (const Setting& row : rows) row.member.assign(settings.get(row.name));
+  optimizer.groups = parameter_groups_of(optimizer);
 
   if (search.optimizer.epsilon == optim::Epsilon().value)
     search.optimizer.epsilon = find_named(optim::optimizers(), search.optimizer.name)->epsilon;

@@ -32,8 +32,10 @@ struct ModelConfig {
 };
 
 struct DataConfig {
+  bool augments_tests() const { return test_augmentation != "none"; }
   bool mixes() const { return mixup_alpha > 0 || cutmix_alpha > 0; }
 
+  std::string test_augmentation;
   std::string source, encoding, labels, train_split, val_split;
   std::optional<std::string> root, download_dir, file_column, split_column, group_column;
   std::vector<std::string> ignore, label_column;
@@ -45,6 +47,8 @@ struct DataConfig {
   Json train_transforms, val_transforms;
 };
 
+struct ParameterGroup;
+
 struct OptimizerConfig {
   std::string name;
   double learning_rate = 0, classifier_factor = 0, momentum = 0, beta1 = 0, beta2 = 0;
@@ -53,6 +57,11 @@ struct OptimizerConfig {
   std::optional<std::string> epsilon_placement;
   std::optional<double> rho, clip_value, clip_tensor_norm, clip_norm;
   std::optional<int64_t> lookahead_period;
+  std::string decayed, muon_scale;
+  int64_t newton_schulz_steps = 0;
+  bool renormalize = false;
+  Json given_groups;  ///< `groups`
+  std::vector<ParameterGroup> groups;
 };
 
 struct ScheduleConfig {
@@ -62,6 +71,15 @@ struct ScheduleConfig {
   bool staircase = false;
   std::vector<double> milestones, learning_rates;
   int64_t patience = 0;
+  std::optional<double> length_epochs;
+};
+
+inline constexpr int64_t kMaxParameterGroups = 16;
+
+struct ParameterGroup {
+  std::vector<std::string> parameters;     ///< Patterns of their names.
+  OptimizerConfig optimizer;               ///< The run's, with what the group sets.
+  std::optional<ScheduleConfig> schedule;  ///< Without one, its rate keeps its ratio to the run's.
 };
 
 struct SearchConfig {

@@ -103,10 +103,11 @@ std::string example_picture(const Dataset& data) {
 
 std::vector<fs::path> hand_over(const Result& result, const RunFiles& files, const History* history) {
   std::vector<fs::path> exported = export_result(result, files);
-  const Scorecard scores(result.data.classes, result.outcomes, result.scored(), result.thresholds);
-  RunResult{result.step,      result.is_probe, result.is_cross_validated,
-            scores.examples,  scores.correct,  scores.mean_average_precision(),
-            result.confidence}
+  Scorecard scores(result.data.classes, result.outcomes, result.scored(), result.thresholds);
+  scores.is_augmented = result.config.data.augments_tests() && !result.is_probe;
+  RunResult{result.step,       result.is_probe,    result.is_cross_validated,
+            scores.examples,   scores.correct,     scores.mean_average_precision(),
+            result.confidence, scores.is_augmented}
       .write(files);
   write_suspects(files, result);
   const Review review(result, scores);

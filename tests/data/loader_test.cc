@@ -40,6 +40,23 @@ TEST(Transforms, RandomOnesReachEveryOutcome) {
   EXPECT_EQ(outcomes.size(), 8);
 }
 
+TEST(Loader, AlternatingFlipsMirrorEachExampleInEverySecondEpoch) {
+  constexpr int64_t kCount = 100;
+  ThreadPool pool(2);
+  Loader loader({.labels = std::vector<int32_t>(kCount),
+                 .load = [](int64_t, Image& image) { image = {1, 2, 1, {0, 1}}; }},
+                {1, 2, 1}, {transforms(R"(["alternating_flip"])"), true}, pool);
+  std::vector<std::vector<float>> mirrored(3, std::vector<float>(kCount));
+  for (int64_t epoch = 0; epoch < 3; ++epoch) {
+    const Batch& batch = loader.load(epoch, 0, kCount);
+    for (int64_t slot = 0; slot < kCount; ++slot)
+      mirrored[epoch][batch.keys.values<int32_t>()[2 * slot + 1]] = batch.images.values()[2 * slot];
+  }
+  EXPECT_THAT(mirrored[1], testing::Pointwise(testing::Ne(), mirrored[0]));
+  EXPECT_EQ(mirrored[2], mirrored[0]);
+  EXPECT_NEAR(std::reduce(mirrored[0].begin(), mirrored[0].end()), 50, 15);
+}
+
 TEST(Loader, AnExampleDoesNotDependOnItsBatchOrTheThreads) {
   const Dataset data = draw_shapes();
   const auto load = [&](int threads, int64_t epoch, int64_t first, int64_t count) {

@@ -22,6 +22,7 @@ CASES = {
     "fbnet": (16, "name: upstride/FBNet_MobileNetV2CIFARUP"),
     "vit": (33, "name: vit_small_patch14_reg4_dinov2, factor: 16, pooling: token_and_mean, drop_path: 0.1"),
     "convnext": (32, "name: convnext_tiny, factor: 8, drop_path: 0.1"),
+    "airbench": (11, "name: airbench, factor: 8"),
     "nasnet": (9, "name: upstride/NASNetCIFAR, factor: 8"),
     "pdarts": (7, "name: upstride/PdartsCIFAR, auxiliary_weight: 0"),
     "complex": (8, "name: upstride/ShallowComplexNet, factor: 8, algebra: complex, to_algebra: learned"),

@@ -1,4 +1,5 @@
-#include "optim/transforms.h"
+#include "base/table.h"
+#include "optim/catalog.h"
 #include "support/support.h"
 #include "train/resolve/steps.h"
 #include "train/step/optimizer.h"
@@ -42,8 +43,8 @@ TEST_P(NamedOptimizers, FollowTheirEquations) {  // The loss is w^2 / 2, so the 
   const Value rate = graph.placeholder("rate");
   for (const auto& [optimizer, expected] : after_1_2_and_8) {
     const Variable w = graph.variable(optimizer, 1.0);
-    const Effect step =
-        optim::apply(optimizer_of(config_of("epsilon: 1e-7, " + optimizer).optimizer, rate, {}), {{w, w}});
+    const Effect step = optim::apply(
+        optimizer_of(config_of("epsilon: 1e-7, " + optimizer).optimizer, {rate}, Scope(graph)), {{w, w}});
     Session session = open();
     std::vector<double> path;
     for (int t = 1; t <= 8; ++t) {
@@ -61,15 +62,29 @@ TEST_P(NamedOptimizers, ClipValuesAndThenEachTensorAlone) {
   const Variable b = graph.variable("b", Tensor::of({0.3, 0.4}));
   const RunConfig config = config_of("momentum: 0, clip_value: 4, clip_tensor_norm: 1");
   const optim::Updates updates =
-      optimizer_of(config.optimizer, constant(graph, -1.0), {})(Scope(graph), {{a, a}, {b, b}});
+      optimizer_of(config.optimizer, {constant(graph, -1.0)}, Scope(graph))(Scope(graph), {{a, a}, {b, b}});
   EXPECT_THAT(eval(updates[0].value), ElementsAre(testing::FloatEq(0.6), testing::FloatEq(-0.8)));
   EXPECT_THAT(eval(updates[1].value), ElementsAre(0.3F, 0.4F));
 }
 
-using Rates = std::map<int64_t, double>;
+TEST_P(NamedOptimizers, MuonBringsAKernelToItsNormBeforeItStepsAlongAnOrthogonalMatrix) {
+  const Variable w = Scope(graph).parameter("w", {2, 2}, init::constant(3));
+  const Value gradient = constant(graph, Tensor::of({5, 0, 0, -5}, {2, 2}));
+  const auto muon = [&](double rate) {
+    const optim::Hyperparameters given{
+        .rate = rate, .muon_scale = optim::MuonScale::original, .renormalizes = true};
+    return eval(w +
+                find_named(optim::optimizers(), "muon")->make(given)(Scope(graph), {{w, gradient}})[0].value);
+  };
+  EXPECT_THAT(muon(0), testing::Each(testing::FloatNear(std::sqrt(0.5F), 1e-6)));
+  // Five steps take a singular value of sqrt(1 / 2) to 1.1081.
+  EXPECT_THAT(muon(1), testing::Pointwise(testing::FloatNear(1e-3), {-0.4010F, 0.7071F, 0.7071F, 1.8152F}));
+}
+
+using RatesByUpdate = std::map<int64_t, double>;
 
 TEST(NamedSchedules, ByEpochHoldOneRateThroughEach) {
-  const std::map<std::string, Rates> by_epoch{
+  const std::map<std::string, RatesByUpdate> by_epoch{
       {"exponential, factor: 0.9", {{1, 0.09}, {10, 0.0348678}}},
       {"exponential, factor: 0.1", {{5, 1e-6}, {7, 1e-7}}},
       {"exponential, factor: 0.5, period_epochs: 10, staircase: true", {{9, 0.1}, {10, 0.05}, {30, 0.0125}}},
@@ -92,7 +107,7 @@ TEST(NamedSchedules, ByEpochHoldOneRateThroughEach) {
 }
 
 TEST(NamedSchedules, ByUpdateSpanTheRun) {
-  const auto check = [](const std::string& name, int64_t updates, const Rates& rates) {
+  const auto check = [](const std::string& name, int64_t updates, const RatesByUpdate& rates) {
     const RunSchedule schedule = schedule_of("name: " + name, 7, updates);
     for (const auto& [update, rate] : rates)
       EXPECT_NEAR(schedule.rate(update, 0), rate, 5e-6 * rate) << name << " at " << update;
@@ -105,7 +120,7 @@ TEST(NamedSchedules, ByUpdateSpanTheRun) {
 
 TEST(NamedSchedules, OneCycleMovesTheMomentumOfSgdAgainstTheRate) {
   const RunSchedule schedule = schedule_of("name: one_cycle, min_momentum: 0.8", 7, 200);
-  for (const auto& [update, momentum] : Rates{{0, 0.95}, {30, 0.875}, {60, 0.8000189}, {199, 0.95}})
+  for (const auto& [update, momentum] : RatesByUpdate{{0, 0.95}, {30, 0.875}, {60, 0.8000189}, {199, 0.95}})
     EXPECT_NEAR(schedule.momentum(update), momentum, 1e-7);
   EXPECT_FALSE(cycles_momentum({.name = "sgd", .momentum = 0}, {.name = "one_cycle"}));
   EXPECT_FALSE(cycles_momentum({.name = "adam", .momentum = 0.9}, {.name = "one_cycle"}));

@@ -192,3 +192,55 @@ def test_pytorchs_plateau(gradus, misleading_data):
         theirs.step(loss)
     assert run.logged("train", "learning_rate") == pytest.approx(rates)
     assert len(set(rates)) == 4
+
+
+@pytest.mark.parametrize(("scale", "theirs"), [("original", {}), ("like_adamw", {"consistent_rms": 0.2})])
+def test_muon_is_optaxs_for_hidden_kernels_and_adamw_for_the_rest(gradus, model, scale, theirs):
+    def as_matrices(tensors):  # As optax has them: [inputs, outputs].
+        return [np.float32(tensor.detach().flatten(1).T) for tensor in tensors]
+
+    hidden = [model.conv1.weight, model.conv2.weight, model.fc1.weight]
+    rest = [parameter for parameter in model.parameters() if all(parameter is not one for one in hidden)]
+    adamw = torch.optim.AdamW(rest, 2e-3, eps=1e-3, weight_decay=0.1)
+    muon = optax.contrib.muon(2e-3, beta=0.9, weight_decay=0.1, nesterov=False, **theirs)
+    state = muon.init(as_matrices(hidden))
+
+    def step(_):
+        nonlocal state
+        adamw.step()
+        updates, state = muon.update(as_matrices(one.grad for one in hidden), state, as_matrices(hidden))
+        for parameter, update in zip(hidden, updates, strict=True):
+            parameter += torch.tensor(np.array(update)).T.reshape(parameter.shape)
+
+    ours = f"name: muon, learning_rate: 2e-3, nesterov: false, epsilon: 1e-3, weight_decay: 0.1, muon_scale: {scale}"
+    assert_same_updates(gradus, model, step, optimizer=f"{{{ours}}}")
+
+
+def test_each_group_has_its_own_optimizer_rate_decay_and_schedule(gradus, model):
+    biases = [model.conv1.bias, model.conv2.bias]
+    kernels = [model.conv1.weight, model.conv2.weight]
+    sgd = torch.optim.SGD(
+        [
+            {"params": kernels, "weight_decay": 0.1},
+            {"params": biases},
+            {"params": model.fc1.parameters(), "lr": 0.002, "momentum": 0.5, "weight_decay": 0.3},
+        ],
+        0.01,
+        0.9,
+    )
+    adagrad = torch.optim.Adagrad(model.fc2.parameters(), 1e-3, initial_accumulator_value=1e-4)
+    schedules = [
+        lr_scheduler.CosineAnnealingLR(sgd, UPDATES),
+        lr_scheduler.PolynomialLR(adagrad, UPDATES // 2),
+    ]
+
+    def step(_):
+        for one in (sgd, adagrad, *schedules):
+            one.step()
+
+    groups = """[
+        {parameters: [fc1], learning_rate: 0.002, momentum: 0.5, weight_decay: 0.3, decayed: all},
+        {parameters: ['fc*'], name: adagrad, learning_rate: 1e-3, initial_accumulator: 1e-4, weight_decay: 0,
+         schedule: {name: polynomial, length_epochs: 0.5}}]"""
+    ours = f"{{weight_decay: 0.1, decayed: kernels, groups: {groups}}}"
+    assert_same_updates(gradus, model, step, optimizer=ours, schedule__name="warmup_cosine")

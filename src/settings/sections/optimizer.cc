@@ -1,5 +1,6 @@
 #include "base/table.h"
 #include "optim/catalog.h"
+#include "settings/parameter_groups.h"
 #include "settings/sections/sections.h"
 
 namespace gradus {
@@ -32,9 +33,9 @@ std::vector<Setting> optimizer_settings(SettingValues& config) {
        "The rate, or a schedule's peak."},
       {"optimizer.classifier_factor", config.optimizer.classifier_factor, positive(), 1.0, identity,
        "Multiplies the classifier's learning rate."},
-      {"optimizer.momentum", config.optimizer.momentum, fraction(), 0.9, identity, "For sgd."},
+      {"optimizer.momentum", config.optimizer.momentum, fraction(), 0.9, identity, "For sgd and muon."},
       {"optimizer.nesterov", config.optimizer.nesterov, flag(), false, identity,
-       "For sgd: whether the momentum is Nesterov's."},
+       "For sgd and muon: whether the momentum is Nesterov's. For muon the default is true."},
       {"optimizer.rate_in_momentum", config.optimizer.rate_in_momentum, flag(), false, identity,
        "For sgd: whether the velocity sums gradients that already hold their rate, as in Keras."},
       {"optimizer.beta1", config.optimizer.beta1, fraction(), 0.9, identity,
@@ -53,7 +54,17 @@ std::vector<Setting> optimizer_settings(SettingValues& config) {
        one_of({"beside_root", "beside_uncorrected_root", "under_root"}), nullptr, identity,
        "By default PyTorch's: beside_uncorrected_root for radam, and else beside_root."},
       {"optimizer.weight_decay", config.optimizer.weight_decay, number(), 0.0, identity,
-       "On all parameters: added to the gradient, or in adamw to the update."},
+       "Added to the gradient, or in adamw and muon to the update."},
+      {"optimizer.decayed", config.optimizer.decayed, one_of({"all", "kernels"}), "all", identity,
+       "The parameters that weight decay acts on. kernels leaves out biases, norms and embeddings."},
+      {"optimizer.newton_schulz_steps", config.optimizer.newton_schulz_steps, whole(1, 20), 5, identity,
+       "For muon: the iterations that make an update orthogonal."},
+      {"optimizer.muon_scale", config.optimizer.muon_scale, one_of({"like_adamw", "original"}), "like_adamw",
+       identity, "For muon: the size of an update. With like_adamw, the rates of adamw serve."},
+      {"optimizer.renormalize", config.optimizer.renormalize, flag(), false, identity,
+       "For muon: whether each update first brings a kernel to the norm sqrt(outputs)."},
+      {"optimizer.groups", config.optimizer.given_groups, parameter_groups_type(), nullptr, identity,
+       "Parameters with an optimizer, a rate, a decay or a schedule of their own."},
       {"optimizer.clip_value", config.optimizer.clip_value, positive(), nullptr, identity,
        "Clips each gradient element to [-value, value], like clip_grad_value_. By default no limit."},
       {"optimizer.clip_tensor_norm", config.optimizer.clip_tensor_norm, positive(), nullptr, identity,
@@ -67,6 +78,9 @@ std::vector<Setting> optimizer_settings(SettingValues& config) {
        "How the rate moves."},
       {"schedule.interval", config.schedule.interval, one_of({"update", "epoch"}), "update", identity,
        "With epoch, all the updates of an epoch take the rate of its first."},
+      {"schedule.length_epochs", config.schedule.length_epochs, number({.most = 1e6, .above_least = true}),
+       nullptr, identity,
+       "The schedule ends after so many epochs, and its last rate holds. By default it spans the run."},
       {"schedule.min_learning_rate", config.schedule.min_learning_rate, number(), 0.0, identity,
        "The rate is never brought below this."},
       {"schedule.warmup_epochs", config.schedule.warmup_epochs, number({.most = 1e6}), 0.0, identity,

@@ -129,9 +129,9 @@ std::optional<double> Scorecard::mean_average_precision() const {
 
 std::string Scorecard::in_words() const {
   const std::optional<double> precision = mean_average_precision();
-  return fmt::format("{}accuracy: {:.2f}",
+  return fmt::format("{}accuracy: {:.2f}{}",
                      precision ? fmt::format("mean average precision: {:.2f}, ", 100 * *precision) : "",
-                     100 * accuracy());
+                     100 * accuracy(), is_augmented ? " with test-time augmentation" : "");
 }
 
 void add_estimate(Json& fields, const std::string& name, const std::optional<Estimated>& share) {
@@ -201,6 +201,7 @@ Json scores_as_json(const Scorecard& result, const std::string& model) {
   }
   if (const std::optional<double> precision = result.mean_average_precision())
     fields["mean_average_precision"] = *precision;
+  fields["test_augmentation"] = result.is_augmented;
   fields["classes"] = result.classes_as_json();
   for (int32_t label = 0; with_matrix && label < std::ssize(result.classes); ++label)
     fields["confusion_matrix"].push_back(result.confusion_row(label));
@@ -219,8 +220,9 @@ Scorecard score_validation(SavedModel& model, const RunConfig& config, const Dat
   BadFiles bad_files(config, data, ranks);
   Loader loader(data.validation, data.image, bad_files.watching(validation_batches(config)), network.pool());
   network.load(model, loader);
+  const Value logits = network.answers();
   const Value targets = network.graph.placeholder("target", {f32, {kBatch, config.target_width()}});
-  const Value loss = sum(Task(config).losses(network.logits, targets));
+  const Value loss = sum(Task(config).losses(logits, targets));
   // A run may have skipped evaluation, but now it is asked for.
   const int64_t examples =
       config.steps_per_eval == 0 ? loader.size() : evaluated_examples(config, loader.size());
@@ -230,10 +232,10 @@ Scorecard score_validation(SavedModel& model, const RunConfig& config, const Dat
   // The scores of several labels need all the logits. Those of one class are sums.
   std::vector<Outcome> outcomes(config.is_multi_label() ? examples : 0);
   const auto logits_of_batch = [&](const Batch& batch) {
-    const Results out = network.session().run({{network.images, batch.images}, {targets, batch.targets}},
-                                              {loss, network.logits});
+    const Results out =
+        network.session().run({{network.images, batch.images}, {targets, batch.targets}}, {loss, logits});
     result.loss += out[loss].item();
-    return out[network.logits];
+    return out[logits];
   };
   for_each_output(loader, part_of(examples, ranks.rank(), ranks.size()), network.batch_size(),
                   logits_of_batch, [&](const Output& output) {
@@ -259,6 +261,7 @@ Scorecard score_validation(SavedModel& model, const RunConfig& config, const Dat
     throw error(model.file.path().string(), "gives a loss that is not finite")
         .fix("use earlier weights, or the transforms that these were trained with");
   }
+  result.is_augmented = config.data.augments_tests();
   result.loss /= static_cast<double>(result.examples);
   if (network.l2_penalty) result.loss += network.session().eval(network.l2_penalty).item();
   return result;

@@ -62,6 +62,7 @@ struct Scorecard {
 
   std::string data;
   bool is_multi_label = false;
+  bool is_augmented = false;  ///< Whether the model answered with test-time augmentation.
   int64_t examples = 0;
   int64_t correct = 0;
   int64_t in_top5 = 0;

@@ -4,6 +4,7 @@
 #include "train/step/memory_plan.h"
 #include "train/step/norm_statistics.h"
 #include "train/step/sharding.h"
+#include "train/step/test_augmentation.h"
 #include "train/storage/saved_model.h"
 
 namespace gradus {
@@ -25,6 +26,8 @@ class InferenceModel {
   void load(const std::function<void(Session&)>& fill, const Loader& loader, int64_t other_bytes);
   /// Takes the weights without a plan, unless it has them. That serves for one image at a time.
   void load(SavedModel& saved);
+  /// The logits with any test-time augmentation. Each call builds them anew.
+  Value answers() const { return answering_logits(config_, scope, images, logits); }
   /// [N, width]: what the classifier reads. Unset for a model that does not end in a dense layer.
   Value features() const;
   /// [N], as FeatureSummary gives it. Unset if the summary is empty, or is not of this model.

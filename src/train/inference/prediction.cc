@@ -82,7 +82,7 @@ Predictor::Predictor(SavedModel model, Settings settings)
       unfamiliarity_(model_.unfamiliarity(confidence_.summary)),
       features_(model_.features()),
       pass_(config_, model_, saved_,
-            {model_.logits, unfamiliarity_ ? unfamiliarity_ : model_.logits,
+            {model_.answers(), unfamiliarity_ ? unfamiliarity_ : model_.logits,
              features_ ? features_ : model_.logits}) {}
 
 int64_t Predictor::feature_width() const {

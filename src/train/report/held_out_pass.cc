@@ -13,11 +13,12 @@ namespace gradus {
 
 void measure_result(Experiment& run, Result& result) {
   const RunConfig& config = run.config;
-  const Value logits = logits_of(config, Scope(result.images.graph()), result.images);
-  const std::optional<LinearHead> head = LinearHead::of(logits);
+  const Scope scope(result.images.graph());
+  const Value plain = logits_of(config, scope, result.images);
+  const std::optional<LinearHead> head = LinearHead::of(plain);
   const int64_t width = head ? head->features.dim(1) : 1;
   Tensor features = 0.0;
-  const auto pass = [&](Loader& loader, int64_t count,
+  const auto pass = [&](Loader& loader, int64_t count, Value logits,
                         const std::function<void(const Output&, std::span<const float>)>& take) {
     const auto logits_of_batch = [&](const Batch& batch) {
       const Results out =
@@ -44,7 +45,7 @@ void measure_result(Experiment& run, Result& result) {
     options.shape = config.image;
     Loader loader(subset(train, std::move(sample)), run.data.image, std::move(options), result.pool);
     try {
-      pass(loader, loader.size(), [&](const Output& output, std::span<const float> row) {
+      pass(loader, loader.size(), plain, [&](const Output& output, std::span<const float> row) {
         clusters.add(row, static_cast<int>(output.index % FeatureClusters::kParts));
       });
     } catch (const Error&) {
@@ -64,12 +65,13 @@ void measure_result(Experiment& run, Result& result) {
   TemperatureFit fit(std::ssize(outcomes), config.model.num_classes);
   std::vector<int64_t> kept;
   std::vector<float> distances;
-  pass(run.validation_loader, std::ssize(outcomes), [&](const Output& output, std::span<const float> row) {
-    outcomes[output.index] = Outcome::of(output.logits, split, output.index);
-    if (!split.is_multi_label() && fit.add(output.logits, split.labels[output.index]))
-      kept.push_back(output.index);
-    if (has_clusters) distances.push_back(clusters.distance_of(row));
-  });
+  pass(run.validation_loader, std::ssize(outcomes), answering_logits(config, scope, result.images, plain),
+       [&](const Output& output, std::span<const float> row) {
+         outcomes[output.index] = Outcome::of(output.logits, split, output.index);
+         if (!split.is_multi_label() && fit.add(output.logits, split.labels[output.index]))
+           kept.push_back(output.index);
+         if (has_clusters) distances.push_back(clusters.distance_of(row));
+       });
 
   // The network has fitted its training pictures, whose features therefore lie closer than new ones would.
   if (has_clusters) {

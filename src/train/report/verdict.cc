@@ -17,7 +17,8 @@ Html headline(const Review& review) {
     return html("<p>No validation images were evaluated, so nothing says how good the model is.</p>\n");
   const Html counts = html(
       "{} of {} {}, with a 95% interval from {}%", with_commas(scores.correct), with_commas(scores.examples),
-      review.result.is_cross_validated ? "images in cross-validation" : "validation images",
+      std::string(review.result.is_cross_validated ? "images in cross-validation" : "validation images") +
+          (scores.is_augmented ? " with test-time augmentation" : ""),
       accuracy->interval_in_words());
   Html text =
       scores.is_multi_label

@@ -110,7 +110,9 @@ void apply_search_recipe(Settings& settings) {
 void resolve_optimizer(Settings& settings) {
   const optim::NamedOptimizer& named =
       *find_named(optim::optimizers(), settings.get<std::string>("optimizer.name"));
-  apply_recipe({{.values = {{"optimizer.epsilon", named.epsilon}}}}, settings);
+  apply_recipe({{.values = {{"optimizer.epsilon", named.epsilon}}},
+                {.values = {{"optimizer.nesterov", true}}, .when = {{"optimizer.name", "muon"}}}},
+               settings);
   if (named.rho) settings.fill_in("optimizer.rho", *named.rho);
 }
 

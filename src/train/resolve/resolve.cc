@@ -14,6 +14,21 @@
 namespace gradus {
 namespace {
 
+void check_milestones(const ScheduleConfig& schedule, const std::string& place,
+                      const std::string& place_of_rates) {
+  if (schedule.name != "multi_step") return;
+  if (schedule.milestones.empty())
+    throw error(place, "a multi_step schedule needs at least one milestone")
+        .fix("list the epochs, as in [30, 60]");
+  if (!std::ranges::is_sorted(schedule.milestones))
+    throw error(place, "the milestones are not in ascending order").fix("put them in order");
+  if (!schedule.learning_rates.empty() && schedule.learning_rates.size() != schedule.milestones.size()) {
+    throw error(place_of_rates, "has {} rates for {} milestones", schedule.learning_rates.size(),
+                schedule.milestones.size())
+        .fix("give one for each; optimizer.learning_rate holds until the first");
+  }
+}
+
 /// Refuses settings that contradict each other, whatever the data.
 void check_settings(const Settings& settings) {
   const auto batch = settings.get<int64_t>("batch_size");
@@ -31,18 +46,12 @@ void check_settings(const Settings& settings) {
                 *count)
         .fix("leave one of the two out");
   }
-  if (settings.get("schedule.name") != "multi_step") return;
-  const ScheduleConfig schedule = RunConfig(settings).schedule;
-  const std::string place = settings.place("schedule.milestones");
-  if (schedule.milestones.empty())
-    throw error(place, "a multi_step schedule needs at least one milestone")
-        .fix("list the epochs, as in [30, 60]");
-  if (!std::ranges::is_sorted(schedule.milestones))
-    throw error(place, "the milestones are not in ascending order").fix("put them in order");
-  if (!schedule.learning_rates.empty() && schedule.learning_rates.size() != schedule.milestones.size()) {
-    throw error(settings.place("schedule.learning_rates"), "has {} rates for {} milestones",
-                schedule.learning_rates.size(), schedule.milestones.size())
-        .fix("give one for each; optimizer.learning_rate holds until the first");
+  const RunConfig config(settings);
+  check_milestones(config.schedule, config.place("schedule.milestones"),
+                   config.place("schedule.learning_rates"));
+  for (const ParameterGroup& own : config.optimizer.groups) {
+    if (own.schedule)
+      check_milestones(*own.schedule, config.place("optimizer.groups"), config.place("optimizer.groups"));
   }
 }
 

@@ -121,7 +121,8 @@ std::vector<Outcome> cross_validation_of(const RunFiles& run, const ModelFile& f
       run.read_marker().value(kDataDigest, Json()) != content_digest(data))
     return {};
   const Settings theirs = file.settings();
-  for (const char* name : {"data.val_transforms", "data.val_split", "data.pixel_range", "precision"}) {
+  for (const char* name :
+       {"data.val_transforms", "data.val_split", "data.pixel_range", "data.test_augmentation", "precision"}) {
     if (settings.get(name) != theirs.get(name)) return {};
   }
   const std::vector<Outcome> outcomes =

@@ -7,6 +7,7 @@
 #include "optim/effects.h"
 #include "runtime/backend.h"
 #include "train/run/checkpoint.h"
+#include "train/setup/patch_whitening.h"
 #include "train/step/objective.h"
 #include "train/step/phases.h"
 
@@ -29,6 +30,19 @@ void start_moving_average(const Programs& programs, Session& session) {
     if (const std::optional<Variable> average = average_of(weight.name()))
       session.write(*average, session.read(weight));
   }
+}
+
+/// From a fixed sample of the training images, without their augmentation.
+void fit_patch_whitening(Experiment& run) {
+  const std::optional<Variable> filters = ScopeTree::of(run.programs.model).patch_whitening;
+  if (!filters || run.config.model.weights) return;
+  Loader loader(run.data.train, run.data.image,
+                {.transforms = parse_transforms(without_randomness(run.config.data.train_transforms),
+                                                "data.train_transforms"),
+                 .shuffle = true,
+                 .on_bad_file = [](int64_t, const Error&) {}},
+                *run.resources.pool);
+  run.learner.session().write(*filters, patch_whitening_filters(loader, filters->dim(0)));
 }
 
 /// A run keeps its step plan, unless it is given another limit, device or ranks.
@@ -88,6 +102,7 @@ Experiment::Experiment(RunConfig resolved, Dataset source, Ranks processes, Mode
     restore_variables(*checkpoint, *this);
   } else if (ranks.leads() && loads_weights) {
     pretrained = load_pretrained(config, programs.model, programs.weights, learner.session());
+    fit_patch_whitening(*this);
   }
   begin();
 }

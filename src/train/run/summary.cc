@@ -258,6 +258,10 @@ std::vector<std::string> summary_of(const Experiment& experiment, const ModelFil
   add("optimizer",
       fmt::format("{}{}, {}, {}", config.optimizer.name, nesterov ? " with Nesterov momentum" : "",
                   rates_in_words(experiment), config.schedule.name));
+  for (const auto& [parameters, optimizer, schedule] : config.optimizer.groups) {
+    add("group", fmt::format("{}: {}, rate {:.6g}, {}", join(parameters), optimizer.name,
+                             optimizer.learning_rate, schedule.value_or(config.schedule).name));
+  }
   add("length", fmt::format("{} an epoch, {} in all", counted(timeline.pass().steps(), "step"),
                             with_commas(timeline.steps())));
   if (experiment.search) {

@@ -6,8 +6,7 @@
 
 namespace gradus {
 
-/// What model.freeze and model.freeze_statistics hold still. A pattern is a shell's, and stands for the
-/// parameters whose names it matches and for all those of the layers whose names it matches.
+/// What model.freeze and model.freeze_statistics hold still.
 class Freezing {
  public:
   explicit Freezing(const RunConfig& config);

@@ -32,7 +32,9 @@ Learner::Learner(const Programs& programs, const std::vector<Phase>& phases, std
       is_async_(backend->is_async()),
       session_(programs.graph, std::move(backend)),
       evaluation_fetches_(fetches_of(programs.evaluation)) {
-  apply_feeds_ = {{programs.learning_rate, learning_rate_}, {programs.momentum, momentum_}};
+  apply_feeds_ = {{programs.learning_rate, learning_rate_},
+                  {programs.group_rates, group_rates_},
+                  {programs.momentum, momentum_}};
   if (programs.evaluation.logits) evaluation_fetches_.emplace_back(programs.evaluation.logits);
   choose_fetches(accumulates);
 }
@@ -57,6 +59,7 @@ Results Learner::run(Value images, const Batch& batch, const Position& at,
                        {p.keys, batch.keys},
                        {p.present, batch.present},
                        {p.learning_rate, learning_rate_},
+                       {p.group_rates, group_rates_},
                        {p.momentum, momentum_},
                        {p.run_fraction, run_fraction_},
                        {p.example_weight, example_weight_},
@@ -72,6 +75,7 @@ Results Learner::run(Value images, const Batch& batch, const Position& at,
 void Learner::move_to(const Position& at) {
   const auto set = [](const Tensor& scalar, auto value) { scalar.values()[0] = static_cast<float>(value); };
   set(learning_rate_, at.learning_rate);
+  std::ranges::copy(at.group_rates, group_rates_.values().begin());
   set(momentum_, at.momentum);
   set(run_fraction_, at.run_fraction);
   set(example_weight_, at.count == 0 ? 0 : 1 / static_cast<float>(at.update_examples));

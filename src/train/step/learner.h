@@ -78,6 +78,7 @@ class Learner {
   std::vector<Fetch> evaluation_fetches_;
   Tensor momentum_ = 0.0;
   Tensor learning_rate_ = 0.0;
+  Tensor group_rates_{TensorType{f32, {kMaxParameterGroups}}};
   Tensor run_fraction_ = 0.0;
   Tensor example_weight_ = 0.0;
   Tensor starts_update_ = 0.0;

@@ -6,8 +6,15 @@
 
 namespace gradus {
 
-/// Clipping, the named optimizer and Lookahead, as one chain. `momentum` is unset unless it is scheduled.
-optim::Transform optimizer_of(const OptimizerConfig& config, Value rate, Value momentum,
-                              const Head& head = {});
+/// What a schedule feeds to each update.
+struct Rates {
+  Value rate;
+  Value momentum;   ///< Unset unless it is scheduled.
+  Value of_groups;  ///< [kMaxParameterGroups], if there are any.
+};
+
+/// Clipping, each group's optimizer and Lookahead, as one chain. The model's scope knows each parameter's
+/// role.
+optim::Transform optimizer_of(const OptimizerConfig& config, const Rates& rates, const Scope& model);
 
 }  // namespace gradus

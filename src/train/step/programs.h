@@ -53,7 +53,7 @@ struct Programs {
 
   Graph graph;
   Value images, targets, keys, present;  ///< As in a Batch.
-  Value learning_rate, momentum;
+  Value learning_rate, group_rates, momentum;
   Value run_fraction;    ///< The epoch, from 0, over the number of epochs.
   Value example_weight;  ///< 1 / the examples in the update.
   Value starts_update;   ///< 1 in an update's first step, and else 0.

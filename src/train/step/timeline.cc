@@ -132,6 +132,7 @@ Position Timeline::at(int64_t step, int64_t lr_reductions) const {
   at.ends_epoch = at.step + 1 == first_step(epoch + 1);
   const int64_t update = epoch * timing.pass.updates() + at.update;
   at.learning_rate = timing.schedule.rate(update, lr_reductions);
+  at.group_rates = timing.schedule.group_rates(update, lr_reductions);
   at.momentum = timing.schedule.momentum(update);
   return at;
 }

@@ -23,6 +23,7 @@ struct Position {
   int64_t update = 0;            ///< In the pass.
   int64_t update_examples = 0;   ///< In all the steps of its update.
   double learning_rate = 0;
+  GroupRates group_rates{};
   double momentum = 0;
   int64_t phase = 0;        ///< Its position in the run's list.
   double run_fraction = 0;  ///< epoch / the number of epochs.

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "optim/effects.h"
+#include "train/step/name_patterns.h"
 #include "train/step/optimizer.h"
 #include "train/step/schedule.h"
 
@@ -36,8 +37,10 @@ Programs::Update update_from(Terms terms, const RunConfig& config, const Program
   const Value is_applied = optim::is_finite(total);
 
   const Value momentum = cycles_momentum(phase.optimizer, phase.schedule) ? programs.momentum : Value();
+  for (const ParameterGroup& group : phase.optimizer.groups)
+    expect_matches(group.parameters, programs.model.parameters(), config.place("optimizer.groups"));
   const optim::Transform optimizer =
-      optimizer_of(phase.optimizer, programs.learning_rate, momentum, ScopeTree::of(programs.model).head);
+      optimizer_of(phase.optimizer, {programs.learning_rate, momentum, programs.group_rates}, programs.model);
   std::vector<Variable> optimizer_state;
   const auto noting_state = [&](const Scope& scope, optim::Updates gradients) {
     gradients = optimizer(scope, std::move(gradients));

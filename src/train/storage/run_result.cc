@@ -17,6 +17,7 @@ std::optional<RunResult> RunResult::read(const RunFiles& run) {
     if (fields.contains("mean_average_precision"))
       result.mean_average_precision = fields["mean_average_precision"];
     result.confidence = Confidence::from(fields.at("metadata").get<Metadata>(), run.result());
+    result.is_augmented = fields.value("test_augmentation", false);
     return result;
   } catch (const std::exception&) {
     print_warning(run.result().string() + " is damaged, and is passed over",
@@ -34,6 +35,7 @@ void RunResult::write(const RunFiles& run) const {
               {"examples", examples},
               {"correct", correct}};
   if (mean_average_precision) fields["mean_average_precision"] = *mean_average_precision;
+  if (is_augmented) fields["test_augmentation"] = true;
   fields["metadata"] = metadata;
   write_file(run.result(), fields.dump() + "\n");
 }

@@ -18,6 +18,7 @@ struct RunResult {
   int64_t examples = 0, correct = 0;
   std::optional<double> mean_average_precision;
   Confidence confidence;
+  bool is_augmented = false;  ///< Whether the score is with test-time augmentation.
 };
 
 /// The time of all the commands that have trained the run, but for those that were killed.
