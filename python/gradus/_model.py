@@ -121,7 +121,7 @@ class Model:
         """Each as a file's path, as a file's bytes, or as a batch of pixels."""
         for index, item in enumerate(given):
             # Hugging Face stores a picture as a mapping.
-            picture = item.get("bytes") or item.get("path") if isinstance(item, Mapping) else item
+            picture: Any = item.get("bytes") or item.get("path") if isinstance(item, Mapping) else item
             if isinstance(picture, str | os.PathLike):
                 path = os.path.expanduser(picture)
                 yield from map(str, pictures_in(path) if os.path.isdir(path) else [path])

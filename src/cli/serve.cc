@@ -17,7 +17,7 @@ constexpr const char* kTokenVariable = "GRADUS_SERVE_TOKEN";
 std::optional<std::string> token_from_environment() {
   const char* given = std::getenv(kTokenVariable);  // NOLINT(concurrency-mt-unsafe): no thread runs yet.
   if (given == nullptr) return std::nullopt;
-  const std::string token(trim(given));
+  std::string token(trim(given));
   if (!token.empty() &&
       std::ranges::all_of(token, [](char letter) { return letter >= ' ' && letter <= '~'; }))
     return token;

@@ -1,4 +1,4 @@
-#include <cmath>
+#include <numbers>
 
 #include "models/models.h"
 
@@ -44,7 +44,7 @@ Value airbench(Layers& s, Value x) {
     if (layer++ % 2 == 0) s.end_block({&x});
   }
   return s.rest(x, [](const Layers& last, Value y) {
-    const double bound = std::sqrt(3.0) / static_cast<double>(y.dim(-1));
+    const double bound = std::numbers::sqrt3 / static_cast<double>(y.dim(-1));
     return last.classify(last.global_max_pool(y), "fc", init::uniform(-bound, bound));
   });
 }

@@ -35,16 +35,17 @@ void fuzz_infer(std::string_view input) {
 
 Seeds infer_seeds() {
   using std::string_literals::operator""s;
-  return {
-      R"(|{"id":"a","inputs":[{"name":"picture","datatype":"BYTES","shape":[2,1],"data":[["YQ=="],["YWJj"]]}]})",
-      R"(|{"inputs":[{"name":"image","datatype":"FP32","shape":[1,3,2,1],"data":[0,0.5,1,1e-3,-2,7]}],)"
-      R"("outputs":[{"name":"probabilities","parameters":{"binary_data":true,"classification":0}}]})",
-      R"(?|{"inputs":[{"name":"picture","datatype":"BYTES","shape":[2],"parameters":{"binary_data_size":11}}],)"
-      R"("parameters":{"binary_data_output":true}}|)" +
-          "\1\0\0\0x\2\0\0\0yz"s,
-      R"(?|{"inputs":[{"name":"image","datatype":"FP32","shape":[1,3,2,1],"parameters":{"binary_data_size":24}}]}|)" +
-          std::string(24, '0'),
-      "2|{}"};
+  const std::string pictures = R"({"inputs":[{"name":"picture","datatype":"BYTES",)";
+  const std::string image = R"({"inputs":[{"name":"image","datatype":"FP32","shape":[1,3,2,1],)";
+  const std::string outputs = R"("outputs":[{"name":"probabilities","parameters":{"binary_data":true}}]})";
+  return {"|" + pictures + R"("shape":[2,1],"data":[["YQ=="],["YWJj"]]}],"id":"a"})",
+          "|" + image + R"("data":[0,0.5,1,1e-3,-2,7]}],)" + outputs,
+          "?|" + pictures + R"("shape":[2],"parameters":{"binary_data_size":11}}],)" + outputs +
+              "|\1\0\0\0x\2\0\0\0yz"s,
+          "?|" + image +
+              R"("parameters":{"binary_data_size":24}}],"parameters":{"binary_data_output":true}}|)" +
+              std::string(24, '0'),
+          "2|{}"};
 }
 
 }  // namespace

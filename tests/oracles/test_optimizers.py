@@ -212,8 +212,8 @@ def test_muon_is_optaxs_for_hidden_kernels_and_adamw_for_the_rest(gradus, model,
         for parameter, update in zip(hidden, updates, strict=True):
             parameter += torch.tensor(np.array(update)).T.reshape(parameter.shape)
 
-    ours = f"name: muon, learning_rate: 2e-3, nesterov: false, epsilon: 1e-3, weight_decay: 0.1, muon_scale: {scale}"
-    assert_same_updates(gradus, model, step, optimizer=f"{{{ours}}}")
+    ours = "{name: muon, learning_rate: 2e-3, nesterov: false, epsilon: 1e-3, weight_decay: 0.1}"
+    assert_same_updates(gradus, model, step, optimizer=ours, optimizer__muon_scale=scale)
 
 
 def test_each_group_has_its_own_optimizer_rate_decay_and_schedule(gradus, model):

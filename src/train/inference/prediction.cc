@@ -151,11 +151,12 @@ void Predictor::predict_pixels(std::span<const std::span<const float>> images, c
   for (int64_t first = 0; first < std::ssize(images); first += batch_size) {
     const Tensor batch(
         {f32, bind_batch(model_.images.shape(), std::min(batch_size, std::ssize(images) - first))});
-    float* to = batch.values().data();
+    const std::span<float> values = batch.values();
+    int64_t done = 0;
     for (const std::span<const float> image : images.subspan(first, batch.shape()[0])) {
       for (int64_t pixel = 0; pixel < pixels; ++pixel) {
         for (int64_t c = 0; c < channels(); ++c)
-          *to++ = (image[c * pixels + pixel] - normalization.mean[c]) / normalization.deviation[c];
+          values[done++] = (image[c * pixels + pixel] - normalization.mean[c]) / normalization.deviation[c];
       }
     }
     predict_batch(batch, first, {}, nullptr, take);

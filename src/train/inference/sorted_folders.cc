@@ -66,7 +66,8 @@ void SortedFolders::add(const fs::path& picture, const Prediction& prediction) {
 void SortedFolders::copy_into(const fs::path& inner, const fs::path& picture) const {
   fs::path folder = root_;
   for (const fs::path& part : inner) {
-    if (fs::is_symlink(folder /= part))
+    folder /= part;
+    if (fs::is_symlink(folder))
       throw error(folder.string(), "is a link, and may lead out of the folder")
           .fix("sort into another folder");
   }

@@ -306,7 +306,7 @@ int64_t plan_frozen_batches(const RunConfig& config, Value images, int64_t arena
                             DecodeBudget& budget) {
   const int64_t spare =
       memory_budget_of(config, {}).bytes - resident_bytes() - reserve_bytes(threads) - arena_bytes;
-  const int64_t examples = 2 * threads * examples_a_thread(images);
+  const int64_t examples = 2 * examples_a_thread(images) * threads;
   budget.divide(threads, 0, std::max<int64_t>(0, spare - batch_bytes(images, 0, examples)));
   return examples;
 }
