@@ -5,6 +5,7 @@ It fails if an accepted request is answered wrongly, if another gets the wrong s
 
 import argparse
 import asyncio
+import io
 import json
 import random
 import re
@@ -14,6 +15,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from PIL import Image
+
 WINDOWS = 5
 
 
@@ -21,6 +24,8 @@ class Load:
     def __init__(self, port: int, photos: list[tuple[bytes, list[float]]]) -> None:
         self.port, self.photos, self.random = port, photos, random.Random(0)
         self.outcomes = Counter[tuple[str, int]]()
+        Image.new("1", (9000, 9000)).save(content := io.BytesIO(), "PNG")
+        self.huge = content.getvalue()
 
     async def post(self, body: bytes, path: str = "/predict", length: int | None = None) -> tuple[int, bytes]:
         reader, writer = await asyncio.open_connection("127.0.0.1", self.port)
@@ -45,7 +50,7 @@ class Load:
             "noise": lambda: self.post(self.random.randbytes(3 << 20)),
             "nested": lambda: self.post(b"[" * 200_000, "/v2/models/model/infer"),
             "oversized": lambda: self.post(body, length=1 << 30),
-            "too many pixels": lambda: self.post(b"P5 9000 9000 255\n" + bytes(1000)),
+            "too many pixels": lambda: self.post(self.huge),
             "stalled": lambda: self.post(body[:1000], length=len(body)),
         }
         kind = self.random.choice(list(kinds))

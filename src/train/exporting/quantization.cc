@@ -266,7 +266,7 @@ void quantize(onnx::Model& model, onnx::Element element, InferenceModel& network
 
   const Chooser chooser(layers, simulated, std::move(effects));
   const double tolerable = checked.tolerable_noise(exact);
-  for (double noise = 0.85 * tolerable;; noise = 0.7 * chooser.noise_of(layers)) {
+  for (double noise = 0.85 * tolerable;; noise = 0.85 * chooser.noise_of(layers)) {
     layers = chooser.within(noise);
     print_remark("int8: checking " + forms_in_words(layers));
     const std::vector<float> gates = simulated.gates_for(layers);
