@@ -1,8 +1,11 @@
-"""gradus's small models and timm's ResNets in Flax."""
+"""gradus's small models and timm's ResNets and ViT in Flax, and their training step."""
 
+from collections.abc import Callable
 from typing import Any
 
 import flax.linen as nn
+import jax
+import optax
 from jax import Array
 
 
@@ -50,6 +53,47 @@ class ResNet(nn.Module):
         return nn.Dense(10 if is_small else 1000, dtype=self.dtype)(x.mean((1, 2)))
 
 
+class VitSmall(nn.Module):
+    dtype: Any
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        width, heads, patch = 384, 6, (16, 16)
+        x = nn.Conv(width, patch, patch, dtype=self.dtype)(x).reshape(len(x), -1, width)
+        token = self.param("cls_token", nn.initializers.zeros, (1, 1, width)).astype(self.dtype)
+        x = jax.numpy.concatenate([token.repeat(len(x), 0), x], 1)
+        x += self.param("pos_embed", nn.initializers.normal(0.02), (1, *x.shape[1:])).astype(self.dtype)
+        for _ in range(12):
+            x += nn.MultiHeadDotProductAttention(heads, dtype=self.dtype)(nn.LayerNorm(dtype=self.dtype)(x))
+            hidden = nn.Dense(4 * width, dtype=self.dtype)(nn.LayerNorm(dtype=self.dtype)(x))
+            x += nn.Dense(width, dtype=self.dtype)(nn.gelu(hidden, approximate=False))
+        return nn.Dense(1000, dtype=self.dtype)(nn.LayerNorm(dtype=self.dtype)(x)[:, 0])
+
+
 def build(name: str, dtype: Any) -> nn.Module:
+    if name == "vit_small_patch16_224":
+        return VitSmall(dtype)
     blocks = {"resnet20": (3, 3, 3), "resnet18": (2, 2, 2, 2), "resnet50": (3, 4, 6, 3)}
     return MnistCnn(dtype) if name == "mnist_cnn" else ResNet(dtype, blocks[name], name == "resnet50")
+
+
+def training(name: str, precision: str) -> tuple[Callable[[Array], Any], Any]:
+    """Returns what makes a state from a batch of images, and the jitted step from a state and a batch."""
+    model = build(name, "bfloat16" if precision == "bf16" else "float32")
+    optimizer = optax.sgd(0.01, 0.9)
+
+    def start(images: Array) -> Any:
+        others = dict(model.init(jax.random.key(0), images))
+        parameters = others.pop("params")
+        return parameters, others, optimizer.init(parameters)
+
+    def update(state: Any, images: Array, labels: Array) -> Any:
+        def loss(parameters: Any) -> Any:
+            logits, others = model.apply({"params": parameters, **state[1]}, images, mutable=["batch_stats"])
+            return optax.softmax_cross_entropy_with_integer_labels(logits, labels).mean(), others
+
+        gradients, others = jax.grad(loss, has_aux=True)(state[0])
+        updates, slots = optimizer.update(gradients, state[2])
+        return optax.apply_updates(state[0], updates), others, slots
+
+    return start, jax.jit(update, donate_argnums=0)

@@ -13,7 +13,6 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from workloads import WORKLOADS, Workload
 
@@ -56,7 +55,6 @@ def torch_step(workload: Workload, peer: str, precision: str, device: str) -> St
 
 def jax_step(workload: Workload, precision: str, device: str) -> Steps:
     import jax
-    import optax
 
     import flax_models
 
@@ -66,22 +64,8 @@ def jax_step(workload: Workload, precision: str, device: str) -> Steps:
     key = jax.random.key(0)
     images = jax.random.uniform(key, (workload.batch, workload.side, workload.side, workload.channels))
     labels = jax.random.randint(key, (workload.batch,), 0, workload.classes)
-    model = flax_models.build(workload.model, "bfloat16" if precision == "bf16" else "float32")
-    optimizer = optax.sgd(0.01, 0.9)
-    others = dict(jax.jit(model.init)(key, images))
-    parameters = others.pop("params")
-    state = (parameters, others, optimizer.init(parameters))
-
-    def update(state: Any, images: jax.Array, labels: jax.Array) -> Any:
-        def loss(parameters: Any) -> Any:
-            logits, others = model.apply({"params": parameters, **state[1]}, images, mutable=["batch_stats"])
-            return optax.softmax_cross_entropy_with_integer_labels(logits, labels).mean(), others
-
-        gradients, others = jax.grad(loss, has_aux=True)(state[0])
-        updates, slots = optimizer.update(gradients, state[2])
-        return optax.apply_updates(state[0], updates), others, slots
-
-    compiled = jax.jit(update, donate_argnums=0)
+    start, compiled = flax_models.training(workload.model, precision)
+    state = jax.jit(start)(images)
 
     def steps(count: int) -> None:
         nonlocal state

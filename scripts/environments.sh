@@ -66,7 +66,7 @@ install_packages() {
 
 install_unpinned() {
   local specs
-  mapfile -t specs < <(sed -n 's/^  - \([^ :]*\)\( .*\)\?$/\1/p; s/^      - /pip:/p' "$root/environments/$1.yml")
+  mapfile -t specs < <(sed -n 's/ #.*//; s/^  - \([^ :]*\)\( .*\)\?$/\1/p; s/^      - /pip:/p' "$root/environments/$1.yml")
   install_packages "$1" "${specs[@]}" ||
     fail "could not install environments/$1.yml from conda-forge" "check the network and the free disk space"
 }
@@ -95,4 +95,13 @@ pin_environment() {
   find "$deps/$1/lib" -path '*/site-packages/*.dist-info/INSTALLER' -exec grep -qx pip {} \; -printf '%h\n' |
     sed -E 's|.*/(.*)-(.*).dist-info|pip:\1==\2|' | LC_ALL=C sort >>"$root/environments/$1.pins"
   environment_stamp "$1" >"$deps/$1/.installed"
+}
+
+# Prints the environment whose CUDA the driver and all GPUs run. CUDA 13 starts at compute capability 7.5.
+gpu_environment() {
+  local cuda oldest
+  cuda=$(nvidia-smi 2>/dev/null | sed -n 's/.*CUDA Version: *\([0-9]*\).*/\1/p' || true)
+  oldest=$(nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null |
+    sed -n 's/^\([0-9]*\)\.\([0-9]\)$/\1\2/p' | sort -n | head -1 || true)
+  if ((${cuda:-13} < 13 || ${oldest:-75} < 75)); then echo gpu_cuda12; else echo gpu; fi
 }

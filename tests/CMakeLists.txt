@@ -30,6 +30,9 @@ if(PJRT_INCLUDE_DIR)
   set_target_properties(mock_gpu PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 endif()
 
+add_executable(write_gpu_steps backends/write_gpu_steps.cc)
+target_link_libraries(write_gpu_steps PRIVATE gradus_trainer)
+
 add_executable(write_op_cases oracles/write_op_cases.cc)
 target_link_libraries(write_op_cases PRIVATE gradus_trainer)
 

@@ -11,7 +11,7 @@ namespace {
 
 OpenDevice open_gpus(DeviceName name, const DeviceOptions& options, std::optional<int> rank_on_host) {
   const xla::Driver driver = xla::Driver::ask();
-  const auto found = static_cast<int>(driver.generations.size());
+  const auto found = static_cast<int>(driver.capabilities.size());
   const int count = std::max(1, options.count == 0 && !name.number ? found : options.count);
   int first = name.number.value_or(0);
   if (first < found) first = (first + rank_on_host.value_or(0)) % found;
@@ -19,11 +19,18 @@ OpenDevice open_gpus(DeviceName name, const DeviceOptions& options, std::optiona
   if (rank_on_host)
     return {name, {xla::Client::open(xla::Plugin::nvidia(driver, options, first, count)), 0, count}};
   const xla::Plugin all = xla::Plugin::nvidia(driver, options, 0, std::max(found, first + count));
-  return {name, {xla::Client::open(all), first, count}};
+  const std::shared_ptr<xla::Client> client = xla::Client::open(all);
+  // XLA leaves out a GPU that it cannot open, and the later ones move up.
+  const std::vector<xla::Client::Device> opened = client->devices();
+  const auto wanted = std::ranges::find(opened, first, &xla::Client::Device::number);
+  if (wanted == opened.end())
+    throw error("device", "XLA cannot open GPU {}", first)
+        .fix("see what nvidia-smi says of it, or choose another");
+  return {name, {client, static_cast<int>(wanted - opened.begin()), count}};
 }
 
 OpenDevice open_usual(const DeviceOptions& options, std::optional<int> rank_on_host) {
-  if (xla::Driver::ask().generations.empty()) return open_device("cpu", options);
+  if (xla::Driver::ask().capabilities.empty()) return open_device("cpu", options);
   try {
     return open_device("gpu", options, rank_on_host);
   } catch (const Error& lack) {

@@ -4,9 +4,9 @@
 
 namespace gradus {
 
-Program decompose(const Program& program) {
-  return rewrite(program, [](int, Node node, std::vector<Node>& nodes) {
-    if (node.op->definition == nullptr) return append(nodes, std::move(node));
+Program decompose(const Program& program, const std::function<bool(const Node&)>& is_kept) {
+  return rewrite(program, [&](int, Node node, std::vector<Node>& nodes) {
+    if (node.op->definition == nullptr || (is_kept && is_kept(node))) return append(nodes, std::move(node));
     std::vector<Shape> shapes;
     for (const int input : node.inputs) shapes.push_back(nodes[input].type.shape);
     std::vector<int> moved_to = node.inputs;

@@ -5,6 +5,6 @@
 namespace gradus {
 
 /// Replaces each op that has a definition with the simpler ops of that.
-Program decompose(const Program& program);
+Program decompose(const Program& program, const std::function<bool(const Node&)>& is_kept = {});
 
 }  // namespace gradus

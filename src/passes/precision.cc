@@ -25,17 +25,18 @@ Program multiply_in_fp16(const Program& program) {
   return round_factors(program, kRoundToFp16, &KernelHints::fp16_inputs);
 }
 
-Program round_feature_maps(const Program& program) {
+Program round_activations(const Program& program) {
   std::vector<int> readers(program.nodes.size());
   for (const Node& node : program.nodes) {
     for (const int input : node.inputs) ++readers[input];
   }
-  // For each feature map, the rounding of the convolution that it comes from. Null for all other values.
+  // For each activation, the rounding of the product that it comes from. Null for all other values.
   std::vector<const OpDef*> roundings(program.nodes.size());
   return rewrite(program, [&](int id, Node node, std::vector<Node>& nodes) {
     const Shape& shape = program.shape(id);
-    const bool has_pixels = shape.size() == 4 && shape[1] * shape[2] > 1;
-    if (!has_pixels || node.op == &kConvWeightGradient || node.op->kind == OpKind::reduction)
+    // Between the examples and the channels, it has pixels or tokens.
+    const bool has_positions = shape.size() >= 3 && element_count(shape) > shape.front() * shape.back();
+    if (!has_positions || node.op == &kConvWeightGradient || node.op->kind == OpKind::reduction)
       return append(nodes, std::move(node));
     if (node.op->kind == OpKind::contraction) {
       if (node.hints.bf16_inputs) roundings[id] = &kRoundToBf16;

@@ -9,9 +9,9 @@ namespace gradus {
 Program multiply_in_bf16(const Program& program);
 Program multiply_in_fp16(const Program& program);
 
-/// Rounds each feature map, and each gradient of one, that several ops read, to the type that the program's
-/// convolutions multiply in. A compiler can then store it in half the bytes. A value with one reader is fused
-/// into that reader and never stored. Weights, statistics, sums and the loss stay in fp32.
-Program round_feature_maps(const Program& program);
+/// Rounds each activation, and each gradient of one, that several ops read, to the type that the program
+/// multiplies in. A compiler can then store it in half the bytes. A value with one reader is fused into that
+/// reader and never stored. Weights, statistics, sums and the loss stay in fp32.
+Program round_activations(const Program& program);
 
 }  // namespace gradus

@@ -55,7 +55,7 @@ TEST(XlaModule, Fp32AsksForTheHighestPrecisionAndBf16ForItsOwnType) {
 // The names and types are those that PJRT_Client_Create expects in XLA's pjrt_c_api_gpu_internal.cc.
 TEST(XlaPlugin, AGpusMemoryGrowsOnDemandUnlessItIsReserved) {
   using Options = decltype(xla::Plugin::options);
-  const xla::Driver driver{true, 13, {8, 8, 8}};
+  const xla::Driver driver{true, 13, {80, 80, 80}};
   EXPECT_EQ(xla::Plugin::nvidia(driver, {"plugin.so"}, 0, 2).options,
             (Options{{"preallocate", false}, {"memory_fraction", 0.9F}, {"visible_devices", Shape{0, 1}}}));
   EXPECT_EQ(xla::Plugin::nvidia(driver, {"plugin.so", true, 0.25}, 2, 1).options,

@@ -7,7 +7,9 @@
 
 #include "backends/xla/module.h"
 #include "backends/xla/palette.h"
+#include "backends/xla/quantizer.h"
 #include "backends/xla/text.h"
+#include "base/messages.h"
 #include "base/text.h"
 #include "graph/op_def.h"
 #include "runtime/backend.h"
@@ -31,8 +33,14 @@ void after_start(Wait wait) {
 
 class XlaBackend : public Backend {
  public:
-  XlaBackend(const Devices& devices, std::shared_ptr<ThreadPool> pool)
-      : client_(devices.client), first_(devices.first), devices_(devices.count), pool_(std::move(pool)) {}
+  XlaBackend(const Devices& devices, std::shared_ptr<ThreadPool> pool, bool quantizes_images)
+      : client_(devices.client),
+        first_(devices.first),
+        devices_(devices.count),
+        pool_(std::move(pool)),
+        fuses_attention_(client_->has_fused_attention()) {
+    if (quantizes_images) packer_ = Quantizer();
+  }
 
   std::unique_ptr<Executable> compile(const Program& program) override;
 
@@ -87,6 +95,25 @@ class XlaBackend : public Backend {
     return launches[0].results;
   }
 
+  /// Returns a program's module, whose text has been used up, and what XLA makes of it.
+  std::pair<Module, Client::Compiled> build(const Program& program) {
+    Module module(program, {devices_, fuses_attention_});
+    if (program.results().empty()) return {std::move(module), Client::Compiled()};
+    try {
+      Client::Compiled compiled = client_->compile(std::exchange(module.text, ""), first_, devices_);
+      return {std::move(module), std::move(compiled)};
+    } catch (const DeviceMemoryError&) {
+      throw;
+    } catch (const std::runtime_error& refusal) {
+      if (!module.fuses_attention) throw;
+      print_warning(
+          fmt::format("attention is slower here, without cuDNN's fused call ({:.200})", refusal.what()),
+          "install a newer plugin and cuDNN");
+      fuses_attention_ = false;
+      return build(program);
+    }
+  }
+
   const std::shared_ptr<Client>& client() const { return client_; }
   int devices() const { return devices_; }
   std::optional<int64_t> room() const { return client_->devices()[first_].bytes; }
@@ -104,35 +131,40 @@ class XlaBackend : public Backend {
     if (is_divided) share.shape[0] /= devices_;
     const int64_t count = element_count(share.shape);
     const int64_t first = is_divided ? number * count : 0;
-    if (!Palette::suits(share) || !palette_.encode(feed.values().subspan(first, count), share.shape, *pool_))
-      return client_->upload(&feed.bytes()[first * kElementBytes], element_of(share.dtype), share.shape,
-                             device);
-
-    Client::Compiled& decoder = decoders_[share.shape];
-    if (!decoder.module) decoder = client_->compile(Palette::decoder(share.shape), 1);
-    Client::Launch launch{
-        {client_->upload(palette_.bytes.data(), "ui8", share.shape, device),
-         client_->upload(palette_.tables.data(), "f32", {std::ssize(palette_.tables)}, device)},
-        Client::Buffers(1)};
-    client_->run(decoder, {&launch, 1}, device);
-    return launch.results[0];
+    const auto upload_packed = [&](auto& packer) -> Client::Buffer {
+      if (!packer.suits(share) || !packer.encode(feed.values().subspan(first, count), share.shape, *pool_))
+        return client_->upload(&feed.bytes()[first * kElementBytes], element_of(share.dtype), share.shape,
+                               device);
+      Client::Compiled& decoder = decoders_[share.shape];
+      if (!decoder.module) decoder = client_->compile(packer.decoder(share.shape), first_, 1);
+      Client::Launch launch{
+          {client_->upload(packer.bytes.data(), "ui8", share.shape, device),
+           client_->upload(packer.tables.data(), "f32", {std::ssize(packer.tables)}, device)},
+          Client::Buffers(1)};
+      client_->run(decoder, {&launch, 1}, device);
+      return launch.results[0];
+    };
+    return std::visit(upload_packed, packer_);
   }
 
   std::shared_ptr<Client> client_;
   int first_, devices_;
   std::shared_ptr<ThreadPool> pool_;
   std::map<int, Stored> variables_;
-  Palette palette_;
+  bool fuses_attention_;
+  std::variant<Palette, Quantizer> packer_;
   std::map<Shape, Client::Compiled> decoders_;
   Client::Event last_run_;
 };
 
 class XlaExecutable : public Executable {
  public:
-  XlaExecutable(const Program& program, XlaBackend& backend)
-      : backend_(backend), module_(program, backend.devices()), stores_(program.stores) {
-    if (program.results().empty()) return;
-    compiled_ = backend.client()->compile(std::move(module_.text), backend.devices());
+  XlaExecutable(const Program& program, XlaBackend& backend, std::pair<Module, Client::Compiled> built)
+      : backend_(backend),
+        module_(std::move(built.first)),
+        stores_(program.stores),
+        compiled_(std::move(built.second)) {
+    if (!compiled_.module) return;
     // Known now, a lack of memory costs no variable.
     int64_t needed = backend.planned_bytes() + compiled_.working_bytes;
     for (const Node& node : program.nodes) {  // This run's feeds, and the next one's.
@@ -161,14 +193,15 @@ class XlaExecutable : public Executable {
 };
 
 std::unique_ptr<Executable> XlaBackend::compile(const Program& program) {
-  return std::make_unique<XlaExecutable>(program, *this);
+  return std::make_unique<XlaExecutable>(program, *this, build(program));
 }
 
 }  // namespace
 }  // namespace xla
 
-std::shared_ptr<Backend> xla_backend(const xla::Devices& devices, std::shared_ptr<ThreadPool> pool) {
-  return std::make_shared<xla::XlaBackend>(devices, std::move(pool));
+std::shared_ptr<Backend> xla_backend(const xla::Devices& devices, std::shared_ptr<ThreadPool> pool,
+                                     bool quantizes_images) {
+  return std::make_shared<xla::XlaBackend>(devices, std::move(pool), quantizes_images);
 }
 
 }  // namespace gradus

@@ -16,8 +16,10 @@ struct Devices {
 
 }  // namespace xla
 
-/// Compiles each program to one XLA module. The variables stay on each device. The pool packs batches.
+/// Compiles each program to one XLA module. The variables stay on each device. The pool packs batches of
+/// images into bytes: where that loses nothing, or with `quantizes_images` always.
 std::shared_ptr<Backend> xla_backend(const xla::Devices& devices,
-                                     std::shared_ptr<ThreadPool> pool = std::make_shared<ThreadPool>(1));
+                                     std::shared_ptr<ThreadPool> pool = std::make_shared<ThreadPool>(1),
+                                     bool quantizes_images = false);
 
 }  // namespace gradus

@@ -12,6 +12,7 @@
 #include <mutex>
 
 #include "backends/xla/compile_options.h"
+#include "backends/xla/program_cache.h"
 #include "base/text.h"
 #include "runtime/backend.h"
 
@@ -49,7 +50,9 @@ PJRT_NamedValue named(const std::string& name, const std::variant<bool, float, s
 /// A plugin stays loaded, since its threads do.
 const PJRT_Api* load(const Plugin& plugin) {
   const std::string& file = plugin.file;
-  for (const std::string& library : plugin.libraries) dlopen(library.c_str(), RTLD_LAZY);
+  for (const std::string& library : plugin.libraries) {
+    if (dlopen(library.c_str(), RTLD_LAZY) == nullptr) throw std::runtime_error(dlerror());
+  }
   setenv("TF_CPP_MIN_LOG_LEVEL", "2", 0);
   void* library =
       dlopen((file.find('/') == std::string::npos ? "./" + file : file).c_str(), RTLD_NOW | RTLD_LOCAL);
@@ -65,7 +68,7 @@ const PJRT_Api* load(const Plugin& plugin) {
 
 class PjrtClient : public Client {
  public:
-  explicit PjrtClient(const Plugin& plugin) : api_(load(plugin)) {
+  explicit PjrtClient(const Plugin& plugin) : api_(load(plugin)), plugin_(plugin), cache_(plugin) {
     std::vector<PJRT_NamedValue> options;
     options.reserve(plugin.options.size());
     for (const auto& [name, value] : plugin.options) options.push_back(named(name, value));
@@ -87,14 +90,23 @@ class PjrtClient : public Client {
       PJRT_DeviceDescription* description =
           GRADUS_PJRT(Device_GetDescription, .device = device).device_description;
       const auto kind = GRADUS_PJRT(DeviceDescription_Kind, .device_description = description);
-      all.push_back({{kind.device_kind, kind.device_kind_size}, memory_budget_of(device)});
+      all.push_back({{kind.device_kind, kind.device_kind_size}, memory_budget_of(device), number_of(device)});
     }
     return all;
   }
 
-  Compiled compile(std::string text, int devices) override {
-    const auto module = compile_with(std::move(text), compile_options(devices, flags_off_));
-    return {module, working_bytes(module.get())};
+  bool has_fused_attention() const override { return plugin_.has_fused_attention; }
+
+  Compiled compile(const std::string& text, int first, int count) override {
+    const std::string options =
+        CompileOptions{count, number_of(devices_[first]), flags_off_, plugin_.cuda_folder}.serialized();
+    const std::optional<fs::path> file = cache_.file_for(text, options, devices()[first].kind);
+    Loaded module = file ? load_cached(*file) : nullptr;
+    if (!module) {
+      module = compile_with(text, options);
+      if (file) keep_in_cache(*file, module);
+    }
+    return {module, working_bytes(module)};
   }
 
   Buffer upload(const void* data, std::string_view element, const Shape& shape, int device) override {
@@ -149,6 +161,8 @@ class PjrtClient : public Client {
   }
 
  private:
+  using Loaded = std::shared_ptr<PJRT_LoadedExecutable>;
+
   static PJRT_Buffer* raw(const Buffer& buffer) { return static_cast<PJRT_Buffer*>(buffer.get()); }
 
   template <class Arguments>
@@ -189,35 +203,69 @@ class PjrtClient : public Client {
     });
   }
 
-  std::shared_ptr<PJRT_LoadedExecutable> compile_with(std::string text, const std::string& options) const {
+  Loaded owned(PJRT_LoadedExecutable* module) const {
+    return owned(module, [this](PJRT_LoadedExecutable* last) {
+      GRADUS_PJRT(LoadedExecutable_Destroy, .executable = last);
+    });
+  }
+
+  std::shared_ptr<PJRT_Executable> executable_of(const Loaded& module) const {
+    return owned(GRADUS_PJRT(LoadedExecutable_GetExecutable, .loaded_executable = module.get()).executable,
+                 [this](PJRT_Executable* last) { GRADUS_PJRT(Executable_Destroy, .executable = last); });
+  }
+
+  int number_of(PJRT_Device* device) const {
+    return GRADUS_PJRT(Device_LocalHardwareId, .device = device).local_hardware_id;
+  }
+
+  Loaded compile_with(std::string text, const std::string& options) const {
     constexpr std::string_view kFormat = "mlir";
     const PJRT_Program program{PJRT_Program_STRUCT_SIZE, nullptr,       text.data(), text.size(),
                                kFormat.data(),           kFormat.size()};
     return owned(GRADUS_PJRT(Client_Compile, .client = client_.get(), .program = &program,
                              .compile_options = options.data(), .compile_options_size = options.size())
-                     .executable,
-                 [this](PJRT_LoadedExecutable* module) {
-                   GRADUS_PJRT(LoadedExecutable_Destroy, .executable = module);
-                 });
+                     .executable);
+  }
+
+  /// Null where the cache has nothing that the plugin loads.
+  Loaded load_cached(const fs::path& file) const {
+    try {
+      const std::optional<std::string> bytes = ProgramCache::read(file);
+      if (!bytes) return nullptr;
+      return owned(GRADUS_PJRT(Executable_DeserializeAndLoad, .client = client_.get(),
+                               .serialized_executable = bytes->data(),
+                               .serialized_executable_size = bytes->size())
+                       .loaded_executable);
+    } catch (const std::runtime_error&) {
+      return nullptr;
+    }
+  }
+
+  void keep_in_cache(const fs::path& file, const Loaded& module) const {
+    try {
+      const auto made = GRADUS_PJRT(Executable_Serialize, .executable = executable_of(module).get());
+      const std::shared_ptr<void> held(made.serialized_executable, made.serialized_executable_deleter);
+      ProgramCache::write(file, {made.serialized_bytes, made.serialized_bytes_size});
+    } catch (const std::runtime_error&) {  // A plugin need not serialise, and a home folder may be read-only.
+      return;
+    }
   }
 
   /// XLA refuses a flag that it no longer has.
   bool has_flag(std::string_view flag) const {
     try {
       return compile_with("func.func @main(%x: tensor<f32>) -> tensor<f32> { return %x : tensor<f32> }",
-                          compile_options(1, {&flag, 1})) != nullptr;
+                          CompileOptions{.flags_off = {flag}}.serialized()) != nullptr;
     } catch (const std::runtime_error& failure) {
       if (std::string_view(failure.what()).find(flag) == std::string_view::npos) throw;
       return false;
     }
   }
 
-  int64_t working_bytes(PJRT_LoadedExecutable* module) const {
+  int64_t working_bytes(const Loaded& module) const {
     try {
-      const auto plan =
-          owned(GRADUS_PJRT(LoadedExecutable_GetExecutable, .loaded_executable = module).executable,
-                [this](PJRT_Executable* last) { GRADUS_PJRT(Executable_Destroy, .executable = last); });
-      const auto sizes = GRADUS_PJRT(Executable_GetCompiledMemoryStats, .executable = plan.get());
+      const auto sizes =
+          GRADUS_PJRT(Executable_GetCompiledMemoryStats, .executable = executable_of(module).get());
       return sizes.temp_size_in_bytes + sizes.output_size_in_bytes - sizes.alias_size_in_bytes;
     } catch (const std::runtime_error&) {  // A plugin need not say.
       return 0;
@@ -234,6 +282,8 @@ class PjrtClient : public Client {
   }
 
   const PJRT_Api* api_;
+  Plugin plugin_;
+  ProgramCache cache_;
   std::shared_ptr<PJRT_Client> client_;
   std::span<PJRT_Device* const> devices_;
   std::vector<std::string_view> flags_off_;

@@ -21,6 +21,7 @@ class Client : public std::enable_shared_from_this<Client> {
   struct Device {
     std::string kind;
     std::optional<int64_t> bytes;  ///< That the client may use.
+    int number = 0;                ///< As its driver counts.
   };
   /// One device's part in a run.
   struct Launch {
@@ -34,8 +35,9 @@ class Client : public std::enable_shared_from_this<Client> {
 
   virtual ~Client() = default;
   virtual std::vector<Device> devices() const = 0;
-  /// For the first so many devices together, or for any one.
-  virtual Compiled compile(std::string text, int devices) = 0;
+  virtual bool has_fused_attention() const = 0;
+  /// For so many devices from the first on. What has been compiled for one runs on any.
+  virtual Compiled compile(const std::string& text, int first, int devices) = 0;
   /// The elements are "f32", "i32" or "ui8". They are free again on return.
   virtual Buffer upload(const void* data, std::string_view element, const Shape& shape, int device) = 0;
   /// Fills in the results, of which each launch has as many as the module, and returns before they are

@@ -4,20 +4,22 @@
 
 namespace gradus::xla {
 
-std::string compile_options(int devices, std::span<const std::string_view> flags_off) {
+std::string CompileOptions::serialized() const {
   proto::CompileOptions options;
   options.set_compile_portable_executable(devices == 1);
   proto::CompileOptions::Build& build = *options.mutable_executable_build_options();
-  build.set_device_ordinal(-1);
+  build.set_device_ordinal(tuned_on);
   build.set_num_replicas(1);
   build.set_num_partitions(devices);
   build.set_use_spmd_partitioning(devices > 1);
   build.set_use_shardy_partitioner(devices > 1);
-  for (const std::string_view flag : flags_off) {
+  const auto value_of = [&](std::string_view flag) {
     proto::CompileOptions::NamedOverride& entry = *options.add_env_option_overrides();
     entry.set_key(flag);
-    entry.mutable_value()->set_bool_field(false);
-  }
+    return entry.mutable_value();
+  };
+  for (const std::string_view flag : flags_off) value_of(flag)->set_bool_field(false);
+  if (cuda_folder) value_of("xla_gpu_cuda_data_dir")->set_string_field(*cuda_folder);
   return options.SerializeAsString();
 }
 

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <array>
-#include <span>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace gradus::xla {
 
@@ -12,7 +13,14 @@ namespace gradus::xla {
 inline constexpr std::array<std::string_view, 3> kUnsoundFlags{
     "xla_cpu_enable_fast_min_max", "xla_cpu_use_xnnpack", "xla_allow_excess_precision"};
 
-/// A serialised CompileOptionsProto, for any one device or for several together.
-std::string compile_options(int devices, std::span<const std::string_view> flags_off);
+struct CompileOptions {
+  /// As XLA's CompileOptionsProto.
+  std::string serialized() const;
+
+  int devices = 1;    ///< With one, the result runs on any device.
+  int tuned_on = -1;  ///< The number of the device on which XLA times its kernels.
+  std::vector<std::string_view> flags_off;
+  std::optional<std::string> cuda_folder;  ///< With ptxas and libdevice.
+};
 
 }  // namespace gradus::xla

@@ -10,23 +10,26 @@
 namespace gradus::xla {
 namespace {
 
-/// Returns the inputs in the type that the node multiplies in.
-std::vector<Ssa> factors_of(const Lowering& op) {
-  std::string_view element = op.node.hints.bf16_inputs ? "bf16" : "f32";
-  if (op.node.hints.fp16_inputs) element = "f16";
-  return {op.text.convert(op.x[0], element), op.text.convert(op.x[1], element)};
+/// Without HIGHEST, a GPU would round the factors of an fp32 product to TF32.
+Ssa contract(Text& text, std::string_view name, const std::vector<Ssa>& factors, std::string_view element,
+             const Shape& shape, const std::string& attributes) {
+  const Ssa product =
+      text.op(name, factors, element, shape,
+              fmt::format("{0}, precision_config = [#stablehlo<precision {1}>, #stablehlo<precision {1}>]",
+                          attributes, factors[0].element == "f32" ? "HIGHEST" : "DEFAULT"));
+  return text.convert(product, "f32");
 }
 
-/// Without HIGHEST, a GPU would round the factors of an fp32 product to TF32. A product of narrow factors
-/// is narrow too: cuDNN has no other kind, and activations then take half the memory.
-Ssa contract(const Lowering& op, std::string_view name, const std::vector<Ssa>& factors, const Shape& shape,
-             const std::string& attributes) {
-  const std::string_view element = factors[0].element;
-  const Ssa product =
-      op.text.op(name, factors, element, shape,
-                 fmt::format("{0}, precision_config = [#stablehlo<precision {1}>, #stablehlo<precision {1}>]",
-                             attributes, element == "f32" ? "HIGHEST" : "DEFAULT"));
-  return op.text.convert(product, "f32");
+/// cuDNN gives a filter's gradient in the type of the factors, and XLA would sum it over the devices in that.
+/// So each device convolves its own examples, and the sum is written out in fp32.
+template <class Convolve>
+Ssa summed_over_devices(Text& text, const std::vector<Ssa>& factors, const Shape& filter, Convolve convolve) {
+  Shape one_part = filter;
+  one_part.insert(one_part.begin(), 1);
+  const std::vector<Ssa> parts = text.on_each_device(factors, [&](Text& own, const std::vector<Ssa>& rows) {
+    return std::vector{own.reshape(convolve(own, rows), one_part)};
+  });
+  return text.reshape(text.reduce("add", parts[0], one_part), filter);
 }
 
 /// How a filter moves along the rows or the columns of an image, each of which may have gaps put into it.
@@ -74,7 +77,34 @@ Ssa for_input_gradient(Text& text, const Ssa& filter, int64_t groups) {
   return text.reshape(by_group, {w[0], w[1], groups * w[2], w[3] / groups});
 }
 
+/// Whether the windows tile the image, as those of a transformer's first layer do.
+bool takes_patches(const Convolution& conv) {
+  const auto tiles = [&](int axis) {
+    const Slide slide = slide_of(&kConv, conv, axis);
+    return slide.stride > 1 && slide.stride == conv.w[axis] && slide.filter_dilation == 1 &&
+           slide.before == 0 && conv.y[axis + 1] * slide.stride == conv.x[axis + 1];
+  };
+  return conv.groups == 1 && tiles(0) && tiles(1);
+}
+
+/// With fewer patches along a side than pixels in one, XLA would take this for a dilated forward convolution.
+Ssa patch_filter_gradient(Text& text, const std::vector<Ssa>& factors, const Convolution& conv) {
+  const Ssa patches =
+      text.reshape(factors[0], {conv.x[0], conv.y[1], conv.w[0], conv.y[2], conv.w[1], conv.x[3]});
+  return contract(text, "dot_general", {patches, factors[1]}, "f32", conv.w,
+                  "dot_dimension_numbers = #stablehlo.dot<lhs_contracting_dimensions = [0, 1, 3], "
+                  "rhs_contracting_dimensions = [0, 1, 2]>");
+}
+
 }  // namespace
+
+std::vector<Ssa> factors_of(const Lowering& op) {
+  std::string_view element = op.node.hints.bf16_inputs ? "bf16" : "f32";
+  if (op.node.hints.fp16_inputs) element = "f16";
+  std::vector<Ssa> factors;
+  for (const Ssa& x : op.x) factors.push_back(op.text.convert(x, element));
+  return factors;
+}
 
 Ssa lower_matmul(const Lowering& op) {
   const auto spec = op.node.attribute.get<MatmulSpec>();
@@ -92,7 +122,10 @@ Ssa lower_matmul(const Lowering& op) {
           ? ""
           : fmt::format("lhs_batching_dimensions = [{0}], rhs_batching_dimensions = [{0}], ",
                         fmt::join(leading, ", "));
-  return contract(op, "dot_general", factors_of(op), op.shape(),
+  // A product of narrow factors is narrow too, unless it sums over the batch, as a weight's gradient does.
+  const std::vector<Ssa> factors = factors_of(op);
+  const bool sums_batch = sums_leading && (spec.transpose_a || !leading.empty());
+  return contract(op.text, "dot_general", factors, sums_batch ? "f32" : factors[0].element, op.shape(),
                   fmt::format("dot_dimension_numbers = #stablehlo.dot<{}lhs_contracting_dimensions = [{}], "
                               "rhs_contracting_dimensions = [{}]>",
                               batching, contracted(op.x[0], spec.transpose_a ? 2 : 1),
@@ -106,6 +139,7 @@ Ssa lower_convolution(const Lowering& op) {
   // XLA recognises cuDNN's backward-input call only if the reversed filter goes straight into the
   // convolution.
   std::vector<Ssa> factors = factors_of(op);
+  if (gives_filter && takes_patches(conv)) return patch_filter_gradient(op.text, factors, conv);
   std::string_view axes =
       gives_filter ? "[f, 0, 1, b]x[i, 0, 1, o]->[0, 1, b, f]" : "[b, 0, 1, f]x[0, 1, i, o]->[b, 0, 1, f]";
   if (op.node.op == &kConvInputGradient) {
@@ -121,15 +155,19 @@ Ssa lower_convolution(const Lowering& op) {
     corner[2] = widen(columns, conv.w[1], shape[2]);
   }
   const auto both = [&](int64_t Slide::* member) { return numbers({rows.*member, columns.*member}); };
-  const Ssa result =
-      contract(op, "convolution", factors, shape,
-               fmt::format("dimension_numbers = #stablehlo.conv<{}>, window_strides = {}, lhs_dilation = {}, "
-                           "rhs_dilation = {}, padding = dense<[[{}, {}], [{}, {}]]> : tensor<2x2xi64>, "
-                           "feature_group_count = {} : i64, batch_group_count = {} : i64",
-                           axes, both(&Slide::stride), both(&Slide::image_dilation),
-                           both(&Slide::filter_dilation), rows.before, rows.after, columns.before,
-                           columns.after, gives_filter ? 1 : conv.groups, gives_filter ? conv.groups : 1));
-  return op.text.slice(result, corner, {1, 1, 1, 1}, op.shape());
+  const std::string attributes = fmt::format(
+      "dimension_numbers = #stablehlo.conv<{}>, window_strides = {}, lhs_dilation = {}, "
+      "rhs_dilation = {}, padding = dense<[[{}, {}], [{}, {}]]> : tensor<2x2xi64>, "
+      "feature_group_count = {} : i64, batch_group_count = {} : i64",
+      axes, both(&Slide::stride), both(&Slide::image_dilation), both(&Slide::filter_dilation), rows.before,
+      rows.after, columns.before, columns.after, gives_filter ? 1 : conv.groups,
+      gives_filter ? conv.groups : 1);
+  const auto convolve = [&](Text& text, const std::vector<Ssa>& x) {
+    return contract(text, "convolution", x, x[0].element, shape, attributes);
+  };
+  if (gives_filter && factors[0].element != "f32" && op.text.devices() > 1)
+    return summed_over_devices(op.text, factors, shape, convolve);
+  return op.text.slice(convolve(op.text, factors), corner, {1, 1, 1, 1}, op.shape());
 }
 
 }  // namespace gradus::xla

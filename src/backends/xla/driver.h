@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 namespace gradus::xla {
@@ -8,9 +9,12 @@ namespace gradus::xla {
 struct Driver {
   static Driver ask();
 
+  /// The lowest of the capabilities, or else one that asks for nothing special.
+  int oldest_capability() const { return capabilities.empty() ? 80 : std::ranges::min(capabilities); }
+
   bool is_installed = false;
-  int cuda = 0;                  ///< The newest major version that it runs.
-  std::vector<int> generations;  ///< The major compute capability of each GPU that this process may see.
+  int cuda = 0;                   ///< The newest major version that it runs.
+  std::vector<int> capabilities;  ///< Of each GPU that this process may see: 75 for compute capability 7.5.
 };
 
 }  // namespace gradus::xla

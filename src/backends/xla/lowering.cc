@@ -120,6 +120,8 @@ const std::map<const OpDef*, Ssa (*)(const Lowering&)> kOtherOps{
     {&kConv, lower_convolution},
     {&kConvInputGradient, lower_convolution},
     {&kConvWeightGradient, lower_convolution},
+    {&kAttention, lower_fused_attention},
+    {&kAttentionGradient, lower_fused_attention},
     {&kAvgPool, lower_pooling},
     {&kAvgUnpool, lower_pooling},
     {&kPickAtMax, lower_pooling},

@@ -12,9 +12,14 @@
 
 namespace gradus::xla {
 
-Module::Module(const Program& program, int devices) {
-  const Program simple = simplify(decompose(round_feature_maps(simplify(program))));
-  Text body;
+Module::Module(const Program& program, Target target) {
+  const int devices = target.devices;
+  const auto is_fused = [&](const Node& node) {
+    return target.has_fused_attention && suits_fused_attention(node);
+  };
+  const Program simple = simplify(decompose(round_activations(simplify(program)), is_fused));
+  fuses_attention = std::ranges::any_of(simple.nodes, is_fused);
+  Text body(devices);
   std::vector<Ssa> values;
   std::vector<std::string> arguments;
   for (const Node& node : simple.nodes) {
@@ -45,7 +50,7 @@ Module::Module(const Program& program, int devices) {
 
   std::vector<Ssa> results;
   for (const int result : simple.results()) results.push_back(values[result]);
-  text = body.as_module(arguments, results, devices);
+  text = body.as_module(arguments, results);
 }
 
 }  // namespace gradus::xla

@@ -1,5 +1,7 @@
 #include "backends/xla/plugin.h"
 
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <numeric>
 
@@ -14,13 +16,27 @@ namespace {
 /// XLA's own default of three quarters would waste a part, and CUDA's libraries need some of the rest.
 constexpr double kUsualFraction = 0.9;
 
-/// Where Python packages may be installed: in the checkout that this was built in, beside this program, in
-/// the active environment, on PATH, and for the user.
+/// The environment that this library is installed in as a part of a Python package. Its interpreter may lie
+/// elsewhere, and under Jupyter nothing has activated it.
+fs::path own_environment() {
+  Dl_info library{};
+  dladdr(&kUsualFraction, &library);
+  std::error_code missing;
+  for (fs::path folder = fs::canonical(library.dli_fname, missing); folder.has_filename();
+       folder = folder.parent_path()) {
+    if (folder.filename().string().ends_with("-packages"))
+      return folder.parent_path().parent_path().parent_path();
+  }
+  return {};
+}
+
+/// Where Python packages may be installed: in the checkout that this was built in, beside this library or
+/// program, in the active environment, on PATH, and for the user.
 std::vector<fs::path> prefixes() {
   std::error_code hidden;
   const fs::path prefix = fs::read_symlink("/proc/self/exe", hidden).parent_path().parent_path();
   const fs::path deps = prefix.parent_path().parent_path() / ".deps";
-  std::vector<fs::path> folders{deps / "gpu", deps / "xla", prefix};
+  std::vector<fs::path> folders{deps / "gpu", deps / "gpu_cuda12", deps / "xla", own_environment(), prefix};
   for (const auto& [variable, rest] :
        {std::pair{"VIRTUAL_ENV", ""}, {"CONDA_PREFIX", ""}, {"PATH", ".."}, {"HOME", ".local"}}) {
     for (const fs::path& folder : folders_in_variable(variable))
@@ -44,14 +60,25 @@ std::optional<std::string> find_installed(const char* file) {
   return std::nullopt;
 }
 
-/// The CUDA libraries that pip has put beside a plugin. Not all of them find each other.
+/// The folders of NVIDIA's packages that pip has put beside a plugin.
+std::vector<fs::path> packages_beside(const fs::path& plugin) {
+  std::vector<fs::path> packages = files_in(plugin.parent_path().parent_path().parent_path() / "nvidia");
+  std::ranges::sort(packages);
+  return packages;
+}
+
+std::optional<std::string> compiler_beside(const fs::path& plugin) {
+  for (const fs::path& package : packages_beside(plugin)) {
+    if (path_exists(package / "bin/ptxas")) return package.string();
+  }
+  return std::nullopt;
+}
+
+/// Not all of CUDA's libraries find each other.
 std::vector<std::string> libraries_beside(const fs::path& plugin) {
   std::vector<std::string> files;
-  std::error_code missing;
-  const fs::path nvidia = plugin.parent_path().parent_path().parent_path() / "nvidia";
-  for (const fs::directory_entry& package : fs::directory_iterator(nvidia, missing)) {
-    for (const fs::directory_entry& file : fs::directory_iterator(package.path() / "lib", missing))
-      files.push_back(file.path().string());
+  for (const fs::path& package : packages_beside(plugin)) {
+    for (const fs::path& file : files_in(package / "lib")) files.push_back(file.string());
   }
   std::vector<std::string> libraries;
   for (const char* name : {"cudart", "nvrtc", "cublasLt", "cublas", "nccl", "cudnn"}) {
@@ -75,12 +102,10 @@ Plugin Plugin::any(const std::optional<std::string>& file) {
 Plugin Plugin::nvidia(const Driver& driver, const DeviceOptions& options, int first, int count) {
   std::optional<std::string> file = options.plugin;
   // CUDA 13 starts at compute capability 7.5.
-  const int oldest = driver.generations.empty() ? 8 : std::ranges::min(driver.generations);
-  const bool is_old = (driver.is_installed && driver.cuda < 13) || oldest < 7;
-  const std::optional<std::string> for_12 = find_installed("jax_plugins/xla_cuda12/xla_cuda_plugin.so");
-  if (!file && (is_old || oldest == 7)) file = for_12;
+  const int oldest = driver.oldest_capability();
+  const bool is_old = (driver.is_installed && driver.cuda < 13) || oldest < 75;
   if (!file && !is_old) file = find_installed("jax_plugins/xla_cuda13/xla_cuda_plugin.so");
-  if (!file) file = for_12;
+  if (!file) file = find_installed("jax_plugins/xla_cuda12/xla_cuda_plugin.so");
 
   const auto refusal = [](const std::string& lack, const std::string& advice) {
     return error("device", "gpu needs {}", lack).fix(advice + "; or use --device=cpu");
@@ -90,15 +115,16 @@ Plugin Plugin::nvidia(const Driver& driver, const DeviceOptions& options, int fi
                               file ? "" : ", and NVIDIA's PJRT plugin, which is not installed"),
                   file ? "install the driver" : "install the driver, and run `./run gpu`");
   }
-  if (first + count > std::ssize(driver.generations)) {
+  if (first + count > std::ssize(driver.capabilities)) {
     throw refusal(fmt::format("{}, and NVIDIA's driver shows {}", counted(first + count, "GPU"),
-                              driver.generations.size()),
+                              driver.capabilities.size()),
                   "see what nvidia-smi lists, and what CUDA_VISIBLE_DEVICES allows");
   }
   if (!file) {
-    throw refusal(fmt::format("NVIDIA's PJRT plugin{}, which is not installed", is_old ? " for CUDA 12" : ""),
-                  is_old ? "run `pip install 'jax-cuda12-plugin[with-cuda]'`"
-                         : "run `./run gpu` in a checkout, or `pip install 'jax-cuda13-plugin[with-cuda]'`");
+    throw refusal(
+        fmt::format("NVIDIA's PJRT plugin{}, which is not installed", is_old ? " for CUDA 12" : ""),
+        fmt::format("run `./run gpu` in a checkout, or `pip install 'jax-cuda{}-plugin[with-cuda]'`",
+                    is_old ? 12 : 13));
   }
   std::vector<int64_t> visible(count);
   std::iota(visible.begin(), visible.end(), first);
@@ -108,6 +134,8 @@ Plugin Plugin::nvidia(const Driver& driver, const DeviceOptions& options, int fi
        {"memory_fraction", static_cast<float>(options.memory_fraction.value_or(kUsualFraction))},
        {"visible_devices", visible}},
       libraries_beside(*file),
+      compiler_beside(*file),
+      oldest >= 80,
       "see whether nvidia-smi shows free memory and a driver for this plugin's CUDA; or use --device=cpu"};
 }
 

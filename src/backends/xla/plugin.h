@@ -23,8 +23,10 @@ struct Plugin {
 
   std::string file;
   std::vector<std::pair<std::string, std::variant<bool, float, std::vector<int64_t>>>> options;
-  std::vector<std::string> libraries;  ///< To load before it, in this order.
-  std::string advice;                  ///< For when it gives no client.
+  std::vector<std::string> libraries;      ///< To load before it, in this order.
+  std::optional<std::string> cuda_folder;  ///< With ptxas and libdevice.
+  bool has_fused_attention = false;
+  std::string advice;  ///< For when it gives no client.
 };
 
 }  // namespace gradus::xla

@@ -49,7 +49,7 @@ Ssa pick_at_max(const Lowering& op, const PoolSpec& spec) {
       });
   const Ssa result{"", "f32", op.shape()};
   return op.text.op("reduce_window", {op.x[0], op.x[1], op.text.neutral("maximum"), op.text.neutral("add")},
-                    {result, result}, window_of(spec), "(" + greater_pair + ")");
+                    {result, result}, window_of(spec), "(" + greater_pair + ")")[1];
 }
 
 /// Each pixel's number within its image.
@@ -71,7 +71,7 @@ Ssa argmax_of_windows(Text& text, const Ssa& x, const PoolSpec& spec, const Shap
   return text.op("reduce_window",
                  {x, pixel_numbers(text, x.shape), text.neutral("maximum"),
                   text.number(std::numeric_limits<int32_t>::max(), "i32")},
-                 {{"", "f32", shape}, {"", "i32", shape}}, window_of(spec), "(" + better_pair + ")");
+                 {{"", "f32", shape}, {"", "i32", shape}}, window_of(spec), "(" + better_pair + ")")[1];
 }
 
 /// Each pixel collects from the few windows over it. Unlike a scatter, that fuses with its readers, and adds

@@ -35,16 +35,23 @@ std::string types_in(const std::vector<Ssa>& values) {
 
 Ssa Text::op(std::string_view name, const std::vector<Ssa>& inputs, std::string_view element, Shape shape,
              std::string_view attributes, std::string_view regions) {
-  return op(name, inputs, {Ssa{"", element, std::move(shape)}}, attributes, regions);
+  return op(name, inputs, {Ssa{"", element, std::move(shape)}}, attributes, regions)[0];
 }
 
-Ssa Text::op(std::string_view name, const std::vector<Ssa>& inputs, std::vector<Ssa> results,
-             std::string_view attributes, std::string_view regions) {
-  for (Ssa& result : results) result.name = new_name();
-  body_ += fmt::format("  {} = \"{}{}\"({}) {} {{{}}} : ({}) -> ({})\n", names_in(results),
-                       name.starts_with("chlo.") ? "" : "stablehlo.", name, names_in(inputs), regions,
-                       attributes, types_in(inputs), types_in(results));
-  return results.back();
+std::vector<Ssa> Text::op(std::string_view name, const std::vector<Ssa>& inputs, std::vector<Ssa> results,
+                          std::string_view attributes, std::string_view regions) {
+  const std::string definition =
+      fmt::format(R"("{}{}"({}) {} {{{}}} : ({}) -> ({}))", name.starts_with("chlo.") ? "" : "stablehlo.",
+                  name, names_in(inputs), regions, attributes, types_in(inputs), types_in(results));
+  return define(std::move(results), definition);
+}
+
+std::vector<Ssa> Text::define(std::vector<Ssa> results, const std::string& definition) {
+  const auto [known, is_new] = defined_.try_emplace(definition, std::move(results));
+  if (!is_new) return known->second;
+  for (Ssa& result : known->second) result.name = new_name();
+  body_ += fmt::format("  {} = {}\n", names_in(known->second), definition);
+  return known->second;
 }
 
 Ssa Text::each(std::string_view name, const std::vector<Ssa>& inputs, std::string_view attributes) {
@@ -60,6 +67,7 @@ Ssa Text::constant(const Tensor& value) {
 }
 
 Ssa Text::number(double value, std::string_view element, const Shape& shape) {
+  if (element.ends_with("f16")) return broadcast(convert(number(value, "f32"), element), shape);
   const std::string literal =
       element == "f32" ? fmt::format("0x{:08X}", std::bit_cast<uint32_t>(static_cast<float>(value)))
                        : std::to_string(static_cast<int64_t>(value));
@@ -139,26 +147,48 @@ std::string Text::combiner(std::string_view how) {
                 [&](Text& text, const std::vector<Ssa>& pair) { return std::vector{text.each(how, pair)}; });
 }
 
-std::string Text::as_module(const std::vector<std::string>& arguments, const std::vector<Ssa>& results,
-                            int devices) const {
+std::string Text::as_module(const std::vector<std::string>& arguments,
+                            const std::vector<Ssa>& results) const {
   std::vector<std::string> returned;
   returned.reserve(results.size());
   for (const Ssa& result : results) {
     returned.push_back(
         result.type() +
-        (devices > 1 ? fmt::format(" {{sdy.sharding = #sdy.sharding{}}}", spread(result, false)) : ""));
+        (devices_ > 1 ? fmt::format(" {{sdy.sharding = #sdy.sharding{}}}", spread(result, false)) : ""));
   }
   return fmt::format(
       "module @gradus {{\n{}func.func @main({}) -> ({}) {{\n{}  \"func.return\"({}) : ({}) -> ()\n}}\n}}\n",
-      devices > 1 ? fmt::format("sdy.mesh @devices = <[\"all\"={}]>\n", devices) : "",
+      devices_ > 1 ? fmt::format("sdy.mesh @devices = <[\"all\"={}]>\n", devices_) : "",
       fmt::join(arguments, ", "), fmt::join(returned, ", "), body_, names_in(results), types_in(results));
 }
 
 Ssa Text::share_rows(const Ssa& x) {
-  Ssa shared{new_name(), x.element, x.shape};
-  body_ += fmt::format("  {} = sdy.sharding_constraint {} {} : {}\n", shared.name, x.name, spread(x, true),
-                       x.type());
-  return shared;
+  return define({x}, fmt::format("sdy.sharding_constraint {} {} : {}", x.name, spread(x, true), x.type()))[0];
+}
+
+std::vector<Ssa> Text::on_each_device(std::vector<Ssa> inputs, const OnShard& build) {
+  if (devices_ == 1) return build(*this, inputs);
+  Text inner;
+  inner.prefix_ = prefix_ + "r";
+  std::vector<Ssa> shards;
+  for (Ssa& input : inputs) {
+    Shape shape = input.shape;
+    shape[0] = ceil_div(shape[0], devices_) * devices_;
+    if (shape != input.shape) input = pad(input, Shape(shape.size(), 0), Shape(shape.size(), 1), shape);
+    shape[0] /= devices_;
+    shards.push_back({inner.new_name(), input.element, shape});
+  }
+  const std::vector<Ssa> parts = build(inner, shards);
+  std::vector<Ssa> results = parts;
+  for (Ssa& result : results) result.shape[0] *= devices_;
+  const auto by_rows = std::views::transform([](const Ssa& x) { return spread(x, true); });
+  return define(
+      results,
+      fmt::format("sdy.manual_computation({}) in_shardings=[{}] out_shardings=[{}] manual_axes={{\"all\"}} "
+                  "({}) {{\n{}  sdy.return {} : {}\n  }} : ({}) -> ({})",
+                  names_in(inputs), fmt::join(inputs | by_rows, ", "), fmt::join(results | by_rows, ", "),
+                  fmt::join(shards | std::views::transform(&Ssa::declaration), ", "), inner.body_,
+                  names_in(parts), types_in(parts), types_in(inputs), types_in(results)));
 }
 
 std::string Text::as_region(const std::vector<Ssa>& arguments, const std::vector<Ssa>& results) const {

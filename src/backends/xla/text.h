@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,19 +27,22 @@ std::string numbers(const Shape& values);
 /// How Shardy, XLA's partitioner, is told that devices share a value's rows, or that each has all of it.
 std::string spread(const Ssa& x, bool by_rows);
 
-/// The body of a function, an op at a time.
+/// The body of a function, an op at a time. An op that is there already is not written again.
 class Text {
  public:
+  /// For so many devices, which share the rows of a batch.
+  explicit Text(int devices = 1) : devices_(devices) {}
+
+  int devices() const { return devices_; }
   /// With these declarations of its arguments. Each of several devices gets all the results.
-  std::string as_module(const std::vector<std::string>& arguments, const std::vector<Ssa>& results,
-                        int devices = 1) const;
+  std::string as_module(const std::vector<std::string>& arguments, const std::vector<Ssa>& results) const;
 
   /// Any op of the dialect, or one of CHLO with its prefix. `regions` comes with its parentheses.
   Ssa op(std::string_view name, const std::vector<Ssa>& inputs, std::string_view element, Shape shape,
          std::string_view attributes = "", std::string_view regions = "");
-  /// One with a result like each of these. It returns the last.
-  Ssa op(std::string_view name, const std::vector<Ssa>& inputs, std::vector<Ssa> results,
-         std::string_view attributes, std::string_view regions);
+  /// One with a result like each of these.
+  std::vector<Ssa> op(std::string_view name, const std::vector<Ssa>& inputs, std::vector<Ssa> results,
+                      std::string_view attributes, std::string_view regions);
   /// An element-wise op, whose result is like its last input.
   Ssa each(std::string_view name, const std::vector<Ssa>& inputs, std::string_view attributes = "");
 
@@ -60,6 +65,10 @@ class Text {
 
   /// The same value, of which each device has some rows.
   Ssa share_rows(const Ssa& x);
+  using OnShard = std::function<std::vector<Ssa>(Text& text, const std::vector<Ssa>& rows)>;
+  /// What each device builds from its own rows of the inputs, joined along the first axis. Rows of zeros make
+  /// the shards equal.
+  std::vector<Ssa> on_each_device(std::vector<Ssa> inputs, const OnShard& build);
 
   /// What changes nothing in an "add" or a "maximum".
   Ssa neutral(std::string_view how);
@@ -81,6 +90,11 @@ class Text {
   std::string new_name() { return prefix_ + std::to_string(count_++); }
   std::string as_region(const std::vector<Ssa>& arguments, const std::vector<Ssa>& results) const;
 
+  /// Writes "results = definition", unless that has been written.
+  std::vector<Ssa> define(std::vector<Ssa> results, const std::string& definition);
+
+  int devices_;
+  std::map<std::string, std::vector<Ssa>> defined_;
   std::string prefix_ = "%v";
   int count_ = 0;
   std::string body_;

@@ -232,10 +232,10 @@ Scorecard score_validation(SavedModel& model, const RunConfig& config, const Dat
   // The scores of several labels need all the logits. Those of one class are sums.
   std::vector<Outcome> outcomes(config.is_multi_label() ? examples : 0);
   const auto logits_of_batch = [&](const Batch& batch) {
-    const Results out =
-        network.session().run({{network.images, batch.images}, {targets, batch.targets}}, {loss, logits});
-    result.loss += out[loss].item();
-    return out[logits];
+    const std::vector<Tensor> out =
+        network.run({{network.images, batch.images}, {targets, batch.targets}}, {loss, logits});
+    result.loss += out[0].item();
+    return out[1];
   };
   for_each_output(loader, part_of(examples, ranks.rank(), ranks.size()), network.batch_size(),
                   logits_of_batch, [&](const Output& output) {

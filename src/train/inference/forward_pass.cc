@@ -53,11 +53,7 @@ int64_t ForwardPass::prepare(const Loader& loader) {
 }
 
 std::vector<Tensor> ForwardPass::run(const Tensor& images) {
-  if (frozen_) return frozen_->run(images);
-  const Results results = model_.session().run({{model_.images, images}}, {outputs_.begin(), outputs_.end()});
-  std::vector<Tensor> tensors;
-  for (const Value output : outputs_) tensors.push_back(results[output]);
-  return tensors;
+  return frozen_ ? frozen_->run(images) : model_.run({{model_.images, images}}, outputs_);
 }
 
 }  // namespace gradus

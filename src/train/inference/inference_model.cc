@@ -2,7 +2,11 @@
 
 #include <algorithm>
 
+#include "base/messages.h"
+#include "base/shape.h"
 #include "base/signals.h"
+#include "base/text.h"
+#include "runtime/backend.h"
 #include "train/setup/device.h"
 #include "train/setup/linear_head.h"
 #include "train/setup/pretrained.h"
@@ -11,6 +15,18 @@
 #include "train/step/objective.h"
 
 namespace gradus {
+namespace {
+
+std::span<std::byte> rows_of(const Tensor& batch, int64_t first, int64_t count) {
+  const int64_t row = std::ssize(batch.bytes()) / batch.shape()[0];
+  return batch.bytes().subspan(first * row, count * row);
+}
+
+Tensor tensor_for(Value batched, int64_t examples) {
+  return Tensor(TensorType{batched.dtype(), bind_batch(batched.shape(), examples)});
+}
+
+}  // namespace
 
 InferenceModel::InferenceModel(const RunConfig& config, Norms norms, Ranks ranks)
     : scope(hooked_scope(graph, {.training = norms == Norms::measured}, Freezing(config).hooks())),
@@ -67,6 +83,51 @@ void InferenceModel::load(const std::function<void(Session&)>& fill, const Loade
   if (ranks_.leads()) fill(*session);
   ranks_.copy_from_leader(weights, *session);
   session_ = std::move(session);
+}
+
+std::vector<Tensor> InferenceModel::run(const std::vector<Feed>& feeds, const Values& outputs) {
+  for (;;) {
+    try {
+      return run_in_slices(feeds, outputs);
+    } catch (const DeviceMemoryError&) {
+      const int64_t tried = std::min(slice_, feeds[0].value.shape()[0]);
+      if (tried == 1) throw;
+      slice_ = ceil_div(tried, 2);
+      print_warning(fmt::format("the device has too little memory for {}, so it gets {} at a time",
+                                counted(tried, "example"), slice_),
+                    "for speed, free some of its memory, or raise gpu.memory_fraction");
+    }
+  }
+}
+
+std::vector<Tensor> InferenceModel::run_in_slices(const std::vector<Feed>& feeds, const Values& outputs) {
+  const std::vector<Fetch> fetches(outputs.begin(), outputs.end());
+  const int64_t examples = feeds[0].value.shape()[0];
+  std::vector<Tensor> tensors;
+  if (examples <= slice_) {
+    const Results results = session_->run(feeds, fetches);
+    for (const Value output : outputs) tensors.push_back(results[output]);
+    return tensors;
+  }
+  for (const Value output : outputs) tensors.push_back(tensor_for(output, examples));
+  for (int64_t first = 0; first < examples; first += slice_) {
+    const int64_t count = std::min(slice_, examples - first);
+    std::vector<Feed> sliced;
+    for (const auto& [placeholder, batch] : feeds) {
+      sliced.push_back({placeholder, tensor_for(placeholder, count)});
+      std::ranges::copy(rows_of(batch, first, count), sliced.back().value.bytes().begin());
+    }
+    const Results results = session_->run(sliced, fetches);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const Tensor part = results[outputs[i]];
+      if (outputs[i].rank() == 0) {
+        tensors[i].values()[0] += part.item();
+      } else {
+        std::ranges::copy(part.bytes(), rows_of(tensors[i], first, count).begin());
+      }
+    }
+  }
+  return tensors;
 }
 
 void for_each_output(Loader& loader, const Part& part, int64_t batch_size,

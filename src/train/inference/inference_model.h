@@ -35,6 +35,9 @@ class InferenceModel {
   /// The threads, which a loader shares.
   ThreadPool& pool();
   Session& session() { return *session_; }
+  /// Each feed and each output has a row for each example, or an output is one number, their sum. A device
+  /// that lacks the memory for a batch gets it in slices.
+  std::vector<Tensor> run(const std::vector<Feed>& feeds, const Values& outputs);
   /// Lower than the setting where the memory limit asks for that.
   int64_t batch_size() const { return memory_.step_plan.micro_batch; }
   const MemoryPlan& memory() const { return memory_; }
@@ -48,6 +51,8 @@ class InferenceModel {
   StatisticsMeter meter;  ///< With measured norms.
 
  private:
+  std::vector<Tensor> run_in_slices(const std::vector<Feed>& feeds, const Values& outputs);
+
   RunConfig config_;
   Norms norms_;
   Ranks ranks_;
@@ -55,6 +60,7 @@ class InferenceModel {
   std::unique_ptr<Session> session_;
   int64_t planned_for_ = 0;  // So many examples.
   MemoryPlan memory_;
+  int64_t slice_ = std::numeric_limits<int64_t>::max();  // The most examples that the device takes.
 };
 
 /// What a model gives for one example of a batch.

@@ -91,7 +91,7 @@ FeaturePass::FeaturePass(const RunConfig& config, const Dataset& data, Inference
 std::string FeaturePass::compute(Loader& loader, const Part& part) {
   if (part.count <= 0) return "";
   const Batch& batch = loader.load(0, part.first, part.count);
-  const Tensor features = network_.session().eval(features_, {{network_.images, batch.images}});
+  const Tensor features = network_.run({{network_.images, batch.images}}, {features_})[0];
   if (!is_finite(features))
     throw error(config_.place("model.weights"), "give features that are not finite")
         .fix("use the transforms that the weights were trained with");

@@ -27,10 +27,9 @@ std::string fastest_precision(const OpenDevice& device) {
   if (device.name.kind == "cpu") return cpu_has_bf16() ? "bf16" : "fp32";
   if (device.name.kind == "reference") return "fp32";
   if (device.name.kind == "xla") return device.xla.client->devices()[0].kind == "cpu" ? "fp32" : "bf16";
-  const std::vector<int> generations = xla::Driver::ask().generations;
-  const int oldest = generations.empty() ? 0 : std::ranges::min(generations);
-  if (oldest >= 8) return "bf16";
-  return oldest == 7 ? "fp16" : "fp32";
+  const int oldest = xla::Driver::ask().oldest_capability();
+  if (oldest >= 80) return "bf16";
+  return oldest >= 70 ? "fp16" : "fp32";
 }
 
 std::pair<std::string, std::string> cause_and_fix(const Error& lack) {
@@ -78,7 +77,7 @@ std::vector<std::string> list_devices(const RunConfig& config) {
   for (const std::string name : {"gpu", "xla"}) {
     try {
       std::vector<std::string> found;
-      for (const auto& [kind, bytes] : open_device(name, all).xla.client->devices())
+      for (const auto& [kind, bytes, number] : open_device(name, all).xla.client->devices())
         found.push_back(bytes ? kind + ", " + in_mebibytes(*bytes) : kind);
       if (name == "xla") add(name, fmt::format("{} x {}", found.size(), found[0]));
       for (size_t i = 0; name == "gpu" && i < found.size(); ++i) add(fmt::format("gpu:{}", i), found[i]);
@@ -108,7 +107,9 @@ std::shared_ptr<Backend> open_backend(const RunConfig& config, const BackendReso
   const OpenDevice device =
       open_device(config.device.name, device_options_of(config), resources.rank_on_host);
   std::shared_ptr<Backend> backend = device.name.kind == "cpu" ? cpu_backend_on(resources) : nullptr;
-  if (!backend) backend = device.xla.client ? xla_backend(device.xla, resources.pool) : reference_backend();
+  if (!backend)
+    backend = device.xla.client ? xla_backend(device.xla, resources.pool, config.precision != "fp32")
+                                : reference_backend();
   if (device.xla.client && resources.processes > 1) {  // MPI sums in the host's memory.
     backend = several_devices(
         std::move(backend),
