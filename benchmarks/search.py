@@ -82,6 +82,7 @@ def compare_with_even_widths(data: Path, folder: Path, options: argparse.Namespa
                 f"--model.architecture={json.dumps(widths)}",
                 f"--num_epochs={options.epochs}",
                 f"--seed={seed}",
+                "--optimizer.name=sgd",
             ]
             gradus("train", data, *settings, f"--run_dir={run}")
             accuracies.append(json.loads((run / "metrics.jsonl").read_text().splitlines()[-1])["accuracy"])

@@ -11,7 +11,7 @@ from pathlib import Path
 from PIL import Image
 
 GRADUS = Path(__file__).resolve().parent.parent / "build/release/bin/gradus"
-ONE_STEP = ["--model.name=mnist_cnn", "--num_train_steps=1", "--steps_per_eval=0"]
+ONE_STEP = ["--model.name=mnist_cnn", "--optimizer.name=sgd", "--num_train_steps=1", "--steps_per_eval=0"]
 
 
 def write_layouts(root: Path, count: int) -> dict[str, Path]:

@@ -103,6 +103,7 @@ struct Dataset {
   Split architecture;  ///< What trains the architecture in a search; else empty.
   std::vector<std::string> unused_splits;
   bool has_deep_pictures = false;  ///< Whether some have more than 8 bits.
+  bool has_photo_arrays = false;   ///< Whether its arrays are known to hold photos.
   std::string pixels_digest;       ///< For the fingerprint, where pixels change more easily than files do.
   std::string default_transforms = "[]";  ///< JSON: what is usually applied to it in training.
   std::vector<std::string> notes;         ///< What the user should know of it.

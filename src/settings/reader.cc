@@ -138,8 +138,9 @@ Settings SettingsReader::finish() {
     notes_.push_back(
         fmt::format("{} has no nesterov key, which in Flax's examples means Nesterov momentum", *flax_file_));
   }
-  const bool is_translated = flax_file_ || !original_config_.is_null();
-  if (is_translated && settings_.get("recipe") == "auto") settings_.set("recipe", implied_recipe(settings_));
+  settings_.is_translated = flax_file_ || !original_config_.is_null();
+  if (settings_.is_translated && settings_.get("recipe") == "auto")
+    settings_.set("recipe", implied_recipe(settings_));
   read_architecture_file(settings_);
   return settings_;
 }

@@ -44,6 +44,8 @@ class Settings {
 
   /// What model.name stands for, where that is in no table.
   std::shared_ptr<const Model> own_model;
+  /// Whether they come from another trainer's config, which keeps the meaning that it has there.
+  bool is_translated = false;
 
  private:
   struct Slot {

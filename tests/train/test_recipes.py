@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
+import yaml
 from safetensors.numpy import load_file
 
 from harness import as_arguments, assert_close, assert_same_run, identical
@@ -143,3 +144,61 @@ def test_a_time_limit_picks_the_epochs_and_the_run_keeps_them(gradus, data):
     assert "10h, for 100 epochs" in gradus(*command).stdout
     assert "all steps are done" in gradus(*command).stdout
     assert "10h, for 2 epochs" in gradus(*command, "--num_epochs=2", "--run_dir=given").stdout
+
+
+def updates_of(run):
+    optimizer = run.config["optimizer"]
+    return optimizer["name"], optimizer["learning_rate"], run.config["schedule"]["name"]
+
+
+MODERN, PLAIN = ("muon", 0.01, "one_cycle"), ("sgd", 0.01, "constant")
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({}, MODERN),
+        ({"batch_size": 8, "loss__label_smoothing": 0.1}, MODERN),
+        (
+            {"model__name": "vit_tiny_patch16_224", "model__factor": 8, "model__input_size": 16},
+            ("muon", 0.003, "one_cycle"),
+        ),
+        ({"optimizer__name": "sgd"}, PLAIN),
+        ({"optimizer__clip_norm": 1}, PLAIN),
+        ({"schedule__min_learning_rate": 0}, PLAIN),
+        ({"lr": 0.5}, ("sgd", 0.5, "constant")),
+        ({"data__channels": 1}, PLAIN),
+    ],
+)
+def test_colour_pictures_train_from_scratch_with_muon_unless_the_updates_are_chosen(
+    gradus, photos, settings, expected
+):
+    assert updates_of(gradus.train(photos, recipe="scratch", num_epochs=1, **settings)) == expected
+
+
+def test_of_arrays_only_cifar_gets_muon(gradus, data):
+    (cifar := gradus.folder / "cifar").mkdir()
+    records = np.random.default_rng(0).integers(0, 10, (20, 3073), np.uint8)
+    records.tofile(cifar / "data_batch_1.bin")
+    assert updates_of(gradus.train(cifar, num_epochs=1)) == MODERN
+    assert updates_of(gradus.train(data(shape=(8, 8, 3)), num_epochs=1)) == PLAIN
+
+
+def test_weights_a_flax_config_and_a_search_keep_their_updates(gradus, photos):
+    first = gradus.train(photos, recipe="scratch", num_epochs=1)
+    assert (
+        updates_of(gradus.train(photos, recipe="scratch", num_epochs=1, model__weights=first.folder)) == PLAIN
+    )
+    flax = gradus.folder / "default.py"
+    flax.write_text(
+        "def get_config():\n  config = ml_collections.ConfigDict()\n  config.num_epochs = 1\n  return config\n"
+    )
+    assert updates_of(gradus.train(photos, f"--config={flax}")) == PLAIN
+    gradus("search", photos, "--num_epochs=2", "--search.warmup_epochs=1", "--run_dir=search")
+    assert yaml.safe_load((gradus.folder / "search/config.yaml").read_text())["optimizer"]["name"] == "sgd"
+
+
+def test_a_run_with_sgd_goes_on_with_it(gradus, photos):
+    gradus.train(photos, recipe="scratch", num_epochs=1, optimizer__name="sgd", run_dir="earlier")
+    resumed = gradus.train(photos, recipe="scratch", num_epochs=2, run_dir="earlier")
+    assert_same_run(resumed, gradus.train(photos, recipe="scratch", num_epochs=2, optimizer__name="sgd"))

@@ -84,6 +84,7 @@ Dataset read_cifar(const Variant& variant, const fs::path& folder, const std::ve
           .classes = read_classes(variant, folder / variant.names_file),
           .train = read_split(variant, train_files),
           .validation = path_exists(test_file) ? read_split(variant, {test_file}) : Split{},
+          .has_photo_arrays = true,
           .default_transforms =
               fmt::format(R"([{{"pad": 4}}, {{"random_crop": 32}}, {{"flip": 0.5}}, {{"normalize": {}}}])",
                           variant.normalize)};

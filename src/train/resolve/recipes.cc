@@ -43,6 +43,16 @@ std::vector<Defaults> fine_tuning_recipe(double rate) {
   };
 }
 
+/// docs/performance.md has the runs that chose it.
+std::vector<Defaults> scratch_recipe(bool is_transformer) {
+  return {{.values = {{"optimizer.name", "muon"},
+                      {"optimizer.learning_rate", is_transformer ? 0.003 : 0.01},
+                      {"optimizer.newton_schulz_steps", 3},
+                      {"optimizer.weight_decay", 0.05},
+                      {"optimizer.decayed", "kernels"},
+                      {"schedule.name", "one_cycle"}}}};
+}
+
 std::vector<Defaults> search_recipe() {
   return {
       {.values = {{"num_epochs", 90}, {"loss.l2_penalty", 1e-4}}},
@@ -92,6 +102,19 @@ void apply_fine_tuning_recipe(Settings& settings) {
   const Model* model = find_named(models(), settings.find<std::string>("model.name").value_or(""));
   apply_recipe(fine_tuning_recipe(model == nullptr ? Model().fine_tuning_rate : model->fine_tuning_rate),
                settings);
+}
+
+void apply_scratch_recipe(Settings& settings, const Dataset& data) {
+  const bool has_colour_pictures = data.image[2] == 3 && (data.train.read || data.has_photo_arrays);
+  const bool chooses_updates = std::ranges::any_of(setting_table(), [&](const Setting& setting) {
+    return (setting.name.starts_with("optimizer.") || setting.name.starts_with("schedule.")) &&
+           settings.is_given(setting.name);
+  });
+  if (!has_colour_pictures || chooses_updates || settings.is_translated ||
+      settings.get<bool>("search.enabled"))
+    return;
+  const Model* model = find_named(models(), settings.find<std::string>("model.name").value_or(""));
+  apply_recipe(scratch_recipe(model != nullptr && model->patch > 0), settings);
 }
 
 void apply_search_recipe(Settings& settings) {

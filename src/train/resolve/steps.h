@@ -21,6 +21,8 @@ void begin_recipe(Settings& settings, const Dataset& data);
 void apply_probe_recipe(Settings& settings);
 /// For a model that has been named.
 void apply_fine_tuning_recipe(Settings& settings);
+/// For new weights. Settings that choose anything of the optimizer or the schedule stay as they are.
+void apply_scratch_recipe(Settings& settings, const Dataset& data);
 /// Also refuses the settings that a search cannot have.
 void apply_search_recipe(Settings& settings);
 /// Gives the optimizer its own defaults.
