@@ -5,7 +5,6 @@ import json
 import math
 import os
 import re
-from collections import Counter
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -69,12 +68,9 @@ class Compiled:
     text: str
     instructions: list[Instruction]
     memory: int
+    new_bytes: int  # Of the results that take no argument's place.
     flops: float
     bytes_moved: float
-
-    @property
-    def counts(self) -> Counter[str]:
-        return Counter(instruction.op for instruction in self.instructions)
 
 
 def arrays_in(text: str) -> list[Array]:
@@ -121,11 +117,15 @@ def compile_for_h100(module: str, count: int = 1, options: bytes | None = None) 
     devices = tuple(topology._make_compile_only_devices())
     with mlir.make_ir_context():
         parsed = ir.Module.parse(module)
-    chosen = xla.CompileOptions.ParseFromString(options) if options else xla.CompileOptions()
+    defaults = xla.CompileOptions()
+    build = defaults.executable_build_options
+    build.num_partitions = count
+    build.use_spmd_partitioning = build.use_shardy_partitioner = count > 1
+    chosen = xla.CompileOptions.ParseFromString(options) if options else defaults
     executable = devices[0].client.compile(parsed, xla.DeviceList(devices), chosen)
     program, sizes = executable.hlo_modules()[0], executable.get_compiled_memory_stats()
-    memory = sizes.argument_size_in_bytes + sizes.temp_size_in_bytes
-    memory += sizes.output_size_in_bytes - sizes.alias_size_in_bytes
+    new_bytes = sizes.output_size_in_bytes - sizes.alias_size_in_bytes
+    memory = sizes.argument_size_in_bytes + sizes.temp_size_in_bytes + new_bytes
 
     # XLA counts all but the library calls, whose last result is a workspace.
     costs = xla._xla.hlo_module_cost_analysis(get_backend("cpu"), program)
@@ -136,4 +136,4 @@ def compile_for_h100(module: str, count: int = 1, options: bytes | None = None) 
     moved = costs["bytes accessed"] + sum(
         x.bytes for call in calls for x in call.operands + call.results[:-1]
     )
-    return Compiled(text, instructions, memory, flops, moved)
+    return Compiled(text, instructions, memory, new_bytes, flops, moved)

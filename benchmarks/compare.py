@@ -126,7 +126,7 @@ def main() -> None:
     for model in options.models:
         usual = WORKLOADS[model]
         workload = usual.resized(options.batch, options.side)
-        has_flax_model = usual in SMALL or (options.device == "gpu" and model.startswith("resnet"))
+        has_flax_model = usual in SMALL or (options.device == "gpu" and model.startswith(("resnet", "vit")))
         peers = [peer for peer in options.peers if peer != "jax" or has_flax_model]
         baseline = ["baseline"] if options.baseline else []
         turns: dict[str, list[Turn]] = {who: [] for who in ("gradus", *baseline, *peers)}

@@ -28,8 +28,10 @@ FAMILIES = {
 }
 BESIDE_FLAX = {"resnet50": 256, "vit_small_patch16_224": 128}
 MOST_OF_FLAX = 1.1
-# XLA keeps a product with fewer multiplications out of cuBLAS, and so it does one with a vector.
+# XLA computes a product with fewer elements by itself.
 SMALLEST_LIBRARY_PRODUCT = 100
+# What a step returns beside its variables is a few numbers, and a table of pointers.
+MOST_NEW_BYTES = 64 << 10
 
 
 @dataclass(frozen=True)
@@ -63,16 +65,21 @@ def faults_of(module: str, compiled: Compiled) -> Iterator[str]:
         op, result = instruction.op, instruction.results[:1]
         if op == "convolution" or (op == "dot" and math.prod(result[0].shape) >= SMALLEST_LIBRARY_PRODUCT):
             yield f"the {op} that gives {result[0]} is no library call"
-        # No model here dilates, so that is how the gradient of a strided convolution looks as a forward call.
-        if op.startswith("__cudnn$conv") and "_dilate=" in instruction.attributes:
-            yield f"the gradient {result[0]} misses cuDNN's backward call"
+        # No model here dilates, so that is a strided filter's gradient as a forward call.
+        if op.startswith("__cudnn$conv") and "rhs_dilate=" in instruction.attributes:
+            yield f"the gradient {result[0]} misses cuDNN's backward-filter call"
         if op.startswith(("all-reduce", "reduce-scatter")) and any(
             x.element.endswith("f16") for x in instruction.results
         ):
             yield f"{instruction.results} is summed across devices, but not in fp32"
+    # As a forward call, a strided input's gradient multiplies all the gaps too. XLA has no other for groups.
+    strided = re.findall(r"lhs_dilation = array<i64: (?!1, 1>).*feature_group_count = 1 ", module)
+    backward = [x for x in compiled.instructions if "BackwardInput" in x.op and "stride=" in x.attributes]
+    if (missed := len(strided) - len(backward)) > 0:
+        yield f"{missed} strided gradients miss cuDNN's backward-input call"
     donated, kept = module.count("tf.aliasing_output"), len(re.findall(r"(may|must)-alias", compiled.text))
-    if kept < donated:
-        yield f"{donated - kept} of {donated} donations are lost"
+    if kept < donated or compiled.new_bytes > MOST_NEW_BYTES:
+        yield f"donations are lost: {kept} of {donated} hold, and results take {compiled.new_bytes} new bytes"
 
 
 def print_row(*cells: object, compiled: Compiled) -> None:
@@ -88,6 +95,15 @@ def check(case: Case) -> Iterator[str]:
     for step, module, compiled in case.compile():
         print_row(case.model, case.batch, case.precision, case.devices, step, compiled=compiled)
         yield from (f"{case}, {step}: {fault}" for fault in faults_of(module, compiled))
+
+
+def check_itself() -> Iterator[str]:
+    """A module with known faults must show each of them."""
+    module = Path(__file__).with_name("faulty_step.mlir").read_text()
+    found = "\n".join(faults_of(module, compile_for_h100(module, 2)))
+    for fault in ("backward-input call", "not in fp32", "donations are lost"):
+        if fault not in found:
+            yield f'the check misses "{fault}" in faulty_step.mlir'
 
 
 def compare_with_flax(model: str, batch: int) -> Iterator[str]:
@@ -124,7 +140,7 @@ def main() -> None:
     cases = QUICK if options.quick else [Case(model, FAMILIES[model], *rest) for model, *rest in every]
     print(" | model | batch | precision | GPUs | step | MiB a GPU | GFLOP a GPU | GB moved a GPU | ")
     print(" | ---" * 8 + " | ")
-    faults = [fault for case in cases for fault in check(case)]
+    faults = [*check_itself(), *(fault for case in cases for fault in check(case))]
     for model in [] if options.quick else options.beside_flax:
         faults += compare_with_flax(model, BESIDE_FLAX[model])
     sys.exit("\n".join(faults) or None)

@@ -2,39 +2,60 @@
 
 import argparse
 import os
+import signal
 import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
 from compare import GRADUS, HERE
 
 OP_TESTS = "Primitive.BackendsAgree*:*/{device}:XlaBackend.*:Fp16.*:DeviceScope.*"
-PARTS = ("tests", "gpu", "cpu")
+# Each part's share of the time. What one leaves goes to the later ones.
+PARTS = {"tests": 0.35, "gpu": 0.35, "cpu": 0.3}
+COMPARE = [sys.executable, str(HERE / "compare.py"), "--seconds=1"]
+CPUS = len(os.sched_getaffinity(0))
 
 
-def run_section(results: TextIO, title: str, commands: list[list[str]], **variables: str) -> bool:
-    """Runs the commands side by side, records what they print, and returns whether all have succeeded."""
-    start = time.perf_counter()
-    with tempfile.TemporaryDirectory() as folder:
-        logs = [Path(folder, str(number)) for number in range(len(commands))]
-        processes = []
-        for command, log in zip(commands, logs, strict=True):
-            with log.open("w") as file:
-                processes.append(
-                    subprocess.Popen(command, stdout=file, stderr=file, env=os.environ | variables)
-                )
-        passed = {process.wait() for process in processes} == {0}
-        heading = f"## {title}: {'done' if passed else 'FAILED'} in {time.perf_counter() - start:.0f} s"
-        print(heading, *(log.read_text() for log in logs), sep="\n\n", file=results, flush=True)
-    print(heading, flush=True)
-    return passed
+@dataclass
+class Report:
+    file: TextIO
+    deadline: float  # By time.monotonic().
+    has_passed: bool = True
+
+    def add(self, title: str, commands: list[list[str]], **variables: str) -> None:
+        """Runs the commands side by side, until the deadline at most, and records what they print."""
+        start = time.monotonic()
+        with tempfile.TemporaryDirectory() as folder:
+            logs = [Path(folder, str(number)) for number in range(len(commands))]
+            processes = []
+            for command, log in zip(commands, logs, strict=True):
+                with log.open("w") as file:
+                    processes.append(
+                        subprocess.Popen(
+                            command, stdout=file, stderr=file, env=os.environ | variables, process_group=0
+                        )
+                    )
+            try:
+                statuses = {process.wait(self.deadline - time.monotonic()) for process in processes}
+                outcome = "done" if statuses == {0} else "FAILED"
+            except subprocess.TimeoutExpired:
+                outcome = "OUT OF TIME"
+            finally:
+                for process in processes:
+                    if process.poll() is None:
+                        os.killpg(process.pid, signal.SIGKILL)
+            heading = f"## {title}: {outcome} in {time.monotonic() - start:.0f} s"
+            print(heading, *(log.read_text() for log in logs), sep="\n\n", file=self.file, flush=True)
+        print(heading, flush=True)
+        self.has_passed &= outcome == "done"
 
 
-def run_tests(results: TextIO, device: str) -> bool:
-    tests, workers = HERE.parent / "tests", max(1, len(os.sched_getaffinity(0)) // 3)
+def run_tests(report: Report, device: str) -> None:
+    tests, workers = HERE.parent / "tests", max(1, CPUS // 3)
     ops = [f"{GRADUS}_tests", "--gtest_brief=1", f"--gtest_filter={OP_TESTS.format(device=device)}"]
     commands = [
         ["env", f"GTEST_TOTAL_SHARDS={workers}", f"GTEST_SHARD_INDEX={i}", *ops] for i in range(workers)
@@ -43,7 +64,24 @@ def run_tests(results: TextIO, device: str) -> bool:
         [sys.executable, "-m", "pytest", "-ra", f"-n{workers}", str(next(tests.rglob("test_device.py")))]
     )
     variables = {"GRADUS_BIN": str(Path(GRADUS).parent), "PYTHONPATH": str(tests / "support")}
-    return run_section(results, "Ops and training", commands, GRADUS_TEST_DEVICE=device, **variables)
+    report.add("Ops and training", commands, GRADUS_TEST_DEVICE=device, **variables)
+
+
+def time_gpu(report: Report, device: str) -> None:
+    command = [*COMPARE, f"--device={device}", "--precision=bf16", "--turns=1"]
+    workloads = {"resnet50": 256, "vit_small_patch16_224": 128} if device == "gpu" else {"mnist_cnn": 64}
+    for model, batch in workloads.items():
+        report.add(
+            f"{model} on the GPU in bf16",
+            [[*command, f"--models={model}", f"--batch={batch}", "--peers", "torch", "jax"]],
+        )
+
+
+def time_cpus(report: Report, _device: str) -> None:
+    for threads in (1, 2, 4, 8, 16):
+        if threads <= CPUS:
+            command = [*COMPARE, f"--threads={threads}", "--models=resnet20", "--peers=torch", "--turns=2"]
+            report.add(f"The CPU on {threads} threads", [command])
 
 
 def main() -> None:
@@ -52,31 +90,20 @@ def main() -> None:
     parser.add_argument(
         "--device", choices=["gpu", "xla"], default="gpu", help="xla is a trial without a GPU"
     )
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--minutes", type=float, default=9.5, help="what has not ended by then is stopped")
     options = parser.parse_args()
 
-    compare = [sys.executable, str(HERE / "compare.py"), "--seconds=1"]
-    with options.output.open("w") as results:
-        passed = [run_section(results, "Devices", [[GRADUS, "devices"]])]
-        if "tests" in options.parts:
-            passed.append(run_tests(results, options.device))
-        if "gpu" in options.parts:
-            command = [*compare, f"--device={options.device}", "--precision=bf16", "--turns=1"]
-            command += (
-                ["--models=resnet50", "--batch=256"] if options.device == "gpu" else ["--models=mnist_cnn"]
-            )
-            passed.append(run_section(results, "The GPU in bf16", [[*command, "--peers", "torch", "jax"]]))
-        for threads in (1, 2, 4, 8, 16) if "cpu" in options.parts else ():
-            if threads <= len(os.sched_getaffinity(0)):
-                command = [
-                    *compare,
-                    f"--threads={threads}",
-                    "--models=resnet20",
-                    "--peers=torch",
-                    "--turns=3",
-                ]
-                passed.append(run_section(results, f"The CPU on {threads} threads", [command]))
-    sys.exit(not all(passed))
+    seconds = 60 * options.minutes / sum(PARTS[part] for part in options.parts)
+    with options.output.open("w") as file:
+        start = time.monotonic()
+        report = Report(file, start + 60)
+        report.add("Devices", [[GRADUS, "devices"]])
+        report.deadline = start
+        for part in options.parts:
+            report.deadline += seconds * PARTS[part]
+            {"tests": run_tests, "gpu": time_gpu, "cpu": time_cpus}[part](report, options.device)
+    sys.exit(not report.has_passed)
 
 
 if __name__ == "__main__":

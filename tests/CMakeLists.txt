@@ -39,6 +39,9 @@ target_link_libraries(write_op_cases PRIVATE gradus_trainer)
 add_executable(write_stablehlo oracles/write_stablehlo.cc)
 target_link_libraries(write_stablehlo PRIVATE gradus_trainer)
 
+add_executable(write_attention oracles/write_attention.cc)
+target_link_libraries(write_attention PRIVATE gradus_trainer)
+
 add_executable(write_events oracles/write_events.cc)
 target_link_libraries(write_events PRIVATE gradus_trainer)
 

@@ -1,10 +1,11 @@
 // Stands in for NVIDIA's driver and for its plugin, and has XLA's CPU plugin do the work. It reads:
 //   MOCK_GPUS         a digit for each GPU: its generation
+//   MOCK_MINOR        the minor compute capability of all
 //   MOCK_CUDA         the driver's version
 //   MOCK_PLUGIN       the CPU plugin's file
 //   MOCK_BYTES        the memory of a GPU
 //   MOCK_FAILING_RUN  the number of the first run that finds no memory
-//   MOCK_LOG          a file, which gets a line for each option, upload, run and download
+//   MOCK_LOG          a file, which gets a line for each option, long module, upload, run and download
 
 #include <dlfcn.h>
 #include <pjrt_c_api.h>
@@ -47,6 +48,10 @@ void watch_calls(PJRT_Api& api) {
   api.PJRT_Client_BufferFromHostBuffer = [](PJRT_Client_BufferFromHostBuffer_Args* call) {
     if (call->num_dims == 4 && call->type == PJRT_Buffer_Type_U8) log("bytes");
     return real->PJRT_Client_BufferFromHostBuffer(call);
+  };
+  api.PJRT_Client_Compile = [](PJRT_Client_Compile_Args* call) {
+    if (call->program->code_size > 20000) log("compile");
+    return real->PJRT_Client_Compile(call);
   };
   api.PJRT_Buffer_ToHostBuffer = [](PJRT_Buffer_ToHostBuffer_Args* call) {
     log("download");
@@ -106,6 +111,7 @@ int cuDriverGetVersion(int* version) { return answer(version, std::stoi(variable
 int cuDeviceGetCount(int* count) { return answer(count, static_cast<int>(variable("MOCK_GPUS").size())); }
 int cuDeviceGet(int* device, int number) { return answer(device, number); }
 int cuDeviceGetAttribute(int* value, int attribute, int device) {
+  if (attribute == 76) return answer(value, std::stoi(variable("MOCK_MINOR", "0")));
   return attribute == 75 ? answer(value, variable("MOCK_GPUS")[device] - '0') : 1;
 }
 }

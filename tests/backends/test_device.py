@@ -86,3 +86,24 @@ def test_one_update_of_a_deep_model(gradus, data, model):
     xla, cpu = (gradus.train(**common, device=device) for device in (DEVICE, "cpu"))
     assert_close(xla.logged("train", "loss"), cpu.logged("train", "loss"))
     assert relative_distance(xla.weights, cpu.weights, start.weights) < 1e-2
+
+
+def test_one_update_of_a_transformer_in_bf16(gradus, data):
+    """On a GPU this has cuDNN's fused attention."""
+    common = {
+        "data__source": data(8, shape=(48, 48, 3)),
+        "batch_size": 8,
+        "num_epochs": 1,
+        "steps_per_eval": 0,
+    }
+    common |= {"model__name": "vit_tiny_patch16_224", "model__factor": 3}
+    start = gradus.train(**common, device="cpu", optimizer__learning_rate=0).weights
+    narrow, exact = (
+        gradus.train(**common, device=DEVICE, precision="bf16"),
+        gradus.train(**common, device="cpu"),
+    )
+    for part in ("", "attn.qkv.weight"):
+        chosen = (
+            {k: x for k, x in w.items() if k.endswith(part)} for w in (narrow.weights, exact.weights, start)
+        )
+        assert relative_distance(*chosen) < 0.03

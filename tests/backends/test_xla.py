@@ -23,6 +23,23 @@ def test_several_devices_agree_with_one(gradus, data, devices):
     assert_close(several.logged("eval", "loss"), one.logged("eval", "loss"))
 
 
+@pytest.mark.parametrize("devices", [2, 3])
+def test_in_bf16_devices_sum_their_gradients_in_fp32(gradus, data, devices):
+    common = {
+        "data__source": data(16),
+        "batch_size": 16,
+        "num_epochs": 1,
+        "device": "xla",
+        "precision": "bf16",
+    }
+    start, one = gradus.train(**common, optimizer__learning_rate=0), gradus.train(**common)
+    gradus.env["XLA_FLAGS"] = "--xla_dump_to=compiled --xla_dump_hlo_pass_re=spmd"
+    several = gradus.train(**common, num_devices=devices)
+    partitioned = "".join(path.read_text() for path in gradus.folder.glob("compiled/*after_spmd-part*"))
+    assert set(re.findall(r"= (\w+)\[\S* all-reduce\(", partitioned)) == {"f32"}
+    assert relative_distance(several.weights, one.weights, start.weights) < 2**-8
+
+
 @pytest.mark.parametrize("group", [4, 16])
 @pytest.mark.parametrize("way", ["devices", "ranks"])
 def test_norm_groups_span_devices_and_ranks(gradus, data, way, group):

@@ -1,6 +1,8 @@
+#include "backends/devices.h"
 #include "backends/xla/backend.h"
 #include "backends/xla/module.h"
 #include "backends/xla/palette.h"
+#include "base/files.h"
 #include "ops/primitives.h"
 #include "passes/precision.h"
 #include "runtime/backend.h"
@@ -112,6 +114,55 @@ TEST(XlaBackend, ImagesArriveWithTheSameBitsPackedOrNot) {
       EXPECT_EQ(session.eval(x, {{x, fed}}), fed);
     }
   }
+}
+
+TEST(XlaBackend, QuantizedImagesArriveWithinHalfALevelOfTheirOwnRange) {
+  if (xla::missing_from_build()) GTEST_SKIP() << "this build has no PJRT";
+  for (const int64_t channels : {1, 2, 3, 4}) {
+    const Graph graph;
+    const Value x = graph.placeholder("x", {f32, {3, 17, 19, channels}});
+    Session session(graph,
+                    xla_backend(open_device(xla_device(), {}).xla, std::make_shared<ThreadPool>(2), true));
+    const Tensor fed = random_tensor(x.shape(), 1);
+    const std::span<float> numbers = fed.values();
+    const int64_t length = std::ssize(numbers) / 3;
+    // Each image and channel has its own range, and that of the first is empty.
+    const auto reach = [&](int64_t i) {
+      const int64_t image = i / length;
+      return static_cast<float>(image * (1 + i % channels));
+    };
+    for (int64_t i = 0; i < std::ssize(numbers); ++i) numbers[i] = numbers[i] * reach(i) + 5;
+    const Tensor arrived = session.eval(x, {{x, fed}});
+    EXPECT_NE(arrived, fed);
+    for (int64_t i = 0; i < std::ssize(numbers); ++i)
+      ASSERT_NEAR(arrived.values()[i], numbers[i], 1.001 * reach(i) / 255);
+    for (const float strange : {NAN, INFINITY}) {
+      numbers.back() = strange;
+      EXPECT_EQ(session.eval(x, {{x, fed}}), fed);
+    }
+  }
+}
+
+TEST(XlaBackend, AFilterThatTakesPatchesGetsItsGradientFromOneProduct) {
+  if (xla::missing_from_build()) GTEST_SKIP() << "this build has no PJRT";
+  const Graph graph;
+  const Variable x = graph.variable("x", random_tensor({2, 6, 8, 3}, 1));
+  const Variable w = graph.variable("w", random_tensor({3, 2, 3, 5}, 2));
+  const Value gradient =
+      grad(sum(conv2d(x, w, {.stride = {3, 2}}) * constant(graph, random_tensor({2, 2, 4, 5}, 3))), w);
+  EXPECT_THAT(xla::Module(program_for(gradient)).text, Not(HasSubstr("convolution")));
+  EXPECT_THAT(Session(graph, xla_under_test()).eval(gradient).to_vector(),
+              testing::Pointwise(testing::FloatNear(1e-5),
+                                 Session(graph, reference_backend()).eval(gradient).to_vector()));
+}
+
+TEST(XlaPlugin, ItsCompilerIsTheOneThatPipPutBesideIt) {
+  const TemporaryFolder packages;
+  fs::create_directories(packages.path() / "nvidia/cu13/bin");
+  write_file(packages.path() / "nvidia/cu13/bin/ptxas", "");
+  const xla::Plugin plugin =
+      xla::Plugin::nvidia({true, 13, {90}}, {packages.path() / "jax_plugins/xla_cuda13/plugin.so"}, 0, 1);
+  EXPECT_EQ(plugin.cuda_folder, packages.path() / "nvidia/cu13");
 }
 
 TEST(XlaClient, ItClosesWithItsLastSession) {

@@ -236,7 +236,7 @@ class PjrtClient : public Client {
                                .serialized_executable = bytes->data(),
                                .serialized_executable_size = bytes->size())
                        .loaded_executable);
-    } catch (const std::runtime_error&) {
+    } catch (const std::exception&) {
       return nullptr;
     }
   }
@@ -246,7 +246,7 @@ class PjrtClient : public Client {
       const auto made = GRADUS_PJRT(Executable_Serialize, .executable = executable_of(module).get());
       const std::shared_ptr<void> held(made.serialized_executable, made.serialized_executable_deleter);
       ProgramCache::write(file, {made.serialized_bytes, made.serialized_bytes_size});
-    } catch (const std::runtime_error&) {  // A plugin need not serialise, and a home folder may be read-only.
+    } catch (const std::exception&) {  // A plugin need not serialise, and a home folder may be read-only.
       return;
     }
   }
