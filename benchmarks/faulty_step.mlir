@@ -1,10 +1,10 @@
 // For gpu_check.py to test itself. The filter is converted after it is reversed, its gradient is summed across
-// devices in bf16, and nothing is donated.
+// devices in bf16, cuBLAS has no product of such integers, and nothing is donated.
 module @faulty {
 sdy.mesh @devices = <["all"=2]>
 func.func @main(%dy: tensor<8x16x16x64xbf16> {sdy.sharding = #sdy.sharding<@devices, [{"all"}, {}, {}, {}]>},
-                %w: tensor<3x3x64x64xf32>)
-    -> (tensor<8x32x32x64xbf16>, tensor<64x64xbf16> {sdy.sharding = #sdy.sharding<@devices, [{}, {}]>}) {
+                %w: tensor<3x3x64x64xf32>, %whole: tensor<64x64xi32>)
+    -> (tensor<64x64xi32>, tensor<8x32x32x64xbf16>, tensor<64x64xbf16> {sdy.sharding = #sdy.sharding<@devices, [{}, {}]>}) {
   %turned = stablehlo.reverse %w, dims = [0, 1] : tensor<3x3x64x64xf32>
   %narrow = stablehlo.convert %turned : (tensor<3x3x64x64xf32>) -> tensor<3x3x64x64xbf16>
   %dx = "stablehlo.convolution"(%dy, %narrow) {
@@ -14,6 +14,7 @@ func.func @main(%dy: tensor<8x16x16x64xbf16> {sdy.sharding = #sdy.sharding<@devi
       : (tensor<8x16x16x64xbf16>, tensor<3x3x64x64xbf16>) -> tensor<8x32x32x64xbf16>
   %dw = stablehlo.dot_general %dy, %dy, contracting_dims = [0, 1, 2] x [0, 1, 2]
       : (tensor<8x16x16x64xbf16>, tensor<8x16x16x64xbf16>) -> tensor<64x64xbf16>
-  return %dx, %dw : tensor<8x32x32x64xbf16>, tensor<64x64xbf16>
+  %square = stablehlo.dot %whole, %whole : (tensor<64x64xi32>, tensor<64x64xi32>) -> tensor<64x64xi32>
+  return %square, %dx, %dw : tensor<64x64xi32>, tensor<8x32x32x64xbf16>, tensor<64x64xbf16>
 }
 }

@@ -40,11 +40,13 @@ class Case:
     batch: int
     precision: str
     devices: int
+    optimizer: str = "sgd"
 
     def compile(self, steps: tuple[str, ...] = ("train", "eval")) -> Iterator[tuple[str, str, Compiled]]:
         """Yields each step's name, its module, and what XLA makes of that."""
         with tempfile.TemporaryDirectory() as folder:
             settings = ["model.name", self.model, "batch_size", str(self.batch), "precision", self.precision]
+            settings += ["optimizer.name", self.optimizer]
             writer = Path(GRADUS).with_name("write_gpu_steps")
             subprocess.run([writer, folder, PLUGIN, str(self.devices), *settings], check=True, env={})
             options = Path(folder, "options.pb").read_bytes()
@@ -56,7 +58,8 @@ class Case:
 QUICK = [
     Case("resnet20", 128, "bf16", 4),
     Case("mnist_cnn", 256, "fp32", 1),
-    Case("mnist_cnn", 256, "fp16", 4),
+    Case("mnist_cnn", 256, "fp16", 4, "muon"),
+    Case("vit_tiny_patch16_224", 8, "bf16", 1),
 ]
 
 
@@ -94,6 +97,10 @@ def print_row(*cells: object, compiled: Compiled) -> None:
 def check(case: Case) -> Iterator[str]:
     for step, module, compiled in case.compile():
         print_row(case.model, case.batch, case.precision, case.devices, step, compiled=compiled)
+        if case.model.startswith("vit") and case.precision != "fp32":
+            calls = {instruction.op for instruction in compiled.instructions}
+            if "__cudnn$fmhaSoftmax" + ("Backward" if step == "train" else "") not in calls:
+                yield f"{case}, {step}: attention misses cuDNN's fused call"
         yield from (f"{case}, {step}: {fault}" for fault in faults_of(module, compiled))
 
 
@@ -101,7 +108,7 @@ def check_itself() -> Iterator[str]:
     """A module with known faults must show each of them."""
     module = Path(__file__).with_name("faulty_step.mlir").read_text()
     found = "\n".join(faults_of(module, compile_for_h100(module, 2)))
-    for fault in ("backward-input call", "not in fp32", "donations are lost"):
+    for fault in ("no library call", "backward-input call", "not in fp32", "donations are lost"):
         if fault not in found:
             yield f'the check misses "{fault}" in faulty_step.mlir'
 
@@ -137,7 +144,14 @@ def main() -> None:
     load_plugin()
 
     every = itertools.product(options.models, PRECISIONS, (1, 4))
-    cases = QUICK if options.quick else [Case(model, FAMILIES[model], *rest) for model, *rest in every]
+    cases = (
+        QUICK
+        if options.quick
+        else [
+            Case(model, FAMILIES[model], precision, devices, "muon" if model == "airbench" else "sgd")
+            for model, precision, devices in every
+        ]
+    )
     print(" | model | batch | precision | GPUs | step | MiB a GPU | GFLOP a GPU | GB moved a GPU | ")
     print(" | ---" * 8 + " | ")
     faults = [*check_itself(), *(fault for case in cases for fault in check(case))]

@@ -89,6 +89,7 @@ std::vector<ParameterGroup> parameter_groups_of(const OptimizerConfig& optimizer
     own.optimizer.given_groups = nullptr;
     if (const std::string name = given.value("name", optimizer.name); name != optimizer.name) {
       own.optimizer.epsilon = find_named(optim::optimizers(), name)->epsilon;
+      own.optimizer.nesterov |= name == "muon";
       own.optimizer.rho.reset();
       own.optimizer.epsilon_placement.reset();
     }

@@ -107,3 +107,16 @@ def test_one_update_of_a_transformer_in_bf16(gradus, data):
             {k: x for k, x in w.items() if k.endswith(part)} for w in (narrow.weights, exact.weights, start)
         )
         assert relative_distance(*chosen) < 0.03
+
+
+def test_the_optimizers_state_stays_in_fp32_with_a_batch_of_one(gradus, data):
+    common = {
+        "data__source": data(2, shape=(32, 32, 3)),
+        "batch_size": 1,
+        "num_epochs": 1,
+        "steps_per_eval": 0,
+    }
+    common |= {"model__name": "vit_tiny_patch16_224", "model__factor": 8, "optimizer__name": "adamw"}
+    state = gradus.train(**common, device=DEVICE, precision="bf16").last_state
+    for name in (name for name in state if name.endswith(("pos_embed", "cls_token"))):
+        assert (state[name].view("uint32") & 0xFFFF).any(), name

@@ -158,11 +158,17 @@ TEST(XlaBackend, AFilterThatTakesPatchesGetsItsGradientFromOneProduct) {
 
 TEST(XlaPlugin, ItsCompilerIsTheOneThatPipPutBesideIt) {
   const TemporaryFolder packages;
-  fs::create_directories(packages.path() / "nvidia/cu13/bin");
-  write_file(packages.path() / "nvidia/cu13/bin/ptxas", "");
-  const xla::Plugin plugin =
-      xla::Plugin::nvidia({true, 13, {90}}, {packages.path() / "jax_plugins/xla_cuda13/plugin.so"}, 0, 1);
-  EXPECT_EQ(plugin.cuda_folder, packages.path() / "nvidia/cu13");
+  for (const char* package : {"cu13", "cuda_nvcc"}) {
+    fs::create_directories(packages.path() / "nvidia" / package / "bin");
+    write_file(packages.path() / "nvidia" / package / "bin/ptxas", "");
+  }
+  const auto compiler_of = [&](const char* plugin) {
+    return xla::Plugin::nvidia({true, 13, {90}}, {packages.path() / "jax_plugins" / plugin / "plugin.so"}, 0,
+                               1)
+        .cuda_folder;
+  };
+  EXPECT_EQ(compiler_of("xla_cuda13"), packages.path() / "nvidia/cu13");
+  EXPECT_EQ(compiler_of("xla_cuda12"), packages.path() / "nvidia/cuda_nvcc");
 }
 
 TEST(XlaClient, ItClosesWithItsLastSession) {

@@ -137,3 +137,12 @@ def test_its_updates_do_not_depend_on_the_memory_limit(gradus, data):
 )
 def test_a_wrong_group_is_refused(gradus, data, groups, cause):
     assert cause in gradus.refuses(data(), optimizer__groups=groups)
+
+
+def test_a_group_that_switches_to_muon_gets_its_nesterov_momentum(gradus, data):
+    def train(more):
+        groups = f"[{{parameters: [conv2], name: muon{more}}}]"
+        return gradus.train(data(), batch_size=8, num_epochs=1, optimizer__groups=groups).weights
+
+    assert_close(train(""), train(", nesterov: true"))
+    assert not np.allclose(train("")["conv2.weight"], train(", nesterov: false")["conv2.weight"])

@@ -158,7 +158,8 @@ MODERN, PLAIN = ("muon", 0.01, "one_cycle"), ("sgd", 0.01, "constant")
     ("settings", "expected"),
     [
         ({}, MODERN),
-        ({"batch_size": 8, "loss__label_smoothing": 0.1}, MODERN),
+        ({"batch_size": 4, "gradient_accumulation_steps": 16, "loss__label_smoothing": 0.1}, MODERN),
+        ({"batch_size": 4}, ("adamw", 0.003, "one_cycle")),
         (
             {"model__name": "vit_tiny_patch16_224", "model__factor": 8, "model__input_size": 16},
             ("muon", 0.003, "one_cycle"),
@@ -173,7 +174,9 @@ MODERN, PLAIN = ("muon", 0.01, "one_cycle"), ("sgd", 0.01, "constant")
 def test_colour_pictures_train_from_scratch_with_muon_unless_the_updates_are_chosen(
     gradus, photos, settings, expected
 ):
-    assert updates_of(gradus.train(photos, recipe="scratch", num_epochs=1, **settings)) == expected
+    assert (
+        updates_of(gradus.train(photos, num_epochs=1, **{"model__name": "resnet20"} | settings)) == expected
+    )
 
 
 def test_of_arrays_only_cifar_gets_muon(gradus, data):

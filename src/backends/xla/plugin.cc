@@ -60,10 +60,15 @@ std::optional<std::string> find_installed(const char* file) {
   return std::nullopt;
 }
 
-/// The folders of NVIDIA's packages that pip has put beside a plugin.
+/// The folders of NVIDIA's packages that pip has put beside a plugin. CUDA 13 is one package and CUDA 12 is
+/// several, and both may be there.
 std::vector<fs::path> packages_beside(const fs::path& plugin) {
   std::vector<fs::path> packages = files_in(plugin.parent_path().parent_path().parent_path() / "nvidia");
-  std::ranges::sort(packages);
+  const bool is_for_12 = plugin.parent_path().filename() == "xla_cuda12";
+  std::erase_if(packages, [&](const fs::path& package) {
+    const std::string name = package.filename().string();
+    return is_for_12 ? name == "cu13" : name.starts_with("cuda_") || name == "cublas";
+  });
   return packages;
 }
 

@@ -7,6 +7,7 @@
 #include "settings/reader.h"
 #include "settings/unread.h"
 #include "train/resolve/steps.h"
+#include "train/setup/model.h"
 
 namespace gradus {
 namespace {
@@ -43,12 +44,16 @@ std::vector<Defaults> fine_tuning_recipe(double rate) {
   };
 }
 
+constexpr int64_t kScratchNewtonSchulzSteps = 3;
+
 /// docs/performance.md has the runs that chose it.
-std::vector<Defaults> scratch_recipe(bool is_transformer) {
-  return {{.values = {{"optimizer.name", "muon"},
-                      {"optimizer.learning_rate", is_transformer ? 0.003 : 0.01},
-                      {"optimizer.newton_schulz_steps", 3},
-                      {"optimizer.weight_decay", 0.05},
+std::vector<Defaults> scratch_recipe(bool affords_muon, bool is_transformer) {
+  const Json muon{{"optimizer.name", "muon"},
+                  {"optimizer.learning_rate", is_transformer ? 0.003 : 0.01},
+                  {"optimizer.newton_schulz_steps", kScratchNewtonSchulzSteps}};
+  const Json adamw{{"optimizer.name", "adamw"}, {"optimizer.learning_rate", is_transformer ? 0.001 : 0.003}};
+  return {{.values = affords_muon ? muon : adamw},
+          {.values = {{"optimizer.weight_decay", 0.05},
                       {"optimizer.decayed", "kernels"},
                       {"schedule.name", "one_cycle"}}}};
 }
@@ -104,17 +109,36 @@ void apply_fine_tuning_recipe(Settings& settings) {
                settings);
 }
 
-void apply_scratch_recipe(Settings& settings, const Dataset& data) {
+double muon_flops_per_example(const RunConfig& config, const Census& census, int64_t newton_schulz_steps) {
+  double flops = 0;
+  for (const Assembly::Layer& layer : census.layers) {
+    if (layer.parameters == 0) continue;
+    const auto outputs = static_cast<double>(layer.output.back());
+    const double inputs = static_cast<double>(layer.parameters) / outputs;
+    const double shorter = std::min(inputs, outputs);
+    flops += shorter * shorter * (4 * std::max(inputs, outputs) + 2 * shorter);
+  }
+  return flops * static_cast<double>(newton_schulz_steps) /
+         static_cast<double>(config.batch_size * config.gradient_accumulation_steps);
+}
+
+void apply_scratch_recipe(Settings& settings, const Dataset& data, const Shape& image) {
   const bool has_colour_pictures = data.image[2] == 3 && (data.train.read || data.has_photo_arrays);
   const bool chooses_updates = std::ranges::any_of(setting_table(), [&](const Setting& setting) {
     return (setting.name.starts_with("optimizer.") || setting.name.starts_with("schedule.")) &&
            settings.is_given(setting.name);
   });
   if (!has_colour_pictures || chooses_updates || settings.is_translated ||
+      settings.get("recipe") != "scratch" || !settings.get("model.weights").is_null() ||
       settings.get<bool>("search.enabled"))
     return;
-  const Model* model = find_named(models(), settings.find<std::string>("model.name").value_or(""));
-  apply_recipe(scratch_recipe(model != nullptr && model->patch > 0), settings);
+  // Muon's work for an update is the same at any batch size. It must not outweigh the three passes over the
+  // batch.
+  const RunConfig config(settings, image);
+  const Census census = census_of(config, image);
+  const bool affords_muon = muon_flops_per_example(config, census, kScratchNewtonSchulzSteps) <=
+                            3 * static_cast<double>(census.flops);
+  apply_recipe(scratch_recipe(affords_muon, model_of(config).patch > 0), settings);
 }
 
 void apply_search_recipe(Settings& settings) {

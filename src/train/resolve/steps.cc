@@ -238,6 +238,7 @@ RunConfig resolve_remaining(Settings settings, Dataset& data, const Ranks& ranks
                    default_model(image, searches || !settings.get("model.architecture").is_null()).name);
   fill_in_model_rates(settings);
   settings.fill_in("model.norm_group", settings.get("batch_size"));
+  apply_scratch_recipe(settings, data, image);
   resolve_optimizer(settings);
   if (settings.get("schedule.name") == "lr_finder") settings.set("steps_per_eval", 0);
   return RunConfig(std::move(settings), image);

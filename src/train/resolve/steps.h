@@ -1,5 +1,6 @@
 #pragma once
 
+#include "models/census.h"
 #include "train/resolve/resolve.h"
 
 // The steps that the functions of resolve.h share. Each fills in settings that are still open.
@@ -21,8 +22,11 @@ void begin_recipe(Settings& settings, const Dataset& data);
 void apply_probe_recipe(Settings& settings);
 /// For a model that has been named.
 void apply_fine_tuning_recipe(Settings& settings);
-/// For new weights. Settings that choose anything of the optimizer or the schedule stay as they are.
-void apply_scratch_recipe(Settings& settings, const Dataset& data);
+/// For a model that has been named and takes this [H, W, C]. Settings that choose anything of the optimizer
+/// or the schedule stay as they are, as do those of an earlier run.
+void apply_scratch_recipe(Settings& settings, const Dataset& data, const Shape& image);
+/// An estimate of the work of making an update orthogonal, divided among its examples.
+double muon_flops_per_example(const RunConfig& config, const Census& census, int64_t newton_schulz_steps);
 /// Also refuses the settings that a search cannot have.
 void apply_search_recipe(Settings& settings);
 /// Gives the optimizer its own defaults.

@@ -26,10 +26,13 @@ struct Trial {
           return resolve_remaining(std::move(given), data);
         }()) {}
 
+  /// Of training on one example.
   double flops(const Shape& size) const {
     RunConfig resized = config;
     resized.model.input_size = size;
-    return static_cast<double>(census_of(resized, {size[0], size[1], config.image[2]}).flops);
+    const Census census = census_of(resized, {size[0], size[1], config.image[2]});
+    const int64_t muon_steps = config.optimizer.name == "muon" ? config.optimizer.newton_schulz_steps : 0;
+    return 3 * static_cast<double>(census.flops) + muon_flops_per_example(config, census, muon_steps);
   }
 
   Dataset data;

@@ -67,7 +67,7 @@ void begin_recipe(Settings& settings, const Dataset& data) {
   settings.set("recipe", recipe);
   if (recipe != "scratch" && !names_weights) settings.set("model.weights", usual_weights(settings));
   const std::optional<std::string> weights = settings.find<std::string>("model.weights");
-  if (!weights) return apply_scratch_recipe(settings, data);
+  if (!weights) return;
 
   const std::optional<HubConfig> hub = hub_config_of(*weights);
   bool describe_themselves = hub.has_value();
