@@ -1,4 +1,4 @@
-"""Compiles StableHLO for H100s that are not there, with NVIDIA's plugin, and measures what XLA makes of it."""
+"""Compiles StableHLO for absent H100s with NVIDIA's plugin, and measures what XLA makes of it."""
 
 import ctypes
 import json

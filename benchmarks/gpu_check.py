@@ -1,4 +1,4 @@
-"""Compiles gradus's training and evaluation steps for H100s, without one, and checks what XLA makes of them."""
+"""Compiles the training and evaluation steps for H100s, without one, and checks what XLA makes of them."""
 
 import argparse
 import itertools
@@ -119,10 +119,8 @@ def compare_with_flax(model: str, batch: int) -> Iterator[str]:
     import flax_models
 
     side = WORKLOADS[model].side
-    images, labels = (
-        jax.ShapeDtypeStruct((batch, side, side, 3), "float32"),
-        jax.ShapeDtypeStruct((batch,), "int32"),
-    )
+    images = jax.ShapeDtypeStruct((batch, side, side, 3), "float32")  # type: ignore[no-untyped-call]
+    labels = jax.ShapeDtypeStruct((batch,), "int32")  # type: ignore[no-untyped-call]
     start, step = flax_models.training(model, "bf16")
     lowered = step.trace(jax.eval_shape(start, images), images, labels).lower(lowering_platforms=("cuda",))
     theirs = compile_for_h100(lowered.as_text())

@@ -9,6 +9,8 @@ import pytest
 from PIL import Image
 
 from harness import BIN, ROOT, assert_close, assert_same_run, checkpoints, examples, write_idx
+from pictures import write_photos
+from pretrained import save_backbone
 
 MOCK = BIN / "libmock_gpu.so"
 needs_no_real_plugin = pytest.mark.skipif(
@@ -229,3 +231,14 @@ def test_eval_and_predict_slice_a_batch_that_does_not_fit(gradus, machine, data)
     ]
     gradus.env["MOCK_BYTES"] = str(1 << 20)
     assert "out of memory" in gradus("eval", run.folder, *on_gpu, status=1).stderr
+
+
+def test_a_probes_pass_slices_a_batch_that_does_not_fit(gradus, machine):
+    save_backbone(backbone := gradus.folder / "backbone")
+    photos = write_photos(gradus.folder / "photos", {"a": 40, "b": 40})
+    common = {"recipe": "probe", "model__weights": backbone, "batch_size": 80, "model__input_size": 112}
+    whole = gradus.train(photos, **common, device="cpu")
+    gradus.env |= {"MOCK_BYTES": str(24 << 20), "XDG_CACHE_HOME": str(gradus.folder / "other")}
+    sliced = gradus.train(photos, **common, device="gpu", xla__plugin=MOCK)
+    assert "too little memory for 80 examples" in sliced.stderr
+    assert sliced.logged("eval", "loss") == pytest.approx(whole.logged("eval", "loss"), rel=1e-3)

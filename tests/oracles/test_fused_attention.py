@@ -1,4 +1,4 @@
-"""cuDNN's fused attention runs only on a GPU. Here its calls are held to JAX's, and what surrounds them is run."""
+"""cuDNN's fused attention needs a GPU. Here its calls are held to JAX's, and what surrounds them is run."""
 
 import json
 import re

@@ -38,16 +38,17 @@ Ssa Text::op(std::string_view name, const std::vector<Ssa>& inputs, std::string_
   return op(name, inputs, {Ssa{"", element, std::move(shape)}}, attributes, regions)[0];
 }
 
-std::vector<Ssa> Text::op(std::string_view name, const std::vector<Ssa>& inputs, std::vector<Ssa> results,
-                          std::string_view attributes, std::string_view regions) {
+std::vector<Ssa> Text::op(std::string_view name, const std::vector<Ssa>& inputs,
+                          const std::vector<Ssa>& results, std::string_view attributes,
+                          std::string_view regions) {
   const std::string definition =
       fmt::format(R"("{}{}"({}) {} {{{}}} : ({}) -> ({}))", name.starts_with("chlo.") ? "" : "stablehlo.",
                   name, names_in(inputs), regions, attributes, types_in(inputs), types_in(results));
-  return define(std::move(results), definition);
+  return define(results, definition);
 }
 
-std::vector<Ssa> Text::define(std::vector<Ssa> results, const std::string& definition) {
-  const auto [known, is_new] = defined_.try_emplace(definition, std::move(results));
+std::vector<Ssa> Text::define(const std::vector<Ssa>& results, const std::string& definition) {
+  const auto [known, is_new] = defined_.try_emplace(definition, results);
   if (!is_new) return known->second;
   for (Ssa& result : known->second) result.name = new_name();
   body_ += fmt::format("  {} = {}\n", names_in(known->second), definition);

@@ -41,7 +41,7 @@ class Text {
   Ssa op(std::string_view name, const std::vector<Ssa>& inputs, std::string_view element, Shape shape,
          std::string_view attributes = "", std::string_view regions = "");
   /// One with a result like each of these.
-  std::vector<Ssa> op(std::string_view name, const std::vector<Ssa>& inputs, std::vector<Ssa> results,
+  std::vector<Ssa> op(std::string_view name, const std::vector<Ssa>& inputs, const std::vector<Ssa>& results,
                       std::string_view attributes, std::string_view regions);
   /// An element-wise op, whose result is like its last input.
   Ssa each(std::string_view name, const std::vector<Ssa>& inputs, std::string_view attributes = "");
@@ -91,7 +91,7 @@ class Text {
   std::string as_region(const std::vector<Ssa>& arguments, const std::vector<Ssa>& results) const;
 
   /// Writes "results = definition", unless that has been written.
-  std::vector<Ssa> define(std::vector<Ssa> results, const std::string& definition);
+  std::vector<Ssa> define(const std::vector<Ssa>& results, const std::string& definition);
 
   int devices_;
   std::map<std::string, std::vector<Ssa>> defined_;
