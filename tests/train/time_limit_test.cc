@@ -28,7 +28,10 @@ TEST(TimeLimit, PicksTheEpochsThatFitWithAMargin) {
 }
 
 TEST(TimeLimit, ShrinksThePicturesByWholePatchesIfTheEpochsAreGivenOrNoneFits) {
-  EXPECT_EQ(within("time_limit: 1h, num_epochs: 100").model.input_size, (Shape{128, 128}));
+  EXPECT_EQ(within("time_limit: 1h, num_epochs: 100, optimizer.name: sgd").model.input_size,
+            (Shape{128, 128}));
+  // Muon's own work does not shrink with them.
+  EXPECT_EQ(within("time_limit: 1h, num_epochs: 100").model.input_size, (Shape{112, 112}));
   EXPECT_EQ(within("time_limit: 1.8min").model.input_size, (Shape{208, 208}));
   EXPECT_THROW(within("time_limit: 1min, model.input_size: 224"), Error);
 }
