@@ -78,7 +78,7 @@ def test_cifar_records_hold_the_same_pictures_as_idx_arrays(gradus):
         (folder / f"data_batch_{number}.bin").write_bytes(cifar_bytes(train[0][part], train[1][part]))
     (folder / "test_batch.bin").write_bytes(cifar_bytes(*test))
     (folder / "batches.meta.txt").write_bytes("\r\n".join("abcdefghij\n").encode("utf-8-sig"))
-    run = gradus.train("cifar", num_epochs=1, data__train_transforms="[]")
+    run = gradus.train("cifar", num_epochs=1, data__train_transforms="[]", optimizer__name="sgd")
     assert run.config["data"]["classes"] == list("abcdefghij")
     assert "only 2 of CIFAR-10's 5 training files" in run.stdout
     assert run.metrics == gradus.train(write_idx(gradus.folder / "idx", train, test), num_epochs=1).metrics

@@ -157,6 +157,7 @@ def test_scores_and_thresholds_agree_with_scikit_learn_everywhere(gradus, colour
 
 def test_the_updates_do_not_depend_on_how_the_work_is_divided(gradus, colours):
     settings = SCRATCH | {"data__mixup_alpha": 1, "loss__label_smoothing": 0.1, "num_epochs": 2}
+    settings["optimizer__name"] = "sgd"  # At its constant rate, a short run is the start of a longer one.
     whole = gradus.train(colours.table, **settings)
     gradus.train(colours.table, **settings | {"num_epochs": 1}, run_dir="resumed")
     assert_same_run(gradus.train(colours.table, **settings, run_dir="resumed"), whole)

@@ -122,6 +122,7 @@ def test_an_augmented_run_resumes_exactly_and_does_not_depend_on_its_steps(gradu
     settings = {"data__train_transforms": "[{random_resized_crop: 12}, trivial_augment, random_erasing]"}
     settings |= {"data__mixup_alpha": 0.4, "data__cutmix_alpha": 1, "data__balanced_sampling": True}
     settings |= {"loss__class_weights": "[1, 3]", "num_epochs": 2}
+    settings["optimizer__name"] = "sgd"  # At its constant rate, a short run is the start of a longer one.
     steps = {"batch_size": 4, "gradient_accumulation_steps": 2}
     expected = gradus.train(folder, **settings, **steps)
     assert_close(gradus.train(folder, **settings, batch_size=8, threads=1).weights, expected.weights)

@@ -193,7 +193,7 @@ def test_weights_a_flax_config_and_a_search_keep_their_updates(gradus, photos):
         updates_of(gradus.train(photos, recipe="scratch", num_epochs=1, model__weights=first.folder)) == PLAIN
     )
     flax = gradus.folder / "default.py"
-    flax.write_text("def get_config():\n  c = ml_collections.ConfigDict()\n  c.num_epochs = 1\n  return c\n")
+    flax.write_text("def get_config():\n  config = ConfigDict()\n  config.num_epochs = 1\n  return config\n")
     assert updates_of(gradus.train(photos, f"--config={flax}")) == PLAIN
     gradus("search", photos, "--num_epochs=2", "--search.warmup_epochs=1", "--run_dir=search")
     assert yaml.safe_load((gradus.folder / "search/config.yaml").read_text())["optimizer"]["name"] == "sgd"
